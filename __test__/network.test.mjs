@@ -1,0 +1,104 @@
+import assert from 'node:assert/strict';
+import { execFileSync } from 'node:child_process';
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { test } from 'node:test';
+import { chatInChild } from './support/child-chat.mjs';
+import { modelServer, tempFolder } from './support/index.mjs';
+import { proxyServer } from './support/proxy.mjs';
+
+/** An HTTPS model server with a certificate for `subject` from a new authority, and the setting that trusts it. */
+async function secureServer(t, subject = 'IP:127.0.0.1') {
+  const cwd = tempFolder(t, { 'openssl.cnf': '[req]\ndistinguished_name = name\n[name]\n' });
+  const issue = (name, extra) => {
+    const key = `-newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -keyout ${name}.key`;
+    const command = `req -config openssl.cnf -x509 -days 2 -subj /CN=${name} ${key} -out ${name}.pem ${extra}`;
+    execFileSync('openssl', command.split(' '), { cwd, stdio: 'pipe' });
+  };
+  issue('authority', '-addext basicConstraints=critical,CA:TRUE');
+  issue('server', `-CA authority.pem -CAkey authority.key -addext subjectAltName=${subject}`);
+  const tls = { key: readFileSync(join(cwd, 'server.key')), cert: readFileSync(join(cwd, 'server.pem')) };
+  return {
+    server: await modelServer(t, 'fine', tls),
+    trust: { NODE_EXTRA_CA_CERTS: join(cwd, 'authority.pem') },
+  };
+}
+
+const chat = (t, { baseUrl }, env) => chatInChild(t, { baseUrl }, { env });
+
+test('an authority in NODE_EXTRA_CA_CERTS is trusted', async (t) => {
+  const { server, trust } = await secureServer(t);
+  assert.deepEqual(await chat(t, server, trust), { text: 'fine' });
+});
+
+test('an unknown authority is refused, with advice', async (t) => {
+  const { server } = await secureServer(t);
+  const { code, message } = await chat(t, server);
+  assert.equal(code, 'CONNECTION');
+  assert.match(message, /certificate.*NODE_EXTRA_CA_CERTS/);
+  assert.equal(server.requests.length, 0);
+});
+
+test('a certificate for another name is refused', async (t) => {
+  const { server, trust } = await secureServer(t, 'DNS:other.test');
+  const { code, message } = await chat(t, server, trust);
+  assert.equal(code, 'CONNECTION');
+  assert.match(message, /certificate/);
+  assert.equal(server.requests.length, 0);
+});
+
+test('a system with no certificate bundle can still make calls', async (t) => {
+  const { server, trust } = await secureServer(t);
+  const empty = tempFolder(t);
+  const bare = { SSL_CERT_FILE: join(empty, 'none.pem'), SSL_CERT_DIR: empty };
+  assert.deepEqual(await chat(t, await modelServer(t, 'fine'), bare), { text: 'fine' });
+  assert.deepEqual(await chat(t, server, { ...bare, ...trust }), { text: 'fine' });
+});
+
+for (const variable of ['HTTP_PROXY', 'http_proxy']) {
+  test(`${variable} carries plain requests`, async (t) => {
+    const server = await modelServer(t, 'fine');
+    const proxy = await proxyServer(t, server.port);
+    assert.deepEqual(await chat(t, server, { [variable]: proxy.url }), { text: 'fine' });
+    assert.deepEqual(proxy.seen, [`POST ${server.baseUrl}/chat/completions`]);
+  });
+}
+
+test('HTTPS_PROXY tunnels secure requests, with the credentials in its URL', async (t) => {
+  const { server, trust } = await secureServer(t);
+  const proxy = await proxyServer(t, server.port);
+  const HTTPS_PROXY = proxy.url.replace('//', '//ada:open-sesame@');
+  assert.deepEqual(await chat(t, server, { ...trust, HTTPS_PROXY }), { text: 'fine' });
+  assert.deepEqual(proxy.seen, [`CONNECT 127.0.0.1:${server.port}`]);
+  assert.deepEqual(proxy.credentials, [`Basic ${btoa('ada:open-sesame')}`]);
+  assert.equal(server.requests[0].headers['proxy-authorization'], undefined);
+});
+
+test('HTTPS_PROXY is not used for plain requests', async (t) => {
+  const proxy = await proxyServer(t);
+  assert.deepEqual(await chat(t, await modelServer(t, 'fine'), { HTTPS_PROXY: proxy.url }), { text: 'fine' });
+  assert.deepEqual(proxy.seen, []);
+});
+
+for (const [NO_PROXY, proxied] of [
+  ['other.test, 127.0.0.1', 0],
+  ['*', 0],
+  ['other.test', 1],
+]) {
+  test(`NO_PROXY="${NO_PROXY}" ${proxied ? 'keeps' : 'bypasses'} the proxy`, async (t) => {
+    const server = await modelServer(t, 'fine');
+    const proxy = await proxyServer(t, server.port);
+    assert.deepEqual(await chat(t, server, { HTTP_PROXY: proxy.url, NO_PROXY }), { text: 'fine' });
+    assert.equal(proxy.seen.length, proxied);
+  });
+}
+
+test('a proxy that refuses is not gone around, and its password is not shown', async (t) => {
+  const { server, trust } = await secureServer(t);
+  const proxy = await proxyServer(t);
+  const HTTPS_PROXY = proxy.url.replace('//', '//ada:open-sesame@');
+  const { code, message } = await chat(t, server, { ...trust, HTTPS_PROXY });
+  assert.equal(code, 'CONNECTION');
+  assert.doesNotMatch(message, /open-sesame/);
+  assert.equal(server.requests.length, 0);
+});
