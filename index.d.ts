@@ -1,0 +1,358 @@
+/**
+* The stable name of a kind of failure. `docs/errors.md` explains each.
+*/
+type ErrorCode = "INVALID_OPTION" | "MISSING_API_KEY" | "AUTHENTICATION" | "MODEL_NOT_FOUND" | "NO_CREDIT" | "RATE_LIMITED" | "SERVER_ERROR" | "CONNECTION" | "TIMEOUT" | "BAD_REQUEST" | "BAD_RESPONSE" | "TRUNCATED" | "CONTENT_FILTERED" | "EMPTY_ANSWER" | "INVALID_OUTPUT" | "HANDLER_FAILED" | "DEPENDENCY_FAILED" | "BAD_IMAGE" | "BAD_VARIABLE" | "TOO_LARGE" | "INTERNAL";
+type Process = "sequential" | "parallel";
+/**
+* How a run ended.
+*/
+type RunStatus = "completed" | "stopped" | "failed" | "cancelled";
+/**
+* How a task ended. A `degraded` one has a result, but made without an input that failed.
+*/
+type TaskStatus = "completed" | "degraded" | "failed" | "skipped" | "cancelled";
+/**
+* Tokens and requests spent, failed attempts included.
+*/
+type Usage = {
+  inputTokens: number;
+  outputTokens: number;
+  totalTokens: number;
+  requests: number;
+};
+/** A JSON Schema. Its `$ref`s may point only within itself. */
+type JsonSchema = Readonly<Record<string, unknown>>;
+/** A validator that follows Standard Schema, as Zod, Valibot and ArkType do. */
+interface StandardSchema<Output = unknown> {
+  readonly "~standard": {
+    readonly validate: (value: unknown) => StandardResult<Output> | Promise<StandardResult<Output>>;
+    readonly jsonSchema?: {
+      readonly input: (options: {
+        target: "draft-2020-12";
+      }) => unknown;
+    };
+  };
+}
+type StandardResult<Output> = {
+  readonly value: Output;
+  readonly issues?: undefined;
+} | {
+  readonly issues: readonly StandardIssue[];
+};
+interface StandardIssue {
+  readonly message: string;
+  readonly path?: readonly (PropertyKey | {
+    readonly key: PropertyKey;
+  })[] | undefined;
+}
+/** What an answer must fit. */
+type Schema = JsonSchema | StandardSchema;
+/** How to reach a model and what to ask of it. */
+interface LlmConfig {
+  /** The server's base URL, such as `http://localhost:11434/v1`. With one, no key is needed. */
+  baseUrl?: string;
+  apiKey?: string;
+  /** Sent only when set. */
+  temperature?: number;
+  /** The most tokens in an answer. One that is cut off is a failure. */
+  maxTokens?: number;
+  /** Milliseconds for one whole request. Default: until 10 minutes of silence. */
+  timeout?: number;
+  headers?: Record<string, string>;
+}
+interface ChatMessage {
+  role: "system" | "user" | "assistant";
+  content: string;
+  /** URLs or data URLs. */
+  images?: string[];
+}
+/** A model that you call yourself. What it throws is retried like a server error. */
+interface CustomModel {
+  generateText(request: CustomModelRequest): CustomModelReply | PromiseLike<CustomModelReply>;
+}
+interface CustomModelRequest {
+  messages: ChatMessage[];
+  schema?: JsonSchema;
+  temperature?: number;
+  maxTokens?: number;
+  signal: AbortSignal;
+}
+interface CustomModelReply {
+  text: string;
+  /** `'length'` and `'content_filter'` fail the call. */
+  finishReason?: string;
+  usage?: {
+    inputTokens?: number;
+    outputTokens?: number;
+  };
+}
+/** A model's name, optionally as `provider/model`, or your own model object. */
+type Model = string | CustomModel;
+interface PrintOptions {
+  /** Print answers to stdout. Default: true, unless `PRAISON_VERBOSE` is `false`. */
+  verbose?: boolean;
+  /** Put a heading above each printed answer. Default: false, unless `PRAISON_PRETTY` is `true`. */
+  pretty?: boolean;
+}
+interface AgentOptions extends LlmConfig, PrintOptions {
+  name?: string;
+  /** The system message. In a team, `{previous_result}` in it is filled. */
+  instructions?: string;
+  /** `role`, `goal` and `backstory` are put before `instructions`. */
+  role?: string;
+  goal?: string;
+  backstory?: string;
+  /** Default: the team's, else `OPENAI_MODEL_NAME`, else `PRAISONAI_MODEL`, else `gpt-4o-mini`. */
+  llm?: Model;
+  /** The same settings as on the agent itself, which win. */
+  llmConfig?: LlmConfig;
+  /** Stream answers on the wire. Default: true. */
+  stream?: boolean;
+  /** Ask for Markdown, or for plain text. Unset, the model chooses. */
+  markdown?: boolean;
+  /** Answers are JSON text that fits this. A task's own schema wins. */
+  outputSchema?: Schema;
+  /** The schema's name at the provider. Default: `response`. */
+  outputSchemaName?: string;
+  /** Attempts in all. Default: 3. */
+  maxRetries?: number;
+  /** Milliseconds before the second attempt, doubled for each one after it. Default: 0. */
+  retryDelay?: number;
+}
+interface RunOptions {
+  /** Cancels the call: requests in flight are dropped. */
+  signal?: AbortSignal;
+}
+/** Every error that this package makes. Branch on `code`, which is stable; messages may change. */
+declare class PraisonError extends Error {
+  override name: string;
+  readonly code: ErrorCode;
+  /** The HTTP status, when a server gave one. */
+  readonly status: number | undefined;
+  constructor(code: ErrorCode, message: string, options?: {
+    status?: number;
+    cause?: unknown;
+  });
+}
+/** What `team.start()` rejects with. Its `code` and `cause` are the first failure's. */
+declare class TeamError extends PraisonError {
+  override name: string;
+  /** Everything that finished. */
+  readonly report: RunReport;
+  constructor(cause: PraisonError, report: RunReport);
+}
+/** Run variables, by name. */
+type Variables = Record<string, unknown>;
+/** How one visit to a task ended. */
+interface TaskOutput {
+  name: string;
+  status: TaskStatus;
+  /** The answer, or `''` if there is none. With a schema it is the JSON text. */
+  raw: string;
+  /** The answer's value, when there is a schema. */
+  parsed: unknown;
+  /** Another name for `parsed`. */
+  readonly pydantic: unknown;
+  error: PraisonError | undefined;
+  /** The agent's name. */
+  agent: string | undefined;
+  /** The exact prompt that the model was sent. */
+  prompt: string | undefined;
+  attempts: number;
+  cached: boolean;
+  usage: Usage;
+  durationMs: number;
+}
+/** Everything that a run did. */
+interface RunReport {
+  status: RunStatus;
+  /** What `start()` resolves to: the text of each visit that ran, and `''` for each that failed. */
+  outputs: string[];
+  /** Each visit, in an order that does not depend on timing. */
+  tasks: TaskOutput[];
+  /** The run variables as they ended. */
+  variables: Variables;
+  usage: Usage;
+}
+interface HandlerContext {
+  /** The prompt that this task would have sent the model. */
+  input: string;
+  /** The output of the task before this one, unless that failed. */
+  previousResult: string | undefined;
+  /** This task's name. */
+  currentStep: string;
+  /** The run's variables, including those that earlier handlers published. */
+  variables: Variables;
+  task: Task;
+  /** Fires when the run is cancelled. */
+  signal: AbortSignal;
+  /** The results so far, by task name. */
+  results: Record<string, TaskOutput>;
+}
+/** A returned object is read as this only if all its keys are these. Any other is the output, as JSON. */
+interface HandlerControl {
+  /** Anything but a string is encoded as JSON. */
+  output?: unknown;
+  /** Merged into the run's variables, for later `{{slots}}`. */
+  variables?: Variables;
+  /** Starts nothing after this task. */
+  stopWorkflow?: boolean;
+  /** `false` fails the task. */
+  success?: boolean;
+  /** Why it failed. */
+  error?: unknown;
+}
+type HandlerResult = HandlerControl | object | string | number | bigint | boolean | null | undefined | void;
+/** A function that runs instead of the model. */
+type Handler = (context: HandlerContext) => HandlerResult | PromiseLike<HandlerResult>;
+/** What the steps of one run share. */
+interface StepContext {
+  /** A run variable, or else the output of the step with this name. */
+  get(key: string): unknown;
+  set(key: string, value: unknown): void;
+}
+/** The step form of a handler. Its input is the previous result, or the prompt if there is none. */
+type StepFunction = (input: string, context: StepContext) => unknown;
+/** Hooks are awaited. One that throws gives a warning and does not fail the task. */
+interface Hooks {
+  /** `index` is the task's place in the team. */
+  onTaskStart?: (task: Task, index: number) => unknown;
+  /** Fires for results, not for failures. */
+  onTaskComplete?: (task: Task, output: TaskOutput) => unknown;
+}
+/** A task of the same team: the `Task`, the plain object that was listed, or its name. */
+type TaskReference = Task | TaskOptions | string;
+interface TaskOptions {
+  /** Default: `task_1`, `task_2` and so on, by place in the team. */
+  name?: string;
+  /** What to do. The prompt begins with it, its `{{slots}}` filled. */
+  description?: string;
+  /** The form that the result should take. */
+  expectedOutput?: string;
+  /** Another spelling of `expectedOutput`. */
+  expected_output?: string;
+  /** Default: the team's member at the same place, or its last. */
+  agent?: Agent;
+  /** Builds an agent named `<name>Agent` when `agent` is not set. */
+  agentConfig?: AgentOptions;
+  /** Tasks that must end first, and whose results this one is shown. */
+  dependsOn?: readonly TaskReference[];
+  /** Another spelling of `dependsOn`. */
+  context?: readonly TaskReference[];
+  /** Another spelling of `dependsOn`. */
+  dependencies?: readonly TaskReference[];
+  /** Runs instead of the model. */
+  handler?: Handler;
+  /** A handler in step form. */
+  execute?: StepFunction;
+  hooks?: Hooks;
+  /** Called with the result, after the `onTaskComplete` hooks. */
+  callback?: (output: TaskOutput) => unknown;
+  /** Show every earlier result, not only the latest. */
+  retainFullContext?: boolean;
+  /** URLs, data URLs or paths of files. Slots in them are filled. */
+  images?: readonly string[];
+  /** The answer must be JSON that fits this. Its value is reported as `parsed`. */
+  outputPydantic?: Schema;
+  /** Another place for `outputPydantic`. */
+  outputConfig?: {
+    pydanticModel?: Schema;
+  };
+  /** Start together with the neighbouring tasks that also set it. */
+  asyncExecution?: boolean;
+  /** Another spelling of `asyncExecution`. */
+  async?: boolean;
+  /** Answer a repeated request from the agent's cache. */
+  caching?: boolean;
+  /** Run again when reached a second time. */
+  rerun?: boolean;
+  /** Another place for `rerun`. */
+  execution?: {
+    rerun?: boolean;
+  };
+  /** Attempts in all. Default: the agent's (3), or 1 for a handler. */
+  maxRetries?: number;
+  /** Seconds before the second attempt, doubled for each one after it, up to 300. */
+  retryDelay?: number;
+  /** Run even if a dependency failed, and end `degraded`. */
+  skipOnFailure?: boolean;
+  /** `'continue'`: its failure does not fail the run. `'stop'`: nothing starts after it. Default: `'fail'`. */
+  onError?: "fail" | "continue" | "stop";
+  /** Not yet honoured. */
+  autonomy?: unknown;
+  /** Not yet honoured. */
+  web?: unknown;
+  /** Not yet honoured. */
+  reflection?: unknown;
+  /** Not yet honoured. */
+  planning?: unknown;
+}
+/** One piece of work, for a model or a handler. A team also takes a string or a plain object in its place. */
+declare class Task {
+  #private;
+  /** Its own, or the one that its team gave it. */
+  name: string;
+  readonly description: string;
+  readonly expectedOutput: string;
+  /** In the latest run. `'pending'` until that reaches and ends it. */
+  status: TaskStatus | "pending";
+  /** Its text in the latest run. */
+  result: string | undefined;
+  constructor(options: TaskOptions | string);
+  /** The agent that it names, or the one built from its `agentConfig`. */
+  get agent(): Agent | undefined;
+}
+/** Instructions and a model. Talk to it directly, or give it tasks in a `Team`. */
+declare class Agent {
+  #private;
+  readonly name: string;
+  readonly instructions: string;
+  readonly verbose: boolean;
+  readonly pretty: boolean;
+  constructor(options?: AgentOptions);
+  /** Answers `prompt` and adds the turn to the history. */
+  chat(prompt: string, options?: RunOptions): Promise<string>;
+  /** Answers `prompt`, by default the instructions. It reads the history but adds nothing to it. */
+  start(prompt?: string, options?: RunOptions): Promise<string>;
+  /** Does a task, after those it depends on. Given text or nothing, it is `start()`. */
+  execute(task?: Task | TaskOptions | string, options?: RunOptions): Promise<string>;
+  /** The turns that `chat()` has added, oldest first. */
+  getHistory(): ChatMessage[];
+  clearHistory(): void;
+}
+interface TeamOptions extends Hooks, PrintOptions {
+  /** The members. A team of handlers needs none. */
+  agents?: readonly Agent[];
+  /** Default: one for each member, which is its instructions. */
+  tasks?: readonly (Task | TaskOptions | string)[];
+  /** `'parallel'` starts each task as soon as its own dependencies end. Default: `'sequential'`. */
+  process?: Process;
+  /** The model of every agent that names none. */
+  llm?: Model;
+  /** The variables that each run starts with. */
+  variables?: Variables;
+  /** Run for every task, before the task's own. */
+  hooks?: Hooks;
+  /** The most tasks that run at once. Default: 16. */
+  concurrency?: number;
+}
+/** Text is the request, which every task is shown. An object adds run variables. */
+type TeamInput = string | object;
+/** Runs tasks, each by an agent or a handler. Mistakes in its options are refused here, before any run. */
+declare class Team {
+  #private;
+  readonly agents: readonly Agent[];
+  readonly tasks: readonly Task[];
+  readonly verbose: boolean;
+  readonly pretty: boolean;
+  constructor(optionsOrAgents: TeamOptions | readonly Agent[]);
+  /**
+  * Runs the tasks and resolves to their outputs. A failed handler gives `''` and a warning.
+  * @throws {TeamError} for any other failure that no task planned for.
+  * @throws the signal's reason, if the run is cancelled.
+  */
+  start(input?: TeamInput, options?: RunOptions): Promise<string[]>;
+  /** Runs the tasks as `start()` does, and resolves to a report whatever they did. */
+  run(input?: TeamInput, options?: RunOptions): Promise<RunReport>;
+}
+export { Agent, type AgentOptions, Team as AgentTeam, Team as Agents, Team as PraisonAIAgents, Team, type ChatMessage, type CustomModel, type CustomModelReply, type CustomModelRequest, type ErrorCode, type Handler, type HandlerContext, type HandlerControl, type HandlerResult, type Hooks, type JsonSchema, type LlmConfig, type Model, PraisonError, type Process, type RunOptions, type RunReport, type RunStatus, type Schema, type StandardSchema, type StepContext, type StepFunction, Task, type TaskOptions as TaskConfig, type TaskOptions, type TaskOutput, type TaskReference, type TaskStatus, TeamError, type TeamInput, type TeamOptions, type Usage, type Variables };

@@ -1,0 +1,204 @@
+// Drives the engine's runs on this thread and routes their messages. `src/binding/engine.rs` is the other half.
+import { AsyncResource } from 'node:async_hooks';
+import { setMaxListeners } from 'node:events';
+import { setImmediate } from 'node:timers';
+import { addon } from './addon';
+import { invoke } from './callbacks';
+import { certificates, environment } from './environment';
+import { describe, fromAddon, fromFailure, type PraisonError } from './errors';
+import type { Engine, Listeners, Reply } from './generated/addon';
+import type { Failure, Note } from './generated/wire';
+import { isThenable, toWire } from './json';
+import { warn } from './terminal';
+
+const { Yielded } = addon.Pause;
+const { Result, Failure: Failed } = addon.Reply;
+// Taken now, so that a test's fake timers cannot stall the engine.
+const nextTurn = setImmediate;
+
+const runs = new Map<number, EngineRun<unknown>>();
+/** Runs that found the time slice spent, oldest first. */
+const yielded = new Set<EngineRun<unknown>>();
+let turnRequested = false;
+/** The run whose messages are being delivered. */
+let current: EngineRun<unknown> | undefined;
+let lastId = 0;
+let idleSignal: AbortSignal | undefined;
+
+const listeners: Listeners = {
+  handler: (call, task, previous, input, hasInput) =>
+    current!.onHandler?.(call, task, previous, input, hasInput),
+  finished: (call, visit, task, raw, durationMs, details) =>
+    current!.onFinished?.(call, visit, task, raw, durationMs, details),
+  note: (call, note) => current!.onNote(call, JSON.parse(note)),
+};
+
+const engine = new addon.Engine(listeners, () => {
+  for (const id of engine.takeWoken()) runs.get(id)?.resume();
+});
+
+function requestTurn(): void {
+  if (turnRequested) return;
+  turnRequested = true;
+  nextTurn(() => {
+    turnRequested = false;
+    idleSignal = undefined;
+    engine.beginSlice();
+    for (const run of yielded) {
+      yielded.delete(run);
+      run.resume();
+      if (turnRequested) return;
+    }
+  });
+}
+
+/** A signal that never fires. One per time slice is far cheaper than one per run, and leaks no listeners. */
+function neverAborted(): AbortSignal {
+  if (!idleSignal) setMaxListeners(0, (idleSignal = new AbortController().signal));
+  return idleSignal;
+}
+
+/** The runs that each signal cancels. They share one listener, since Node warns at eleven. */
+const cancelledBy = new WeakMap<AbortSignal, Set<EngineRun<unknown>>>();
+
+function onAbort(this: AbortSignal): void {
+  for (const run of cancelledBy.get(this) ?? []) run.cancel();
+}
+
+/** One run of the engine, which ends with an `End`. */
+export abstract class EngineRun<End> {
+  readonly #id = (lastId = (lastId + 1) >>> 0);
+  /** Keeps the caller's `AsyncLocalStorage` context for the user's functions. */
+  readonly #context = new AsyncResource('praisonai');
+  readonly #signal: AbortSignal | undefined;
+  #settle: { resolve(end: End): void; reject(error: unknown): void } | undefined;
+  #advancing = false;
+  #thrown: Map<number, unknown> | undefined;
+  #kept: Map<number, unknown> | undefined;
+
+  constructor(signal: AbortSignal | undefined) {
+    this.#signal = signal;
+  }
+
+  onHandler?(...message: Parameters<Listeners['handler']>): string | undefined;
+  onFinished?(...message: Parameters<Listeners['finished']>): void;
+  /** Handles the notes that only this kind of run gets, and returns the answer if one is awaited. */
+  protected abstract onOwnNote(note: Note): unknown;
+
+  get signal(): AbortSignal {
+    return this.#signal ?? neverAborted();
+  }
+
+  protected drive(start: (engine: Engine, id: number) => void): Promise<End> {
+    return new Promise((resolve, reject) => {
+      start(engine, this.#id);
+      runs.set(this.#id, this);
+      this.#settle = { resolve, reject };
+      const signal = this.#signal;
+      if (signal?.aborted) return this.cancel();
+      if (signal) {
+        cancelledBy.set(signal, (cancelledBy.get(signal) ?? new Set()).add(this));
+        signal.addEventListener('abort', onAbort);
+      }
+      this.#advance();
+    });
+  }
+
+  /** Goes on from outside the caller's context. */
+  resume(): void {
+    this.#context.runInAsyncScope(this.#advance, this);
+  }
+
+  cancel(): void {
+    engine.cancel(this.#id);
+    this.resume();
+  }
+
+  onNote(call: number, note: Note): void {
+    this.answerWith(call, () => {
+      switch (note.type) {
+        case 'call':
+          return invoke(note.callback, note.argument, {
+            signal: this.signal,
+            keep: (value) => void (this.#kept ??= new Map()).set(call, value),
+          });
+        case 'environment':
+          return environment(note.names);
+        case 'certificates':
+          return certificates();
+        case 'warning':
+          return warn(note.text);
+        default:
+          return this.onOwnNote(note);
+      }
+    });
+  }
+
+  /** Answers `call` with the JSON of what `work` gives, or with what it throws. */
+  protected answerWith(call: number, work: () => unknown): void {
+    const succeed = (value: unknown): void => this.answer(call, Result, toWire(value));
+    try {
+      const value = work();
+      if (!isThenable(value)) return succeed(value);
+      Promise.resolve(value)
+        .then(succeed)
+        .catch((error: unknown) => this.fail(call, error));
+    } catch (error) {
+      this.fail(call, error);
+    }
+  }
+
+  protected answer(call: number, reply: Reply, text: string): void {
+    if (call === 0) return;
+    engine.answer(this.#id, call, reply, text);
+    this.#advance();
+  }
+
+  protected fail(call: number, thrown: unknown, reply: Reply = Failed): void {
+    (this.#thrown ??= new Map()).set(call, thrown);
+    this.answer(call, reply, describe(thrown));
+  }
+
+  protected toError(failure: Failure): PraisonError {
+    return fromFailure(failure, this.#thrown);
+  }
+
+  protected takeKept(call: number): unknown {
+    const value = this.#kept?.get(call);
+    this.#kept?.delete(call);
+    return value;
+  }
+
+  #advance(): void {
+    // An answer given during delivery is picked up by the advance that is under way.
+    if (this.#advancing || !this.#settle) return;
+    const settle = this.#settle;
+    const outer = current;
+    // oxlint-disable-next-line no-this-alias
+    current = this;
+    this.#advancing = true;
+    try {
+      const outcome = engine.advance(this.#id);
+      if (outcome === Yielded) {
+        yielded.add(this);
+        requestTurn();
+      } else if (typeof outcome === 'string') {
+        this.#close();
+        settle.resolve(JSON.parse(outcome));
+      }
+    } catch (error) {
+      this.#close();
+      settle.reject(fromAddon(error));
+    } finally {
+      this.#advancing = false;
+      current = outer;
+    }
+  }
+
+  #close(): void {
+    this.#settle = undefined;
+    runs.delete(this.#id);
+    const sharing = this.#signal && cancelledBy.get(this.#signal);
+    if (sharing?.delete(this) && sharing.size === 0) this.#signal?.removeEventListener('abort', onAbort);
+  }
+}

@@ -1,0 +1,97 @@
+// What a handler is given, and what its return value means.
+import { isObject, setOwn, toText } from './json';
+import { show } from './options';
+import type { TaskOutput } from './report';
+import type { Task } from './task';
+import type { Variables } from './variables';
+
+export interface HandlerContext {
+  /** The prompt that this task would have sent the model. */
+  input: string;
+  /** The output of the task before this one, unless that failed. */
+  previousResult: string | undefined;
+  /** This task's name. */
+  currentStep: string;
+  /** The run's variables, including those that earlier handlers published. */
+  variables: Variables;
+  task: Task;
+  /** Fires when the run is cancelled. */
+  signal: AbortSignal;
+  /** The results so far, by task name. */
+  results: Record<string, TaskOutput>;
+}
+
+/** A returned object is read as this only if all its keys are these. Any other is the output, as JSON. */
+export interface HandlerControl {
+  /** Anything but a string is encoded as JSON. */
+  output?: unknown;
+  /** Merged into the run's variables, for later `{{slots}}`. */
+  variables?: Variables;
+  /** Starts nothing after this task. */
+  stopWorkflow?: boolean;
+  /** `false` fails the task. */
+  success?: boolean;
+  /** Why it failed. */
+  error?: unknown;
+}
+
+export type HandlerResult =
+  | HandlerControl
+  | object
+  | string
+  | number
+  | bigint
+  | boolean
+  | null
+  | undefined
+  | void;
+
+/** A function that runs instead of the model. */
+export type Handler = (context: HandlerContext) => HandlerResult | PromiseLike<HandlerResult>;
+
+/** What the steps of one run share. */
+export interface StepContext {
+  /** A run variable, or else the output of the step with this name. */
+  get(key: string): unknown;
+  set(key: string, value: unknown): void;
+}
+
+/** The step form of a handler. Its input is the previous result, or the prompt if there is none. */
+export type StepFunction = (input: string, context: StepContext) => unknown;
+
+export function stepAsHandler(execute: StepFunction): Handler {
+  return async (context) => {
+    const { variables, results } = context;
+    const output = await execute(context.previousResult ?? context.input, {
+      get: (key) => (Object.hasOwn(variables, key) ? variables[key] : results[key]?.raw),
+      set: (key, value) => setOwn(variables, key, value),
+    });
+    return { output };
+  };
+}
+
+export type HandlerOutcome = { stop: boolean } & ({ output: string } | { failure: unknown });
+
+const CONTROL_KEYS = new Set(['output', 'variables', 'stopWorkflow', 'success', 'error']);
+
+/** Reads a handler's return value, and publishes its variables if it succeeded. */
+export function readResult(result: unknown, variables: Variables): HandlerOutcome {
+  if (!isObject(result)) return { output: toText(result), stop: false };
+  const keys = Object.keys(result);
+  const isControl = keys.length > 0 && keys.every((key) => CONTROL_KEYS.has(key));
+  const stop = isControl && Boolean(result.stopWorkflow);
+  if (result.success === false || (isControl && result.error && result.success !== true)) {
+    return { failure: result.error ?? 'The handler returned success: false.', stop };
+  }
+  if (!isControl) return { output: toText(result), stop };
+
+  const output = toText(result.output);
+  const published = result.variables ?? {};
+  if (!isObject(published) || published instanceof Map) {
+    throw new TypeError(
+      `The variables that a handler returns must be a plain object, not ${show(published)}.`,
+    );
+  }
+  for (const key of Object.keys(published)) setOwn(variables, key, published[key]);
+  return { output, stop };
+}

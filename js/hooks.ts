@@ -1,0 +1,37 @@
+import { describe } from './errors';
+import { callable, type Checks } from './options';
+import type { TaskOutput } from './report';
+import type { Task } from './task';
+import { warn } from './terminal';
+
+/** Hooks are awaited. One that throws gives a warning and does not fail the task. */
+export interface Hooks {
+  /** `index` is the task's place in the team. */
+  onTaskStart?: (task: Task, index: number) => unknown;
+  /** Fires for results, not for failures. */
+  onTaskComplete?: (task: Task, output: TaskOutput) => unknown;
+}
+
+export const hookChecks: Checks<Hooks> = { onTaskStart: callable, onTaskComplete: callable };
+
+export type Hook<Detail> = (task: Task, detail: Detail) => unknown;
+
+/** The hooks that are set, in the order given, or nothing if none is. */
+export function hookList<Detail>(...hooks: (Hook<Detail> | undefined)[]): Hook<Detail>[] | undefined {
+  return hooks.some(Boolean) ? hooks.filter((hook): hook is Hook<Detail> => Boolean(hook)) : undefined;
+}
+
+export async function runHooks<Detail>(
+  label: string,
+  hooks: Hook<Detail>[] | undefined,
+  task: Task,
+  detail: Detail,
+): Promise<void> {
+  for (const hook of hooks ?? []) {
+    try {
+      await hook(task, detail);
+    } catch (error) {
+      warn(`Task "${task.name}": an ${label} hook threw: ${describe(error)}`);
+    }
+  }
+}

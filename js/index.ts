@@ -1,0 +1,22 @@
+export { Agent } from './agent';
+export type { AgentOptions } from './agent-options';
+export { PraisonError, TeamError } from './errors';
+export type { ErrorCode, Process, RunStatus, TaskStatus, Usage } from './generated/wire';
+export type {
+  Handler,
+  HandlerContext,
+  HandlerControl,
+  HandlerResult,
+  StepContext,
+  StepFunction,
+} from './handler';
+export type { Hooks } from './hooks';
+export type { ChatMessage, CustomModel, CustomModelReply, CustomModelRequest, LlmConfig, Model } from './llm';
+export type { RunReport, TaskOutput } from './report';
+export type { RunOptions } from './run-options';
+export type { JsonSchema, Schema, StandardSchema } from './schema';
+export { Task } from './task';
+export type { TaskOptions, TaskOptions as TaskConfig, TaskReference } from './task-options';
+export { Team, Team as AgentTeam, Team as Agents, Team as PraisonAIAgents, type TeamInput } from './team';
+export type { TeamOptions } from './team-options';
+export type { Variables } from './variables';

@@ -1,0 +1,43 @@
+// Rust refuses the escapes that JSON.stringify writes for lone surrogates.
+const ESCAPED_BACKSLASH_OR_SURROGATE = /\\(?:\\|ud[89a-f]..)/g;
+
+/** JSON for the engine, of data that this package built. */
+export function toWire(value: unknown, replacer?: (key: string, value: unknown) => unknown): string {
+  const json = JSON.stringify(value, replacer) ?? 'null';
+  if (!json.includes('\\ud')) return json;
+  return json.replace(ESCAPED_BACKSLASH_OR_SURROGATE, (escape) => (escape.length === 2 ? escape : '\ufffd'));
+}
+
+/** JSON of a user's value, keeping what JSON.stringify would drop or refuse. */
+export function toJson(value: unknown): string {
+  return toWire(value, keepContents);
+}
+
+function keepContents(_key: string, value: unknown): unknown {
+  if (typeof value === 'bigint') return value.toString();
+  if (value instanceof Map) return Object.fromEntries(value);
+  if (value instanceof Set) return [...value];
+  if (value instanceof Error) return { ...value, name: value.name, message: value.message };
+  return value;
+}
+
+/** A string as it is, nothing as `''`, and anything else as JSON. */
+export function toText(value: unknown): string {
+  if (typeof value === 'string') return value;
+  if (value === undefined || value === null) return '';
+  return typeof value === 'object' ? toJson(value) : String(value);
+}
+
+export function isObject(value: unknown): value is Record<string, unknown> {
+  return typeof value === 'object' && value !== null && !Array.isArray(value);
+}
+
+export function isThenable(value: unknown): value is PromiseLike<unknown> {
+  return typeof (value as PromiseLike<unknown> | undefined)?.then === 'function';
+}
+
+/** Assigns under a key that a user or a model chose, which may be `__proto__`. */
+export function setOwn<T>(target: Record<string, T>, key: string, value: T): void {
+  if (key !== '__proto__') target[key] = value;
+  else Object.defineProperty(target, key, { value, enumerable: true, writable: true, configurable: true });
+}

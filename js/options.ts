@@ -1,0 +1,118 @@
+// Checks option objects against a table, so that no option is silently ignored.
+import { inspect } from 'node:util';
+import { optionError } from './errors';
+import { isObject } from './json';
+import { notice } from './terminal';
+
+export interface Check {
+  /** Completes "must be …". */
+  expected: string;
+  test(value: unknown): boolean;
+  /** The table for an option that is itself an object of options. */
+  fields?: Record<string, Check>;
+  /** Accepted for parity, with a notice. */
+  unhonoured?: boolean;
+}
+
+/** One check for each option of `T`. */
+export type Checks<T> = Record<keyof T, Check>;
+
+export function check(expected: string, test: (value: unknown) => boolean): Check {
+  return { expected, test };
+}
+
+export const text: Check = check('a string', (value) => typeof value === 'string');
+export const name: Check = check('a non-empty string', (value) => typeof value === 'string' && value !== '');
+export const flag: Check = check('true or false', (value) => typeof value === 'boolean');
+export const callable: Check = check('a function', (value) => typeof value === 'function');
+export const record: Check = check('an object', isObject);
+export const amount: Check = check(
+  'a number, 0 or more',
+  (value) => Number.isFinite(value) && Number(value) >= 0,
+);
+export const positive: Check = check('a number above 0', (value) => amount.test(value) && value !== 0);
+export const count: Check = check('a whole number, 0 or more', (value) => value === Number(value) >>> 0);
+export const limit: Check = check('a whole number, 1 or more', (value) => count.test(value) && value !== 0);
+export const unhonoured: Check = { expected: '', test: () => true, unhonoured: true };
+
+export function oneOf(...choices: string[]): Check {
+  const expected = `one of ${choices.map((choice) => `'${choice}'`).join(', ')}`;
+  return check(expected, (value) => choices.includes(value as string));
+}
+
+export function listOf(expected: string, item: Check): Check {
+  // `findIndex` sees the holes that `every` passes over.
+  return check(
+    `an array of ${expected}`,
+    (value) => Array.isArray(value) && value.findIndex((v) => !item.test(v)) < 0,
+  );
+}
+
+export function either(...checks: Check[]): Check {
+  const expected = checks.map((one) => one.expected).join(' or ');
+  const fields = checks.find((one) => one.fields)?.fields;
+  return { expected, fields, test: (value) => checks.some((one) => one.test(value)) };
+}
+
+export function nested(fields: Record<string, Check>): Check {
+  return { ...record, fields };
+}
+
+/** Options whose value is never quoted back. */
+const SECRET = /apiKey|headers|llm|agentConfig/;
+
+/**
+ * Refuses a value of the wrong type, and gives a notice for an unknown option.
+ * `null` and `undefined` mean "not set". `kind` and `label` name the owner in messages.
+ */
+export function checkOptions(
+  kind: string,
+  label: unknown,
+  options: unknown,
+  checks: Record<string, Check>,
+  prefix = '',
+): void {
+  if (!isObject(options)) throw optionError(`${kind} takes an object of options, not ${show(options)}.`);
+  const owner = (): string => (typeof label === 'string' ? `${kind} "${label}"` : kind);
+  for (const key in options) {
+    const value = options[key];
+    if (value === undefined || value === null) continue;
+    const rule = Object.hasOwn(checks, key) ? checks[key] : undefined;
+    const path = prefix + key;
+    if (!rule) {
+      const hint = `Did you mean "${prefix}${nearest(key, Object.keys(checks))}"?`;
+      notice(`${kind}.${path}`, `${owner()}: unknown option "${path}" has no effect. ${hint}`);
+    } else if (rule.unhonoured) {
+      notice(`${kind}.${path}`, `${kind} option "${path}" is accepted but not yet honoured.`);
+    } else if (!rule.test(value)) {
+      const shown = SECRET.test(path) ? `this ${typeof value}` : show(value);
+      throw optionError(`${owner()}: ${path} must be ${rule.expected}, not ${shown}.`);
+    } else if (rule.fields && isObject(value)) {
+      checkOptions(kind, label, value, rule.fields, `${path}.`);
+    }
+  }
+}
+
+/** Shallow, since a misplaced object may hold a key. */
+export function show(value: unknown): string {
+  const depth = Array.isArray(value) ? 0 : -1;
+  return inspect(value, { depth, maxArrayLength: 5, maxStringLength: 40, breakLength: Infinity });
+}
+
+function nearest(word: string, known: string[]): string | undefined {
+  const distances = known.map((other) => distance(word.toLowerCase(), other.toLowerCase()));
+  return known[distances.indexOf(Math.min(...distances))];
+}
+
+/** Levenshtein's. */
+function distance(from: string, to: string): number {
+  let row = Array.from({ length: to.length + 1 }, (_, at) => at);
+  for (const letter of from) {
+    const above = row;
+    row = [above[0]! + 1];
+    for (let at = 0; at < to.length; at++) {
+      row.push(Math.min(row[at]! + 1, above[at + 1]! + 1, above[at]! + Number(letter !== to[at])));
+    }
+  }
+  return row[to.length]!;
+}

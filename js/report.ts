@@ -1,0 +1,66 @@
+import type { PraisonError } from './errors';
+import type { RunStatus, TaskStatus, Usage } from './generated/wire';
+import type { Variables } from './variables';
+
+/** How one visit to a task ended. */
+export interface TaskOutput {
+  name: string;
+  status: TaskStatus;
+  /** The answer, or `''` if there is none. With a schema it is the JSON text. */
+  raw: string;
+  /** The answer's value, when there is a schema. */
+  parsed: unknown;
+  /** Another name for `parsed`. */
+  readonly pydantic: unknown;
+  error: PraisonError | undefined;
+  /** The agent's name. */
+  agent: string | undefined;
+  /** The exact prompt that the model was sent. */
+  prompt: string | undefined;
+  attempts: number;
+  cached: boolean;
+  usage: Usage;
+  durationMs: number;
+}
+
+/** Everything that a run did. */
+export interface RunReport {
+  status: RunStatus;
+  /** What `start()` resolves to: the text of each visit that ran, and `''` for each that failed. */
+  outputs: string[];
+  /** Each visit, in an order that does not depend on timing. */
+  tasks: TaskOutput[];
+  /** The run variables as they ended. */
+  variables: Variables;
+  usage: Usage;
+}
+
+/** Starts as a handler's plain success, which is the case that must be cheap. */
+export class Entry implements TaskOutput {
+  name: string;
+  status: TaskStatus = 'completed';
+  raw: string;
+  parsed: unknown;
+  error: PraisonError | undefined;
+  agent: string | undefined;
+  prompt: string | undefined;
+  attempts = 1;
+  cached = false;
+  usage: Usage = { inputTokens: 0, outputTokens: 0, totalTokens: 0, requests: 0 };
+  durationMs: number;
+
+  constructor(name: string, agent: string | undefined, raw: string, durationMs: number) {
+    this.name = name;
+    this.agent = agent;
+    this.raw = raw;
+    this.durationMs = durationMs;
+  }
+
+  get pydantic(): unknown {
+    return this.parsed;
+  }
+}
+
+export function hasResult({ status }: TaskOutput): boolean {
+  return status === 'completed' || status === 'degraded';
+}

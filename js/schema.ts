@@ -1,0 +1,67 @@
+import type { Callbacks } from './callbacks';
+import type { SchemaSpec } from './generated/wire';
+import { isObject } from './json';
+import { check, type Check } from './options';
+
+/** A JSON Schema. Its `$ref`s may point only within itself. */
+export type JsonSchema = Readonly<Record<string, unknown>>;
+
+/** A validator that follows Standard Schema, as Zod, Valibot and ArkType do. */
+export interface StandardSchema<Output = unknown> {
+  readonly '~standard': {
+    readonly validate: (value: unknown) => StandardResult<Output> | Promise<StandardResult<Output>>;
+    readonly jsonSchema?: { readonly input: (options: { target: 'draft-2020-12' }) => unknown };
+  };
+}
+
+type StandardResult<Output> =
+  | { readonly value: Output; readonly issues?: undefined }
+  | { readonly issues: readonly StandardIssue[] };
+
+interface StandardIssue {
+  readonly message: string;
+  readonly path?: readonly (PropertyKey | { readonly key: PropertyKey })[] | undefined;
+}
+
+/** What an answer must fit. */
+export type Schema = JsonSchema | StandardSchema;
+
+function isStandard(schema: unknown): schema is StandardSchema {
+  return typeof (schema as StandardSchema | undefined)?.['~standard']?.validate === 'function';
+}
+
+/** An instance of some other library's class would pass as a JSON Schema that allows anything. */
+function isPlain(value: unknown): boolean {
+  return isObject(value) && Object.getPrototypeOf(Object.getPrototypeOf(value) ?? value) === null;
+}
+
+export const schemaCheck: Check = check(
+  'a JSON Schema or a Standard Schema',
+  (v) => isStandard(v) || isPlain(v),
+);
+
+export function schemaSpec(schema: Schema, callbacks: Callbacks, name?: string): SchemaSpec {
+  if (!isStandard(schema)) return { name, json: schema };
+  const standard = schema['~standard'];
+  const validate = callbacks.add(async (json: string, { keep }) => {
+    const result = await standard.validate(JSON.parse(json));
+    if (result.issues) return result.issues.length > 0 ? result.issues.map(describeIssue) : ['it is invalid'];
+    keep(result.value);
+    return [];
+  });
+  return { name, json: describeAsJson(schema), validate };
+}
+
+/** Some schemas have no JSON form. They are still enforced, by their own validator. */
+function describeAsJson(schema: StandardSchema): unknown {
+  try {
+    return schema['~standard'].jsonSchema?.input({ target: 'draft-2020-12' });
+  } catch {
+    return undefined;
+  }
+}
+
+function describeIssue({ message, path = [] }: StandardIssue): string {
+  const place = path.map((step) => `/${String(typeof step === 'object' ? step.key : step)}`).join('');
+  return place ? `${place}: ${message}` : message;
+}

@@ -1,0 +1,132 @@
+import type { Agent } from './agent';
+import { agentChecks, type AgentOptions } from './agent-options';
+import type { Handler, StepFunction } from './handler';
+import { hookChecks, type Hooks } from './hooks';
+import { isObject } from './json';
+import { addon } from './addon';
+import {
+  amount,
+  callable,
+  check,
+  count,
+  flag,
+  listOf,
+  name,
+  nested,
+  oneOf,
+  text,
+  unhonoured,
+} from './options';
+import type { Check, Checks } from './options';
+import type { TaskOutput } from './report';
+import { schemaCheck, type Schema } from './schema';
+import type { Task } from './task';
+
+/** A task of the same team: the `Task`, the plain object that was listed, or its name. */
+export type TaskReference = Task | TaskOptions | string;
+
+export interface TaskOptions {
+  /** Default: `task_1`, `task_2` and so on, by place in the team. */
+  name?: string;
+  /** What to do. The prompt begins with it, its `{{slots}}` filled. */
+  description?: string;
+  /** The form that the result should take. */
+  expectedOutput?: string;
+  /** Another spelling of `expectedOutput`. */
+  expected_output?: string;
+  /** Default: the team's member at the same place, or its last. */
+  agent?: Agent;
+  /** Builds an agent named `<name>Agent` when `agent` is not set. */
+  agentConfig?: AgentOptions;
+  /** Tasks that must end first, and whose results this one is shown. */
+  dependsOn?: readonly TaskReference[];
+  /** Another spelling of `dependsOn`. */
+  context?: readonly TaskReference[];
+  /** Another spelling of `dependsOn`. */
+  dependencies?: readonly TaskReference[];
+  /** Runs instead of the model. */
+  handler?: Handler;
+  /** A handler in step form. */
+  execute?: StepFunction;
+  hooks?: Hooks;
+  /** Called with the result, after the `onTaskComplete` hooks. */
+  callback?: (output: TaskOutput) => unknown;
+  /** Show every earlier result, not only the latest. */
+  retainFullContext?: boolean;
+  /** URLs, data URLs or paths of files. Slots in them are filled. */
+  images?: readonly string[];
+  /** The answer must be JSON that fits this. Its value is reported as `parsed`. */
+  outputPydantic?: Schema;
+  /** Another place for `outputPydantic`. */
+  outputConfig?: { pydanticModel?: Schema };
+  /** Start together with the neighbouring tasks that also set it. */
+  asyncExecution?: boolean;
+  /** Another spelling of `asyncExecution`. */
+  async?: boolean;
+  /** Answer a repeated request from the agent's cache. */
+  caching?: boolean;
+  /** Run again when reached a second time. */
+  rerun?: boolean;
+  /** Another place for `rerun`. */
+  execution?: { rerun?: boolean };
+  /** Attempts in all. Default: the agent's (3), or 1 for a handler. */
+  maxRetries?: number;
+  /** Seconds before the second attempt, doubled for each one after it, up to 300. */
+  retryDelay?: number;
+  /** Run even if a dependency failed, and end `degraded`. */
+  skipOnFailure?: boolean;
+  /** `'continue'`: its failure does not fail the run. `'stop'`: nothing starts after it. Default: `'fail'`. */
+  onError?: 'fail' | 'continue' | 'stop';
+  /** Not yet honoured. */
+  autonomy?: unknown;
+  /** Not yet honoured. */
+  web?: unknown;
+  /** Not yet honoured. */
+  reflection?: unknown;
+  /** Not yet honoured. */
+  planning?: unknown;
+}
+
+export const agentCheck: Check = check(
+  'an Agent',
+  (value) => (value as Agent)?.handle instanceof addon.AgentHandle,
+);
+export const taskCheck: Check = check('a task', (value) => name.test(value) || isObject(value));
+const references = listOf('tasks or their names', taskCheck);
+
+export const taskChecks: Checks<TaskOptions> = {
+  name,
+  description: text,
+  expectedOutput: text,
+  expected_output: text,
+  agent: agentCheck,
+  agentConfig: nested(agentChecks),
+  dependsOn: references,
+  context: references,
+  dependencies: references,
+  handler: callable,
+  execute: callable,
+  hooks: nested(hookChecks),
+  callback: callable,
+  retainFullContext: flag,
+  images: listOf('URLs or paths', name),
+  outputPydantic: schemaCheck,
+  outputConfig: nested({ pydanticModel: schemaCheck }),
+  asyncExecution: flag,
+  async: flag,
+  caching: flag,
+  rerun: flag,
+  execution: nested({ rerun: flag }),
+  maxRetries: count,
+  retryDelay: amount,
+  skipOnFailure: flag,
+  onError: oneOf('fail', 'continue', 'stop'),
+  autonomy: unhonoured,
+  web: unhonoured,
+  reflection: unhonoured,
+  planning: unhonoured,
+};
+
+export function dependenciesOf({ dependsOn, context, dependencies }: TaskOptions): TaskReference[] {
+  return [...(dependsOn ?? []), ...(context ?? []), ...(dependencies ?? [])];
+}

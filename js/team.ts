@@ -1,0 +1,54 @@
+import type { Agent } from './agent';
+import { TeamError } from './errors';
+import { checkOptions } from './options';
+import { Plan } from './plan';
+import type { RunReport } from './report';
+import { signalOf, type RunOptions } from './run-options';
+import type { Task } from './task';
+import { teamChecks, type TeamOptions } from './team-options';
+import { TeamRun } from './team-run';
+import { printOptions } from './terminal';
+import type { Variables } from './variables';
+
+/** Text is the request, which every task is shown. An object adds run variables. */
+export type TeamInput = string | object;
+
+/** Runs tasks, each by an agent or a handler. Mistakes in its options are refused here, before any run. */
+export class Team {
+  readonly agents: readonly Agent[];
+  readonly tasks: readonly Task[];
+  readonly verbose: boolean;
+  readonly pretty: boolean;
+  readonly #plan: Plan;
+  readonly #variables: Variables | undefined;
+
+  constructor(optionsOrAgents: TeamOptions | readonly Agent[]) {
+    const options = (
+      Array.isArray(optionsOrAgents) ? { agents: optionsOrAgents } : optionsOrAgents
+    ) as TeamOptions;
+    checkOptions('Team', undefined, options, teamChecks);
+    this.#plan = new Plan(options);
+    this.#variables = options.variables;
+    this.agents = [...(options.agents ?? [])];
+    this.tasks = this.#plan.tasks;
+    ({ verbose: this.verbose, pretty: this.pretty } = printOptions(options));
+  }
+
+  /**
+   * Runs the tasks and resolves to their outputs. A failed handler gives `''` and a warning.
+   * @throws {TeamError} for any other failure that no task planned for.
+   * @throws the signal's reason, if the run is cancelled.
+   */
+  async start(input?: TeamInput, options?: RunOptions): Promise<string[]> {
+    const run = new TeamRun(this, this.#plan, this.#variables, signalOf('start()', options));
+    const report = await run.report(input);
+    if (report.status === 'cancelled') throw run.signal.reason;
+    if (run.rejection) throw new TeamError(run.rejection, report);
+    return report.outputs;
+  }
+
+  /** Runs the tasks as `start()` does, and resolves to a report whatever they did. */
+  async run(input?: TeamInput, options?: RunOptions): Promise<RunReport> {
+    return new TeamRun(this, this.#plan, this.#variables, signalOf('run()', options)).report(input);
+  }
+}

@@ -1,0 +1,123 @@
+//! An agent's accepted answers, by request. Identical requests in flight share one call.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::rc::Rc;
+
+use futures::channel::oneshot;
+use lru::LruCache;
+use sha2::{Digest, Sha256};
+
+use crate::background;
+use crate::error::{Error, Result};
+
+const MOST_ANSWERS: usize = 10_000;
+const MOST_BYTES: usize = 64 << 20;
+
+pub type Key = [u8; 32];
+
+pub fn key(endpoint: &str, body: &[u8]) -> Key {
+    Sha256::new().chain_update(endpoint).chain_update([0]).chain_update(body).finalize().into()
+}
+
+#[derive(Default)]
+pub struct Cache(RefCell<State>);
+
+#[derive(Default)]
+struct State {
+    /// Made on first use, since most agents never cache.
+    answers: Option<LruCache<Key, Rc<str>>>,
+    bytes: usize,
+    in_flight: HashMap<Key, Vec<oneshot::Sender<Result<Rc<str>>>>>,
+}
+
+pub enum Lookup<'a> {
+    Hit(Rc<str>),
+    Miss(Claim<'a>),
+}
+
+/// The duty to make a call that others may be waiting for. Dropping it passes the duty on.
+pub struct Claim<'a> {
+    cache: &'a Cache,
+    key: Key,
+}
+
+impl Cache {
+    /// Fails if the identical request that it waited for did.
+    pub async fn look_up(&self, key: Key) -> Result<Lookup<'_>> {
+        loop {
+            let (sender, receiver) = oneshot::channel();
+            {
+                let mut state = self.0.borrow_mut();
+                if let Some(answer) = state.answers.as_mut().and_then(|answers| answers.get(&key)) {
+                    return Ok(Lookup::Hit(answer.clone()));
+                }
+                match state.in_flight.get_mut(&key) {
+                    Some(waiting) => waiting.push(sender),
+                    None => {
+                        state.in_flight.insert(key, Vec::new());
+                        return Ok(Lookup::Miss(Claim { cache: self, key }));
+                    }
+                }
+            }
+            if let Ok(outcome) = background::wait(receiver).await {
+                return outcome.map(Lookup::Hit);
+            }
+        }
+    }
+}
+
+impl Claim<'_> {
+    pub fn settle(self, outcome: Result<&Rc<str>, &Error>) {
+        let mut state = self.cache.0.borrow_mut();
+        // A cause is numbered within its own run, and those waiting may belong to another.
+        let outcome = outcome.cloned().map_err(|error| Error { cause: None, ..error.clone() });
+        for waiting in state.in_flight.remove(&self.key).into_iter().flatten() {
+            let _ = waiting.send(outcome.clone());
+        }
+        if let Ok(answer) = outcome {
+            state.store(self.key, answer);
+        }
+    }
+}
+
+impl Drop for Claim<'_> {
+    fn drop(&mut self) {
+        self.cache.0.borrow_mut().in_flight.remove(&self.key);
+    }
+}
+
+impl State {
+    fn store(&mut self, key: Key, answer: Rc<str>) {
+        let answers = self.answers.get_or_insert_with(LruCache::unbounded);
+        self.bytes += answer.len();
+        answers.put(key, answer);
+        while (answers.len() > MOST_ANSWERS || self.bytes > MOST_BYTES)
+            && let Some((_, oldest)) = answers.pop_lru()
+        {
+            self.bytes -= oldest.len();
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use futures::FutureExt;
+
+    use super::*;
+
+    #[test]
+    fn the_least_recently_used_answer_goes_first() {
+        let cache = Cache::default();
+        let is_hit =
+            |n: usize| match cache.look_up(key("", &n.to_le_bytes())).now_or_never().unwrap().unwrap() {
+                Lookup::Hit(_) => true,
+                Lookup::Miss(claim) => {
+                    claim.settle(Ok(&"answer".into()));
+                    false
+                }
+            };
+        assert!(!(0..MOST_ANSWERS).any(is_hit));
+        assert_eq!([0, MOST_ANSWERS, 0, 1].map(is_hit), [true, false, true, false]);
+    }
+}

@@ -1,0 +1,206 @@
+//! Polls runs on the JavaScript thread and delivers their messages. `js/bridge.ts` is the other half.
+
+use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::rc::Rc;
+use std::sync::Arc;
+use std::task::{Context, Poll, Waker};
+use std::time::{Duration, Instant};
+
+use futures::FutureExt;
+use futures::future::LocalBoxFuture;
+use napi::bindgen_prelude::Function;
+use napi::{Either, Env};
+use napi_derive::napi;
+use serde::Serialize;
+
+use super::from_json;
+use super::handles::{AgentHandle, PlanHandle};
+use super::listeners::Listeners;
+use super::mailbox::Mailbox;
+use super::wakeups::{RunWaker, Wakeups};
+use crate::agent::{Scope, chat};
+use crate::error::{Error, Result};
+use crate::host::Answer;
+use crate::{background, team};
+
+/// How long all runs together may keep the thread before the event loop gets a turn.
+const SLICE: Duration = Duration::from_millis(3);
+
+/// Why `advance` returned, when the run has not ended.
+#[napi]
+pub enum Pause {
+    /// It will be woken, or it awaits an answer.
+    Parked,
+    /// It can go on, but the time slice is spent.
+    Yielded,
+}
+
+/// What an answer means.
+#[napi]
+pub enum Reply {
+    Result,
+    Failure,
+    ResultAndStop,
+    FailureAndStop,
+}
+
+struct Run {
+    state: RefCell<State>,
+    mailbox: Rc<Mailbox>,
+    signal: Arc<RunWaker>,
+    waker: Waker,
+    /// How many waits it has open on anything but JavaScript.
+    waits: Cell<isize>,
+    /// How many of those the engine's sum includes.
+    counted_waits: Cell<isize>,
+}
+
+enum State {
+    Running(LocalBoxFuture<'static, Result<String>>),
+    /// With its last word as JSON, which is given once the mailbox is empty.
+    Ended(Result<String>),
+}
+
+#[napi]
+pub struct Engine {
+    runs: RefCell<BTreeMap<u32, Rc<Run>>>,
+    listeners: Listeners,
+    wakeups: Arc<Wakeups>,
+    slice_ends: Cell<Instant>,
+    /// The sum of all runs' `waits`.
+    waits: Cell<isize>,
+}
+
+#[napi]
+impl Engine {
+    #[napi(constructor)]
+    pub fn new(listeners: Listeners, on_wake: Function<(), ()>) -> napi::Result<Self> {
+        Ok(Self {
+            runs: RefCell::default(),
+            listeners,
+            wakeups: Wakeups::new(on_wake)?,
+            slice_ends: Cell::new(Instant::now()),
+            waits: Cell::new(0),
+        })
+    }
+
+    #[napi]
+    pub fn start_team(&self, id: u32, plan: &PlanHandle, input: Option<String>) -> napi::Result<()> {
+        let input = input.as_deref().map(from_json).transpose()?.unwrap_or_default();
+        self.start(id, |scope| team::run(plan.plan.clone(), scope, input));
+        Ok(())
+    }
+
+    #[napi]
+    pub fn start_chat(&self, id: u32, agent: &AgentHandle, input: String) -> napi::Result<()> {
+        let input = from_json(&input)?;
+        self.start(id, |scope| chat::run(agent.agent.clone(), scope, input));
+        Ok(())
+    }
+
+    /// The caller must `advance` the run afterwards.
+    #[napi]
+    pub fn answer(&self, id: u32, call: u32, reply: Reply, text: String) {
+        if let Some(run) = self.runs.borrow().get(&id) {
+            run.signal.unpark();
+            let failed = matches!(reply, Reply::Failure | Reply::FailureAndStop);
+            let stop = matches!(reply, Reply::ResultAndStop | Reply::FailureAndStop);
+            run.mailbox.answer(Answer { call, text, failed, stop });
+        }
+    }
+
+    /// The caller must `advance` the run afterwards.
+    #[napi]
+    pub fn cancel(&self, id: u32) {
+        if let Some(run) = self.runs.borrow().get(&id) {
+            run.signal.unpark();
+            run.mailbox.cancelled.set(true);
+        }
+    }
+
+    #[napi]
+    pub fn take_woken(&self) -> Vec<u32> {
+        self.wakeups.take()
+    }
+
+    #[napi]
+    pub fn begin_slice(&self) {
+        self.slice_ends.set(Instant::now() + SLICE);
+    }
+
+    /// Takes a run as far as it can go, and returns its last word as JSON if it ends.
+    #[napi]
+    pub fn advance(&self, env: &Env, id: u32) -> napi::Result<Either<Pause, String>> {
+        let run = self.runs.borrow().get(&id).cloned().ok_or_else(|| Error::internal("no such run"))?;
+        let outcome = self.advance_run(env, &run);
+        let mut waits = run.waits.get();
+        if !matches!(outcome, Ok(Either::A(_))) {
+            self.runs.borrow_mut().remove(&id);
+            waits = 0;
+        }
+        let before = self.waits.get();
+        self.waits.set(before + waits - run.counted_waits.replace(waits));
+        if (before == 0) != (self.waits.get() == 0) {
+            self.wakeups.keep_alive(env, before == 0)?;
+        }
+        outcome
+    }
+}
+
+impl Engine {
+    fn start<F: Future<Output: Serialize> + 'static>(&self, id: u32, work: impl FnOnce(Scope) -> F) {
+        let mailbox = Rc::new(Mailbox::default());
+        let future =
+            work(Scope::new(mailbox.clone())).map(|end| serde_json::to_string(&end).map_err(Error::internal));
+        let signal = RunWaker::new(id, self.wakeups.clone());
+        let run = Run {
+            state: RefCell::new(State::Running(future.boxed_local())),
+            mailbox,
+            waker: signal.clone().into(),
+            signal,
+            waits: Cell::new(0),
+            counted_waits: Cell::new(0),
+        };
+        self.runs.borrow_mut().insert(id, Rc::new(run));
+    }
+
+    fn advance_run(&self, env: &Env, run: &Run) -> napi::Result<Either<Pause, String>> {
+        let mut polled = false;
+        loop {
+            if Instant::now() >= self.slice_ends.get() {
+                return Ok(Either::A(Pause::Yielded));
+            }
+            if let Some((call, message)) = run.mailbox.next() {
+                self.listeners.deliver(env, &run.mailbox, call, message)?;
+            } else if let State::Ended(last_word) = &mut *run.state.borrow_mut() {
+                return Ok(Either::B(std::mem::replace(last_word, Ok(String::new()))?));
+            } else if polled && run.signal.park() {
+                return Ok(Either::A(Pause::Parked));
+            } else {
+                run.poll();
+                polled = true;
+            }
+        }
+    }
+}
+
+impl Run {
+    fn poll(&self) {
+        let mut state = self.state.borrow_mut();
+        let State::Running(future) = &mut *state else { return };
+        self.signal.before_poll();
+        let waits_before = background::open_waits();
+        match catch_unwind(AssertUnwindSafe(|| future.poll_unpin(&mut Context::from_waker(&self.waker)))) {
+            Ok(Poll::Pending) => {}
+            Ok(Poll::Ready(last_word)) => *state = State::Ended(last_word),
+            Err(panic) => {
+                let text =
+                    panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref().copied());
+                *state = State::Ended(Err(Error::internal(text.unwrap_or("a panic"))));
+            }
+        }
+        self.waits.set(self.waits.get() + background::open_waits() - waits_before);
+    }
+}

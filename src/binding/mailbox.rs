@@ -1,0 +1,62 @@
+//! One run's messages to JavaScript. They are queued during a poll and delivered after it, so the
+//! user's code never runs inside the engine's.
+
+use std::cell::{Cell, RefCell};
+use std::collections::{BTreeMap, VecDeque};
+
+use futures::FutureExt;
+use futures::channel::oneshot;
+use futures::future::LocalBoxFuture;
+
+use crate::host::{Answer, CallId, Host, Message};
+
+/// Stands for the call of a message that needs no answer.
+pub const NO_CALL: CallId = 0;
+
+#[derive(Default)]
+pub struct Mailbox {
+    outgoing: RefCell<VecDeque<(CallId, Message)>>,
+    awaited: RefCell<BTreeMap<CallId, oneshot::Sender<Answer>>>,
+    last_call: Cell<CallId>,
+    pub cancelled: Cell<bool>,
+}
+
+impl Mailbox {
+    /// The next message to deliver. A question that nobody waits for any more is dropped, so that a
+    /// cancelled run starts nothing; a result is still worth reporting.
+    pub fn next(&self) -> Option<(CallId, Message)> {
+        loop {
+            let (call, message) = self.outgoing.borrow_mut().pop_front()?;
+            if call == NO_CALL || !self.cancelled.get() || matches!(message, Message::Finished(_)) {
+                return Some((call, message));
+            }
+        }
+    }
+
+    pub fn answer(&self, answer: Answer) {
+        if let Some(sender) = self.awaited.borrow_mut().remove(&answer.call) {
+            let _ = sender.send(answer);
+        }
+    }
+}
+
+impl Host for Mailbox {
+    fn tell(&self, message: Message) {
+        self.outgoing.borrow_mut().push_back((NO_CALL, message));
+    }
+
+    fn ask(&self, message: Message) -> LocalBoxFuture<'static, Answer> {
+        let call = self.last_call.get().checked_add(1).unwrap_or(NO_CALL + 1);
+        self.last_call.set(call);
+        let (sender, receiver) = oneshot::channel();
+        self.awaited.borrow_mut().insert(call, sender);
+        self.outgoing.borrow_mut().push_back((call, message));
+        let unanswered =
+            move |_| Answer { call, text: "The run has ended.".into(), failed: true, stop: false };
+        receiver.map(move |answer| answer.unwrap_or_else(unanswered)).boxed_local()
+    }
+
+    fn is_cancelled(&self) -> bool {
+        self.cancelled.get()
+    }
+}

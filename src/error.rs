@@ -1,0 +1,98 @@
+//! Every way that a task or a call can fail.
+
+use std::time::Duration;
+
+use serde::Serialize;
+
+use crate::host::CallId;
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// The stable name of a kind of failure. `docs/errors.md` explains each.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "SCREAMING_SNAKE_CASE")]
+#[cfg_attr(test, derive(ts_rs::TS), ts(export, export_to = "wire.ts", rename = "ErrorCode"))]
+pub enum Code {
+    InvalidOption,
+    MissingApiKey,
+    Authentication,
+    ModelNotFound,
+    NoCredit,
+    RateLimited,
+    ServerError,
+    Connection,
+    Timeout,
+    BadRequest,
+    BadResponse,
+    Truncated,
+    ContentFiltered,
+    EmptyAnswer,
+    InvalidOutput,
+    HandlerFailed,
+    DependencyFailed,
+    BadImage,
+    BadVariable,
+    TooLarge,
+    Internal,
+}
+
+impl Code {
+    /// The way to the model failed, so the same request may work a little later.
+    pub fn is_transport(self) -> bool {
+        matches!(
+            self,
+            Self::RateLimited | Self::ServerError | Self::Connection | Self::Timeout | Self::BadResponse
+        )
+    }
+
+    /// The model answered, but not acceptably, so asking again may work.
+    pub fn is_rejected_answer(self) -> bool {
+        matches!(self, Self::EmptyAnswer | Self::InvalidOutput)
+    }
+}
+
+#[derive(Clone, Debug, Serialize, thiserror::Error)]
+#[error("{message}")]
+#[cfg_attr(test, derive(ts_rs::TS), ts(export, export_to = "wire.ts", rename = "Failure"))]
+pub struct Error {
+    pub code: Code,
+    pub message: String,
+    /// The HTTP status, when a server gave one.
+    pub status: Option<u16>,
+    /// The call during which the user's code threw. The host keeps the thrown value.
+    pub cause: Option<CallId>,
+    /// How long the server asked us to wait.
+    #[serde(skip)]
+    pub wait: Option<Duration>,
+}
+
+impl Error {
+    pub fn new(code: Code, message: impl Into<String>) -> Self {
+        Self { code, message: message.into(), status: None, cause: None, wait: None }
+    }
+
+    pub fn option(message: impl Into<String>) -> Self {
+        Self::new(Code::InvalidOption, message)
+    }
+
+    /// A fault of this package rather than of its user.
+    pub fn internal(detail: impl std::fmt::Display) -> Self {
+        Self::new(Code::Internal, format!("Internal error in praisonai, please report it: {detail}"))
+    }
+
+    /// Says where the failure happened.
+    pub fn within(mut self, place: impl std::fmt::Display) -> Self {
+        self.message = format!("{place}: {}", self.message);
+        self
+    }
+}
+
+/// The start of `text`, short enough to quote in a message.
+pub fn excerpt(text: &str) -> String {
+    const LONGEST: usize = 400;
+    let text = text.trim();
+    match text.char_indices().nth(LONGEST) {
+        Some((cut, _)) => format!("{}…", &text[..cut]),
+        None => text.to_owned(),
+    }
+}

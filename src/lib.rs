@@ -1,0 +1,30 @@
+//! The engine of the `praisonai` package.
+//!
+//! Dependencies run one way: binding → team → task → agent → model. Only `binding` knows Node.js;
+//! everything else reaches JavaScript through [`host::Host`].
+
+mod agent;
+mod background;
+pub mod binding;
+mod error;
+mod host;
+mod image;
+mod model;
+mod output;
+mod task;
+mod team;
+mod template;
+
+// Requests are allocated on the JavaScript thread and freed on tokio's, which is slow in most libcs.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+/// Property tests run the same cases everywhere.
+#[cfg(test)]
+fn seeded() -> proptest::test_runner::Config {
+    proptest::test_runner::Config {
+        rng_seed: proptest::test_runner::RngSeed::Fixed(7),
+        failure_persistence: None,
+        ..Default::default()
+    }
+}

@@ -1,0 +1,154 @@
+//! Turns what went wrong on the wire into an error that says what to do and whether to retry.
+
+use std::time::{Duration, SystemTime};
+
+use reqwest::header::HeaderMap;
+use serde_json::Value;
+
+use crate::error::{Code, Error, excerpt};
+
+/// Words in an error body that mean no request will work until someone pays or a day passes.
+const SPENT: [&str; 7] = [
+    "insufficient_quota",
+    "billing_hard_limit",
+    "credit balance",
+    "insufficient credits",
+    "per day",
+    "perday",
+    "daily quota",
+];
+const BAD_KEY: [&str; 3] = ["invalid_api_key", "api_key_invalid", "authentication_error"];
+const NO_MODEL: [&str; 2] = ["model_not_found", "not_found_error"];
+const FILTERED: [&str; 3] = ["content_filter", "content_policy", "moderation"];
+
+pub fn from_response(status: u16, headers: &HeaderMap, body: &str) -> Error {
+    if (300..400).contains(&status) {
+        let target = header(headers, "location").and_then(|url| url.split('?').next()).unwrap_or("elsewhere");
+        let message = format!(
+            "The server redirects to {target} (HTTP {status}). Redirects are not followed, to keep the key \
+             safe: set baseUrl to the final address."
+        );
+        return Error { status: Some(status), ..Error::new(Code::BadRequest, message) };
+    }
+    Error { wait: wait_hint(status, headers), ..from_body(Some(status), body) }
+}
+
+/// Reads an error body. One that arrives inside a 200 has no `status` of its own.
+pub fn from_body(status: Option<u16>, body: &str) -> Error {
+    let json: Value = serde_json::from_str(body).unwrap_or_default();
+    let root = json.get(0).unwrap_or(&json);
+    let error = root.get("error").unwrap_or(root);
+    let said =
+        [error, &error["message"], &error["detail"]].into_iter().find_map(Value::as_str).unwrap_or(body);
+    let stated = error["code"].as_u64().and_then(|code| u16::try_from(code).ok()).filter(|code| *code >= 400);
+
+    let lowered = body.to_lowercase();
+    let mentions = |words: &[&str]| words.iter().any(|word| lowered.contains(word));
+    let code = match status.or(stated) {
+        Some(402) => Code::NoCredit,
+        None | Some(400 | 403 | 429) if mentions(&SPENT) => Code::NoCredit,
+        None | Some(400) if mentions(&BAD_KEY) => Code::Authentication,
+        None | Some(400 | 403) if mentions(&NO_MODEL) => Code::ModelNotFound,
+        None | Some(400 | 403) if mentions(&FILTERED) => Code::ContentFiltered,
+        None if mentions(&["rate_limit"]) => Code::RateLimited,
+        None if mentions(&["invalid_request"]) => Code::BadRequest,
+        Some(401 | 403 | 407) => Code::Authentication,
+        Some(404) => Code::ModelNotFound,
+        Some(429) => Code::RateLimited,
+        None | Some(408 | 409 | 500..) => Code::ServerError,
+        Some(_) => Code::BadRequest,
+    };
+    let (what, advice) = match code {
+        Code::Authentication => ("The API key was refused", " Check the key, or pass another as apiKey."),
+        Code::ModelNotFound => ("The model or path was not found", " Check llm and baseUrl."),
+        Code::NoCredit => ("The account's credit or quota is spent", " Add credit or wait for the quota."),
+        Code::RateLimited => ("The rate limit was reached", " Lower concurrency."),
+        Code::ContentFiltered => ("The provider's content filter refused the request", ""),
+        Code::ServerError => ("The server failed", ""),
+        _ => ("The request was refused", ""),
+    };
+    let http = status.map(|status| format!(" (HTTP {status})")).unwrap_or_default();
+    let message = format!("{what}{http}: \"{}\".{advice}", excerpt(page_title(said).unwrap_or(said)));
+    Error { status, ..Error::new(code, message) }
+}
+
+/// The gist of a proxy's HTML error page.
+fn page_title(html: &str) -> Option<&str> {
+    Some(html.split_once("<title>")?.1.split_once("</title>")?.0)
+}
+
+pub fn from_transport(error: reqwest::Error) -> Error {
+    let mut cause: &dyn std::error::Error = &error;
+    while let Some(deeper) = cause.source() {
+        cause = deeper;
+    }
+    let cause = cause.to_string();
+    let message = if !error.is_connect() {
+        format!("The connection broke: {cause}.")
+    } else if cause.contains("certificate") {
+        format!("Could not connect: {cause}. To trust a private authority, set NODE_EXTRA_CA_CERTS.")
+    } else {
+        format!("Could not connect: {cause}. Check that the server is running and that baseUrl is right.")
+    };
+    Error::new(Code::Connection, message)
+}
+
+pub fn timed_out(limit: Duration) -> Error {
+    let message =
+        format!("The request timed out after {} ms. Raise timeout to wait longer.", limit.as_millis());
+    Error::new(Code::Timeout, message)
+}
+
+fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
+    Some(headers.get(name)?.to_str().ok()?.trim())
+}
+
+fn wait_hint(status: u16, headers: &HeaderMap) -> Option<Duration> {
+    let seconds =
+        |text: &str, scale: f64| Duration::try_from_secs_f64(text.parse::<f64>().ok()? * scale).ok();
+    let until = |date: &str| httpdate::parse_http_date(date).ok()?.duration_since(SystemTime::now()).ok();
+    let reset_of_spent_limit = |kind: &str| {
+        let spent = status == 429 && header(headers, &format!("x-ratelimit-remaining-{kind}"))? == "0";
+        go_duration(header(headers, &format!("x-ratelimit-reset-{kind}")).filter(|_| spent)?)
+    };
+    (header(headers, "retry-after-ms").and_then(|ms| seconds(ms, 1e-3)))
+        .or_else(|| {
+            header(headers, "retry-after").and_then(|after| seconds(after, 1.0).or_else(|| until(after)))
+        })
+        .or_else(|| reset_of_spent_limit("requests").max(reset_of_spent_limit("tokens")))
+}
+
+/// Reads `6m0s`, `1.5s` or `20ms`.
+fn go_duration(mut text: &str) -> Option<Duration> {
+    let mut total = 0.0;
+    while !text.is_empty() {
+        let (number, rest) = text.split_at(text.find(char::is_alphabetic)?);
+        let (unit, scale) = [("ms", 1e-3), ("s", 1.0), ("m", 60.0), ("h", 3600.0)]
+            .into_iter()
+            .find(|(u, _)| rest.starts_with(u))?;
+        total += number.parse::<f64>().ok()? * scale;
+        text = &rest[unit.len()..];
+    }
+    Duration::try_from_secs_f64(total).ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_body_can_make_a_rate_limit_final() {
+        assert_eq!(
+            from_body(Some(429), r#"{"error":{"code":"rate_limit_exceeded"}}"#).code,
+            Code::RateLimited
+        );
+        assert_eq!(from_body(Some(429), r#"{"error":{"code":"insufficient_quota"}}"#).code, Code::NoCredit);
+    }
+
+    #[test]
+    fn reads_reset_times() {
+        assert_eq!(go_duration("6m0.5s"), Some(Duration::from_millis(360_500)));
+        assert_eq!(go_duration("20ms"), Some(Duration::from_millis(20)));
+        assert_eq!(go_duration("soon"), None);
+    }
+}

@@ -1,0 +1,87 @@
+//! What a wire format must provide.
+
+use std::borrow::Cow;
+use std::fmt;
+
+use serde::de::{Deserialize, Deserializer, SeqAccess, Visitor};
+
+use super::endpoint::Endpoint;
+use super::{Reply, Request, Settings};
+use crate::error::{Code, Error, Result, excerpt};
+
+pub trait Format: Sync {
+    /// Appended to the base URL.
+    fn path(&self) -> &'static str;
+    fn encode(
+        &self,
+        endpoint: &Endpoint,
+        settings: &Settings,
+        request: &Request,
+    ) -> serde_json::Result<Vec<u8>>;
+    fn read_whole(&self, body: &str) -> Result<Reply>;
+    /// Adds one server-sent event to `reply`.
+    fn read_event(&self, data: &str, reply: &mut Reply) -> Result<Stream>;
+}
+
+#[derive(PartialEq)]
+pub enum Stream {
+    Open,
+    Ended,
+}
+
+pub fn parse<'a, T: Deserialize<'a>>(json: &'a str) -> Result<T> {
+    serde_json::from_str(json).map_err(|error| unreadable(&format!("{error}: {json}")))
+}
+
+pub fn unreadable(detail: &str) -> Error {
+    Error::new(Code::BadResponse, format!("The server's reply is not a model's answer: {}", excerpt(detail)))
+}
+
+/// A model's text, borrowed from the buffer where it can be. It takes lone surrogates, which
+/// `String` refuses, and the list of parts that some servers send in place of a string.
+#[derive(Default)]
+pub struct Text<'a>(pub Cow<'a, str>);
+
+impl<'de: 'a, 'a> Deserialize<'de> for Text<'a> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_bytes(TextVisitor)
+    }
+}
+
+struct TextVisitor;
+
+impl<'de> Visitor<'de> for TextVisitor {
+    type Value = Text<'de>;
+
+    fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str("text")
+    }
+
+    fn visit_borrowed_bytes<E>(self, bytes: &'de [u8]) -> Result<Self::Value, E> {
+        Ok(Text(String::from_utf8_lossy(bytes)))
+    }
+
+    fn visit_bytes<E>(self, bytes: &[u8]) -> Result<Self::Value, E> {
+        let mut text = String::with_capacity(bytes.len());
+        for chunk in bytes.utf8_chunks() {
+            text.push_str(chunk.valid());
+            // A lone surrogate is three invalid bytes, of which this is the first.
+            if chunk.invalid() == [0xED] {
+                text.push(char::REPLACEMENT_CHARACTER);
+            }
+        }
+        Ok(Text(text.into()))
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut parts: A) -> Result<Self::Value, A::Error> {
+        #[derive(serde::Deserialize)]
+        struct Part {
+            text: Option<String>,
+        }
+        let mut text = String::new();
+        while let Some(part) = parts.next_element::<Part>()? {
+            text.extend(part.text);
+        }
+        Ok(Text(text.into()))
+    }
+}

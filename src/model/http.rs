@@ -1,0 +1,170 @@
+//! One HTTP exchange with a model server, from the request to the end of its reply. Runs on tokio.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use reqwest::header::HeaderMap;
+use reqwest::{Client, Method, Request, Response, Url};
+use sse_core::{SseDecoder, SseEvent};
+use tokio::time::timeout;
+
+use super::format::{Format, Stream, unreadable};
+use super::{Reply, failure, tokens};
+use crate::error::{Code, Error, Result};
+
+const SILENCE: Duration = Duration::from_secs(600);
+/// How long a finished answer waits for its usage and end marker, which some servers never send.
+const GRACE: Duration = Duration::from_secs(1);
+const LARGEST_REPLY: usize = 64 << 20;
+/// Anything shorter is no real key, and masking it would garble the message.
+const SHORTEST_SECRET: usize = 8;
+
+/// Everything about a request but its body. Not `Debug`, since it holds a key.
+pub struct Transport {
+    pub client: Client,
+    pub url: Url,
+    pub headers: HeaderMap,
+    pub format: &'static dyn Format,
+    pub timeout: Option<Duration>,
+    /// Names the model and host in errors.
+    pub label: String,
+    /// Kept out of errors, since servers quote keys back.
+    pub secrets: Vec<String>,
+}
+
+pub async fn exchange(
+    transport: Arc<Transport>,
+    body: Bytes,
+    tokens: Option<tokens::Sender>,
+) -> Result<Reply> {
+    let attempt = transport.attempt(body, tokens);
+    let outcome = match transport.timeout {
+        None => attempt.await,
+        Some(limit) => timeout(limit, attempt).await.unwrap_or_else(|_| Err(failure::timed_out(limit))),
+    };
+    outcome.map_err(|error| {
+        Error { message: transport.redact(&error.message), ..error }.within(&transport.label)
+    })
+}
+
+impl Transport {
+    async fn attempt(&self, body: Bytes, tokens: Option<tokens::Sender>) -> Result<Reply> {
+        let mut request = Request::new(Method::POST, self.url.clone());
+        *request.headers_mut() = self.headers.clone();
+        *request.body_mut() = Some(body.into());
+        let mut response = self.unless_silent(self.client.execute(request)).await?;
+
+        let status = response.status();
+        if !status.is_success() {
+            let body = self.read_rest(&mut response, Bytes::new()).await.unwrap_or_default();
+            let body = self.redact(&String::from_utf8_lossy(&body));
+            return Err(failure::from_response(status.as_u16(), response.headers(), &body));
+        }
+        // The first byte tells a stream from a whole reply more reliably than what was asked for or declared.
+        let start = loop {
+            let chunk =
+                self.unless_silent(response.chunk()).await?.ok_or_else(|| unreadable("it is empty"))?;
+            if !chunk.trim_ascii_start().is_empty() {
+                break chunk.slice_ref(chunk.trim_ascii_start());
+            }
+        };
+        if !b"{[<".contains(&start[0]) {
+            return self.read_stream(response, start, tokens).await;
+        }
+        let reply =
+            self.format.read_whole(&String::from_utf8_lossy(&self.read_rest(&mut response, start).await?))?;
+        if let Some(tokens) = tokens {
+            let _ = tokens.send(reply.text.clone());
+        }
+        Ok(reply)
+    }
+
+    async fn read_rest(&self, response: &mut Response, start: Bytes) -> Result<Vec<u8>> {
+        let mut body = Vec::from(start);
+        while let Some(chunk) = self.unless_silent(response.chunk()).await? {
+            body.extend_from_slice(&chunk);
+            check_size(body.len())?;
+        }
+        Ok(body)
+    }
+
+    async fn read_stream(
+        &self,
+        mut response: Response,
+        start: Bytes,
+        tokens: Option<tokens::Sender>,
+    ) -> Result<Reply> {
+        let mut decoder = SseDecoder::with_limit(LARGEST_REPLY.try_into().map_err(Error::internal)?);
+        let mut reply = Reply::default();
+        let mut next = Some(start);
+        let mut grace_ends = None;
+        loop {
+            let closed = next.is_none();
+            // A last event that lacks its blank line still counts.
+            let mut chunk = next.unwrap_or(Bytes::from_static(b"\n\n"));
+            let known = reply.text.len();
+            let stream = self.read_events(&mut decoder, &mut chunk, &mut reply);
+            check_size(reply.text.len())?;
+            if let Some(tokens) = tokens.as_ref().filter(|_| reply.text.len() > known) {
+                let _ = tokens.send(reply.text[known..].to_owned());
+            }
+            match stream {
+                Ok(Stream::Ended) => {
+                    // Reading to the end lets the connection be used again.
+                    tokio::spawn(timeout(
+                        GRACE,
+                        async move { while let Ok(Some(_)) = response.chunk().await {} },
+                    ));
+                    return Ok(reply);
+                }
+                _ if closed && reply.ending.is_some() => return Ok(reply),
+                _ if closed => {
+                    return Err(Error::new(Code::Connection, "The stream ended before the answer did."));
+                }
+                other => other?,
+            };
+            next = if reply.ending.is_some() {
+                let deadline = *grace_ends.get_or_insert_with(|| tokio::time::Instant::now() + GRACE);
+                tokio::time::timeout_at(deadline, response.chunk()).await.ok().and_then(|chunk| chunk.ok()?)
+            } else {
+                self.unless_silent(response.chunk()).await?
+            };
+        }
+    }
+
+    fn read_events(&self, decoder: &mut SseDecoder, chunk: &mut Bytes, reply: &mut Reply) -> Result<Stream> {
+        while let Some(event) = decoder.next(chunk) {
+            let SseEvent::Message(event) = event.map_err(|_| too_large())? else { continue };
+            if event.event == "error" {
+                return Err(failure::from_body(None, &self.redact(&event.data)));
+            }
+            if self.format.read_event(event.data.trim(), reply)? == Stream::Ended {
+                return Ok(Stream::Ended);
+            }
+        }
+        Ok(Stream::Open)
+    }
+
+    /// The user's own timeout covers the whole exchange, and replaces this one.
+    async fn unless_silent<T>(&self, read: impl Future<Output = reqwest::Result<T>>) -> Result<T> {
+        let outcome = match self.timeout {
+            Some(_) => read.await,
+            None => timeout(SILENCE, read).await.map_err(|_| failure::timed_out(SILENCE))?,
+        };
+        outcome.map_err(|error| failure::from_transport(error.without_url()))
+    }
+
+    fn redact(&self, text: &str) -> String {
+        let secrets = self.secrets.iter().filter(|secret| secret.len() >= SHORTEST_SECRET);
+        secrets.fold(text.to_owned(), |text, secret| text.replace(secret, "[redacted]"))
+    }
+}
+
+fn check_size(bytes: usize) -> Result<()> {
+    if bytes > LARGEST_REPLY { Err(too_large()) } else { Ok(()) }
+}
+
+fn too_large() -> Error {
+    Error::new(Code::TooLarge, format!("The reply is larger than the limit of {} MB.", LARGEST_REPLY >> 20))
+}

@@ -1,0 +1,190 @@
+//! One request to a model and its reply, whatever the provider.
+
+mod chat;
+mod client;
+mod endpoint;
+mod failure;
+mod format;
+mod http;
+mod own;
+mod providers;
+mod tokens;
+
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+use bytes::Bytes;
+use serde::{Deserialize, Serialize};
+use tokio::sync::OnceCell;
+
+use self::endpoint::Endpoint;
+use crate::background;
+use crate::error::{Code, Error, Result};
+use crate::host::{Callback, Host, Usage};
+use crate::output::WireSchema;
+
+/// How to reach a model and what to ask of it. Not `Debug`, since it holds a key.
+#[derive(Clone, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+#[cfg_attr(test, derive(ts_rs::TS), ts(export, export_to = "wire.ts", optional_fields))]
+pub struct Settings {
+    pub base_url: Option<String>,
+    pub api_key: Option<String>,
+    pub headers: Option<BTreeMap<String, String>>,
+    pub temperature: Option<f64>,
+    pub max_tokens: Option<u64>,
+    /// Milliseconds for one whole request.
+    pub timeout: Option<f64>,
+    pub stream: bool,
+}
+
+/// Which model: one by name, or the user's own object.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(untagged)]
+#[cfg_attr(test, derive(ts_rs::TS), ts(export, export_to = "wire.ts"))]
+pub enum Llm {
+    Named(String),
+    Own(Callback),
+}
+
+#[derive(Clone, Debug, Serialize)]
+#[serde(tag = "role", rename_all = "camelCase")]
+pub enum Turn {
+    User { text: Rc<str>, images: Vec<Rc<str>> },
+    Assistant { text: Rc<str> },
+}
+
+impl Turn {
+    pub fn user(text: impl Into<Rc<str>>) -> Self {
+        Self::User { text: text.into(), images: Vec::new() }
+    }
+}
+
+pub struct Request<'a> {
+    pub system: &'a str,
+    pub turns: &'a [Turn],
+    pub schema: Option<&'a WireSchema>,
+}
+
+#[derive(Debug, Default)]
+pub struct Reply {
+    pub text: String,
+    /// Absent while a stream has not said how it ends.
+    pub ending: Option<Ending>,
+    pub usage: Usage,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Ending {
+    Complete,
+    TokenLimit,
+    /// Withheld or cut by the provider, for the reason given.
+    Filtered(String),
+}
+
+impl Reply {
+    /// The text, if it is a whole answer.
+    pub fn into_text(self) -> Result<String> {
+        match self.ending {
+            Some(Ending::TokenLimit) => Err(Error::new(
+                Code::Truncated,
+                "The answer was cut off by the token limit. Raise maxTokens or ask for less.",
+            )),
+            Some(Ending::Filtered(reason)) => Err(Error::new(
+                Code::ContentFiltered,
+                format!("The provider's content filter stopped the answer: {reason}"),
+            )),
+            _ if self.text.trim().is_empty() => {
+                Err(Error::new(Code::EmptyAnswer, "The model's answer was blank."))
+            }
+            _ => Ok(self.text),
+        }
+    }
+}
+
+/// A model as the user named it. The environment is read at its first call.
+pub struct Model {
+    llm: Option<Llm>,
+    settings: Settings,
+    endpoint: OnceCell<Endpoint>,
+}
+
+/// A model that is ready to be called.
+#[derive(Clone, Copy)]
+pub enum Connection<'a> {
+    Http(&'a Endpoint, &'a Settings),
+    Own(Callback, &'a Settings),
+}
+
+impl Model {
+    pub fn new(llm: Option<Llm>, settings: Settings) -> Result<Self> {
+        endpoint::check(&settings)?;
+        Ok(Self { llm, settings, endpoint: OnceCell::new() })
+    }
+
+    /// This model, or the same settings on `llm` if it names none.
+    pub fn or(self: &Rc<Self>, llm: Option<&Llm>) -> Rc<Self> {
+        match (&self.llm, llm) {
+            (None, Some(llm)) => Rc::new(Self {
+                llm: Some(llm.clone()),
+                settings: self.settings.clone(),
+                endpoint: OnceCell::new(),
+            }),
+            _ => self.clone(),
+        }
+    }
+
+    pub async fn connect(&self, host: &dyn Host) -> Result<Connection<'_>> {
+        let name = match &self.llm {
+            Some(Llm::Own(callback)) => return Ok(Connection::Own(*callback, &self.settings)),
+            Some(Llm::Named(name)) => Some(name.as_str()),
+            None => None,
+        };
+        let resolve = || Box::pin(Endpoint::resolve(host, name, &self.settings));
+        let endpoint = background::wait(self.endpoint.get_or_try_init(resolve)).await?;
+        Ok(Connection::Http(endpoint, &self.settings))
+    }
+}
+
+impl Connection<'_> {
+    /// With the body, this tells one request from every other.
+    pub fn identity(&self) -> String {
+        match self {
+            Self::Http(endpoint, _) => endpoint.url.to_string(),
+            Self::Own(callback, _) => callback.0.to_string(),
+        }
+    }
+
+    pub fn encode(&self, request: &Request) -> Result<Bytes> {
+        let body = match self {
+            Self::Http(endpoint, settings) => endpoint.format.encode(endpoint, settings, request),
+            Self::Own(_, settings) => own::encode(settings, request),
+        };
+        body.map(Bytes::from).map_err(Error::internal)
+    }
+
+    /// Makes one attempt. `on_text` is given the answer in pieces as it is written.
+    pub async fn send(
+        &self,
+        host: &dyn Host,
+        body: Bytes,
+        on_text: Option<&dyn Fn(String)>,
+    ) -> Result<Reply> {
+        match *self {
+            Self::Http(endpoint, _) => {
+                let exchange = |tokens| http::exchange(endpoint.transport.clone(), body, tokens);
+                match on_text {
+                    None => background::spawn(exchange(None)).await?,
+                    Some(on_text) => {
+                        tokens::relay(on_text, |tokens| background::spawn(exchange(Some(tokens)))).await?
+                    }
+                }
+            }
+            Self::Own(callback, settings) => {
+                let reply = Box::pin(own::send(host, callback, settings, &body)).await?;
+                on_text.inspect(|on_text| on_text(reply.text.clone()));
+                Ok(reply)
+            }
+        }
+    }
+}

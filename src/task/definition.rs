@@ -1,0 +1,92 @@
+//! What a task is to do, checked and compiled once.
+
+use std::rc::Rc;
+
+use serde::Deserialize;
+
+use crate::agent::Agent;
+use crate::agent::retry::Policy;
+use crate::error::{Error, Result};
+use crate::model::Model;
+use crate::output::{Schema, SchemaSpec};
+use crate::template::Template;
+
+/// Says nothing, so it is left out of prompts.
+const DEFAULT_EXPECTED_OUTPUT: &str = "Complete the task successfully";
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+#[cfg_attr(test, derive(ts_rs::TS), ts(export, export_to = "wire.ts", optional_fields))]
+pub struct WorkSpec {
+    description: String,
+    expected_output: Option<String>,
+    /// Its index among the plan's agents. A task with none has a handler.
+    agent: Option<usize>,
+    images: Option<Vec<String>>,
+    schema: Option<Box<SchemaSpec>>,
+    caching: Option<bool>,
+    attempts: Option<u32>,
+    retry_delay_ms: Option<f64>,
+    start_hooks: Option<bool>,
+    complete_hooks: Option<bool>,
+}
+
+/// An agent, with the model that it uses in this team.
+pub struct Member {
+    pub agent: Rc<Agent>,
+    pub model: Rc<Model>,
+}
+
+pub struct Task {
+    pub index: usize,
+    pub name: String,
+    pub description: Template,
+    pub expected_output: Option<Template>,
+    pub images: Vec<Template>,
+    /// `None` when a handler does the work.
+    pub member: Option<Rc<Member>>,
+    own_schema: Option<Box<Schema>>,
+    pub caching: bool,
+    pub retry: Policy,
+    pub start_hooks: bool,
+    pub complete_hooks: bool,
+}
+
+impl Task {
+    pub fn new(index: usize, name: String, spec: WorkSpec, members: &[Rc<Member>]) -> Result<Self> {
+        let member =
+            spec.agent.map(|at| members.get(at).cloned().ok_or_else(|| Error::internal("no such agent")));
+        let member = member.transpose()?;
+        // A handler may have side effects, so it runs once unless its task says otherwise.
+        let usual =
+            member.as_ref().map_or(Policy { attempts: 1, delay_ms: 0.0 }, |member| member.agent.retry);
+        let schema = spec.schema.map(|schema| Schema::compile(*schema).map(Box::new)).transpose();
+        Ok(Self {
+            index,
+            description: Template::parse(spec.description),
+            expected_output: (spec.expected_output)
+                .filter(|text| !text.trim().is_empty() && text != DEFAULT_EXPECTED_OUTPUT)
+                .map(Template::parse),
+            images: spec.images.into_iter().flatten().map(Template::parse).collect(),
+            member,
+            own_schema: schema
+                .map_err(|error| error.within(format_args!("Task \"{name}\": outputPydantic")))?,
+            caching: spec.caching == Some(true),
+            retry: Policy {
+                attempts: spec.attempts.unwrap_or(usual.attempts),
+                delay_ms: spec.retry_delay_ms.unwrap_or(usual.delay_ms),
+            },
+            start_hooks: spec.start_hooks == Some(true),
+            complete_hooks: spec.complete_hooks == Some(true),
+            name,
+        })
+    }
+
+    pub fn schema(&self) -> Option<&Schema> {
+        self.own_schema.as_deref().or_else(|| self.member.as_ref()?.agent.schema.as_ref())
+    }
+
+    pub fn templates(&self) -> impl Iterator<Item = &Template> {
+        [&self.description].into_iter().chain(&self.expected_output).chain(&self.images)
+    }
+}

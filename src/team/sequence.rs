@@ -1,0 +1,132 @@
+//! The order of a sequential or parallel team, which is known before the run.
+//!
+//! A step waits for the first `after` steps and for its own dependencies. That one rule covers
+//! plain sequences, `asyncExecution` batches and parallel teams, in linear space.
+
+use super::graph::{Node, Process};
+use super::visits::Visits;
+
+pub struct Sequence {
+    /// In the order of running: every dependency comes before its dependant.
+    steps: Vec<Step>,
+    /// Steps, sorted by `after`.
+    by_after: Vec<usize>,
+    /// Steps, in the order in which the user listed them.
+    declared: Vec<usize>,
+    process: Process,
+}
+
+struct Step {
+    task: usize,
+    after: usize,
+    /// How many things it waits for: the first `after` steps, and each dependency past them.
+    waits: u32,
+    dependants: Vec<usize>,
+}
+
+impl Sequence {
+    /// `order` holds the positions in `listed`, dependencies first.
+    pub fn new(nodes: &[Node], listed: &[usize], order: &[usize], process: Process) -> Self {
+        let mut steps: Vec<Step> = Vec::with_capacity(order.len());
+        let mut declared = vec![0; order.len()];
+        let mut latest_step: Vec<Option<usize>> = vec![None; nodes.len()];
+        for (at, &position) in order.iter().enumerate() {
+            let task = listed[position];
+            let node = &nodes[task];
+            let batch = steps.last().filter(|last| node.async_execution && nodes[last.task].async_execution);
+            let after = match process {
+                Process::Parallel if !node.retain_full_context => 0,
+                Process::Parallel => at,
+                Process::Sequential => batch.map_or(at, |last| last.after),
+            };
+            let mut waits = 1;
+            // A second visit also waits for the first, whose outcome decides whether it runs.
+            for earlier in node.dependencies.iter().chain([&task]).filter_map(|&task| latest_step[task]) {
+                if earlier >= after {
+                    steps[earlier].dependants.push(at);
+                    waits += 1;
+                }
+            }
+            steps.push(Step { task, after, waits, dependants: Vec::new() });
+            latest_step[task] = Some(at);
+            declared[position] = at;
+        }
+        let mut by_after: Vec<usize> = (0..steps.len()).collect();
+        by_after.sort_by_key(|&step| steps[step].after);
+        Self { steps, by_after, declared, process }
+    }
+}
+
+/// One run's way through a [`Sequence`].
+pub struct Progress<'a> {
+    sequence: &'a Sequence,
+    waits: Vec<u32>,
+    visit_of_step: Vec<Option<usize>>,
+    step_of_visit: Vec<usize>,
+    /// All steps before this one have ended.
+    ended: usize,
+    /// How far into `by_after` that has released steps.
+    released: usize,
+}
+
+impl<'a> Progress<'a> {
+    pub fn start(sequence: &'a Sequence, visits: &mut Visits) -> Self {
+        let mut progress = Self {
+            sequence,
+            waits: sequence.steps.iter().map(|step| step.waits).collect(),
+            visit_of_step: vec![None; sequence.steps.len()],
+            step_of_visit: Vec::with_capacity(sequence.steps.len()),
+            ended: 0,
+            released: 0,
+        };
+        progress.release(visits);
+        progress
+    }
+
+    pub fn after_visit(&mut self, visit: usize, visits: &mut Visits) {
+        for &dependant in &self.sequence.steps[self.step_of_visit[visit]].dependants {
+            self.count_down(dependant, visits);
+        }
+        while self
+            .visit_of_step
+            .get(self.ended)
+            .is_some_and(|visit| visit.is_some_and(|v| visits.has_ended(v)))
+        {
+            self.ended += 1;
+        }
+        self.release(visits);
+    }
+
+    /// Every visit that had to end before this one, in order.
+    pub fn all_before(&self, visit: usize) -> Vec<usize> {
+        let after = self.sequence.steps[self.step_of_visit[visit]].after;
+        self.visit_of_step[..after].iter().flatten().copied().collect()
+    }
+
+    pub fn report_order(&self) -> Vec<usize> {
+        self.sequence.declared.iter().filter_map(|&step| self.visit_of_step[step]).collect()
+    }
+
+    fn release(&mut self, visits: &mut Visits) {
+        while let Some(&step) = self.sequence.by_after.get(self.released)
+            && self.sequence.steps[step].after <= self.ended
+        {
+            self.released += 1;
+            self.count_down(step, visits);
+        }
+    }
+
+    fn count_down(&mut self, step: usize, visits: &mut Visits) {
+        self.waits[step] -= 1;
+        if self.waits[step] > 0 {
+            return;
+        }
+        let Step { task, after, .. } = self.sequence.steps[step];
+        let previous = match self.sequence.process {
+            Process::Sequential => after.checked_sub(1).and_then(|before| self.visit_of_step[before]),
+            Process::Parallel => visits.dependencies_of(task).last(),
+        };
+        self.visit_of_step[step] = Some(visits.reach(task, previous));
+        self.step_of_visit.push(step);
+    }
+}
