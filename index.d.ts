@@ -139,7 +139,7 @@ declare class TeamError extends PraisonError {
   override name: string;
   /** Everything that finished. */
   readonly report: RunReport;
-  constructor(cause: PraisonError, report: RunReport);
+  constructor(task: string, cause: PraisonError, report: RunReport);
 }
 /** Run variables, by name. */
 type Variables = Record<string, unknown>;

@@ -22,8 +22,8 @@ export class TeamError extends PraisonError {
   /** Everything that finished. */
   declare readonly report: RunReport;
 
-  constructor(cause: PraisonError, report: RunReport) {
-    super(cause.code, cause.message, { status: cause.status, cause });
+  constructor(task: string, cause: PraisonError, report: RunReport) {
+    super(cause.code, `Task "${task}" failed: ${cause.message}`, { status: cause.status, cause });
     // Not enumerable, or logging the error would print every prompt and answer.
     Object.defineProperty(this, 'report', { value: report });
   }

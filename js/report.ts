@@ -35,6 +35,8 @@ export interface RunReport {
   usage: Usage;
 }
 
+const NO_USAGE: Usage = Object.freeze({ inputTokens: 0, outputTokens: 0, totalTokens: 0, requests: 0 });
+
 /** Starts as a handler's plain success, which is the case that must be cheap. */
 export class Entry implements TaskOutput {
   name: string;
@@ -46,7 +48,7 @@ export class Entry implements TaskOutput {
   prompt: string | undefined;
   attempts = 1;
   cached = false;
-  usage: Usage = { inputTokens: 0, outputTokens: 0, totalTokens: 0, requests: 0 };
+  usage: Usage = NO_USAGE;
   durationMs: number;
 
   constructor(name: string, agent: string | undefined, raw: string, durationMs: number) {

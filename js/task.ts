@@ -2,6 +2,7 @@ import { Agent } from './agent';
 import { optionError } from './errors';
 import type { TaskStatus } from './generated/wire';
 import { checkOptions } from './options';
+import { hasResult, type TaskOutput } from './report';
 import { taskChecks, type TaskOptions } from './task-options';
 import { notice } from './terminal';
 
@@ -18,10 +19,9 @@ export class Task {
   status: TaskStatus | 'pending' = 'pending';
   /** Its text in the latest run. */
   result: string | undefined;
-  /** @internal */
-  readonly options: TaskOptions;
-  /** @internal The number of the latest run, which alone may set `status` and `result`. */
-  run = 0;
+  // Private, since `agentConfig` may hold a key and tasks get logged.
+  readonly #options: TaskOptions;
+  #latestRun = 0;
   #agent: Agent | undefined;
 
   constructor(options: TaskOptions | string);
@@ -31,7 +31,7 @@ export class Task {
     if (typeof options === 'string') options = { description: options };
     const label = options?.name ?? defaultName;
     checkOptions('Task', label, options, taskChecks);
-    this.options = { ...options };
+    this.#options = { ...options };
     this.name = label ?? '';
     this.description = options.description ?? '';
     this.expectedOutput =
@@ -46,6 +46,25 @@ export class Task {
     return (this.#agent ??= config
       ? new Agent({ ...config, name: config.name ?? `${this.name}Agent` })
       : undefined);
+  }
+
+  /** @internal */
+  get options(): TaskOptions {
+    return this.#options;
+  }
+
+  /** @internal */
+  beginRun(run: number): void {
+    this.#latestRun = run;
+    this.status = 'pending';
+    this.result = undefined;
+  }
+
+  /** @internal Only the latest run shows, and a skipped second visit does not hide the first. */
+  endVisit(run: number, output: TaskOutput): void {
+    if (run !== this.#latestRun || (output.status === 'skipped' && this.status !== 'pending')) return;
+    this.status = output.status;
+    this.result = hasResult(output) ? output.raw : undefined;
   }
 
   #checkCombinations(): void {

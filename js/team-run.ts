@@ -1,3 +1,4 @@
+import { setImmediate } from 'node:timers/promises';
 import { addon } from './addon';
 import { EngineRun } from './bridge';
 import { optionError, PraisonError } from './errors';
@@ -14,6 +15,9 @@ import { lookUp, type Variables } from './variables';
 
 const { Result, Failure, ResultAndStop, FailureAndStop } = addon.Reply;
 
+/** How much of a report is put together before the event loop gets a turn. */
+const ENTRIES_PER_TURN = 10_000;
+
 let lastRun = 0;
 
 /** One run of a team: calls the user's functions when the engine asks, and collects the report. */
@@ -25,8 +29,8 @@ export class TeamRun extends EngineRun<RunEnd> {
   readonly #results: Record<string, TaskOutput> = {};
   /** By visit. */
   readonly #entries: Entry[] = [];
-  /** What `start()` rejects with. */
-  rejection: PraisonError | undefined;
+  /** The failure that makes `start()` reject. */
+  rejection: TaskOutput | undefined;
 
   constructor(team: Team, plan: Plan, variables: Variables | undefined, signal: AbortSignal | undefined) {
     super(signal);
@@ -37,17 +41,17 @@ export class TeamRun extends EngineRun<RunEnd> {
 
   async report(input: unknown): Promise<RunReport> {
     const wireInput = input === undefined || input === null ? undefined : toWire(this.#takeInput(input));
-    for (const { task } of this.#plan.steps) {
-      task.run = this.#number;
-      task.status = 'pending';
-      task.result = undefined;
-    }
+    for (const { task } of this.#plan.steps) task.beginRun(this.#number);
     const end = await this.drive((engine, id) => engine.startTeam(id, this.#plan.handle, wireInput));
-    if (end.rejection) this.rejection = this.toError(end.rejection);
+    if (end.rejection !== null) this.rejection = this.#entries[end.rejection];
 
-    const tasks = end.order.map((visit) => this.#entries[visit]!);
+    const tasks: TaskOutput[] = [];
     const outputs: string[] = [];
-    for (const entry of tasks) if (hasResult(entry) || entry.status === 'failed') outputs.push(entry.raw);
+    for (const visit of end.order) {
+      const entry = this.#entries[visit]!;
+      if (hasResult(entry) || entry.status === 'failed') outputs.push(entry.raw);
+      if (tasks.push(entry) % ENTRIES_PER_TURN === 0) await setImmediate();
+    }
     return { status: end.status, outputs, tasks, variables: this.#variables, usage: end.usage };
   }
 
@@ -117,14 +121,10 @@ export class TeamRun extends EngineRun<RunEnd> {
     const entry = (this.#entries[visit] = new Entry(name, agent?.name, raw, durationMs));
     if (details !== null) this.#addDetails(entry, JSON.parse(details));
 
-    const succeeded = hasResult(entry);
-    if (task.run === this.#number && (entry.status !== 'skipped' || task.status === 'pending')) {
-      task.status = entry.status;
-      task.result = succeeded ? raw : undefined;
-    }
+    task.endVisit(this.#number, entry);
     // After a failure, an earlier visit's result would be stale.
     if (entry.status === 'failed') delete this.#results[name];
-    if (!succeeded) return;
+    if (!hasResult(entry)) return;
     if (this.#plan.hasHandlers) setOwn(this.#results, name, entry);
     if (this.#team.verbose && !handler)
       new AnswerPrinter(this.#team.pretty && `${name} · ${entry.agent}`).end(raw);

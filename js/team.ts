@@ -43,7 +43,7 @@ export class Team {
     const run = new TeamRun(this, this.#plan, this.#variables, signalOf('start()', options));
     const report = await run.report(input);
     if (report.status === 'cancelled') throw run.signal.reason;
-    if (run.rejection) throw new TeamError(run.rejection, report);
+    if (run.rejection) throw new TeamError(run.rejection.name, run.rejection.error!, report);
     return report.outputs;
   }
 

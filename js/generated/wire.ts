@@ -70,9 +70,9 @@ export type RunEnd = { status: RunStatus,
  */
 order: Array<number>, usage: Usage, 
 /**
- * What `start()` rejects with.
+ * The visit whose failure makes `start()` reject.
  */
-rejection: Failure | null, };
+rejection: number | null, };
 
 /**
  * What a run was started with.

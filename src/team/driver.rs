@@ -33,8 +33,8 @@ pub struct RunEnd {
     /// The visits, as the report lists them.
     order: Vec<usize>,
     usage: Usage,
-    /// What `start()` rejects with.
-    rejection: Option<Error>,
+    /// The visit whose failure makes `start()` reject.
+    rejection: Option<usize>,
 }
 
 pub async fn run(plan: Rc<Plan>, scope: Scope, input: RunInput) -> RunEnd {

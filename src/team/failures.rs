@@ -21,8 +21,8 @@ pub struct Failures {
 
 pub struct Verdict {
     pub failed: bool,
-    /// What `start()` rejects with.
-    pub rejection: Option<Error>,
+    /// The visit whose failure makes `start()` reject.
+    pub rejection: Option<usize>,
 }
 
 impl Failures {
@@ -54,7 +54,7 @@ impl Failures {
             let error = self.errors.get(&origin).filter(|error| error.code != Code::HandlerFailed);
             if !scheduler.is_absorbed(visit) {
                 verdict.failed = true;
-                verdict.rejection = verdict.rejection.or_else(|| error.cloned());
+                verdict.rejection = verdict.rejection.or(error.map(|_| origin));
             } else if let Some(error) = error.filter(|_| origin == visit) {
                 self.warn(host, error.message.clone());
             }
