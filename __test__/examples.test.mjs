@@ -1,0 +1,66 @@
+import assert from 'node:assert/strict';
+import { join } from 'node:path';
+import { test } from 'node:test';
+import { pathToFileURL } from 'node:url';
+import { recorder, replayer } from '../examples/recorded.mjs';
+import { email, supportDesk } from '../examples/support-desk.mjs';
+import { failure, modelServer, packageRoot, runNode, setEnv, tempFolder } from './support/index.mjs';
+
+const ticket = (fields) =>
+  JSON.stringify({ customerName: 'Maria', orderNumber: 4711, problem: 'damaged', ...fields });
+
+function start(t, { env, files } = {}) {
+  return runNode([join(packageRoot, 'examples/start.mjs')], { cwd: tempFolder(t, files), env });
+}
+
+test('with no provider, the example replays its recording and says so in one line', async (t) => {
+  const { code, stdout, stderr } = await start(t);
+  assert.deepEqual({ code, stderr }, { code: 0, stderr: '' });
+  assert.match(stdout, /^Replaying answers recorded from \S+ .*OPENAI_API_KEY.*\n\n/);
+  assert.match(stdout, /We will refund your \$59\.\n\nRun completed\.\n$/);
+});
+
+const places = {
+  'the environment': (url) => ({ env: { OPENAI_BASE_URL: url } }),
+  '.env': (url) => ({ files: { '.env': `OPENAI_BASE_URL=${url}\n` } }),
+};
+
+for (const [place, configure] of Object.entries(places)) {
+  test(`with a provider in ${place}, the example runs live`, async (t) => {
+    const server = await modelServer(t, [ticket(), 'So sorry.']);
+    const { code, stdout } = await start(t, configure(server.baseUrl));
+    assert.equal(code, 0);
+    assert.doesNotMatch(stdout, /Replaying/);
+    assert.match(stdout, /So sorry\. We will send you a new blue teapot\./);
+  });
+}
+
+test('when the provider refuses the key, the example says so and exits with 1', async (t) => {
+  const server = await modelServer(t, [failure(401)]);
+  const { code, stdout } = await start(t, { env: { OPENAI_BASE_URL: server.baseUrl } });
+  assert.equal(code, 1);
+  assert.match(stdout, /The API key was refused/);
+});
+
+test('the support desk promises nothing for a problem that is not damage', async () => {
+  const { status, outputs } = await supportDesk({
+    generateText: () => ({ text: ticket({ problem: 'late' }) }),
+  }).run({ email });
+  assert.deepEqual([status, outputs.at(-1)], ['stopped', 'Passed to a person.']);
+});
+
+test('a recording replays for the same prompts, and names a prompt that it lacks', async (t) => {
+  const server = await modelServer(t, [ticket(), 'So sorry.']);
+  setEnv(t, { OPENAI_BASE_URL: server.baseUrl, OPENAI_MODEL_NAME: 'test-model' });
+  t.mock.method(console, 'log', () => {});
+  const file = pathToFileURL(join(tempFolder(t), 'recording.json'));
+
+  const recorded = await supportDesk(recorder(file)).start({ email });
+  const replaying = supportDesk(replayer(file));
+  assert.deepEqual(await replaying.start({ email }), recorded);
+  await assert.rejects(
+    replaying.start({ email: 'Where is my kettle?' }),
+    /No answer is recorded for .*kettle.*--record/,
+  );
+  assert.equal(server.requests.length, 2);
+});

@@ -1,0 +1,60 @@
+import assert from 'node:assert/strict';
+import { describe, test } from 'node:test';
+import { Team } from 'praisonai';
+import { z } from 'zod';
+import { liveAgent } from './local-model.mjs';
+
+const QUESTION = 'What is the capital of France?';
+
+const schemas = {
+  'a JSON Schema': {
+    type: 'object',
+    properties: { name: { type: 'string' }, age: { type: 'integer' } },
+    required: ['name', 'age'],
+    additionalProperties: false,
+  },
+  'a Zod schema': z.object({ name: z.string(), age: z.number().int().min(0).max(150) }),
+};
+
+for (const stream of [true, false]) {
+  describe(stream ? 'streamed' : 'whole', () => {
+    const runTask = (task) =>
+      new Team({ agents: [liveAgent({ stream })], tasks: [task], verbose: false }).run();
+
+    test('chat() gets a real answer', async () => {
+      assert.match(await liveAgent({ stream }).chat(QUESTION), /Paris/);
+    });
+
+    test('chat() remembers the turn before', async () => {
+      const agent = liveAgent({ stream });
+      await agent.chat('My dog is called Biscuit. Say OK.');
+      assert.match(await agent.chat('What is my dog called?'), /Biscuit/);
+    });
+
+    test("the report has the server's token counts", async () => {
+      const { usage } = await runTask(QUESTION);
+      assert.equal(usage.requests, 1);
+      assert.ok(usage.inputTokens > 0 && usage.outputTokens > 0, JSON.stringify(usage));
+    });
+
+    for (const [kind, outputPydantic] of Object.entries(schemas)) {
+      test(`an answer is parsed by ${kind}`, async () => {
+        const { tasks } = await runTask({
+          description: 'Ada is 36 years old. Give her name and age.',
+          outputPydantic,
+        });
+        assert.ifError(tasks[0].error);
+        assert.deepEqual(tasks[0].parsed, { name: 'Ada', age: 36 });
+      });
+    }
+
+    test('an answer that hits the token limit fails and is not remembered', async () => {
+      const agent = liveAgent({ stream, maxTokens: 4 });
+      await assert.rejects(agent.chat('Tell a long story about a whale.'), {
+        code: 'TRUNCATED',
+        message: /maxTokens/,
+      });
+      assert.deepEqual(agent.getHistory(), []);
+    });
+  });
+}
