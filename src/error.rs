@@ -31,6 +31,7 @@ pub enum Code {
     HandlerFailed,
     DependencyFailed,
     BadImage,
+    BadFile,
     BadVariable,
     TooLarge,
     Internal,

@@ -11,6 +11,8 @@ mod host;
 mod image;
 mod model;
 mod output;
+#[allow(dead_code)]
+mod rows;
 mod task;
 mod team;
 mod template;

@@ -1,0 +1,132 @@
+//! Streams a file as decoded lines, whatever its line ends.
+
+use std::fs::File;
+use std::io::{Read, Seek};
+
+use encoding_rs::{Decoder, DecoderResult};
+
+use super::Fault;
+use super::encoding::{self, Choice};
+
+pub const LARGEST_ROW: usize = 16 << 20;
+/// How much of a file decides its encoding.
+const HEAD: u64 = 1 << 20;
+const CHUNK: u64 = 64 << 10;
+
+pub struct Lines {
+    file: File,
+    choice: Choice,
+    decoder: Decoder,
+    bytes: Vec<u8>,
+    text: String,
+    /// Where the next line starts in `text`.
+    start: usize,
+    number: u64,
+    rest: Rest,
+}
+
+/// What follows the text decoded so far.
+#[derive(PartialEq)]
+enum Rest {
+    More,
+    Nothing,
+    Undecodable,
+}
+
+impl Lines {
+    pub fn open(path: &str, label: Option<&str>) -> Result<Self, Fault> {
+        // Checked before opening, which would wait for ever on a pipe with no writer.
+        let metadata = std::fs::metadata(path)?;
+        if !metadata.is_file() {
+            let what = if metadata.is_dir() { "a folder" } else { "a pipe or a device" };
+            return Err(Fault::new(format!("It is {what}. Give the path of a file.")));
+        }
+        let mut file = File::open(path)?;
+        let mut head = Vec::new();
+        (&file).take(HEAD).read_to_end(&mut head)?;
+        file.rewind()?;
+        if head.len() as u64 == HEAD {
+            // A letter cut in two would count as damage.
+            head.truncate(head.iter().rposition(u8::is_ascii).unwrap_or(head.len()));
+        }
+        let choice = encoding::choose(&head, label)?;
+        let decoder = choice.encoding.new_decoder();
+        Ok(Self {
+            file,
+            choice,
+            decoder,
+            bytes: vec![],
+            text: String::new(),
+            start: 0,
+            number: 0,
+            rest: Rest::More,
+        })
+    }
+
+    pub fn guessed_encoding(&self) -> Option<&'static str> {
+        self.choice.guessed.then(|| self.choice.encoding.name())
+    }
+
+    /// The number of the line last read, from 1.
+    pub fn number(&self) -> u64 {
+        self.number
+    }
+
+    /// Goes back so that the next line is the one after line `number`.
+    pub fn restart_after(&mut self, number: u64) -> Result<(), Fault> {
+        self.file.rewind()?;
+        self.decoder = self.choice.encoding.new_decoder();
+        self.text.clear();
+        (self.start, self.number, self.rest) = (0, 0, Rest::More);
+        while self.number < number && self.next()?.is_some() {}
+        Ok(())
+    }
+
+    /// The next line with its number, and without its line end.
+    pub fn next(&mut self) -> Result<Option<(u64, &str)>, Fault> {
+        let mut length = 0;
+        let ending = loop {
+            let unread = &self.text.as_bytes()[self.start..];
+            length = memchr::memchr2(b'\n', b'\r', &unread[length..]).map_or(unread.len(), |at| length + at);
+            if length > LARGEST_ROW {
+                let message = format!("The line is longer than the limit of {} MB.", LARGEST_ROW >> 20);
+                return Err(Fault::at(self.number + 1, message));
+            }
+            match (&unread[length..], &self.rest) {
+                ([] | [b'\r'], Rest::More) => self.refill()?,
+                ([b'\r', b'\n', ..], _) => break 2,
+                ([_, ..], _) => break 1,
+                ([], Rest::Undecodable) => return Err(self.undecodable()),
+                ([], Rest::Nothing) if length == 0 => return Ok(None),
+                ([], Rest::Nothing) => break 0,
+            }
+        };
+        let line = &self.text[self.start..self.start + length];
+        self.start += length + ending;
+        self.number += 1;
+        // Files that were joined keep their byte-order marks.
+        Ok(Some((self.number, line.strip_prefix('\u{feff}').unwrap_or(line))))
+    }
+
+    fn refill(&mut self) -> Result<(), Fault> {
+        self.text.drain(..self.start);
+        self.start = 0;
+        self.bytes.clear();
+        let last = (&self.file).take(CHUNK).read_to_end(&mut self.bytes)? == 0;
+        let room = self.decoder.max_utf8_buffer_length_without_replacement(self.bytes.len());
+        self.text.reserve(room.unwrap_or_default());
+        self.rest =
+            match self.decoder.decode_to_string_without_replacement(&self.bytes, &mut self.text, last).0 {
+                DecoderResult::InputEmpty if last => Rest::Nothing,
+                DecoderResult::InputEmpty => Rest::More,
+                DecoderResult::Malformed(..) | DecoderResult::OutputFull => Rest::Undecodable,
+            };
+        Ok(())
+    }
+
+    fn undecodable(&self) -> Fault {
+        let name = self.choice.encoding.name();
+        let advice = "Save the file as UTF-8, or set `encoding` to its own, such as 'windows-1252'.";
+        Fault::at(self.number + 1, format!("The line holds bytes that are not {name}. {advice}"))
+    }
+}

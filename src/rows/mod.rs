@@ -1,0 +1,112 @@
+//! Reads the items of a loop from a file: CSV, TSV, JSON Lines, or text with an item a line.
+//!
+//! Bytes become `lines`, lines become `records` or `json` values, and `sniff` judges from the first
+//! records which `table` they form. `docs/files.md` states the rules.
+
+mod columns;
+mod encoding;
+mod json;
+mod lines;
+mod records;
+mod row;
+mod sniff;
+mod table;
+#[cfg(test)]
+mod tests;
+
+use std::fmt::Display;
+use std::path::Path;
+
+use self::json::JsonLines;
+use self::lines::Lines;
+pub use self::row::Row;
+use self::table::Table;
+use crate::error::{Code, Error, Result, excerpt};
+
+/// What a task says about its file.
+#[derive(Clone, Default)]
+pub struct Layout {
+    pub header: Option<bool>,
+    pub separator: Option<u8>,
+    /// A WHATWG label.
+    pub encoding: Option<String>,
+    /// Slots that only a column can fill.
+    pub required: Vec<String>,
+    /// Slots that a run variable can fill too. A column of that name wins.
+    pub optional: Vec<String>,
+}
+
+pub struct Reader {
+    path: String,
+    lines: Lines,
+    format: Format,
+}
+
+enum Format {
+    Table(Box<Table>),
+    Json(JsonLines),
+}
+
+impl Reader {
+    pub fn open(path: &str, layout: &Layout) -> Result<Self> {
+        let open = || {
+            let mut lines = Lines::open(path, layout.encoding.as_deref())?;
+            let extension = Path::new(path).extension().unwrap_or_default().to_string_lossy().to_lowercase();
+            let format = match JsonLines::recognise(&mut lines, &extension, layout)? {
+                Some(json) => Format::Json(json),
+                None => Format::Table(Box::new(Table::open(&mut lines, &extension, layout)?)),
+            };
+            Ok(Self { path: path.to_owned(), lines, format })
+        };
+        open().map_err(|fault: Fault| fault.in_file(path))
+    }
+
+    /// The reading taken, where it rests on a guess that the user should check.
+    pub fn notice(&self) -> Option<String> {
+        let reading = match &self.format {
+            Format::Table(table) => table.notice(),
+            Format::Json(_) => None,
+        };
+        let encoding = self.lines.guessed_encoding().map(|name| {
+            format!("It is not UTF-8 and was read as {name}; set `encoding` if letters look wrong.")
+        });
+        let parts: Vec<&str> = reading.into_iter().chain(encoding.as_deref()).collect();
+        (!parts.is_empty()).then(|| format!("File \"{}\": {}", excerpt(&self.path), parts.join(" ")))
+    }
+
+    pub fn next_row(&mut self) -> Result<Option<Row>> {
+        match &mut self.format {
+            Format::Table(table) => table.next_row(&mut self.lines),
+            Format::Json(json) => json.next_row(&mut self.lines),
+        }
+        .map_err(|fault| fault.in_file(&self.path))
+    }
+}
+
+/// What is wrong with a file, before its name is added.
+#[derive(Debug)]
+struct Fault {
+    line: Option<u64>,
+    message: String,
+}
+
+impl Fault {
+    fn new(message: impl Display) -> Self {
+        Self { line: None, message: message.to_string() }
+    }
+
+    fn at(line: u64, message: impl Display) -> Self {
+        Self { line: Some(line), message: message.to_string() }
+    }
+
+    fn in_file(self, path: &str) -> Error {
+        let line = self.line.map(|line| format!(", line {line}")).unwrap_or_default();
+        Error::new(Code::BadFile, self.message).within(format!("File \"{}\"{line}", excerpt(path)))
+    }
+}
+
+impl From<std::io::Error> for Fault {
+    fn from(error: std::io::Error) -> Self {
+        Self::new(format!("It cannot be read: {error}."))
+    }
+}

@@ -1,0 +1,97 @@
+//! One item of a file.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use serde::{Serialize, Serializer};
+
+use super::columns::{Column, same_name};
+use super::json;
+use super::records::Cells;
+
+pub struct Row(Content);
+
+enum Content {
+    Cells(Cells, Shape),
+    /// Known to be valid.
+    Json(String),
+}
+
+/// What the cells of every row in a table mean.
+#[derive(Clone)]
+pub(super) enum Shape {
+    Named(Arc<[Column]>),
+    Unnamed { width: usize },
+}
+
+impl Row {
+    pub(super) fn of_cells(cells: Cells, shape: Shape) -> Self {
+        Self(Content::Cells(cells, shape))
+    }
+
+    pub(super) fn of_json(json: String) -> Self {
+        Self(Content::Json(json))
+    }
+
+    /// A column by name, or in JSON Lines a key or an `a.b` path.
+    pub fn field(&self, path: &str) -> Option<Cow<'_, str>> {
+        match &self.0 {
+            Content::Cells(cells, Shape::Named(columns)) => {
+                let index = columns.iter().position(|column| same_name(&column.name, path))?;
+                Some(cells.get(index).into())
+            }
+            Content::Cells(_, Shape::Unnamed { .. }) => None,
+            Content::Json(value) => json::find(value, path).map(json::text),
+        }
+    }
+
+    /// What `{{item}}` is: the only value, or else the row as JSON.
+    pub fn text(&self) -> Cow<'_, str> {
+        match &self.0 {
+            Content::Cells(cells, Shape::Unnamed { width: 1 }) => cells.get(0).into(),
+            Content::Cells(cells, Shape::Named(columns)) => {
+                let mut values = entries(cells, columns);
+                match (values.next(), values.next()) {
+                    (Some((_, only)), None) => only.into(),
+                    _ => self.json().into(),
+                }
+            }
+            Content::Cells(..) => self.json().into(),
+            Content::Json(value) => json::text(value),
+        }
+    }
+
+    /// The handler's `item`.
+    pub fn json(&self) -> String {
+        let (cells, shape) = match &self.0 {
+            Content::Cells(cells, shape) => (cells, shape),
+            Content::Json(value) => return value.clone(),
+        };
+        let mut out = Vec::with_capacity(cells.bytes() + 24 * cells.len());
+        let writer = &mut serde_json::Serializer::new(&mut out);
+        let written = match shape {
+            Shape::Named(columns) => writer.collect_map(entries(cells, columns)),
+            Shape::Unnamed { width: 1 } => cells.get(0).serialize(writer),
+            Shape::Unnamed { width } => writer.collect_seq((0..*width).map(|index| cells.get(index))),
+        };
+        // Strings written to memory cannot fail.
+        written.ok().and_then(|()| String::from_utf8(out).ok()).unwrap_or_default()
+    }
+
+    /// Bytes, roughly.
+    pub fn size(&self) -> usize {
+        match &self.0 {
+            Content::Cells(cells, _) => cells.bytes() + cells.len() * size_of::<usize>(),
+            Content::Json(value) => value.len(),
+        }
+    }
+}
+
+/// A column with no name counts only where it has a value.
+fn entries<'a>(cells: &'a Cells, columns: &'a [Column]) -> impl Iterator<Item = (&'a str, &'a str)> {
+    let counted = columns
+        .iter()
+        .enumerate()
+        .filter(|(index, column)| !column.name.is_empty() || cells.is_filled(*index));
+    counted.map(|(index, column)| (column.key.as_str(), cells.get(index)))
+}
