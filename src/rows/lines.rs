@@ -89,7 +89,7 @@ impl Lines {
             let unread = &self.text.as_bytes()[self.start..];
             length = memchr::memchr2(b'\n', b'\r', &unread[length..]).map_or(unread.len(), |at| length + at);
             if length > LARGEST_ROW {
-                let message = format!("The line is longer than the limit of {} MB.", LARGEST_ROW >> 20);
+                let message = format!("The line is longer than the limit of {} MiB.", LARGEST_ROW >> 20);
                 return Err(Fault::at(self.number + 1, message));
             }
             match (&unread[length..], &self.rest) {

@@ -61,16 +61,15 @@ impl Reader {
         open().map_err(|fault: Fault| fault.in_file(path))
     }
 
-    /// The reading taken, where it rests on a guess that the user should check.
+    /// The reading taken, where it rests on a guess, and any rows read so far that may not be data.
     pub fn notice(&self) -> Option<String> {
-        let reading = match &self.format {
-            Format::Table(table) => table.notice(),
-            Format::Json(_) => None,
+        let mut parts = match &self.format {
+            Format::Table(table) => table.notices(),
+            Format::Json(_) => Vec::new(),
         };
-        let encoding = self.lines.guessed_encoding().map(|name| {
+        parts.extend(self.lines.guessed_encoding().map(|name| {
             format!("It is not UTF-8 and was read as {name}; set `encoding` if letters look wrong.")
-        });
-        let parts: Vec<&str> = reading.into_iter().chain(encoding.as_deref()).collect();
+        }));
         (!parts.is_empty()).then(|| format!("File \"{}\": {}", excerpt(&self.path), parts.join(" ")))
     }
 

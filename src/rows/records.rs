@@ -7,7 +7,7 @@ use super::Fault;
 use super::lines::{LARGEST_ROW, Lines};
 
 /// As many as a sheet of Excel has.
-const MOST_COLUMNS: usize = 16_384;
+pub const MOST_COLUMNS: usize = 16_384;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Dialect {
@@ -93,7 +93,7 @@ impl Record {
                 if self.cells.bytes() > LARGEST_ROW {
                     let limit = LARGEST_ROW >> 20;
                     return Err(
-                        self.bad_quote(&format!("is not closed within the limit of {limit} MB a row"))
+                        self.bad_quote(&format!("is not closed within the limit of {limit} MiB a row"))
                     );
                 }
             }
@@ -175,7 +175,7 @@ impl Record {
         }
         self.cells.ends.push(self.cells.text.len());
         let next = after.get(1..);
-        self.spaced += usize::from(next.is_some_and(|next| next.starts_with(' ')));
+        self.spaced += usize::from(next.is_some_and(|next| next.starts_with([' ', '\u{a0}', '\u{3000}'])));
         Ok(next)
     }
 

@@ -72,7 +72,9 @@ impl Row {
         let written = match shape {
             Shape::Named(columns) => writer.collect_map(entries(cells, columns)),
             Shape::Unnamed { width: 1 } => cells.get(0).serialize(writer),
-            Shape::Unnamed { width } => writer.collect_seq((0..*width).map(|index| cells.get(index))),
+            Shape::Unnamed { width } => {
+                writer.collect_seq((0..cells.extent().max(*width)).map(|index| cells.get(index)))
+            }
         };
         // Strings written to memory cannot fail.
         written.ok().and_then(|()| String::from_utf8(out).ok()).unwrap_or_default()

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use super::columns::{listed, positions};
 use super::lines::Lines;
-use super::records::{Dialect, Record};
+use super::records::{Dialect, MOST_COLUMNS, Record};
 use super::{Fault, Layout};
 
 /// On a tie the first wins, as the least likely to be part of a value.
@@ -65,8 +65,12 @@ pub fn judge(lines: &mut Lines, extension: &str, layout: &Layout) -> Result<Read
                 Some(_) => samples.pop(),
                 None => likeliest_table(samples, is_text, layout.header)?,
             };
-            let sample = table.map_or_else(|| Sample::of_one_column(lines, top, is_text), Ok)?;
+            let mut sample = table.map_or_else(|| Sample::of_one_column(lines, top, is_text), Ok)?;
             let header = sample.unnamed_header(layout.header)?;
+            // The broken row may be the real header.
+            if let Some(fault) = header.and_then(|row| sample.take_fault_above(row)) {
+                return Err(fault);
+            }
             (sample, header)
         }
     };
@@ -120,14 +124,10 @@ fn missing_column(mut samples: Vec<Sample>, layout: &Layout) -> Fault {
     let index = (0..samples.len()).max_by_key(|&index| samples[index].fit()).unwrap_or_default();
     let mut sample = samples.swap_remove(index);
     let row = sample.first_full_row().unwrap_or(0);
-    let header = sample.records.get(row);
-    let fault = sample.fault.take();
-    if let Some(fault) =
-        fault.filter(|fault| header.is_none_or(|header| fault.line < Some(header.first_line)))
-    {
+    if let Some(fault) = sample.take_fault_above(row) {
         return fault;
     }
-    let Some(header) = header else {
+    let Some(header) = sample.records.get(row) else {
         return Fault::new(format!("It is empty, so it has no column {}.", listed(required())));
     };
     let missing = listed(required().filter(|name| lacks(header, name)));
@@ -151,12 +151,17 @@ fn likeliest_table(
         return Ok(Some(best));
     }
     // What is left may be a table typed as "name, city", or prose with as many commas in each line.
+    let names_columns = |record: &Record| record.cells.len() > 1 && record.cells.iter().all(is_label);
+    if header == Some(true) {
+        let is_table =
+            |sample: &Sample| sample.is_even() || sample.records.first().is_some_and(names_columns);
+        return Ok(doubtful.into_iter().find(is_table));
+    }
     let Some(even) = doubtful.into_iter().find(Sample::is_even) else { return Ok(None) };
     let first = &even.records[0];
     match header {
-        Some(true) => Ok(Some(even)),
-        Some(false) => Ok(None),
-        None if !first.cells.iter().all(is_label) => Ok(None),
+        Some(_) => Ok(None),
+        None if !names_columns(first) => Ok(None),
         None if even.has_column_of_numbers() => Ok(Some(even)),
         None => Err(Fault::at(
             first.first_line,
@@ -183,6 +188,14 @@ impl Sample {
                 Err(fault) if fault.line > Some(lines.number()) || lines.number() == before => {
                     return Err(fault);
                 }
+                // Read as one column instead, a table past the limit would pass unnoticed.
+                Err(fault)
+                    if record.cells.len() == MOST_COLUMNS
+                        && record.spaced == 0
+                        && sample.records.is_empty() =>
+                {
+                    return Err(fault);
+                }
                 Err(fault) => _ = sample.fault.get_or_insert(fault),
             }
             bytes += record.cells.bytes();
@@ -201,6 +214,11 @@ impl Sample {
             return Self::take(lines, top, Dialect::Verbatim);
         }
         Ok(sample)
+    }
+
+    fn take_fault_above(&mut self, row: usize) -> Option<Fault> {
+        let line = self.records.get(row).map_or(u64::MAX, |record| record.first_line);
+        self.fault.take_if(|fault| fault.line < Some(line))
     }
 
     fn row_naming(&self, layout: &Layout) -> Option<usize> {

@@ -8,6 +8,8 @@ use super::sniff::{self, Reading};
 use super::{Fault, Layout, Row};
 use crate::error::excerpt;
 
+const TOTALS: [&str; 4] = ["total", "totals", "grand total", "sum"];
+
 pub struct Table {
     dialect: Dialect,
     shape: Shape,
@@ -19,7 +21,13 @@ pub struct Table {
     /// empty cell means that an unquoted separator has pushed the values to the right.
     most_cells: usize,
     record: Record,
-    notice: Option<String>,
+    reading: Option<String>,
+    /// The columns that the task names.
+    named: Vec<usize>,
+    /// The line of the first row that is empty in all of those, as a row of units is.
+    first_blank: Option<u64>,
+    /// The line of the latest row, if it is labelled as a total.
+    total: Option<u64>,
 }
 
 impl Table {
@@ -29,42 +37,48 @@ impl Table {
         let records = &reading.sample.records;
         let data = &records[reading.header.map_or(0, |row| row + 1)..];
         let shortest = data.iter().map(|record| record.cells.len()).min().unwrap_or(1);
-        let (shape, width, last_named, fewest_cells) = match reading.header.map(|row| &records[row]) {
-            Some(header) => {
-                let (last_named, extent) = (last_named(header, layout)?, header.cells.extent());
-                let fewest = last_named.map_or(extent, |last| (last + 1).max(2).min(extent));
-                (
-                    Shape::Named(columns::from_header(&header.cells).into()),
-                    header.cells.len(),
-                    last_named,
-                    fewest,
-                )
+        let header = reading.header.map(|row| &records[row]);
+        let named = header.map(|header| named_columns(header, layout)).transpose()?.unwrap_or_default();
+        let (shape, width, fewest_cells) = match header {
+            Some(Record { cells, .. }) => {
+                let fewest =
+                    named.iter().max().map_or(usize::MAX, |last| (last + 1).max(2)).min(cells.extent());
+                (Shape::Named(columns::from_header(cells).into()), cells.len(), fewest)
             }
             None => {
-                let width = data.iter().map(|record| record.cells.extent()).max().unwrap_or(1);
-                (Shape::Unnamed { width }, width, None, width)
+                let widest = data.iter().map(|record| record.cells.extent()).max();
+                let width = widest.map_or(1, |widest| widest.min(data[0].cells.len()));
+                (Shape::Unnamed { width }, width, width)
             }
         };
         Ok(Self {
             dialect: reading.sample.dialect,
+            // A last column may be empty in all the first rows.
+            width: if header.is_none() && width > 1 { width.max(shortest) } else { width },
             shape,
-            width,
             fewest_cells,
             most_cells: width.max(shortest),
             record: Record::default(),
-            notice: describe(&reading, layout, width, last_named.is_some()),
+            reading: describe(&reading, layout, width, !named.is_empty()),
+            named,
+            first_blank: None,
+            total: None,
         })
     }
 
-    pub fn notice(&self) -> Option<&str> {
-        self.notice.as_deref()
+    pub fn notices(&self) -> Vec<String> {
+        let blank = self.first_blank.map(|line| {
+            format!("Line {line} is the first with no value in any column that the task names. Such rows are items too.")
+        });
+        let total = self.total.map(|line| format!("Line {line} looks like a total, but is an item too."));
+        [self.reading.clone(), blank, total].into_iter().flatten().collect()
     }
 
     pub fn next_row(&mut self, lines: &mut Lines) -> Result<Option<Row>, Fault> {
         if !self.record.read(lines, self.dialect)? {
             return Ok(None);
         }
-        let cells = &self.record.cells;
+        let (cells, line) = (&self.record.cells, self.record.first_line);
         let count = cells.len();
         if count < self.fewest_cells
             || count > self.most_cells
@@ -72,6 +86,11 @@ impl Table {
         {
             return Err(self.misfit());
         }
+        if !self.named.is_empty() && !self.named.iter().any(|&index| cells.is_filled(index)) {
+            self.first_blank.get_or_insert(line);
+        }
+        let is_total = count > 1 && TOTALS.iter().any(|word| cells.get(0).eq_ignore_ascii_case(word));
+        self.total = is_total.then_some(line);
         Ok(Some(Row::of_cells(cells.clone(), self.shape.clone())))
     }
 
@@ -89,9 +108,8 @@ impl Table {
     }
 }
 
-/// The rightmost column that the task names.
-fn last_named(header: &Record, layout: &Layout) -> Result<Option<usize>, Fault> {
-    let mut last = None;
+fn named_columns(header: &Record, layout: &Layout) -> Result<Vec<usize>, Fault> {
+    let mut named = Vec::new();
     for name in layout.required.iter().chain(&layout.optional) {
         let mut found = positions(&header.cells, name);
         let first = found.next();
@@ -101,9 +119,9 @@ fn last_named(header: &Record, layout: &Layout) -> Result<Option<usize>, Fault> 
                 format!("Columns {first} and {second} are both called \"{name}\". Rename one of them.");
             return Err(Fault::at(header.first_line, message));
         }
-        last = last.max(first);
+        named.extend(first);
     }
-    Ok(last)
+    Ok(named)
 }
 
 /// Says how the file is read, unless the task settles it.
@@ -125,7 +143,9 @@ fn describe(reading: &Reading, layout: &Layout, width: usize, is_named: bool) ->
     let (header, above) = (&records[row], &records[..row]);
     let may_be_data = |record: &Record| !is_named || record.cells.filled() >= header.cells.filled().min(2);
     let is_guess = !is_named && layout.header.is_none();
-    if !is_guess && !above.iter().any(may_be_data) {
+    let is_set_apart = records.get(row + 1).is_some_and(|next| next.first_line > header.last_line + 1);
+    let may_be_title = !is_named && width == 1 && is_set_apart;
+    if !is_guess && !may_be_title && !above.iter().any(may_be_data) {
         return None;
     }
     let mut notice =

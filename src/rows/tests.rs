@@ -141,7 +141,7 @@ fn json_fields_keep_their_exact_text() {
 #[test]
 fn input_past_a_limit_is_refused() {
     let none = Layout::default();
-    assert_refused("csv", "a".repeat(lines::LARGEST_ROW + 1), &none, "limit of 16 MB");
+    assert_refused("csv", "a".repeat(lines::LARGEST_ROW + 1), &none, "limit of 16 MiB");
     assert_refused("csv", format!("a,b\n1,2\n{}", "x,".repeat(20_000)), &none, "limit of 16384 columns");
     let nested = |depth| format!("1\n{}{}", "[".repeat(depth), "]".repeat(depth));
     assert_eq!(read("jsonl", nested(128), &none).unwrap().len(), 2);
