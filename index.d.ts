@@ -1,7 +1,7 @@
 /**
 * The stable name of a kind of failure. `docs/errors.md` explains each.
 */
-type ErrorCode = "INVALID_OPTION" | "MISSING_API_KEY" | "AUTHENTICATION" | "MODEL_NOT_FOUND" | "NO_CREDIT" | "RATE_LIMITED" | "SERVER_ERROR" | "CONNECTION" | "TIMEOUT" | "BAD_REQUEST" | "BAD_RESPONSE" | "TRUNCATED" | "CONTENT_FILTERED" | "EMPTY_ANSWER" | "INVALID_OUTPUT" | "HANDLER_FAILED" | "DEPENDENCY_FAILED" | "BAD_IMAGE" | "BAD_FILE" | "BAD_VARIABLE" | "TOO_LARGE" | "INTERNAL";
+type ErrorCode = "INVALID_OPTION" | "MISSING_API_KEY" | "AUTHENTICATION" | "MODEL_NOT_FOUND" | "NO_CREDIT" | "RATE_LIMITED" | "SERVER_ERROR" | "CONNECTION" | "TIMEOUT" | "BAD_REQUEST" | "BAD_RESPONSE" | "TRUNCATED" | "CONTENT_FILTERED" | "EMPTY_ANSWER" | "INVALID_OUTPUT" | "HANDLER_FAILED" | "DEPENDENCY_FAILED" | "BAD_IMAGE" | "BAD_FILE" | "BAD_VARIABLE" | "STORE_FAILED" | "TOO_LARGE" | "INTERNAL";
 type Process = "sequential" | "parallel";
 /**
 * How a run ended.
@@ -320,6 +320,132 @@ declare class Agent {
   getHistory(): ChatMessage[];
   clearHistory(): void;
 }
+/** Your own source of vectors. All must come from one model. */
+interface EmbeddingProvider {
+  embed(text: string): ArrayLike<number> | PromiseLike<ArrayLike<number>>;
+  /** Used for several texts, when it is there. One vector for each, in order. */
+  embedBatch?(texts: string[]): ArrayLike<number>[] | PromiseLike<ArrayLike<number>[]>;
+}
+interface EmbeddingModel extends Pick<LlmConfig, "baseUrl" | "apiKey" | "headers" | "timeout"> {
+  model: string;
+}
+interface EmbeddingOptions {
+  /** A model such as `openai/text-embedding-3-small`. Its key and URL are found as an agent's are. */
+  embeddings?: string | EmbeddingModel;
+  embeddingProvider?: EmbeddingProvider;
+}
+interface StoreOptions extends EmbeddingOptions {
+  /** A SQLite file, made if it is missing. Without one, everything is gone when the process ends. */
+  path?: string;
+}
+/** Kept as JSON. */
+type Metadata = Record<string, unknown>;
+interface KnowledgeBaseOptions extends StoreOptions {
+  /** How many results a search gives when it names no limit. Default: 5. */
+  maxResults?: number;
+  /** The lowest score that is still a match, from 0 to 1. Default: 0. */
+  similarityThreshold?: number;
+}
+interface KnowledgeDocument {
+  id: string;
+  /** Text, never a path. */
+  content: string;
+  metadata?: Metadata;
+}
+/** A document to add. Without an `id` it is given a new one. */
+type NewKnowledgeDocument = Omit<KnowledgeDocument, "id"> & {
+  id?: string;
+};
+interface KnowledgeMatch {
+  /** Its `content` is the passage that matched, which for a short document is all of it. */
+  document: KnowledgeDocument;
+  /** From 0 to 1. */
+  score: number;
+}
+/** Documents whose passages can be found by a question. Calls take effect in the order they are made. */
+declare class KnowledgeBase {
+  #private;
+  constructor(options?: KnowledgeBaseOptions);
+  /** Adds a document, in place of any with its id. */
+  add(document: NewKnowledgeDocument): Promise<KnowledgeDocument>;
+  /** Adds all of `documents`, or none. */
+  addBatch(documents: readonly NewKnowledgeDocument[]): Promise<KnowledgeDocument[]>;
+  /** Adds a text or Markdown file. Its absolute path is the default `id` and `metadata.source`. */
+  addFile(path: string, options?: {
+    id?: string;
+    metadata?: Metadata;
+  }): Promise<KnowledgeDocument>;
+  /** The passages that best match `query`, best first. */
+  search(query: string, limit?: number | {
+    topK?: number;
+  }): Promise<KnowledgeMatch[]>;
+  /** The whole document. */
+  get(id: string): KnowledgeDocument | undefined;
+  /** Every document, oldest first. */
+  list(): KnowledgeDocument[];
+  /** How many documents there are. */
+  get size(): number;
+  /** Says whether there was such a document. */
+  delete(id: string): boolean;
+  clear(): void;
+  /** Releases the file. The process can exit without this. */
+  close(): void;
+}
+declare function createKnowledgeBase(options?: KnowledgeBaseOptions): KnowledgeBase;
+interface MemoryOptions extends StoreOptions {
+  /** Whose entries these are. Memories on one file share entries only if this is the same. */
+  userId?: string;
+  /** Past this many entries, the oldest are dropped. Default: no limit. */
+  maxEntries?: number;
+  /** The most that `search()` and `buildContext()` give, at four bytes to a token. Default: no limit. */
+  maxTokens?: number;
+}
+interface MemoryEntry {
+  id: string;
+  content: string;
+  role: string;
+  /** When it was added, in milliseconds since 1970. */
+  timestamp: number;
+  metadata?: Metadata;
+}
+interface MemoryMatch {
+  entry: MemoryEntry;
+  /** From 0 to 1. */
+  score: number;
+}
+interface MemoryContextOptions {
+  /** Entries, or what `search()` gave. Default: all, oldest first. */
+  entries?: readonly (MemoryEntry | MemoryMatch)[];
+  /** Lines of `role: content` (the default), or of `- content`. */
+  format?: "dialogue" | "bullet";
+}
+/** What was said or learned, to be found again by a question. Calls take effect in the order they are made. */
+declare class Memory {
+  #private;
+  constructor(options?: MemoryOptions);
+  /** Resolves to the new entry. The type lets a subclass resolve to nothing. */
+  add(content: string, role?: string, metadata?: Metadata): Promise<MemoryEntry | void>;
+  /** The entries that best match `query`, best first. */
+  search(query: string, limit?: number): Promise<MemoryMatch[]>;
+  get(id: string): MemoryEntry | undefined;
+  /** Oldest first. */
+  getAll(): MemoryEntry[];
+  /** The `last` entries, oldest first. */
+  getRecent(last: number): MemoryEntry[];
+  get size(): number;
+  /** Says whether there was such an entry. */
+  delete(id: string): boolean;
+  /** Removes this user's entries. */
+  clear(): void;
+  /** Entries as text for a prompt. */
+  buildContext(options?: MemoryContextOptions): string;
+  toJSON(): MemoryEntry[];
+  /** Replaces all entries with what `toJSON()` gave, or with the JSON text of that. */
+  fromJSON(saved: readonly MemoryEntry[] | string): void;
+  /** Releases the file. The process can exit without this. */
+  close(): void;
+}
+declare function createMemory(options?: MemoryOptions): Memory;
 interface TeamOptions extends Hooks, PrintOptions {
   /** The members. A team of handlers needs none. */
   agents?: readonly Agent[];
@@ -355,4 +481,4 @@ declare class Team {
   /** Runs the tasks as `start()` does, and resolves to a report whatever they did. */
   run(input?: TeamInput, options?: RunOptions): Promise<RunReport>;
 }
-export { Agent, type AgentOptions, Team as AgentTeam, Team as Agents, Team as PraisonAIAgents, Team, type ChatMessage, type CustomModel, type CustomModelReply, type CustomModelRequest, type ErrorCode, type Handler, type HandlerContext, type HandlerControl, type HandlerResult, type Hooks, type JsonSchema, type LlmConfig, type Model, PraisonError, type Process, type RunOptions, type RunReport, type RunStatus, type Schema, type StandardSchema, type StepContext, type StepFunction, Task, type TaskOptions as TaskConfig, type TaskOptions, type TaskOutput, type TaskReference, type TaskStatus, TeamError, type TeamInput, type TeamOptions, type Usage, type Variables };
+export { Agent, type AgentOptions, Team as AgentTeam, Team as Agents, Team as PraisonAIAgents, Team, type ChatMessage, type CustomModel, type CustomModelReply, type CustomModelRequest, type EmbeddingModel, type EmbeddingProvider, type ErrorCode, type Handler, type HandlerContext, type HandlerControl, type HandlerResult, type Hooks, type JsonSchema, KnowledgeBase, type KnowledgeBaseOptions, type KnowledgeDocument, type KnowledgeMatch, type LlmConfig, Memory, type MemoryContextOptions, type MemoryEntry, type MemoryMatch, type MemoryOptions, type Model, type NewKnowledgeDocument, PraisonError, type Process, type RunOptions, type RunReport, type RunStatus, type Schema, type StandardSchema, type StepContext, type StepFunction, Task, type TaskOptions as TaskConfig, type TaskOptions, type TaskOutput, type TaskReference, type TaskStatus, TeamError, type TeamInput, type TeamOptions, type Usage, type Variables, createKnowledgeBase, createMemory };

@@ -1,5 +1,6 @@
 export { Agent } from './agent';
 export type { AgentOptions } from './agent-options';
+export type { EmbeddingModel, EmbeddingProvider } from './embeddings';
 export { PraisonError, TeamError } from './errors';
 export type { ErrorCode, Process, RunStatus, TaskStatus, Usage } from './generated/wire';
 export type {
@@ -11,7 +12,16 @@ export type {
   StepFunction,
 } from './handler';
 export type { Hooks } from './hooks';
+export { createKnowledgeBase, KnowledgeBase } from './knowledge';
+export type {
+  KnowledgeBaseOptions,
+  KnowledgeDocument,
+  KnowledgeMatch,
+  NewKnowledgeDocument,
+} from './knowledge';
 export type { ChatMessage, CustomModel, CustomModelReply, CustomModelRequest, LlmConfig, Model } from './llm';
+export { createMemory, Memory } from './memory';
+export type { MemoryContextOptions, MemoryEntry, MemoryMatch, MemoryOptions } from './memory';
 export type { RunReport, TaskOutput } from './report';
 export type { RunOptions } from './run-options';
 export type { JsonSchema, Schema, StandardSchema } from './schema';

@@ -33,6 +33,7 @@ pub enum Code {
     BadImage,
     BadFile,
     BadVariable,
+    StoreFailed,
     TooLarge,
     Internal,
 }

@@ -13,6 +13,7 @@ mod model;
 mod output;
 #[allow(dead_code)]
 mod rows;
+mod store;
 mod task;
 mod team;
 mod template;

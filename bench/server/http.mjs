@@ -24,7 +24,7 @@ export function createHttpServer(handle) {
     socket.on('data', (data) => {
       // Latin-1 keeps one character per byte, so Content-Length is an offset in the string.
       pending += data.toString('latin1');
-      for (let gap; (gap = pending.indexOf('\r\n\r\n')) !== -1; ) {
+      for (let gap; (gap = pending.indexOf('\r\n\r\n')) !== -1;) {
         const headers = pending.slice(0, gap);
         const end = gap + 4 + Number(/^content-length: *(\d+)/im.exec(headers)?.[1] ?? 0);
         if (pending.length < end) return;

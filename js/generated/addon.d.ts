@@ -26,6 +26,21 @@ export declare class PlanHandle {
   constructor(spec: string, agents: Array<AgentHandle>)
 }
 
+/** Its methods block. Documents cross as JSON. */
+export declare class StoreHandle {
+  constructor(spec: string)
+  get(id: string): string
+  list(last?: number | undefined | null): string
+  count(): number
+  delete(id: string): boolean
+  replaceAll(documents: string): void
+  close(): void
+  /** This and the other `start` methods begin a run on `engine`, which ends with `{ Ok }` or `{ Err }`. */
+  startAdd(engine: Engine, id: number, documents: string): void
+  startAddFile(engine: Engine, id: number, path: string, document: string): void
+  startSearch(engine: Engine, id: number, query: string): void
+}
+
 /** Each is called for the run that is being advanced. `call` is 0 when no answer is awaited. */
 export interface Listeners {
   /** May return the output at once, in place of an answer. Without `hasInput`, `input` says why there is none. */

@@ -24,6 +24,8 @@ echo: boolean, };
  */
 export type Details = { status: TaskStatus, attempts: number, cached: boolean, usage: Usage, prompt: string | null, parsed: Parsed | null, error: Failure | null, };
 
+export type EmbedderSpec = { model: Llm, settings: Settings, };
+
 /**
  * The variables that were asked for and are set, by where they came from.
  */
@@ -36,7 +38,7 @@ file: { [key in string]: string }, };
 /**
  * The stable name of a kind of failure. `docs/errors.md` explains each.
  */
-export type ErrorCode = "INVALID_OPTION" | "MISSING_API_KEY" | "AUTHENTICATION" | "MODEL_NOT_FOUND" | "NO_CREDIT" | "RATE_LIMITED" | "SERVER_ERROR" | "CONNECTION" | "TIMEOUT" | "BAD_REQUEST" | "BAD_RESPONSE" | "TRUNCATED" | "CONTENT_FILTERED" | "EMPTY_ANSWER" | "INVALID_OUTPUT" | "HANDLER_FAILED" | "DEPENDENCY_FAILED" | "BAD_IMAGE" | "BAD_FILE" | "BAD_VARIABLE" | "TOO_LARGE" | "INTERNAL";
+export type ErrorCode = "INVALID_OPTION" | "MISSING_API_KEY" | "AUTHENTICATION" | "MODEL_NOT_FOUND" | "NO_CREDIT" | "RATE_LIMITED" | "SERVER_ERROR" | "CONNECTION" | "TIMEOUT" | "BAD_REQUEST" | "BAD_RESPONSE" | "TRUNCATED" | "CONTENT_FILTERED" | "EMPTY_ANSWER" | "INVALID_OUTPUT" | "HANDLER_FAILED" | "DEPENDENCY_FAILED" | "BAD_IMAGE" | "BAD_FILE" | "BAD_VARIABLE" | "STORE_FAILED" | "TOO_LARGE" | "INTERNAL";
 
 export type Failure = { code: ErrorCode, message: string, 
 /**
@@ -110,6 +112,30 @@ export type Settings = { baseUrl?: string, apiKey?: string, headers?: { [key in 
  * Milliseconds for one whole request.
  */
 timeout?: number, stream: boolean, };
+
+export type StoreQuery = { text: string, limit: number, 
+/**
+ * The lowest score that is still a match.
+ */
+threshold: number, 
+/**
+ * Give whole documents, each scored by its best passage.
+ */
+whole: boolean, };
+
+export type StoreSpec = { path?: string, 
+/**
+ * Stores on one file see each other's documents only if this is the same.
+ */
+collection: string, capacity?: number, embedder?: EmbedderSpec, };
+
+export type StoredDocument = { id: string, content: string, role?: string, timestamp?: number, 
+/**
+ * As JSON.
+ */
+metadata?: string, };
+
+export type StoredMatch = { document: StoredDocument, score: number, };
 
 export type TaskSpec = { name: string, work: WorkSpec, dependsOn?: Array<string>, asyncExecution?: boolean, rerun?: boolean, skipOnFailure?: boolean, retainFullContext?: boolean, onError?: OnError, };
 

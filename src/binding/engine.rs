@@ -150,7 +150,11 @@ impl Engine {
 }
 
 impl Engine {
-    fn start<F: Future<Output: Serialize> + 'static>(&self, id: u32, work: impl FnOnce(Scope) -> F) {
+    pub(super) fn start<F: Future<Output: Serialize> + 'static>(
+        &self,
+        id: u32,
+        work: impl FnOnce(Scope) -> F,
+    ) {
         let mailbox = Rc::new(Mailbox::default());
         let future =
             work(Scope::new(mailbox.clone())).map(|end| serde_json::to_string(&end).map_err(Error::internal));

@@ -52,6 +52,16 @@ pub struct Endpoint {
 
 impl Endpoint {
     pub async fn resolve(host: &dyn Host, llm: Option<&str>, settings: &Settings) -> Result<Self> {
+        Self::resolve_path(host, llm, settings, None).await
+    }
+
+    /// With a `path`, for another of the provider's APIs than chat.
+    pub async fn resolve_path(
+        host: &dyn Host,
+        llm: Option<&str>,
+        settings: &Settings,
+        path: Option<&str>,
+    ) -> Result<Self> {
         let of_providers =
             providers::ALL.iter().flat_map(|p| p.key_variables.iter().chain([&p.base_url_variable]));
         let names = of_providers.chain(&MODEL_VARIABLES).chain(&client::PROXY_VARIABLES).copied().collect();
@@ -62,7 +72,7 @@ impl Endpoint {
             providers::split(llm.or(environment.get(&MODEL_VARIABLES)).unwrap_or(DEFAULT_MODEL));
         let (mut url, key) = address(provider, settings, &environment)?;
         let format = provider.format;
-        url.set_path(&format!("{}{}", url.path().trim_end_matches('/'), format.path()));
+        url.set_path(&format!("{}{}", url.path().trim_end_matches('/'), path.unwrap_or(format.path())));
 
         let mut headers =
             HeaderMap::from_iter([(CONTENT_TYPE, HeaderValue::from_static("application/json"))]);

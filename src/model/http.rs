@@ -38,18 +38,29 @@ pub async fn exchange(
     body: Bytes,
     tokens: Option<tokens::Sender>,
 ) -> Result<Reply> {
-    let attempt = transport.attempt(body, tokens);
-    let outcome = match transport.timeout {
-        None => attempt.await,
-        Some(limit) => timeout(limit, attempt).await.unwrap_or_else(|_| Err(failure::timed_out(limit))),
+    transport.guard(transport.attempt(body, tokens)).await
+}
+
+/// An exchange whose reply comes whole and is not a chat answer.
+pub async fn fetch<T>(transport: Arc<Transport>, body: Bytes, read: fn(&str) -> Result<T>) -> Result<T> {
+    let attempt = async {
+        let reply = transport.read_rest(&mut transport.post(body).await?, Bytes::new()).await?;
+        read(&transport.redact(&String::from_utf8_lossy(&reply)))
     };
-    outcome.map_err(|error| {
-        Error { message: transport.redact(&error.message), ..error }.within(&transport.label)
-    })
+    transport.guard(attempt).await
 }
 
 impl Transport {
-    async fn attempt(&self, body: Bytes, tokens: Option<tokens::Sender>) -> Result<Reply> {
+    /// Applies the user's timeout, and keeps secrets out of the error.
+    async fn guard<T>(&self, attempt: impl Future<Output = Result<T>>) -> Result<T> {
+        let outcome = match self.timeout {
+            None => attempt.await,
+            Some(limit) => timeout(limit, attempt).await.unwrap_or_else(|_| Err(failure::timed_out(limit))),
+        };
+        outcome.map_err(|error| Error { message: self.redact(&error.message), ..error }.within(&self.label))
+    }
+
+    async fn post(&self, body: Bytes) -> Result<Response> {
         let mut request = Request::new(Method::POST, self.url.clone());
         *request.headers_mut() = self.headers.clone();
         *request.body_mut() = Some(body.into());
@@ -61,6 +72,11 @@ impl Transport {
             let body = self.redact(&String::from_utf8_lossy(&body));
             return Err(failure::from_response(status.as_u16(), response.headers(), &body));
         }
+        Ok(response)
+    }
+
+    async fn attempt(&self, body: Bytes, tokens: Option<tokens::Sender>) -> Result<Reply> {
+        let mut response = self.post(body).await?;
         // The first byte tells a stream from a whole reply more reliably than what was asked for or declared.
         let start = loop {
             let chunk =

@@ -2,6 +2,7 @@
 
 mod chat;
 mod client;
+pub mod embeddings;
 mod endpoint;
 mod failure;
 mod format;

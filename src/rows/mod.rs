@@ -4,7 +4,7 @@
 //! records which `table` they form. `docs/files.md` states the rules.
 
 mod columns;
-mod encoding;
+pub mod encoding;
 mod json;
 mod lines;
 mod records;
@@ -84,7 +84,7 @@ impl Reader {
 
 /// What is wrong with a file, before its name is added.
 #[derive(Debug)]
-struct Fault {
+pub struct Fault {
     line: Option<u64>,
     message: String,
 }

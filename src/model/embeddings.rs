@@ -1,0 +1,60 @@
+//! OpenAI's embeddings API, under the same rules for keys and URLs as a chat model.
+
+use serde::Deserialize;
+use serde_json::json;
+use tokio::sync::OnceCell;
+
+use super::endpoint::{self, Endpoint};
+use super::{Settings, failure, format, http, providers};
+use crate::background;
+use crate::error::Result;
+use crate::host::Host;
+
+pub struct EmbeddingModel {
+    name: String,
+    settings: Settings,
+    endpoint: OnceCell<Endpoint>,
+}
+
+#[derive(Deserialize)]
+struct Reply {
+    data: Option<Vec<Item>>,
+    error: Option<serde::de::IgnoredAny>,
+}
+
+#[derive(Deserialize)]
+struct Item {
+    #[serde(default)]
+    index: usize,
+    embedding: Vec<f32>,
+}
+
+impl EmbeddingModel {
+    pub fn new(name: String, settings: Settings) -> Result<Self> {
+        endpoint::check(&settings)?;
+        Ok(Self { name, settings, endpoint: OnceCell::new() })
+    }
+
+    /// The name without its provider.
+    pub fn bare_name(&self) -> &str {
+        providers::split(&self.name).1
+    }
+
+    /// Makes one attempt.
+    pub async fn embed(&self, host: &dyn Host, texts: &[String]) -> Result<Vec<Vec<f32>>> {
+        let resolve = || Endpoint::resolve_path(host, Some(&self.name), &self.settings, Some("/embeddings"));
+        let endpoint = background::wait(self.endpoint.get_or_try_init(resolve)).await?;
+        let body = json!({ "model": endpoint.model, "input": texts }).to_string();
+        background::spawn(http::fetch(endpoint.transport.clone(), body.into(), read)).await?
+    }
+}
+
+fn read(body: &str) -> Result<Vec<Vec<f32>>> {
+    let reply: Reply = format::parse(body)?;
+    if reply.error.is_some() {
+        return Err(failure::from_body(None, body));
+    }
+    let mut items = reply.data.ok_or_else(|| format::unreadable(body))?;
+    items.sort_by_key(|item| item.index);
+    Ok(items.into_iter().map(|item| item.embedding).collect())
+}

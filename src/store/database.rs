@@ -1,0 +1,173 @@
+//! Opens a SQLite database of ours, and refuses any other before writing a byte to it.
+
+use std::fmt::Display;
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use rusqlite::config::DbConfig;
+use rusqlite::{Connection, ErrorCode, MAIN_DB, OptionalExtension, TransactionBehavior};
+
+use crate::error::{Code, Error, Result};
+
+/// "PRAI" in ASCII.
+const APPLICATION_ID: i32 = 0x5052_4149;
+const BUSY_TIMEOUT: Duration = Duration::from_secs(10);
+const READ_ONLY: &str = "The file is read-only. Make it and its folder writable, or use a copy.";
+
+/// One kind of data. A file can hold several, each at its own version.
+pub struct Format {
+    pub kind: &'static str,
+    pub version: u32,
+    /// Creates the kind's tables.
+    pub schema: &'static str,
+}
+
+/// Opens or creates the file at `path`, or with none a database that lives in this process.
+pub fn open(path: Option<&Path>, format: &Format) -> Result<Connection> {
+    let mut connection = match path {
+        Some(path) => open_file(path, format)?,
+        None => Connection::open_in_memory()?,
+    };
+    if !holds(&*connection.transaction()?, format)? {
+        let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+        // Another process may have been quicker.
+        if !holds(&transaction, format)? {
+            transaction.pragma_update(None, "application_id", APPLICATION_ID)?;
+            transaction.execute_batch(
+                "CREATE TABLE IF NOT EXISTS formats (kind TEXT PRIMARY KEY, version INTEGER NOT NULL) STRICT",
+            )?;
+            transaction.execute("INSERT INTO formats VALUES (?, ?)", (format.kind, format.version))?;
+            transaction.execute_batch(format.schema)?;
+        }
+        transaction.commit()?;
+    }
+    Ok(connection)
+}
+
+fn open_file(path: &Path, format: &Format) -> Result<Connection> {
+    // Only SQLite may open the file: closing any other descriptor would drop this process's locks on it.
+    match path.metadata() {
+        Ok(file) if !file.is_file() => return Err(failed("This is not a file.")),
+        Ok(file) if file.permissions().readonly() => return Err(failed(READ_ONLY)),
+        // SQLite takes a file of one byte for an empty one, and would overwrite it.
+        Ok(file) if file.len() == 1 => return Err(not_a_database()),
+        Ok(_) => {}
+        Err(_) => path
+            .parent()
+            .map_or(Ok(()), std::fs::create_dir_all)
+            .map_err(|error| failed(format!("Its folder cannot be made: {error}.")))?,
+    }
+    let has_log =
+        path.with_file_name(format!("{}-wal", path.file_name().unwrap_or_default().display())).exists();
+    let mut connection = Connection::open(path)?;
+    if connection.is_readonly(MAIN_DB)? {
+        return Err(failed(READ_ONLY));
+    }
+    connection.busy_timeout(BUSY_TIMEOUT)?;
+    // Closing a refused file must not merge its owner's log into it.
+    connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, has_log)?;
+    holds(&*connection.transaction()?, format)?;
+    connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, false)?;
+    use_write_ahead_log(&connection)?;
+    connection.pragma_update(None, "synchronous", "NORMAL")?;
+    Ok(connection)
+}
+
+/// Whether the database has the format's tables. It is an error if it never may.
+fn holds(connection: &Connection, format: &Format) -> Result<bool> {
+    let owner: i32 = connection.pragma_query_value(None, "application_id", |row| row.get(0))?;
+    let is_empty = !connection.prepare("SELECT 1 FROM sqlite_schema")?.exists(())?;
+    if owner == 0 && is_empty {
+        return Ok(false);
+    }
+    if owner != APPLICATION_ID {
+        return Err(failed("This is another program's database. Choose another path."));
+    }
+    let stored =
+        connection.query_row("SELECT version FROM formats WHERE kind = ?", [format.kind], |row| row.get(0));
+    match stored.optional()? {
+        None::<u32> => Ok(false),
+        Some(version) if version == format.version => Ok(true),
+        Some(version) => Err(failed(format!(
+            "The file has format {version} for {}, and this version of praisonai reads format {}. Upgrade \
+             praisonai.",
+            format.kind, format.version
+        ))),
+    }
+}
+
+/// The switch upgrades a read lock, so SQLite fails it at once rather than wait for another opener.
+fn use_write_ahead_log(connection: &Connection) -> Result<()> {
+    let deadline = Instant::now() + BUSY_TIMEOUT;
+    loop {
+        match connection.pragma_update(None, "journal_mode", "WAL") {
+            Err(error)
+                if error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy)
+                    && Instant::now() < deadline =>
+            {
+                std::thread::sleep(Duration::from_millis(5));
+            }
+            outcome => return Ok(outcome?),
+        }
+    }
+}
+
+pub fn failed(message: impl Into<String>) -> Error {
+    Error::new(Code::StoreFailed, message)
+}
+
+pub fn damaged(detail: impl Display) -> Error {
+    failed(format!("The file is damaged ({detail}). Restore it from a backup, or choose another path."))
+}
+
+fn not_a_database() -> Error {
+    failed("The file is not a SQLite database. Choose another path.")
+}
+
+impl From<rusqlite::Error> for Error {
+    fn from(error: rusqlite::Error) -> Self {
+        match error.sqlite_error_code() {
+            Some(ErrorCode::NotADatabase) => not_a_database(),
+            Some(ErrorCode::DatabaseCorrupt) => damaged(error),
+            Some(ErrorCode::ReadOnly) => failed(READ_ONLY),
+            Some(ErrorCode::DatabaseBusy) => {
+                failed(format!("Another writer kept the file locked for {} s.", BUSY_TIMEOUT.as_secs()))
+            }
+            _ => failed(format!("SQLite failed: {error}.")),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const NOTES: Format = Format { kind: "notes", version: 1, schema: "CREATE TABLE notes (text)" };
+
+    fn in_new_folder(test: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
+        let folder = std::env::temp_dir().join(format!("praisonai-{}", fastrand::u64(..)));
+        let outcome = test(&folder.join("store.db"));
+        std::fs::remove_dir_all(folder).map_err(Error::internal).and(outcome)
+    }
+
+    #[test]
+    fn each_kind_of_data_has_its_own_version() -> Result<()> {
+        in_new_folder(|path| {
+            open(Some(path), &Format { version: 2, ..NOTES })?;
+            open(Some(path), &Format { kind: "lists", version: 1, schema: "CREATE TABLE lists (text)" })?;
+            let refusal = open(Some(path), &NOTES).err().map(|error| error.message).unwrap_or_default();
+            assert!(refusal.starts_with("The file has format 2 for notes"), "{refusal}");
+            Ok(())
+        })
+    }
+
+    #[test]
+    fn many_can_create_one_file_at_once() -> Result<()> {
+        in_new_folder(|path| {
+            std::thread::scope(|scope| {
+                let openers = [(); 8].map(|()| scope.spawn(|| open(Some(path), &NOTES).map(drop)));
+                openers.into_iter().try_for_each(|opener| opener.join().map_err(|_| failed("panicked"))?)
+            })
+        })
+    }
+}

@@ -1,0 +1,122 @@
+//! Ranks a collection's passages, and keeps its index level with the database, whoever writes to that.
+
+use rusqlite::{Connection, OptionalExtension};
+use serde::Deserialize;
+
+use super::index::Index;
+use super::vectors::{self, Vector};
+use crate::error::Result;
+
+/// Matching every word closes up to this share of the gap between a passage's similarity and 1.
+const WORDS_SHARE: f32 = 0.4;
+
+#[derive(Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS), ts(export, export_to = "wire.ts", rename = "StoreQuery"))]
+pub struct Query {
+    pub text: String,
+    limit: usize,
+    /// The lowest score that is still a match.
+    threshold: f32,
+    /// Give whole documents, each scored by its best passage.
+    pub whole: bool,
+}
+
+pub struct Searcher {
+    collection: String,
+    index: Index,
+    /// The collection's count of removals when the index was begun, and when it last dropped passages.
+    removals_at_start: i64,
+    removals_applied: i64,
+}
+
+impl Searcher {
+    pub fn new(collection: String) -> Self {
+        Self { collection, index: Index::default(), removals_at_start: 0, removals_applied: 0 }
+    }
+
+    /// Indexes the passages that are new. `snapshot` must be in a transaction.
+    pub fn catch_up(&mut self, snapshot: &Connection) -> Result<()> {
+        let removals = self.removals(snapshot)?;
+        // Removed passages keep their room in the index, so it starts afresh once they are half of it.
+        if removals - self.removals_at_start > self.index.passages().len() as i64 / 2 {
+            self.index = Index::default();
+            (self.removals_at_start, self.removals_applied) = (removals, removals);
+        }
+        let mut select = snapshot.prepare_cached(
+            "SELECT passages.key, document, coalesce(text, content)
+             FROM passages JOIN documents ON documents.key = document
+             WHERE passages.collection = ? AND passages.key > ? ORDER BY passages.key",
+        )?;
+        let last = self.index.passages().last().map_or(0, |passage| passage.key);
+        let mut rows = select.query((&self.collection, last))?;
+        while let Some(row) = rows.next()? {
+            self.index.add(row.get(0)?, row.get(1)?, &row.get::<_, String>(2)?);
+        }
+        Ok(())
+    }
+
+    /// The keys of the best passages with their scores, from 0 to 1. Of two that tie, the newer is first.
+    pub fn rank(
+        &mut self,
+        snapshot: &Connection,
+        query: &Query,
+        meaning: Option<(&str, &Vector)>,
+    ) -> Result<Vec<(i64, f32)>> {
+        self.catch_up(snapshot)?;
+        self.drop_removed(snapshot)?;
+        let mut scores = self.index.scores(&query.text, meaning.is_none());
+        scores.iter_mut().for_each(|score| *score = below_one(*score));
+        if let Some((model, vector)) = meaning {
+            scores.iter_mut().for_each(|score| *score *= WORDS_SHARE);
+            vectors::each_similarity(snapshot, &self.collection, model, vector, |key, similarity| {
+                if let Some(slot) = self.index.slot_of(key) {
+                    scores[slot] = similarity + (1.0 - similarity) * scores[slot];
+                }
+            })?;
+        }
+        Ok(self.best(&scores, query))
+    }
+
+    fn best(&self, scores: &[f32], query: &Query) -> Vec<(i64, f32)> {
+        let mut matches: Vec<(i64, f32)> = Vec::new();
+        let mut last_document = None;
+        let scored = self.index.passages().iter().zip(scores);
+        for (passage, &score) in scored.filter(|&(_, &score)| score > 0.0 && score >= query.threshold) {
+            // A document's passages are neighbours.
+            let is_repeat = query.whole && last_document.replace(passage.document) == Some(passage.document);
+            match matches.last_mut() {
+                Some((_, best)) if is_repeat => *best = best.max(score),
+                _ => matches.push((passage.key, score)),
+            }
+        }
+        let order = |a: &(i64, f32), b: &(i64, f32)| b.1.total_cmp(&a.1).then(b.0.cmp(&a.0));
+        if matches.len() > query.limit {
+            matches.select_nth_unstable_by(query.limit, order);
+            matches.truncate(query.limit);
+        }
+        matches.sort_unstable_by(order);
+        matches
+    }
+
+    fn drop_removed(&mut self, snapshot: &Connection) -> Result<()> {
+        let removals = self.removals(snapshot)?;
+        if removals != self.removals_applied {
+            let mut select =
+                snapshot.prepare_cached("SELECT key FROM passages WHERE collection = ? ORDER BY key")?;
+            let keys = select.query_map([&self.collection], |row| row.get(0))?;
+            self.index.retain(&keys.collect::<Result<Vec<i64>, _>>()?);
+            self.removals_applied = removals;
+        }
+        Ok(())
+    }
+
+    fn removals(&self, snapshot: &Connection) -> Result<i64> {
+        let mut select = snapshot.prepare_cached("SELECT count FROM removals WHERE collection = ?")?;
+        Ok(select.query_row([&self.collection], |row| row.get(0)).optional()?.unwrap_or(0))
+    }
+}
+
+/// Keeps the order of scores, and maps 1 to about 0.7.
+fn below_one(score: f32) -> f32 {
+    score / (1.0 + score * score).sqrt()
+}
