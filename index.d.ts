@@ -1,8 +1,8 @@
 /**
 * The stable name of a kind of failure. `docs/errors.md` explains each.
 */
-type ErrorCode = "INVALID_OPTION" | "MISSING_API_KEY" | "AUTHENTICATION" | "MODEL_NOT_FOUND" | "NO_CREDIT" | "RATE_LIMITED" | "SERVER_ERROR" | "CONNECTION" | "TIMEOUT" | "BAD_REQUEST" | "BAD_RESPONSE" | "TRUNCATED" | "CONTENT_FILTERED" | "EMPTY_ANSWER" | "INVALID_OUTPUT" | "HANDLER_FAILED" | "DEPENDENCY_FAILED" | "BAD_IMAGE" | "BAD_FILE" | "BAD_VARIABLE" | "STORE_FAILED" | "TOO_LARGE" | "INTERNAL";
-type Process = "sequential" | "parallel";
+type ErrorCode = "INVALID_OPTION" | "MISSING_API_KEY" | "AUTHENTICATION" | "MODEL_NOT_FOUND" | "NO_CREDIT" | "RATE_LIMITED" | "SERVER_ERROR" | "CONNECTION" | "TIMEOUT" | "BAD_REQUEST" | "BAD_RESPONSE" | "TRUNCATED" | "CONTENT_FILTERED" | "EMPTY_ANSWER" | "INVALID_OUTPUT" | "HANDLER_FAILED" | "DEPENDENCY_FAILED" | "BAD_IMAGE" | "BAD_FILE" | "BAD_VARIABLE" | "STORE_FAILED" | "BAD_CONDITION" | "MAX_STEPS" | "MEMORY_FAILED" | "KNOWLEDGE_FAILED" | "TOO_LARGE" | "INTERNAL";
+type Process = "sequential" | "parallel" | "workflow";
 /**
 * How a run ended.
 */
@@ -29,6 +29,7 @@ interface StandardSchema<Output = unknown> {
     readonly jsonSchema?: {
       readonly input: (options: {
         target: "draft-2020-12";
+        libraryOptions?: Record<string, unknown>;
       }) => unknown;
     };
   };
@@ -88,13 +89,40 @@ interface CustomModelReply {
 }
 /** A model's name, optionally as `provider/model`, or your own model object. */
 type Model = string | CustomModel;
+/** Hits may be text, or objects that hold it as `content`, `entry.content` or `document.content`. */
+interface Searchable {
+  search(query: string, limit: number): readonly unknown[] | PromiseLike<readonly unknown[]>;
+}
+/** Anything that can stand in for `Memory`. */
+interface MemoryStore extends Searchable {
+  add(content: string, role: string, metadata: Record<string, unknown>): unknown;
+}
+/** Text, which is never read as a path, or anything that can be searched. */
+type Knowledge = string | readonly string[] | Searchable;
+/** Makes a store for one task. */
+interface MemoryConfig {
+  /** A SQLite file. Default: in the process. */
+  storage?: {
+    path?: string;
+  };
+  /** Keeps this user's entries apart from others' in the same file. */
+  user_id?: string;
+}
+interface RecallOptions {
+  /** Recalled into the prompt, and accepted answers are written back. `true` makes a new `Memory`. */
+  memory?: MemoryStore | boolean;
+  /** Fail when memory does, instead of warning. */
+  failOnMemoryError?: boolean;
+  /** What matches is put into the prompt. Text of up to 8 KB goes in whole. */
+  knowledge?: Knowledge;
+}
 interface PrintOptions {
   /** Print answers to stdout. Default: true, unless `PRAISON_VERBOSE` is `false`. */
   verbose?: boolean;
   /** Put a heading above each printed answer. Default: false, unless `PRAISON_PRETTY` is `true`. */
   pretty?: boolean;
 }
-interface AgentOptions extends LlmConfig, PrintOptions {
+interface AgentOptions extends LlmConfig, PrintOptions, RecallOptions {
   name?: string;
   /** The system message. In a team, `{previous_result}` in it is filled. */
   instructions?: string;
@@ -114,6 +142,8 @@ interface AgentOptions extends LlmConfig, PrintOptions {
   outputSchema?: Schema;
   /** The schema's name at the provider. Default: `response`. */
   outputSchemaName?: string;
+  /** Searched for each prompt, beside any `knowledge`. */
+  knowledgeBase?: Searchable;
   /** Attempts in all. Default: 3. */
   maxRetries?: number;
   /** Milliseconds before the second attempt, doubled for each one after it. Default: 0. */
@@ -162,6 +192,10 @@ interface TaskOutput {
   cached: boolean;
   usage: Usage;
   durationMs: number;
+  /** For an item of a loop: its place in the input, from 0. */
+  index?: number;
+  /** For a loop as a whole: its items. `raw` is then their texts joined, and `parsed` a list. */
+  items?: TaskOutput[];
 }
 /** Everything that a run did. */
 interface RunReport {
@@ -188,6 +222,10 @@ interface HandlerContext {
   signal: AbortSignal;
   /** The results so far, by task name. */
   results: Record<string, TaskOutput>;
+  /** In a loop: the list's item, or the file's row. */
+  item?: unknown;
+  /** In a loop: the item's place, from 0. */
+  index?: number;
 }
 /** A returned object is read as this only if all its keys are these. Any other is the output, as JSON. */
 interface HandlerControl {
@@ -220,9 +258,45 @@ interface Hooks {
   /** Fires for results, not for failures. */
   onTaskComplete?: (task: Task, output: TaskOutput) => unknown;
 }
+interface LoopOptions {
+  /** The run variable that holds a list. The task runs once for each item. */
+  loopOver?: string;
+  /** A CSV, TSV, JSON Lines or text file. The task runs once for each row. Slots in the path are filled. */
+  inputFile?: string;
+  /** The slot that stands for the item. Default: `item`. */
+  loopVar?: string;
+  /** The most items that run at once. Default: the team's. */
+  concurrency?: number;
+  /** Milliseconds for which a loop probes a server that is down before it stops. Default: 60,000. */
+  outageTimeout?: number;
+  /** Whether the file has a header row. Default: worked out from the columns that the task names. */
+  header?: boolean;
+  /** The file's separator, when it cannot be told. */
+  separator?: string;
+  /** The file's encoding, such as `windows-1252`, when it cannot be told. */
+  encoding?: string;
+}
+/** One task or several, which all run. `[]` or `'exit'` ends the path. */
+type Targets = TaskReference | readonly TaskReference[];
+/** Where each decision leads. The key `default` is taken when no other matches. */
+type RoutingTable = Readonly<Record<string, Targets | undefined>>;
+interface RoutingOptions {
+  /** The walk begins here. Default: at the first task. */
+  isStart?: boolean;
+  /** What runs after this task, unless its table or its `when` decides. */
+  nextTasks?: Targets;
+  /** Routes by the answer, or by its JSON field `decision`. */
+  routing?: RoutingTable;
+  /** Another spelling of `routing`. */
+  condition?: RoutingTable;
+  /** A condition such as `{{score}} >= 80`, judged after this task. */
+  when?: string;
+  thenTask?: Targets;
+  elseTask?: Targets;
+}
 /** A task of the same team: the `Task`, the plain object that was listed, or its name. */
 type TaskReference = Task | TaskOptions | string;
-interface TaskOptions {
+interface TaskOptions extends RoutingOptions, LoopOptions, RecallOptions {
   /** Default: `task_1`, `task_2` and so on, by place in the team. */
   name?: string;
   /** What to do. The prompt begins with it, its `{{slots}}` filled. */
@@ -278,6 +352,11 @@ interface TaskOptions {
   skipOnFailure?: boolean;
   /** `'continue'`: its failure does not fail the run. `'stop'`: nothing starts after it. Default: `'fail'`. */
   onError?: "fail" | "continue" | "stop";
+  /** A task with a table is a decision, and one with a list or a file a loop, whether or not this says so. */
+  taskType?: "task" | "decision" | "loop";
+  config?: {
+    memory_config?: MemoryConfig;
+  };
   /** Not yet honoured. */
   autonomy?: unknown;
   /** Not yet honoured. */
@@ -296,11 +375,11 @@ declare class Task {
   readonly expectedOutput: string;
   /** In the latest run. `'pending'` until that reaches and ends it. */
   status: TaskStatus | "pending";
-  /** Its text in the latest run. */
-  result: string | undefined;
   constructor(options: TaskOptions | string);
   /** The agent that it names, or the one built from its `agentConfig`. */
   get agent(): Agent | undefined;
+  /** Its text in the latest run. */
+  get result(): string | undefined;
 }
 /** Instructions and a model. Talk to it directly, or give it tasks in a `Team`. */
 declare class Agent {
@@ -446,12 +525,12 @@ declare class Memory {
   close(): void;
 }
 declare function createMemory(options?: MemoryOptions): Memory;
-interface TeamOptions extends Hooks, PrintOptions {
+interface TeamOptions extends Hooks, PrintOptions, RecallOptions {
   /** The members. A team of handlers needs none. */
   agents?: readonly Agent[];
   /** Default: one for each member, which is its instructions. */
   tasks?: readonly (Task | TaskOptions | string)[];
-  /** `'parallel'` starts each task as soon as its own dependencies end. Default: `'sequential'`. */
+  /** `'parallel'` starts each task as soon as its own dependencies end. `'workflow'` turns routing on. Default: `'sequential'`. */
   process?: Process;
   /** The model of every agent that names none. */
   llm?: Model;
@@ -461,6 +540,8 @@ interface TeamOptions extends Hooks, PrintOptions {
   hooks?: Hooks;
   /** The most tasks that run at once. Default: 16. */
   concurrency?: number;
+  /** The most repeat visits in a routed run. Default: 100. */
+  maxSteps?: number;
 }
 /** Text is the request, which every task is shown. An object adds run variables. */
 type TeamInput = string | object;
@@ -481,4 +562,4 @@ declare class Team {
   /** Runs the tasks as `start()` does, and resolves to a report whatever they did. */
   run(input?: TeamInput, options?: RunOptions): Promise<RunReport>;
 }
-export { Agent, type AgentOptions, Team as AgentTeam, Team as Agents, Team as PraisonAIAgents, Team, type ChatMessage, type CustomModel, type CustomModelReply, type CustomModelRequest, type EmbeddingModel, type EmbeddingProvider, type ErrorCode, type Handler, type HandlerContext, type HandlerControl, type HandlerResult, type Hooks, type JsonSchema, KnowledgeBase, type KnowledgeBaseOptions, type KnowledgeDocument, type KnowledgeMatch, type LlmConfig, Memory, type MemoryContextOptions, type MemoryEntry, type MemoryMatch, type MemoryOptions, type Model, type NewKnowledgeDocument, PraisonError, type Process, type RunOptions, type RunReport, type RunStatus, type Schema, type StandardSchema, type StepContext, type StepFunction, Task, type TaskOptions as TaskConfig, type TaskOptions, type TaskOutput, type TaskReference, type TaskStatus, TeamError, type TeamInput, type TeamOptions, type Usage, type Variables, createKnowledgeBase, createMemory };
+export { Agent, type AgentOptions, Team as AgentTeam, Team as Agents, Team as PraisonAIAgents, Team, type ChatMessage, type CustomModel, type CustomModelReply, type CustomModelRequest, type EmbeddingModel, type EmbeddingProvider, type ErrorCode, type Handler, type HandlerContext, type HandlerControl, type HandlerResult, type Hooks, type JsonSchema, type Knowledge, KnowledgeBase, type KnowledgeBaseOptions, type KnowledgeDocument, type KnowledgeMatch, type LlmConfig, type LoopOptions, Memory, type MemoryConfig, type MemoryContextOptions, type MemoryEntry, type MemoryMatch, type MemoryOptions, type MemoryStore, type Model, type NewKnowledgeDocument, PraisonError, type Process, type RecallOptions, type RoutingOptions, type RoutingTable, type RunOptions, type RunReport, type RunStatus, type Schema, type Searchable, type StandardSchema, type StepContext, type StepFunction, type Targets, Task, type TaskOptions as TaskConfig, type TaskOptions, type TaskOutput, type TaskReference, type TaskStatus, TeamError, type TeamInput, type TeamOptions, type Usage, type Variables, createKnowledgeBase, createMemory };

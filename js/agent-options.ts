@@ -1,11 +1,20 @@
 import type { Callbacks } from './callbacks';
 import type { AgentSpec } from './generated/wire';
+import { isObject } from './json';
 import { llmCheck, llmConfigChecks, llmSpec, type LlmConfig, type Model } from './llm';
 import { amount, count, flag, name, nested, text, type Checks } from './options';
+import {
+  recallChecks,
+  recallSpec,
+  searchableCheck,
+  type RecallOptions,
+  type Searchable,
+  type Stores,
+} from './recall';
 import { schemaCheck, schemaSpec, type Schema } from './schema';
-import type { PrintOptions } from './terminal';
+import { notice, type PrintOptions } from './terminal';
 
-export interface AgentOptions extends LlmConfig, PrintOptions {
+export interface AgentOptions extends LlmConfig, PrintOptions, RecallOptions {
   name?: string;
   /** The system message. In a team, `{previous_result}` in it is filled. */
   instructions?: string;
@@ -25,6 +34,8 @@ export interface AgentOptions extends LlmConfig, PrintOptions {
   outputSchema?: Schema;
   /** The schema's name at the provider. Default: `response`. */
   outputSchemaName?: string;
+  /** Searched for each prompt, beside any `knowledge`. */
+  knowledgeBase?: Searchable;
   /** Attempts in all. Default: 3. */
   maxRetries?: number;
   /** Milliseconds before the second attempt, doubled for each one after it. Default: 0. */
@@ -33,6 +44,8 @@ export interface AgentOptions extends LlmConfig, PrintOptions {
 
 export const agentChecks: Checks<AgentOptions> = {
   ...llmConfigChecks,
+  ...recallChecks,
+  knowledgeBase: searchableCheck,
   name,
   instructions: text,
   role: text,
@@ -60,9 +73,15 @@ export function instructionsOf({ role, goal, backstory, instructions }: AgentOpt
   return lines.filter(Boolean).join('\n');
 }
 
-export function agentSpec(options: AgentOptions, callbacks: Callbacks): AgentSpec {
+export function agentSpec(
+  options: AgentOptions,
+  stores: Stores | undefined,
+  callbacks: Callbacks,
+): AgentSpec {
   const setting = <Key extends keyof LlmConfig>(key: Key): LlmConfig[Key] =>
     options[key] ?? options.llmConfig?.[key];
+  const unused = isObject(options.llm) && (['baseUrl', 'apiKey', 'headers'] as const).find(setting);
+  if (unused) notice(`llm.${unused}`, `Agent option "${unused}" has no effect when llm is your own object.`);
   return {
     instructions: instructionsOf(options),
     markdown: options.markdown,
@@ -70,13 +89,14 @@ export function agentSpec(options: AgentOptions, callbacks: Callbacks): AgentSpe
     settings: {
       baseUrl: setting('baseUrl'),
       apiKey: setting('apiKey'),
-      headers: setting('headers'),
+      headers: setting('headers') && { ...options.llmConfig?.headers, ...options.headers },
       temperature: setting('temperature'),
       maxTokens: setting('maxTokens'),
       timeout: setting('timeout'),
       stream: options.stream ?? true,
     },
     schema: options.outputSchema && schemaSpec(options.outputSchema, callbacks, options.outputSchemaName),
+    recall: recallSpec([stores], callbacks),
     attempts: options.maxRetries,
     retryDelayMs: options.retryDelay,
   };

@@ -7,6 +7,7 @@ import type { AgentHandle } from './generated/addon';
 import { toWire } from './json';
 import { toMessage, type ChatMessage, type Turn } from './llm';
 import { checkOptions, show } from './options';
+import { storesOf, type Stores } from './recall';
 import { runAlone } from './run-alone';
 import { signalOf, type RunOptions } from './run-options';
 import type { Task } from './task';
@@ -23,6 +24,7 @@ export class Agent {
   readonly pretty: boolean;
   /** @internal */
   readonly handle: AgentHandle;
+  readonly #stores: Stores | undefined;
   readonly #callbacks = new Callbacks();
 
   constructor(options: AgentOptions = {}) {
@@ -30,11 +32,17 @@ export class Agent {
     this.name = options.name ?? `Agent_${++unnamed}`;
     this.instructions = instructionsOf(options);
     ({ verbose: this.verbose, pretty: this.pretty } = printOptions(options));
+    this.#stores = storesOf(options, { base: options.knowledgeBase });
     try {
-      this.handle = new addon.AgentHandle(toWire(agentSpec(options, this.#callbacks)));
+      this.handle = new addon.AgentHandle(toWire(agentSpec(options, this.#stores, this.#callbacks)));
     } catch (error) {
       throw fromAddon(error, `Agent "${this.name}"`);
     }
+  }
+
+  /** @internal */
+  get stores(): Stores | undefined {
+    return this.#stores;
   }
 
   /** Answers `prompt` and adds the turn to the history. */
@@ -49,7 +57,7 @@ export class Agent {
 
   /** Does a task, after those it depends on. Given text or nothing, it is `start()`. */
   async execute(task?: Task | TaskOptions | string, options?: RunOptions): Promise<string> {
-    if (typeof task !== 'object') return this.start(task, options);
+    if (!task || typeof task !== 'object') return this.start(task, options);
     return (await runAlone(task, this, options)).raw;
   }
 

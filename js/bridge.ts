@@ -26,10 +26,10 @@ let lastId = 0;
 let idleSignal: AbortSignal | undefined;
 
 const listeners: Listeners = {
-  handler: (call, task, previous, input, hasInput) =>
-    current!.onHandler?.(call, task, previous, input, hasInput),
-  finished: (call, visit, task, raw, durationMs, details) =>
-    current!.onFinished?.(call, visit, task, raw, durationMs, details),
+  handler: (call, visit, task, item, previous, input, extras) =>
+    current!.onHandler?.(call, visit, task, item, previous, input, extras),
+  finished: (call, visit, task, item, raw, durationMs, details) =>
+    current!.onFinished?.(call, visit, task, item, raw, durationMs, details),
   note: (call, note) => current!.onNote(call, JSON.parse(note)),
 };
 
@@ -73,6 +73,7 @@ export abstract class EngineRun<End> {
   readonly #signal: AbortSignal | undefined;
   #settle: { resolve(end: End): void; reject(error: unknown): void } | undefined;
   #advancing = false;
+  #warned: Set<string> | undefined;
   #thrown: Map<number, unknown> | undefined;
   #kept: Map<number, unknown> | undefined;
 
@@ -120,14 +121,16 @@ export abstract class EngineRun<End> {
         case 'call':
           return invoke(note.callback, note.argument, {
             signal: this.signal,
-            keep: (value) => void (this.#kept ??= new Map()).set(call, value),
+            keep: (value) => this.keep(call, value),
           });
         case 'environment':
           return environment(note.names);
         case 'certificates':
           return certificates();
         case 'warning':
-          return warn(note.text);
+          // A store that is down would otherwise say so once for every item.
+          if (!this.#warned?.has(note.text)) warn(note.text);
+          return void (this.#warned ??= new Set()).add(note.text);
         default:
           return this.onOwnNote(note);
       }
@@ -161,6 +164,10 @@ export abstract class EngineRun<End> {
 
   protected toError(failure: Failure): PraisonError {
     return fromFailure(failure, this.#thrown);
+  }
+
+  protected keep(call: number, value: unknown): void {
+    (this.#kept ??= new Map()).set(call, value);
   }
 
   protected takeKept(call: number): unknown {

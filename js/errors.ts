@@ -42,6 +42,9 @@ export function fromFailure(failure: Failure, thrown?: Map<number, unknown>): Pr
 /** The addon throws a `Failure` as JSON. Anything else from it is a panic. */
 export function fromAddon(error: unknown, owner?: string): PraisonError {
   const text = describe(error);
+  // Such as a schema that holds itself.
+  if (error instanceof TypeError)
+    return new PraisonError('INVALID_OPTION', `${owner ?? 'Team'}: ${text}`, { cause: error });
   if (!text.startsWith('{"code"')) return new PraisonError('INTERNAL', text, { cause: error });
   const failure: Failure = JSON.parse(text);
   return fromFailure(owner ? { ...failure, message: `${owner}: ${failure.message}` } : failure);

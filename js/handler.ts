@@ -1,5 +1,5 @@
 // What a handler is given, and what its return value means.
-import { isObject, setOwn, toText } from './json';
+import { isObject, isRecord, setOwn, toText } from './json';
 import { show } from './options';
 import type { TaskOutput } from './report';
 import type { Task } from './task';
@@ -19,6 +19,10 @@ export interface HandlerContext {
   signal: AbortSignal;
   /** The results so far, by task name. */
   results: Record<string, TaskOutput>;
+  /** In a loop: the list's item, or the file's row. */
+  item?: unknown;
+  /** In a loop: the item's place, from 0. */
+  index?: number;
 }
 
 /** A returned object is read as this only if all its keys are these. Any other is the output, as JSON. */
@@ -70,28 +74,29 @@ export function stepAsHandler(execute: StepFunction): Handler {
   };
 }
 
-export type HandlerOutcome = { stop: boolean } & ({ output: string } | { failure: unknown });
+export type HandlerOutcome = { stop: boolean } & (
+  | { output: string; variables?: Variables }
+  | { failure: unknown }
+);
 
 const CONTROL_KEYS = new Set(['output', 'variables', 'stopWorkflow', 'success', 'error']);
 
-/** Reads a handler's return value, and publishes its variables if it succeeded. */
-export function readResult(result: unknown, variables: Variables): HandlerOutcome {
+/** Reads a handler's return value. */
+export function readResult(result: unknown): HandlerOutcome {
   if (!isObject(result)) return { output: toText(result), stop: false };
   const keys = Object.keys(result);
   const isControl = keys.length > 0 && keys.every((key) => CONTROL_KEYS.has(key));
   const stop = isControl && Boolean(result.stopWorkflow);
   if (result.success === false || (isControl && result.error && result.success !== true)) {
-    return { failure: result.error ?? 'The handler returned success: false.', stop };
+    return { failure: result.error ?? result, stop };
   }
   if (!isControl) return { output: toText(result), stop };
 
-  const output = toText(result.output);
-  const published = result.variables ?? {};
-  if (!isObject(published) || published instanceof Map) {
+  const variables = result.variables ?? undefined;
+  if (variables !== undefined && !isRecord(variables)) {
     throw new TypeError(
-      `The variables that a handler returns must be a plain object, not ${show(published)}.`,
+      `The variables that a handler returns must be a plain object, not ${show(variables)}.`,
     );
   }
-  for (const key of Object.keys(published)) setOwn(variables, key, published[key]);
-  return { output, stop };
+  return { output: toText(result.output), variables, stop };
 }

@@ -30,3 +30,6 @@ export type { TaskOptions, TaskOptions as TaskConfig, TaskReference } from './ta
 export { Team, Team as AgentTeam, Team as Agents, Team as PraisonAIAgents, type TeamInput } from './team';
 export type { TeamOptions } from './team-options';
 export type { Variables } from './variables';
+export type { LoopOptions } from './loop-options';
+export type { Knowledge, MemoryConfig, MemoryStore, RecallOptions, Searchable } from './recall';
+export type { RoutingOptions, RoutingTable, Targets } from './routing-options';

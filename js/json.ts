@@ -13,11 +13,17 @@ export function toJson(value: unknown): string {
   return toWire(value, keepContents);
 }
 
+/** Values whose contents have yet to arrive, and which JSON would show as `{}`. */
+const UNREAD = new Set<unknown>(['Promise', 'Response', 'ReadableStream', 'Generator', 'AsyncGenerator']);
+
 function keepContents(_key: string, value: unknown): unknown {
   if (typeof value === 'bigint') return value.toString();
   if (value instanceof Map) return Object.fromEntries(value);
   if (value instanceof Set) return [...value];
   if (value instanceof Error) return { ...value, name: value.name, message: value.message };
+  if (UNREAD.has((value as { [Symbol.toStringTag]?: string } | null)?.[Symbol.toStringTag])) {
+    throw new TypeError(`${String(value)} has no JSON form. Await it or read it first.`);
+  }
   return value;
 }
 
@@ -30,6 +36,11 @@ export function toText(value: unknown): string {
 
 export function isObject(value: unknown): value is Record<string, unknown> {
   return typeof value === 'object' && value !== null && !Array.isArray(value);
+}
+
+/** An object whose data is in its keys, unlike a `Map` or `Headers`. */
+export function isRecord(value: unknown): value is Record<string, unknown> {
+  return isObject(value) && !(Symbol.iterator in value);
 }
 
 export function isThenable(value: unknown): value is PromiseLike<unknown> {

@@ -1,8 +1,8 @@
 // The `llm` option and the settings that go with it.
 import type { Callbacks } from './callbacks';
 import type { Llm } from './generated/wire';
-import { isObject } from './json';
-import { amount, check, limit, name, positive, text, type Check, type Checks } from './options';
+import { isObject, isRecord } from './json';
+import { amount, check, count, limit, name, positive, show, text, type Check, type Checks } from './options';
 import type { JsonSchema } from './schema';
 
 /** How to reach a model and what to ask of it. */
@@ -26,8 +26,7 @@ export const llmConfigChecks: Checks<LlmConfig> = {
   maxTokens: limit,
   timeout: positive,
   headers: check('an object of strings', (value) => {
-    const isCollection = Symbol.iterator in Object(value);
-    return isObject(value) && !isCollection && Object.values(value).every(text.test);
+    return isRecord(value) && Object.values(value).every(text.test);
   }),
 };
 
@@ -79,6 +78,7 @@ interface EngineRequest {
   schema: JsonSchema | null;
   temperature: number | null;
   maxTokens: number | null;
+  timeout: number | null;
 }
 
 export function toMessage({ role, text: content, images }: Turn): ChatMessage {
@@ -90,17 +90,23 @@ export function llmSpec(llm: Model | undefined, callbacks: Callbacks): Llm | und
   return callbacks.add(async (request: EngineRequest, { signal }) => {
     const messages = request.turns.map(toMessage);
     if (request.system) messages.unshift({ role: 'system', content: request.system });
-    const {
-      text: answer,
-      finishReason,
-      usage,
-    } = await llm.generateText({
+    // A little after the engine's own timeout, so that the failure is reported as one.
+    if (request.timeout)
+      signal = AbortSignal.any([signal, AbortSignal.timeout(Math.ceil(request.timeout) + 5)]);
+    const reply = await llm.generateText({
       messages,
       schema: request.schema ?? undefined,
       temperature: request.temperature ?? undefined,
       maxTokens: request.maxTokens ?? undefined,
       signal,
     });
-    return { text: answer, finishReason, usage };
+    if (typeof reply?.text !== 'string')
+      throw new TypeError(`generateText() must give { text }, not ${show(reply)}.`);
+    const tokens = (value: unknown): number => (count.test(value) ? Number(value) : 0);
+    const usage = {
+      inputTokens: tokens(reply.usage?.inputTokens),
+      outputTokens: tokens(reply.usage?.outputTokens),
+    };
+    return { text: reply.text, finishReason: reply.finishReason, usage };
   });
 }

@@ -1,7 +1,7 @@
 // Checks option objects against a table, so that no option is silently ignored.
 import { inspect } from 'node:util';
 import { optionError } from './errors';
-import { isObject } from './json';
+import { isObject, isRecord } from './json';
 import { notice } from './terminal';
 
 export interface Check {
@@ -25,7 +25,7 @@ export const text: Check = check('a string', (value) => typeof value === 'string
 export const name: Check = check('a non-empty string', (value) => typeof value === 'string' && value !== '');
 export const flag: Check = check('true or false', (value) => typeof value === 'boolean');
 export const callable: Check = check('a function', (value) => typeof value === 'function');
-export const record: Check = check('an object', isObject);
+export const record: Check = check('an object', isRecord);
 export const amount: Check = check(
   'a number, 0 or more',
   (value) => Number.isFinite(value) && Number(value) >= 0,
@@ -34,6 +34,16 @@ export const positive: Check = check('a number above 0', (value) => amount.test(
 export const count: Check = check('a whole number, 0 or more', (value) => value === Number(value) >>> 0);
 export const limit: Check = check('a whole number, 1 or more', (value) => count.test(value) && value !== 0);
 export const unhonoured: Check = { expected: '', test: () => true, unhonoured: true };
+
+export const concurrencyCheck: Check = check(
+  limit.expected,
+  (value) => value === Infinity || limit.test(value),
+);
+
+/** JSON has no `Infinity`. */
+export function wireLimit(value: number | undefined): number | undefined {
+  return value === Infinity ? 2 ** 32 - 1 : value;
+}
 
 export function oneOf(...choices: string[]): Check {
   const expected = `one of ${choices.map((choice) => `'${choice}'`).join(', ')}`;
@@ -72,7 +82,10 @@ export function checkOptions(
   checks: Record<string, Check>,
   prefix = '',
 ): void {
-  if (!isObject(options)) throw optionError(`${kind} takes an object of options, not ${show(options)}.`);
+  if (!isObject(options))
+    throw optionError(
+      `${kind} takes an object of options, not ${typeof options === 'string' ? 'a string' : show(options)}.`,
+    );
   const owner = (): string => (typeof label === 'string' ? `${kind} "${label}"` : kind);
   for (const key in options) {
     const value = options[key];
@@ -91,6 +104,17 @@ export function checkOptions(
       checkOptions(kind, label, value, rule.fields, `${path}.`);
     }
   }
+}
+
+/** A copy that later changes to `options` do not reach. A class's methods come along, and keep their `this`. */
+export function snapshot<T extends object>(options: T, checks: Checks<T>): T {
+  const copy = { ...options };
+  if (Object.getPrototypeOf(options) === Object.prototype) return copy;
+  for (const key of Object.keys(checks) as (keyof T)[]) {
+    const value = options[key];
+    copy[key] = typeof value === 'function' && checks[key] === callable ? value.bind(options) : value;
+  }
+  return copy;
 }
 
 /** Shallow, since a misplaced object may hold a key. */

@@ -9,6 +9,11 @@ import { stepAsHandler, type Handler } from './handler';
 import { hookList, type Hook } from './hooks';
 import { toWire } from './json';
 import { llmSpec } from './llm';
+import { loopSpec } from './loop-options';
+import { wireLimit } from './options';
+import { recallSpec, storesOf, type Stores } from './recall';
+import { edgesSpec } from './routing-options';
+import { notice } from './terminal';
 import type { TaskOutput } from './report';
 import { schemaSpec } from './schema';
 import { Task } from './task';
@@ -23,6 +28,9 @@ export interface Step {
   position: number;
   agent: Agent | undefined;
   handler: Handler | undefined;
+  loops: boolean;
+  /** The engine may still refuse what the handler returns. */
+  checksOutput: boolean;
   onStart: Hook<number>[] | undefined;
   onComplete: Hook<TaskOutput>[] | undefined;
 }
@@ -39,7 +47,8 @@ export class Plan {
   readonly #agents = new Map<Agent, number>();
 
   constructor(options: TeamOptions) {
-    const given = options.tasks?.length ? options.tasks : tasksOfMembers(options);
+    const given = options.tasks ?? tasksOfMembers(options);
+    const teamStores = storesOf(options);
     const taken = new Set(given.map(givenName));
     const listed = given.map((source, position) => {
       let index = this.#indexOf.get(source);
@@ -53,10 +62,11 @@ export class Plan {
     this.hasHandlers = this.steps.some(({ handler }) => handler);
 
     const spec: TeamSpec = {
-      tasks: this.steps.map((one) => this.#taskSpec(one)),
+      tasks: this.steps.map((one) => this.#taskSpec(one, teamStores)),
       listed,
       process: options.process,
-      concurrency: options.concurrency === Infinity ? listed.length + 1 : options.concurrency,
+      concurrency: wireLimit(options.concurrency),
+      maxSteps: options.maxSteps,
       llm: llmSpec(options.llm, this.#callbacks),
     };
     try {
@@ -65,12 +75,23 @@ export class Plan {
     } catch (error) {
       throw fromAddon(error);
     }
+    for (const text of this.handle.notices()) notice(text, text);
   }
 
-  #taskSpec({ task, name, agent, handler, onStart, onComplete }: Step): TaskSpec {
+  #taskSpec(
+    { task, name, agent, handler, onStart, onComplete }: Step,
+    teamStores: Stores | undefined,
+  ): TaskSpec {
     const { options } = task;
     const schema = options.outputPydantic ?? options.outputConfig?.pydanticModel;
     const dependencies = dependenciesOf(options);
+    const nameOf = (field: string, other: TaskReference): string => this.#nameOf(name, field, other);
+    // A handler is shown only what its own task asks for, but its result is remembered like any other.
+    const stores = [
+      task.stores,
+      handler ? teamStores && { ...teamStores, facts: [], bases: [] } : teamStores,
+      handler ? undefined : agent?.stores,
+    ];
     return {
       name,
       work: {
@@ -79,18 +100,23 @@ export class Plan {
         agent: handler ? undefined : this.#agentIndex(name, agent),
         images: options.images?.slice(),
         schema: schema && schemaSpec(schema, this.#callbacks),
+        recall: recallSpec(stores, this.#callbacks, Boolean(handler) && !task.stores?.memory),
+        looping: loopSpec(options),
         caching: options.caching,
         attempts: options.maxRetries,
         retryDelayMs: options.retryDelay && options.retryDelay * 1000,
         startHooks: onStart && true,
         completeHooks: onComplete && true,
       },
-      dependsOn: dependencies.length > 0 ? dependencies.map((other) => this.#nameOf(name, other)) : undefined,
+      dependsOn:
+        dependencies.length > 0 ? dependencies.map((other) => nameOf('dependsOn', other)) : undefined,
       asyncExecution: options.asyncExecution || options.async,
       rerun: options.rerun || options.execution?.rerun,
       skipOnFailure: options.skipOnFailure,
       retainFullContext: options.retainFullContext,
       onError: options.onError,
+      isStart: options.isStart,
+      edges: edgesSpec(options, nameOf),
     };
   }
 
@@ -104,20 +130,18 @@ export class Plan {
     return this.#agents.get(agent)!;
   }
 
-  #nameOf(task: string, reference: TaskReference): string {
+  #nameOf(task: string, field: string, reference: TaskReference): string {
     if (typeof reference === 'string') return reference;
     const index = this.#indexOf.get(reference);
     if (index !== undefined) return this.steps[index]!.name;
     const other = reference.name || reference.description;
-    throw optionError(
-      `Task "${task}": dependsOn holds "${other}", which is not in the team's tasks. Add it.`,
-    );
+    throw optionError(`Task "${task}": ${field} holds "${other}", which is not in the team's tasks. Add it.`);
   }
 }
 
-function tasksOfMembers({ agents, tasks }: TeamOptions): TaskOptions[] {
-  if (!agents?.length && !tasks) throw optionError('Team: it needs agents or tasks.');
-  return (agents ?? []).map(({ name, instructions }) => {
+function tasksOfMembers({ agents }: TeamOptions): TaskOptions[] {
+  if (!agents?.length) throw optionError('Team: it needs agents or tasks.');
+  return agents.map(({ name, instructions }) => {
     if (instructions.trim() !== '') return { description: instructions };
     throw optionError(`Team: agent "${name}" has no instructions to use as its task. Give the team tasks.`);
   });
@@ -130,12 +154,14 @@ function givenName(source: TaskReference): string | undefined {
 function step(source: TaskReference, position: number, taken: Set<unknown>, team: TeamOptions): Step {
   let name = givenName(source);
   if (name === undefined || name === null) {
-    name = `task_${position + 1}`;
+    name = (source instanceof Task && source.name) || `task_${position + 1}`;
     while (taken.has(name)) name += '_';
+    taken.add(name);
   }
   const task = source instanceof Task ? source : new Task(source, name);
-  task.name = name;
-  const { hooks, callback, execute } = task.options;
+  task.name ||= name;
+  const { options } = task;
+  const { hooks, callback, execute } = options;
   const handler = task.options.handler ?? (execute && stepAsHandler(execute));
   const member = handler ? undefined : (team.agents?.[position] ?? team.agents?.at(-1));
   return {
@@ -144,11 +170,19 @@ function step(source: TaskReference, position: number, taken: Set<unknown>, team
     position,
     agent: task.agent ?? member,
     handler,
-    onStart: hookList(team.hooks?.onTaskStart, team.onTaskStart, hooks?.onTaskStart),
+    loops: Boolean(options.loopOver || options.inputFile),
+    checksOutput: Boolean(
+      options.outputPydantic || options.outputConfig?.pydanticModel || options.routing || options.condition,
+    ),
+    onStart: hookList(
+      team.hooks?.onTaskStart?.bind(team.hooks),
+      team.onTaskStart?.bind(team),
+      hooks?.onTaskStart?.bind(hooks),
+    ),
     onComplete: hookList<TaskOutput>(
-      team.hooks?.onTaskComplete,
-      team.onTaskComplete,
-      hooks?.onTaskComplete,
+      team.hooks?.onTaskComplete?.bind(team.hooks),
+      team.onTaskComplete?.bind(team),
+      hooks?.onTaskComplete?.bind(hooks),
       callback && ((_, output) => callback(output)),
     ),
   };

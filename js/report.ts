@@ -21,6 +21,10 @@ export interface TaskOutput {
   cached: boolean;
   usage: Usage;
   durationMs: number;
+  /** For an item of a loop: its place in the input, from 0. */
+  index?: number;
+  /** For a loop as a whole: its items. `raw` is then their texts joined, and `parsed` a list. */
+  items?: TaskOutput[];
 }
 
 /** Everything that a run did. */
@@ -50,6 +54,8 @@ export class Entry implements TaskOutput {
   cached = false;
   usage: Usage = NO_USAGE;
   durationMs: number;
+  declare index?: number;
+  declare items?: TaskOutput[];
 
   constructor(name: string, agent: string | undefined, raw: string, durationMs: number) {
     this.name = name;

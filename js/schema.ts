@@ -2,6 +2,7 @@ import type { Callbacks } from './callbacks';
 import type { SchemaSpec } from './generated/wire';
 import { isObject } from './json';
 import { check, type Check } from './options';
+import { notice } from './terminal';
 
 /** A JSON Schema. Its `$ref`s may point only within itself. */
 export type JsonSchema = Readonly<Record<string, unknown>>;
@@ -10,7 +11,12 @@ export type JsonSchema = Readonly<Record<string, unknown>>;
 export interface StandardSchema<Output = unknown> {
   readonly '~standard': {
     readonly validate: (value: unknown) => StandardResult<Output> | Promise<StandardResult<Output>>;
-    readonly jsonSchema?: { readonly input: (options: { target: 'draft-2020-12' }) => unknown };
+    readonly jsonSchema?: {
+      readonly input: (options: {
+        target: 'draft-2020-12';
+        libraryOptions?: Record<string, unknown>;
+      }) => unknown;
+    };
   };
 }
 
@@ -49,13 +55,23 @@ export function schemaSpec(schema: Schema, callbacks: Callbacks, name?: string):
     keep(result.value);
     return [];
   });
-  return { name, json: describeAsJson(schema), validate };
+  const json = describeAsJson(schema);
+  if (!json) {
+    notice(
+      'schema',
+      'A schema cannot describe itself as JSON Schema, so the model is not sent it. Describe the shape in the prompt.',
+    );
+  }
+  return { name, json, validate };
 }
 
 /** Some schemas have no JSON form. They are still enforced, by their own validator. */
 function describeAsJson(schema: StandardSchema): unknown {
   try {
-    return schema['~standard'].jsonSchema?.input({ target: 'draft-2020-12' });
+    return schema['~standard'].jsonSchema?.input({
+      target: 'draft-2020-12',
+      libraryOptions: { unrepresentable: 'any' },
+    });
   } catch {
     return undefined;
   }

@@ -2,7 +2,9 @@ import type { Agent } from './agent';
 import { agentChecks, type AgentOptions } from './agent-options';
 import type { Handler, StepFunction } from './handler';
 import { hookChecks, type Hooks } from './hooks';
-import { isObject } from './json';
+import { loopChecks, type LoopOptions } from './loop-options';
+import { memoryConfigCheck, recallChecks, type MemoryConfig, type RecallOptions } from './recall';
+import { routingChecks, taskCheck, type RoutingOptions } from './routing-options';
 import { addon } from './addon';
 import {
   amount,
@@ -25,7 +27,7 @@ import type { Task } from './task';
 /** A task of the same team: the `Task`, the plain object that was listed, or its name. */
 export type TaskReference = Task | TaskOptions | string;
 
-export interface TaskOptions {
+export interface TaskOptions extends RoutingOptions, LoopOptions, RecallOptions {
   /** Default: `task_1`, `task_2` and so on, by place in the team. */
   name?: string;
   /** What to do. The prompt begins with it, its `{{slots}}` filled. */
@@ -77,6 +79,9 @@ export interface TaskOptions {
   skipOnFailure?: boolean;
   /** `'continue'`: its failure does not fail the run. `'stop'`: nothing starts after it. Default: `'fail'`. */
   onError?: 'fail' | 'continue' | 'stop';
+  /** A task with a table is a decision, and one with a list or a file a loop, whether or not this says so. */
+  taskType?: 'task' | 'decision' | 'loop';
+  config?: { memory_config?: MemoryConfig };
   /** Not yet honoured. */
   autonomy?: unknown;
   /** Not yet honoured. */
@@ -91,10 +96,14 @@ export const agentCheck: Check = check(
   'an Agent',
   (value) => (value as Agent)?.handle instanceof addon.AgentHandle,
 );
-export const taskCheck: Check = check('a task', (value) => name.test(value) || isObject(value));
 const references = listOf('tasks or their names', taskCheck);
 
 export const taskChecks: Checks<TaskOptions> = {
+  ...routingChecks,
+  ...loopChecks,
+  ...recallChecks,
+  taskType: oneOf('task', 'decision', 'loop'),
+  config: nested({ memory_config: memoryConfigCheck }),
   name,
   description: text,
   expectedOutput: text,

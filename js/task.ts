@@ -1,13 +1,16 @@
 import { Agent } from './agent';
 import { optionError } from './errors';
 import type { TaskStatus } from './generated/wire';
-import { checkOptions } from './options';
+import { checkOptions, snapshot } from './options';
+import { storesOf, type Stores } from './recall';
 import { hasResult, type TaskOutput } from './report';
 import { taskChecks, type TaskOptions } from './task-options';
 import { notice } from './terminal';
 
 /** Options that only a call to a model can honour. */
 const FOR_MODELS = ['images', 'caching', 'agentConfig'] as const;
+const FOR_FILES = ['header', 'separator', 'encoding'] as const;
+const FOR_LOOPS = ['concurrency', 'outageTimeout'] as const;
 
 /** One piece of work, for a model or a handler. A team also takes a string or a plain object in its place. */
 export class Task {
@@ -17,27 +20,29 @@ export class Task {
   readonly expectedOutput: string;
   /** In the latest run. `'pending'` until that reaches and ends it. */
   status: TaskStatus | 'pending' = 'pending';
-  /** Its text in the latest run. */
-  result: string | undefined;
+
   // Private, since `agentConfig` may hold a key and tasks get logged.
   readonly #options: TaskOptions;
   #latestRun = 0;
+  #output: TaskOutput | undefined;
+  #stores: Stores | undefined;
   #agent: Agent | undefined;
 
   constructor(options: TaskOptions | string);
   /** @internal */
   constructor(options: TaskOptions | string, defaultName: string);
   constructor(options: TaskOptions | string, defaultName?: string) {
+    const isText = typeof options === 'string';
     if (typeof options === 'string') options = { description: options };
     const label = options?.name ?? defaultName;
     checkOptions('Task', label, options, taskChecks);
-    this.#options = { ...options };
+    this.#options = snapshot(options, taskChecks);
     this.name = label ?? '';
     this.description = options.description ?? '';
     this.expectedOutput =
       options.expectedOutput ?? options.expected_output ?? 'Complete the task successfully';
     this.#agent = options.agent ?? undefined;
-    this.#checkCombinations();
+    if (!isText || !options.description?.trim()) this.#checkCombinations();
   }
 
   /** The agent that it names, or the one built from its `agentConfig`. */
@@ -46,6 +51,16 @@ export class Task {
     return (this.#agent ??= config
       ? new Agent({ ...config, name: config.name ?? `${this.name}Agent` })
       : undefined);
+  }
+
+  /** Its text in the latest run. */
+  get result(): string | undefined {
+    return this.#output && hasResult(this.#output) ? this.#output.raw : undefined;
+  }
+
+  /** @internal */
+  get stores(): Stores | undefined {
+    return (this.#stores ??= storesOf(this.#options, { config: this.#options.config?.memory_config }));
   }
 
   /** @internal */
@@ -57,33 +72,39 @@ export class Task {
   beginRun(run: number): void {
     this.#latestRun = run;
     this.status = 'pending';
-    this.result = undefined;
+    this.#output = undefined;
   }
 
   /** @internal Only the latest run shows, and a skipped second visit does not hide the first. */
   endVisit(run: number, output: TaskOutput): void {
     if (run !== this.#latestRun || (output.status === 'skipped' && this.status !== 'pending')) return;
     this.status = output.status;
-    this.result = hasResult(output) ? output.raw : undefined;
+    this.#output = output;
   }
 
   #checkCombinations(): void {
-    const { handler, execute } = this.options;
-    const owner = (): string => (this.name ? `Task "${this.name}"` : 'Task');
-    if (handler && execute) throw optionError(`${owner()}: set handler or execute, not both.`);
-    if (!handler && !execute) {
-      if (this.description.trim() === '')
-        throw optionError(`${owner()}: it needs a description or a handler.`);
-      return;
-    }
-    for (const key of FOR_MODELS) {
-      const value = this.options[key];
-      if (value && !(Array.isArray(value) && value.length === 0)) {
-        notice(
-          `handler.${key}`,
-          `${owner()}: ${key} has no effect, since a handler runs instead of the model.`,
-        );
+    const options = this.#options;
+    const { handler, execute, loopOver, inputFile, taskType } = options;
+    const say = (text: string): string => `${this.name ? `Task "${this.name}"` : 'Task'}: ${text}`;
+    const unused = (keys: readonly (keyof TaskOptions)[], why: string): void => {
+      for (const key of keys) {
+        const value = options[key];
+        const isSet = Array.isArray(value) ? value.length > 0 : Boolean(value);
+        if (isSet) notice(`${key} ${why}`, say(`${key} has no effect ${why}.`));
       }
+    };
+    if (handler && execute) throw optionError(say('set handler or execute, not both.'));
+    if (handler || execute) unused(FOR_MODELS, 'when a handler runs instead of the model');
+    else if (this.description.trim() === '') throw optionError(say('it needs a description or a handler.'));
+
+    if (!inputFile) unused(FOR_FILES, 'without inputFile');
+    if (!inputFile && !loopOver) {
+      if (taskType === 'loop') throw optionError(say("taskType 'loop' needs loopOver or inputFile."));
+      unused(FOR_LOOPS, 'without loopOver or inputFile');
     }
+    const decides = options.routing || options.condition;
+    if (decides) unused(['when'], 'beside a routing table');
+    else if (taskType === 'decision' && !options.when)
+      throw optionError(say("taskType 'decision' needs routing."));
   }
 }

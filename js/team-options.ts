@@ -2,18 +2,20 @@ import type { Agent } from './agent';
 import type { Process } from './generated/wire';
 import { hookChecks, type Hooks } from './hooks';
 import { llmCheck, type Model } from './llm';
-import { check, flag, limit, listOf, nested, oneOf, record, type Checks } from './options';
+import { concurrencyCheck, count, flag, listOf, nested, oneOf, record, type Checks } from './options';
 import type { Task } from './task';
-import { agentCheck, taskCheck, type TaskOptions } from './task-options';
+import { recallChecks, type RecallOptions } from './recall';
+import { taskCheck } from './routing-options';
+import { agentCheck, type TaskOptions } from './task-options';
 import type { PrintOptions } from './terminal';
 import type { Variables } from './variables';
 
-export interface TeamOptions extends Hooks, PrintOptions {
+export interface TeamOptions extends Hooks, PrintOptions, RecallOptions {
   /** The members. A team of handlers needs none. */
   agents?: readonly Agent[];
   /** Default: one for each member, which is its instructions. */
   tasks?: readonly (Task | TaskOptions | string)[];
-  /** `'parallel'` starts each task as soon as its own dependencies end. Default: `'sequential'`. */
+  /** `'parallel'` starts each task as soon as its own dependencies end. `'workflow'` turns routing on. Default: `'sequential'`. */
   process?: Process;
   /** The model of every agent that names none. */
   llm?: Model;
@@ -23,17 +25,21 @@ export interface TeamOptions extends Hooks, PrintOptions {
   hooks?: Hooks;
   /** The most tasks that run at once. Default: 16. */
   concurrency?: number;
+  /** The most repeat visits in a routed run. Default: 100. */
+  maxSteps?: number;
 }
 
 export const teamChecks: Checks<TeamOptions> = {
   ...hookChecks,
+  ...recallChecks,
   agents: listOf('agents', agentCheck),
   tasks: listOf('tasks, plain objects or non-empty strings', taskCheck),
-  process: oneOf('sequential', 'parallel'),
+  process: oneOf('sequential', 'parallel', 'workflow'),
   llm: llmCheck,
   variables: record,
   hooks: nested(hookChecks),
-  concurrency: check(limit.expected, (value) => value === Infinity || limit.test(value)),
+  concurrency: concurrencyCheck,
+  maxSteps: count,
   verbose: flag,
   pretty: flag,
 };

@@ -1,22 +1,18 @@
-import { setImmediate } from 'node:timers/promises';
 import { addon } from './addon';
 import { EngineRun } from './bridge';
-import { optionError, PraisonError } from './errors';
-import type { Details, Note, RunEnd, RunInput } from './generated/wire';
+import { Entries } from './entries';
+import type { Details, HandlerExtras, Note, RunEnd, RunInput } from './generated/wire';
 import { readResult, type HandlerContext } from './handler';
 import { runHooks } from './hooks';
-import { isObject, isThenable, setOwn, toWire } from './json';
-import { show } from './options';
-import type { Plan } from './plan';
+import { isThenable, setOwn, toWire } from './json';
+import { Lists } from './lists';
+import type { Plan, Step } from './plan';
 import { Entry, hasResult, type RunReport, type TaskOutput } from './report';
 import type { Team } from './team';
 import { AnswerPrinter } from './terminal';
-import { lookUp, type Variables } from './variables';
+import { RunVariables, type Variables } from './variables';
 
 const { Result, Failure, ResultAndStop, FailureAndStop } = addon.Reply;
-
-/** How much of a report is put together before the event loop gets a turn. */
-const ENTRIES_PER_TURN = 10_000;
 
 let lastRun = 0;
 
@@ -25,10 +21,10 @@ export class TeamRun extends EngineRun<RunEnd> {
   readonly #number = ++lastRun;
   readonly #team: Team;
   readonly #plan: Plan;
-  readonly #variables: Variables;
+  readonly #variables: RunVariables;
   readonly #results: Record<string, TaskOutput> = {};
-  /** By visit. */
-  readonly #entries: Entry[] = [];
+  readonly #entries = new Entries();
+  #lists: Lists | undefined;
   /** The failure that makes `start()` reject. */
   rejection: TaskOutput | undefined;
 
@@ -36,72 +32,75 @@ export class TeamRun extends EngineRun<RunEnd> {
     super(signal);
     this.#team = team;
     this.#plan = plan;
-    this.#variables = { ...variables };
+    this.#variables = new RunVariables(variables);
   }
 
-  async report(input: unknown): Promise<RunReport> {
-    const wireInput = input === undefined || input === null ? undefined : toWire(this.#takeInput(input));
+  async report(input: string | Variables | undefined): Promise<RunReport> {
+    const wireInput = input ? toWire(this.#takeInput(input)) : undefined;
     for (const { task } of this.#plan.steps) task.beginRun(this.#number);
     const end = await this.drive((engine, id) => engine.startTeam(id, this.#plan.handle, wireInput));
-    if (end.rejection !== null) this.rejection = this.#entries[end.rejection];
-
-    const tasks: TaskOutput[] = [];
-    const outputs: string[] = [];
-    for (const visit of end.order) {
-      const entry = this.#entries[visit]!;
-      if (hasResult(entry) || entry.status === 'failed') outputs.push(entry.raw);
-      if (tasks.push(entry) % ENTRIES_PER_TURN === 0) await setImmediate();
-    }
-    return { status: end.status, outputs, tasks, variables: this.#variables, usage: end.usage };
+    if (end.rejection) this.rejection = this.#entries.at(end.rejection);
+    const { outputs, tasks } = await this.#entries.list(end.order);
+    return { status: end.status, outputs, tasks, variables: this.#variables.values, usage: end.usage };
   }
 
-  #takeInput(input: unknown): RunInput {
+  #takeInput(input: string | Variables): RunInput {
     if (typeof input === 'string') return { request: input, keys: [] };
-    if (!isObject(input))
-      throw optionError(`A team's input must be text or an object of variables, not ${show(input)}.`);
-    const keys = Object.keys(input);
-    for (const key of keys) setOwn(this.#variables, key, input[key]);
-    return { request: '', keys };
+    this.#variables.publish(input);
+    return { request: '', keys: Object.keys(input) };
   }
 
   override onHandler(
     call: number,
+    visit: number,
     index: number,
+    item: number,
     previous: number,
     input: string,
-    hasInput: boolean,
+    extrasJson: string | null,
   ): string | undefined {
-    const { task, name, handler } = this.#plan.steps[index]!;
+    const step = this.#plan.steps[index]!;
+    const extras: HandlerExtras | undefined = extrasJson === null ? undefined : JSON.parse(extrasJson);
     const context: HandlerContext = {
       input,
-      previousResult: previous < 0 ? undefined : this.#entries[previous]!.raw,
-      currentStep: name,
-      variables: this.#variables,
-      task,
+      previousResult: undefined,
+      currentStep: step.name,
+      variables: this.#variables.values,
+      task: step.task,
       signal: this.signal,
       results: this.#results,
     };
     try {
-      const result = handler!(hasInput ? context : withoutInput(context));
+      if (previous >= 0)
+        showPrevious(context, this.#entries.get(previous, extras?.previousIsPartner ? item : -1)!);
+      if (extras?.noInput) withholdInput(context, this.toError(extras.noInput));
+      if (item >= 0) {
+        context.item = step.task.options.inputFile ? extras?.row : this.#lists?.item(visit, item);
+        context.index = item;
+      }
+      const result = step.handler!(context);
       if (typeof result === 'string') return result;
       if (isThenable(result)) {
         Promise.resolve(result).then(
-          (value) => this.#answerHandler(call, value),
+          (value) => this.#answerHandler(call, visit, step, value),
           (error: unknown) => this.fail(call, error),
         );
-      } else this.#answerHandler(call, result);
+      } else this.#answerHandler(call, visit, step, result);
     } catch (error) {
       this.fail(call, error);
     }
     return undefined;
   }
 
-  #answerHandler(call: number, result: unknown): void {
+  #answerHandler(call: number, visit: number, step: Step, result: unknown): void {
     if (typeof result === 'string') return this.answer(call, Result, result);
     try {
-      const outcome = readResult(result, this.#variables);
-      if ('output' in outcome) this.answer(call, outcome.stop ? ResultAndStop : Result, outcome.output);
-      else this.fail(call, outcome.failure, outcome.stop ? FailureAndStop : Failure);
+      const outcome = readResult(result);
+      if ('failure' in outcome)
+        return this.fail(call, outcome.failure, outcome.stop ? FailureAndStop : Failure);
+      if (outcome.variables && step.checksOutput) this.keep(call, outcome.variables);
+      else if (outcome.variables) this.#variables.publish(outcome.variables, visit);
+      this.answer(call, outcome.stop ? ResultAndStop : Result, outcome.output);
     } catch (error) {
       this.fail(call, error);
     }
@@ -111,24 +110,32 @@ export class TeamRun extends EngineRun<RunEnd> {
     call: number,
     visit: number,
     index: number,
+    item: number,
     raw: string,
     durationMs: number,
     details: string | null,
   ): void {
     // A visit that was cancelled during its completion hooks keeps its result.
-    if (this.#entries[visit]) return;
-    const { task, name, agent, handler, onComplete } = this.#plan.steps[index]!;
-    const entry = (this.#entries[visit] = new Entry(name, agent?.name, raw, durationMs));
+    if (this.#entries.get(visit, item)) return;
+    const step = this.#plan.steps[index]!;
+    const { task, name, agent, handler, onComplete } = step;
+    const entry = new Entry(name, agent?.name, raw, durationMs);
     if (details !== null) this.#addDetails(entry, JSON.parse(details));
+    this.#entries.add(visit, item, entry);
+    if (item < 0) this.#endVisit(visit, step, entry);
 
-    task.endVisit(this.#number, entry);
-    // After a failure, an earlier visit's result would be stale.
-    if (entry.status === 'failed') delete this.#results[name];
-    if (!hasResult(entry)) return;
-    if (this.#plan.hasHandlers) setOwn(this.#results, name, entry);
+    if (!hasResult(entry) || entry.items) return;
     if (this.#team.verbose && !handler)
       new AnswerPrinter(this.#team.pretty && `${name} · ${entry.agent}`).end(raw);
     if (onComplete) this.answerWith(call, () => runHooks('onTaskComplete', onComplete, task, entry));
+  }
+
+  #endVisit(visit: number, { task, name, loops }: Step, entry: Entry): void {
+    if (loops) this.#entries.closeLoop(visit, entry);
+    task.endVisit(this.#number, entry);
+    // After a failure, an earlier visit's result would be stale.
+    if (entry.status === 'failed') delete this.#results[name];
+    else if (this.#plan.hasHandlers && hasResult(entry)) setOwn(this.#results, name, entry);
   }
 
   #addDetails(entry: Entry, { status, attempts, cached, usage, prompt, parsed, error }: Details): void {
@@ -142,17 +149,41 @@ export class TeamRun extends EngineRun<RunEnd> {
   }
 
   protected onOwnNote(note: Note): unknown {
-    if (note.type === 'variables') return lookUp(this.#variables, note.paths);
-    if (note.type !== 'starting') return undefined;
-    const { task, position, onStart } = this.#plan.steps[note.task]!;
-    return runHooks('onTaskStart', onStart, task, position);
+    switch (note.type) {
+      case 'variables':
+        return this.#variables.lookUp(note.paths, note.json);
+      case 'accepted':
+        return this.#variables.publish((this.takeKept(note.call) ?? {}) as Variables, note.visit);
+      case 'openList': {
+        const list = (this.#lists ??= new Lists()).open(
+          note.visit,
+          this.#variables.values,
+          note.variable,
+          note.paths,
+        );
+        return { ...list, publisher: this.#variables.publisherOf(note.variable) };
+      }
+      case 'items':
+        return this.#lists!.batch(note.visit, note.from, note.items, note.bytes);
+      case 'starting': {
+        const { task, position, onStart } = this.#plan.steps[note.task]!;
+        return runHooks('onTaskStart', onStart, task, position);
+      }
+      default:
+        return undefined;
+    }
   }
 }
 
-/** `input` holds the reason why there is no prompt, which matters only to a handler that reads it. */
-function withoutInput(context: HandlerContext): HandlerContext {
-  const error = new PraisonError('TOO_LARGE', context.input);
-  return Object.defineProperty(context, 'input', {
+/** A loop's joined text can be huge, so it is made only for a handler that reads it. */
+function showPrevious(context: HandlerContext, previous: TaskOutput): void {
+  if (previous.items) Object.defineProperty(context, 'previousResult', { get: () => previous.raw });
+  else context.previousResult = previous.raw;
+}
+
+/** That there is no prompt matters only to a handler that reads it. */
+function withholdInput(context: HandlerContext, error: Error): void {
+  Object.defineProperty(context, 'input', {
     get() {
       throw error;
     },

@@ -1,6 +1,7 @@
 import type { Agent } from './agent';
-import { TeamError } from './errors';
-import { checkOptions } from './options';
+import { optionError, TeamError } from './errors';
+import { isRecord } from './json';
+import { checkOptions, show } from './options';
 import { Plan } from './plan';
 import type { RunReport } from './report';
 import { signalOf, type RunOptions } from './run-options';
@@ -29,8 +30,8 @@ export class Team {
     checkOptions('Team', undefined, options, teamChecks);
     this.#plan = new Plan(options);
     this.#variables = options.variables;
-    this.agents = [...(options.agents ?? [])];
-    this.tasks = this.#plan.tasks;
+    this.agents = Object.freeze([...(options.agents ?? [])]);
+    this.tasks = Object.freeze(this.#plan.tasks);
     ({ verbose: this.verbose, pretty: this.pretty } = printOptions(options));
   }
 
@@ -41,7 +42,7 @@ export class Team {
    */
   async start(input?: TeamInput, options?: RunOptions): Promise<string[]> {
     const run = new TeamRun(this, this.#plan, this.#variables, signalOf('start()', options));
-    const report = await run.report(input);
+    const report = await run.report(checkInput(input));
     if (report.status === 'cancelled') throw run.signal.reason;
     if (run.rejection) throw new TeamError(run.rejection.name, run.rejection.error!, report);
     return report.outputs;
@@ -49,6 +50,18 @@ export class Team {
 
   /** Runs the tasks as `start()` does, and resolves to a report whatever they did. */
   async run(input?: TeamInput, options?: RunOptions): Promise<RunReport> {
-    return new TeamRun(this, this.#plan, this.#variables, signalOf('run()', options)).report(input);
+    return new TeamRun(this, this.#plan, this.#variables, signalOf('run()', options)).report(
+      checkInput(input),
+    );
   }
+}
+
+function checkInput(input: unknown): string | Variables | undefined {
+  if (input === undefined || input === null || typeof input === 'string') return input ?? undefined;
+  if (!isRecord(input))
+    throw optionError(`A team's input must be text or an object of variables, not ${show(input)}.`);
+  if (input.signal instanceof AbortSignal) {
+    throw optionError('A signal goes in the second argument, as in start(undefined, { signal }).');
+  }
+  return input;
 }

@@ -1,6 +1,6 @@
 // Run variables stay here, so that they keep their identity. The engine asks for them by path.
 import { describe } from './errors';
-import { setOwn, toText } from './json';
+import { isObject, setOwn, toJson, toText } from './json';
 
 /** Run variables, by name. */
 export type Variables = Record<string, unknown>;
@@ -25,16 +25,45 @@ export function slotText(value: unknown): string {
   return value instanceof Date ? value.toISOString() : toText(value);
 }
 
-/** The text of each path that has a value. */
-export function lookUp(variables: Variables, paths: string[]): Record<string, string> {
-  const found: Record<string, string> = {};
-  for (const path of paths) {
-    try {
-      const value = valueAt(variables, path);
-      if (value !== undefined) setOwn(found, path, slotText(value));
-    } catch (cause) {
-      throw new Error(`{{${path}}} cannot be written as text: ${describe(cause)}`, { cause });
+/** One run's variables. */
+export class RunVariables {
+  readonly values: Variables;
+  /** The visit that last published each variable. */
+  #publishers: Map<string, number> | undefined;
+
+  constructor(initial: Variables | undefined) {
+    this.values = { ...initial };
+    // So that a handler that adds to a list or an object does not change the next run. What they hold keeps its identity.
+    for (const key in initial) {
+      const value = initial[key];
+      if (Array.isArray(value)) setOwn<unknown>(this.values, key, value.slice());
+      else if (isObject(value) && Object.getPrototypeOf(value) === Object.prototype)
+        setOwn<unknown>(this.values, key, { ...value });
     }
   }
-  return found;
+
+  publish(variables: Variables, visit?: number): void {
+    for (const key of Object.keys(variables)) {
+      setOwn(this.values, key, variables[key]);
+      if (visit !== undefined) (this.#publishers ??= new Map()).set(key, visit);
+    }
+  }
+
+  publisherOf(path: string): number | undefined {
+    return this.#publishers?.get(path) ?? this.#publishers?.get(path.split('.')[0]!);
+  }
+
+  /** Each path that has a value, as prompt text or as JSON. */
+  lookUp(paths: string[], json: boolean): Record<string, string> {
+    const found: Record<string, string> = {};
+    for (const path of paths) {
+      try {
+        const value = valueAt(this.values, path);
+        if (value !== undefined) setOwn(found, path, json ? toJson(value) : slotText(value));
+      } catch (cause) {
+        throw new Error(`{{${path}}} cannot be written as text: ${describe(cause)}`, { cause });
+      }
+    }
+    return found;
+  }
 }

@@ -8,6 +8,9 @@ use crate::host::CallId;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
+/// The longest that a retry waits.
+pub const LONGEST_WAIT: Duration = Duration::from_secs(300);
+
 /// The stable name of a kind of failure. `docs/errors.md` explains each.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
@@ -34,6 +37,10 @@ pub enum Code {
     BadFile,
     BadVariable,
     StoreFailed,
+    BadCondition,
+    MaxSteps,
+    MemoryFailed,
+    KnowledgeFailed,
     TooLarge,
     Internal,
 }
@@ -80,6 +87,17 @@ impl Error {
     /// A fault of this package rather than of its user.
     pub fn internal(detail: impl std::fmt::Display) -> Self {
         Self::new(Code::Internal, format!("Internal error in praisonai, please report it: {detail}"))
+    }
+
+    /// Another item would fail in just the same way.
+    pub fn hits_every_call(&self) -> bool {
+        use Code::{Authentication, InvalidOption, MissingApiKey, ModelNotFound, NoCredit};
+        matches!(self.code, MissingApiKey | Authentication | ModelNotFound | NoCredit | InvalidOption)
+            || self.wait.is_some_and(|wait| wait > LONGEST_WAIT)
+    }
+
+    pub fn suggests_outage(&self) -> bool {
+        self.code.is_transport() && !self.hits_every_call()
     }
 
     /// Says where the failure happened.

@@ -29,23 +29,35 @@ pub trait Host {
 
 /// The two messages sent for every task have their own variants, so they cross without JSON.
 pub enum Message {
-    Handler(HandlerCall),
+    Handler(Box<HandlerCall>),
     Finished(Box<Record>),
     Other(Note),
 }
 
-pub struct HandlerCall {
-    pub task: usize,
-    /// The visit whose output is the handler's `previousResult`.
-    pub previous: Option<usize>,
-    /// The prompt, or why there is none. A handler that never reads it can still run.
-    pub input: Result<String, String>,
-}
-
-/// How one visit to a task ended.
-pub struct Record {
+/// A visit to a task, or one item of it if it is a loop.
+#[derive(Clone, Copy, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS), ts(export, export_to = "wire.ts"))]
+pub struct Place {
     pub visit: usize,
     pub task: usize,
+    pub item: Option<usize>,
+}
+
+pub struct HandlerCall {
+    pub place: Place,
+    /// The visit whose output is the handler's `previousResult`.
+    pub previous: Option<usize>,
+    /// Only that visit's output for the same item is meant.
+    pub previous_is_partner: bool,
+    /// The prompt, or why there is none. A handler that never reads it can still run.
+    pub input: Result<String>,
+    /// The item as JSON, if it comes from a file.
+    pub row: Option<String>,
+}
+
+/// How a visit or an item ended.
+pub struct Record {
+    pub place: Place,
     pub raw: Rc<str>,
     pub duration_ms: f64,
     pub details: Details,
@@ -87,6 +99,10 @@ pub enum TaskStatus {
 }
 
 impl TaskStatus {
+    pub fn with_result(degraded: bool) -> Self {
+        if degraded { Self::Degraded } else { Self::Completed }
+    }
+
     pub fn has_result(self) -> bool {
         matches!(self, Self::Completed | Self::Degraded)
     }
@@ -146,9 +162,24 @@ pub enum Note {
         #[cfg_attr(test, ts(type = "unknown"))]
         argument: serde_json::Value,
     },
-    /// Look up run variables. The answer is a JSON object with the text of those that exist.
+    /// Look up run variables. The answer is a JSON object of those that exist, each as prompt text or as JSON text.
     Variables {
         paths: Vec<String>,
+        json: bool,
+    },
+    /// Take a copy of the list in `variable` for a loop that needs `paths` of each item. The answer
+    /// is an `OpenedList`.
+    OpenList {
+        visit: usize,
+        variable: String,
+        paths: Vec<String>,
+    },
+    /// The answer is the next `ListedItem`s of a visit's list, until either limit is reached.
+    Items {
+        visit: usize,
+        from: usize,
+        items: usize,
+        bytes: usize,
     },
     /// Look up environment variables. The answer is a JSON `Environment`.
     Environment {
@@ -156,6 +187,11 @@ pub enum Note {
     },
     /// The answer is every trusted root certificate, as one JSON string of PEM.
     Certificates,
+    /// What a handler returned has passed its checks, so its variables may be published.
+    Accepted {
+        call: CallId,
+        visit: usize,
+    },
     /// Run a task's start hooks.
     Starting {
         task: usize,

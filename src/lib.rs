@@ -6,12 +6,12 @@
 mod agent;
 mod background;
 pub mod binding;
+mod condition;
 mod error;
 mod host;
 mod image;
 mod model;
 mod output;
-#[allow(dead_code)]
 mod rows;
 mod store;
 mod task;

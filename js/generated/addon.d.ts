@@ -24,6 +24,7 @@ export declare class Engine {
 
 export declare class PlanHandle {
   constructor(spec: string, agents: Array<AgentHandle>)
+  notices(): Array<string>
 }
 
 /** Its methods block. Documents cross as JSON. */
@@ -41,12 +42,15 @@ export declare class StoreHandle {
   startSearch(engine: Engine, id: number, query: string): void
 }
 
-/** Each is called for the run that is being advanced. `call` is 0 when no answer is awaited. */
+/**
+ * Each is called for the run that is being advanced. `call` is 0 when no answer is awaited, and an
+ * absent `item` or `previous` is -1.
+ */
 export interface Listeners {
-  /** May return the output at once, in place of an answer. Without `hasInput`, `input` says why there is none. */
-  handler: (call: number, task: number, previous: number, input: string, hasInput: boolean) => string | undefined
+  /** May return the output at once, in place of an answer. `extras` is the JSON of `HandlerExtras`. */
+  handler: (call: number, visit: number, task: number, item: number, previous: number, input: string, extras: string | null) => string | undefined
   /** `details` is the JSON of `Details`, or null for a handler that simply completed. */
-  finished: (call: number, visit: number, task: number, raw: string, durationMs: number, details: string | null) => void
+  finished: (call: number, visit: number, task: number, item: number, raw: string, durationMs: number, details: string | null) => void
   /** `note` is the JSON of a `Note`. */
   note: (call: number, note: string) => void
 }

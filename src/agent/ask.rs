@@ -10,14 +10,14 @@ use super::{Agent, Scope};
 use crate::error::{Code, Result};
 use crate::host::{Note, Usage};
 use crate::model::{Connection, Model, Request, Turn};
-use crate::output::{Accepted, Schema};
+use crate::output::{Accepted, Expects, Origin};
 
 pub struct Ask<'a> {
     pub agent: &'a Agent,
     pub model: &'a Model,
     pub system: String,
     pub turns: Vec<Turn>,
-    pub schema: Option<&'a Schema>,
+    pub expects: Expects<'a>,
     pub retry: Policy,
     pub caching: bool,
     /// Someone is reading the answer as it is written.
@@ -34,7 +34,7 @@ pub struct Tally {
 
 impl Ask<'_> {
     pub async fn answer(mut self, scope: &Scope, tally: &mut Tally) -> Result<Accepted> {
-        if self.schema.is_some_and(|schema| schema.wire.is_none()) {
+        if self.expects.schema.is_some_and(|schema| schema.wire.is_none()) {
             self.system += "\n\nAnswer with one JSON value and nothing else.";
         }
         let connection = self.model.connect(&*scope.host).await?;
@@ -45,7 +45,9 @@ impl Ask<'_> {
                 Lookup::Miss(miss) => claim = Some(miss),
                 // Two tasks can send the same request and still check the answer differently.
                 Lookup::Hit(text) => {
-                    if let Ok(accepted) = self.accept(scope, &text).await {
+                    if let Ok(accepted) =
+                        self.expects.accept(&*scope.host, &text, Origin::HandlerOrCache, true).await
+                    {
                         tally.cached = true;
                         return Ok(accepted);
                     }
@@ -72,14 +74,20 @@ impl Ask<'_> {
             echoed.set(true);
             scope.host.notify(Note::Text { text });
         };
+        let mut made = 0;
         loop {
+            made += 1;
             tally.attempts += 1;
             scope.spend(tally, Usage::ONE_REQUEST);
             let reply = connection.send(&*scope.host, body.clone(), self.echo.then_some(&echo)).await;
             let error =
                 match reply.inspect(|reply| scope.spend(tally, reply.usage)).and_then(|r| r.into_text()) {
                     Err(error) => error,
-                    Ok(text) => match self.accept(scope, &text).await {
+                    Ok(text) => match self
+                        .expects
+                        .accept(&*scope.host, &text, Origin::Model, made >= self.retry.attempts)
+                        .await
+                    {
                         Err(error) if error.code == Code::InvalidOutput => {
                             let correction =
                                 Turn::user(format!("{}\nAnswer again, with that corrected.", error.message));
@@ -97,19 +105,12 @@ impl Ask<'_> {
             if !error.code.is_transport() && !error.code.is_rejected_answer() {
                 return Err(error);
             }
-            self.retry.pause(tally.attempts, error).await?;
+            self.retry.pause(made, error).await?;
         }
     }
 
     fn encode(&self, connection: Connection) -> Result<Bytes> {
-        let schema = self.schema.and_then(|schema| schema.wire.as_ref());
+        let schema = self.expects.schema.and_then(|schema| schema.wire.as_ref());
         connection.encode(&Request { system: &self.system, turns: &self.turns, schema })
-    }
-
-    async fn accept(&self, scope: &Scope, text: &str) -> Result<Accepted> {
-        match self.schema {
-            Some(schema) => Box::pin(schema.accept(&*scope.host, text)).await,
-            None => Ok(Accepted::text(text.into())),
-        }
     }
 }

@@ -3,10 +3,12 @@
 use std::rc::Rc;
 
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 
 use super::{Agent, Ask, Scope, Tally};
-use crate::error::Error;
+use crate::error::{Error, Result};
 use crate::model::Turn;
+use crate::output::Expects;
 
 #[derive(Deserialize)]
 #[cfg_attr(test, derive(ts_rs::TS), ts(export, export_to = "wire.ts"))]
@@ -28,27 +30,40 @@ pub enum ChatEnd {
 }
 
 pub async fn run(agent: Rc<Agent>, scope: Scope, input: ChatInput) -> ChatEnd {
-    let question = Turn::user(input.prompt);
-    let turns = agent.history.borrow().iter().chain([&question]).cloned().collect();
+    match scope.host.unless_cancelled(answer(&agent, &scope, input)).await {
+        Some(Ok(answer)) => ChatEnd::Answer(answer),
+        Some(Err(error)) => ChatEnd::Failure(error),
+        None => ChatEnd::Cancelled,
+    }
+}
+
+async fn answer(
+    agent: &Agent,
+    scope: &Scope,
+    ChatInput { prompt, remember, echo }: ChatInput,
+) -> Result<Rc<str>> {
+    let host = &*scope.host;
+    let mut turns = agent.history.borrow().clone();
+    let mut with_recall = prompt.to_string();
+    agent.recall.look_up(host, &prompt).await?.add_to(&mut with_recall);
+    turns.push(Turn::user(with_recall));
     let ask = Ask {
-        agent: &agent,
+        agent,
         model: &agent.model,
         system: agent.system_message(""),
         turns,
-        schema: agent.schema.as_ref(),
+        expects: Expects { schema: agent.schema.as_ref(), choices: None },
         retry: agent.retry,
         caching: false,
         // With a schema, the text on the wire is not the answer yet.
-        echo: input.echo && agent.schema.is_none(),
+        echo: echo && agent.schema.is_none(),
     };
-    match scope.host.unless_cancelled(ask.answer(&scope, &mut Tally::default())).await {
-        None => ChatEnd::Cancelled,
-        Some(Err(error)) => ChatEnd::Failure(error),
-        Some(Ok(answer)) => {
-            if input.remember {
-                agent.history.borrow_mut().extend([question, Turn::Assistant { text: answer.raw.clone() }]);
-            }
-            ChatEnd::Answer(answer.raw)
-        }
+    let answer = ask.answer(scope, &mut Tally::default()).await?.raw;
+    for (content, role) in [(&prompt, "user"), (&answer, "assistant")] {
+        agent.recall.remember(host, content, role, json!({})).await?;
     }
+    if remember {
+        agent.history.borrow_mut().extend([Turn::user(prompt), Turn::Assistant { text: answer.clone() }]);
+    }
+    Ok(answer)
 }

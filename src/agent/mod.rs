@@ -3,6 +3,7 @@
 mod ask;
 mod cache;
 pub mod chat;
+pub mod recall;
 pub mod retry;
 
 use std::cell::{Cell, RefCell};
@@ -12,6 +13,7 @@ use serde::Deserialize;
 
 pub use self::ask::{Ask, Tally};
 use self::cache::Cache;
+use self::recall::Recall;
 use self::retry::Policy;
 use crate::error::Result;
 use crate::host::{Host, Usage};
@@ -33,6 +35,7 @@ pub struct AgentSpec {
     llm: Option<Llm>,
     settings: Settings,
     schema: Option<SchemaSpec>,
+    recall: Option<Recall>,
     attempts: Option<u32>,
     retry_delay_ms: Option<f64>,
 }
@@ -59,6 +62,8 @@ pub struct Agent {
     instructions: Template,
     pub model: Rc<Model>,
     pub schema: Option<Schema>,
+    /// For chats. A task has its own.
+    recall: Recall,
     pub retry: Policy,
     cache: Cache,
     pub history: RefCell<Vec<Turn>>,
@@ -74,6 +79,7 @@ impl Agent {
                 .map(Schema::compile)
                 .transpose()
                 .map_err(|error| error.within("outputSchema"))?,
+            recall: spec.recall.unwrap_or_default(),
             retry: Policy {
                 attempts: spec.attempts.unwrap_or(DEFAULT_ATTEMPTS),
                 delay_ms: spec.retry_delay_ms.unwrap_or(0.0),

@@ -3,9 +3,8 @@
 use std::time::Duration;
 
 use crate::background;
-use crate::error::{Error, Result};
+use crate::error::{Error, LONGEST_WAIT, Result};
 
-const LONGEST_WAIT: Duration = Duration::from_secs(300);
 const TRANSPORT_BACKOFF_MS: f64 = 250.0;
 const LONGEST_TRANSPORT_BACKOFF_MS: f64 = 8000.0;
 

@@ -44,4 +44,9 @@ impl PlanHandle {
         let agents = agents.into_iter().map(|handle| handle.agent.clone());
         Ok(Self { plan: Rc::new(Plan::new(from_json(&spec)?, agents)?) })
     }
+
+    #[napi]
+    pub fn notices(&self) -> Vec<String> {
+        self.plan.notices.clone()
+    }
 }

@@ -6,25 +6,39 @@ use napi::bindgen_prelude::{FnArgs, FunctionRef, ToNapiValue};
 use napi::{Env, sys};
 use napi_derive::napi;
 use serde::Serialize;
+use serde_json::value::RawValue;
 
 use super::mailbox::Mailbox;
 use crate::error::Error;
-use crate::host::{Answer, CallId, Message};
+use crate::host::{Answer, CallId, HandlerCall, Message, Place};
 
-type HandlerArguments = FnArgs<(u32, u32, i32, String, bool)>;
-type FinishedArguments = FnArgs<(u32, u32, u32, Shared, f64, Option<String>)>;
+type HandlerArguments = FnArgs<(u32, u32, u32, i32, i32, String, Option<String>)>;
+type FinishedArguments = FnArgs<(u32, u32, u32, i32, Shared, f64, Option<String>)>;
 
-/// Each is called for the run that is being advanced. `call` is 0 when no answer is awaited.
+/// The part of a handler call that a plain step has no need of.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+#[cfg_attr(test, derive(ts_rs::TS), ts(export, export_to = "wire.ts"))]
+struct HandlerExtras<'a> {
+    previous_is_partner: bool,
+    /// Why there is no prompt.
+    no_input: Option<&'a Error>,
+    #[cfg_attr(test, ts(type = "unknown"))]
+    row: Option<Box<RawValue>>,
+}
+
+/// Each is called for the run that is being advanced. `call` is 0 when no answer is awaited, and an
+/// absent `item` or `previous` is -1.
 #[napi(object, object_to_js = false)]
 pub struct Listeners {
-    /// May return the output at once, in place of an answer. Without `hasInput`, `input` says why there is none.
+    /// May return the output at once, in place of an answer. `extras` is the JSON of `HandlerExtras`.
     #[napi(
-        ts_type = "(call: number, task: number, previous: number, input: string, hasInput: boolean) => string | undefined"
+        ts_type = "(call: number, visit: number, task: number, item: number, previous: number, input: string, extras: string | null) => string | undefined"
     )]
     pub handler: FunctionRef<HandlerArguments, Option<String>>,
     /// `details` is the JSON of `Details`, or null for a handler that simply completed.
     #[napi(
-        ts_type = "(call: number, visit: number, task: number, raw: string, durationMs: number, details: string | null) => void"
+        ts_type = "(call: number, visit: number, task: number, item: number, raw: string, durationMs: number, details: string | null) => void"
     )]
     pub finished: FunctionRef<FinishedArguments, ()>,
     /// `note` is the JSON of a `Note`.
@@ -43,9 +57,15 @@ impl Listeners {
         // Without a scope of their own, the strings of a long chain would all live until it pauses.
         env.run_in_scope(|| match message {
             Message::Handler(handler) => {
-                let has_input = handler.input.is_ok();
-                let (Ok(input) | Err(input)) = handler.input;
-                let arguments = (call, handler.task as u32, or_minus_one(handler.previous), input, has_input);
+                let HandlerCall { place, previous, previous_is_partner, input, row } = *handler;
+                let no_input = input.as_ref().err();
+                let row = row.map(RawValue::from_string).transpose().map_err(Error::internal)?;
+                let extras = (previous_is_partner || no_input.is_some() || row.is_some())
+                    .then(|| to_json(&HandlerExtras { previous_is_partner, no_input, row }))
+                    .transpose()?;
+                let (visit, task, item) = numbers(place);
+                let arguments =
+                    (call, visit, task, item, or_minus_one(previous), input.unwrap_or_default(), extras);
                 if let Some(text) = self.handler.borrow_back(env)?.call(arguments.into())? {
                     mailbox.answer(Answer { call, text, failed: false, stop: false });
                 }
@@ -53,8 +73,8 @@ impl Listeners {
             }
             Message::Finished(record) => {
                 let details = (!record.details.is_plain()).then(|| to_json(&record.details)).transpose()?;
-                let (visit, task) = (record.visit as u32, record.task as u32);
-                let arguments = (call, visit, task, Shared(record.raw), record.duration_ms, details);
+                let (visit, task, item) = numbers(record.place);
+                let arguments = (call, visit, task, item, Shared(record.raw), record.duration_ms, details);
                 self.finished.borrow_back(env)?.call(arguments.into())
             }
             Message::Other(note) => self.note.borrow_back(env)?.call((call, to_json(&note)?).into()),
@@ -70,6 +90,10 @@ impl ToNapiValue for Shared {
         // SAFETY: `env` is valid for this call, as this method's own contract requires.
         unsafe { <&str>::to_napi_value(env, &text.0) }
     }
+}
+
+fn numbers(place: Place) -> (u32, u32, i32) {
+    (place.visit as u32, place.task as u32, or_minus_one(place.item))
 }
 
 fn or_minus_one(index: Option<usize>) -> i32 {

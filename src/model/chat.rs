@@ -121,7 +121,7 @@ impl Format for Chat {
 
     fn read_whole(&self, body: &str) -> Result<Reply> {
         let mut reply = Reply::default();
-        if add(body, &mut reply)? { Ok(reply) } else { Err(unreadable(body)) }
+        if add(body, &mut reply, true)? { Ok(reply) } else { Err(unreadable(body)) }
     }
 
     fn read_event(&self, data: &str, reply: &mut Reply) -> Result<Stream> {
@@ -130,7 +130,7 @@ impl Format for Chat {
         }
         // Anything but an object is one of the many spellings of a keep-alive.
         if data.starts_with('{') {
-            add(data, reply)?;
+            add(data, reply, false)?;
         }
         Ok(Stream::Open)
     }
@@ -148,7 +148,7 @@ fn message(turn: &Turn) -> Message<'_> {
 }
 
 /// Adds a completion or chunk to `reply`, and says whether it held a choice.
-fn add(json: &str, reply: &mut Reply) -> Result<bool> {
+fn add(json: &str, reply: &mut Reply, whole: bool) -> Result<bool> {
     let completion: Completion = parse(json)?;
     if completion.error.is_some() {
         return Err(failure::from_body(None, json));
@@ -157,7 +157,9 @@ fn add(json: &str, reply: &mut Reply) -> Result<bool> {
         reply.usage = Usage::tokens(counts.prompt_tokens.unwrap_or(0), counts.completion_tokens.unwrap_or(0));
     }
     let Some(choice) = completion.choices.into_iter().flatten().next() else { return Ok(false) };
-    if let Some(content) = choice.delta.or(choice.message) {
+    // Some servers repeat the whole message in a stream's last chunk.
+    let message = choice.message.filter(|_| reply.text.is_empty());
+    if let Some(content) = if whole { message.or(choice.delta) } else { choice.delta.or(message) } {
         reply.text.push_str(&content.content.unwrap_or_default().0);
         match (content.refusal.filter(|refusal| !refusal.is_empty()), &mut reply.ending) {
             (Some(more), Some(Ending::Filtered(refusal))) => refusal.push_str(&more),
@@ -165,14 +167,6 @@ fn add(json: &str, reply: &mut Reply) -> Result<bool> {
             (None, _) => {}
         }
     }
-    match choice.finish_reason.as_deref() {
-        None | Some("") => {}
-        Some("length" | "max_tokens" | "model_length") => reply.ending = Some(Ending::TokenLimit),
-        Some(reason @ "content_filter") => reply.ending = Some(Ending::Filtered(reason.into())),
-        Some("error" | "abort" | "insufficient_system_resource") => {
-            return Err(failure::from_body(None, json));
-        }
-        Some(_) => _ = reply.ending.get_or_insert(Ending::Complete),
-    }
+    reply.end_for(choice.finish_reason.as_deref().unwrap_or_default())?;
     Ok(true)
 }

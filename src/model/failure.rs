@@ -78,6 +78,7 @@ fn page_title(html: &str) -> Option<&str> {
 }
 
 pub fn from_transport(error: reqwest::Error) -> Error {
+    let error = error.without_url();
     let mut cause: &dyn std::error::Error = &error;
     while let Some(deeper) = cause.source() {
         cause = deeper;

@@ -6,6 +6,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use reqwest::header::HeaderMap;
 use reqwest::{Client, Method, Request, Response, Url};
+use serde::de::IgnoredAny;
 use sse_core::{SseDecoder, SseEvent};
 use tokio::time::timeout;
 
@@ -16,6 +17,7 @@ use crate::error::{Code, Error, Result};
 const SILENCE: Duration = Duration::from_secs(600);
 /// How long a finished answer waits for its usage and end marker, which some servers never send.
 const GRACE: Duration = Duration::from_secs(1);
+const ERROR_BODY_WAIT: Duration = Duration::from_secs(3);
 const LARGEST_REPLY: usize = 64 << 20;
 /// Anything shorter is no real key, and masking it would garble the message.
 const SHORTEST_SECRET: usize = 8;
@@ -44,8 +46,9 @@ pub async fn exchange(
 /// An exchange whose reply comes whole and is not a chat answer.
 pub async fn fetch<T>(transport: Arc<Transport>, body: Bytes, read: fn(&str) -> Result<T>) -> Result<T> {
     let attempt = async {
-        let reply = transport.read_rest(&mut transport.post(body).await?, Bytes::new()).await?;
-        read(&transport.redact(&String::from_utf8_lossy(&reply)))
+        let mut reply = Vec::new();
+        transport.read_rest(&mut transport.post(body).await?, &mut reply).await?;
+        read(&String::from_utf8_lossy(&reply))
     };
     transport.guard(attempt).await
 }
@@ -68,9 +71,13 @@ impl Transport {
 
         let status = response.status();
         if !status.is_success() {
-            let body = self.read_rest(&mut response, Bytes::new()).await.unwrap_or_default();
-            let body = self.redact(&String::from_utf8_lossy(&body));
-            return Err(failure::from_response(status.as_u16(), response.headers(), &body));
+            let mut body = Vec::new();
+            let _ = timeout(ERROR_BODY_WAIT, self.read_rest(&mut response, &mut body)).await;
+            return Err(failure::from_response(
+                status.as_u16(),
+                response.headers(),
+                &String::from_utf8_lossy(&body),
+            ));
         }
         Ok(response)
     }
@@ -78,31 +85,38 @@ impl Transport {
     async fn attempt(&self, body: Bytes, tokens: Option<tokens::Sender>) -> Result<Reply> {
         let mut response = self.post(body).await?;
         // The first byte tells a stream from a whole reply more reliably than what was asked for or declared.
-        let start = loop {
+        let mut start = Bytes::new();
+        while start.is_empty() || start[0] == b':' {
             let chunk =
                 self.unless_silent(response.chunk()).await?.ok_or_else(|| unreadable("it is empty"))?;
-            if !chunk.trim_ascii_start().is_empty() {
-                break chunk.slice_ref(chunk.trim_ascii_start());
-            }
-        };
+            start = if start.is_empty() { chunk } else { [start, chunk].concat().into() };
+            start = start.slice_ref(after_keep_alives(&start));
+            check_size(start.len())?;
+        }
         if !b"{[<".contains(&start[0]) {
             return self.read_stream(response, start, tokens).await;
         }
-        let reply =
-            self.format.read_whole(&String::from_utf8_lossy(&self.read_rest(&mut response, start).await?))?;
+        let mut body = Vec::from(start);
+        self.read_rest(&mut response, &mut body).await?;
+        let reply = self.format.read_whole(&String::from_utf8_lossy(&body))?;
         if let Some(tokens) = tokens {
             let _ = tokens.send(reply.text.clone());
         }
         Ok(reply)
     }
 
-    async fn read_rest(&self, response: &mut Response, start: Bytes) -> Result<Vec<u8>> {
-        let mut body = Vec::from(start);
-        while let Some(chunk) = self.unless_silent(response.chunk()).await? {
+    /// Reads until the body ends, or has been whole JSON for a while on a socket left open.
+    async fn read_rest(&self, response: &mut Response, body: &mut Vec<u8>) -> Result<()> {
+        loop {
+            let chunk = match timeout(GRACE, response.chunk()).await {
+                Ok(read) => read.map_err(failure::from_transport)?,
+                Err(_) if serde_json::from_slice::<IgnoredAny>(body).is_ok() => None,
+                Err(_) => self.unless_silent(response.chunk()).await?,
+            };
+            let Some(chunk) = chunk else { return Ok(()) };
             body.extend_from_slice(&chunk);
             check_size(body.len())?;
         }
-        Ok(body)
     }
 
     async fn read_stream(
@@ -113,7 +127,7 @@ impl Transport {
     ) -> Result<Reply> {
         let mut decoder = SseDecoder::with_limit(LARGEST_REPLY.try_into().map_err(Error::internal)?);
         let mut reply = Reply::default();
-        let mut next = Some(start);
+        let mut next = Some(start.clone());
         let mut grace_ends = None;
         loop {
             let closed = next.is_none();
@@ -122,8 +136,10 @@ impl Transport {
             let known = reply.text.len();
             let stream = self.read_events(&mut decoder, &mut chunk, &mut reply);
             check_size(reply.text.len())?;
-            if let Some(tokens) = tokens.as_ref().filter(|_| reply.text.len() > known) {
-                let _ = tokens.send(reply.text[known..].to_owned());
+            if reply.text.len() > known {
+                // Some servers give a finish reason with every chunk.
+                grace_ends = None;
+                tokens.as_ref().inspect(|tokens| _ = tokens.send(reply.text[known..].to_owned()));
             }
             match stream {
                 Ok(Stream::Ended) => {
@@ -135,6 +151,9 @@ impl Transport {
                     return Ok(reply);
                 }
                 _ if closed && reply.ending.is_some() => return Ok(reply),
+                _ if closed && !start.contains(&b':') => {
+                    return Err(unreadable(&String::from_utf8_lossy(&start)));
+                }
                 _ if closed => {
                     return Err(Error::new(Code::Connection, "The stream ended before the answer did."));
                 }
@@ -153,7 +172,7 @@ impl Transport {
         while let Some(event) = decoder.next(chunk) {
             let SseEvent::Message(event) = event.map_err(|_| too_large())? else { continue };
             if event.event == "error" {
-                return Err(failure::from_body(None, &self.redact(&event.data)));
+                return Err(failure::from_body(None, &event.data));
             }
             if self.format.read_event(event.data.trim(), reply)? == Stream::Ended {
                 return Ok(Stream::Ended);
@@ -168,12 +187,33 @@ impl Transport {
             Some(_) => read.await,
             None => timeout(SILENCE, read).await.map_err(|_| failure::timed_out(SILENCE))?,
         };
-        outcome.map_err(|error| failure::from_transport(error.without_url()))
+        outcome.map_err(failure::from_transport)
     }
 
+    /// Masks the start of a secret too, since a quoted body may have been cut in the middle of one.
     fn redact(&self, text: &str) -> String {
-        let secrets = self.secrets.iter().filter(|secret| secret.len() >= SHORTEST_SECRET);
-        secrets.fold(text.to_owned(), |text, secret| text.replace(secret, "[redacted]"))
+        let mut text = text.to_owned();
+        for secret in &self.secrets {
+            let Some(start) = secret.get(..SHORTEST_SECRET) else { continue };
+            let mut before = text.len();
+            while let Some(at) = text[..before].rfind(start) {
+                let same = text[at..].chars().zip(secret.chars()).take_while(|(one, other)| one == other);
+                text.replace_range(at..at + same.map(|(c, _)| c.len_utf8()).sum::<usize>(), "[redacted]");
+                before = at;
+            }
+        }
+        text
+    }
+}
+
+/// Passes over white space and whole comment lines.
+fn after_keep_alives(mut bytes: &[u8]) -> &[u8] {
+    loop {
+        bytes = bytes.trim_ascii_start();
+        match bytes.starts_with(b":").then(|| memchr::memchr2(b'\n', b'\r', bytes)).flatten() {
+            Some(end) => bytes = &bytes[end..],
+            None => return bytes,
+        }
     }
 }
 

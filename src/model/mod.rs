@@ -84,6 +84,23 @@ pub enum Ending {
 }
 
 impl Reply {
+    /// Notes the reason that a server gave for the end of its answer.
+    fn end_for(&mut self, reason: &str) -> Result<()> {
+        match reason {
+            "" => {}
+            "length" | "max_tokens" | "model_length" => self.ending = Some(Ending::TokenLimit),
+            "content_filter" | "content-filter" => self.ending = Some(Ending::Filtered(reason.into())),
+            "error" | "abort" | "insufficient_system_resource" => {
+                return Err(Error::new(
+                    Code::ServerError,
+                    format!("The server broke off its answer: \"{reason}\"."),
+                ));
+            }
+            _ => _ = self.ending.get_or_insert(Ending::Complete),
+        }
+        Ok(())
+    }
+
     /// The text, if it is a whole answer.
     pub fn into_text(self) -> Result<String> {
         match self.ending {

@@ -7,7 +7,7 @@ use futures::future::{Either, select};
 use serde::Deserialize;
 use serde_json::json;
 
-use super::{Ending, Reply, Request, Settings, failure};
+use super::{Reply, Request, Settings, failure};
 use crate::background;
 use crate::error::{Code, Error, Result};
 use crate::host::{Callback, Host, Usage};
@@ -27,6 +27,7 @@ pub fn encode(settings: &Settings, request: &Request) -> serde_json::Result<Vec<
         "schema": request.schema.map(|schema| &schema.json),
         "temperature": settings.temperature,
         "maxTokens": settings.max_tokens,
+        "timeout": settings.timeout,
     }))
 }
 
@@ -42,13 +43,11 @@ pub async fn send(host: &dyn Host, callback: Callback, settings: &Settings, body
     let reply: OwnReply =
         answer.into_json(Code::ServerError).map_err(|error| error.within("The llm object failed"))?;
     let usage = reply.usage.unwrap_or_default();
-    Ok(Reply {
+    let mut ended = Reply {
         text: reply.text,
-        ending: Some(match reply.finish_reason.as_deref() {
-            Some("length") => Ending::TokenLimit,
-            Some(reason @ ("content_filter" | "content-filter")) => Ending::Filtered(reason.into()),
-            _ => Ending::Complete,
-        }),
+        ending: None,
         usage: Usage::tokens(usage.input_tokens, usage.output_tokens),
-    })
+    };
+    ended.end_for(&reply.finish_reason.unwrap_or_default())?;
+    Ok(ended)
 }

@@ -15,8 +15,6 @@ const MOST_CANDIDATES: usize = 32;
 /// How clearly a value is set apart as the answer.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Prominence {
-    /// `{}` or `[]` within a sentence.
-    Aside,
     Inline,
     OwnLines,
     Fenced,
@@ -57,10 +55,10 @@ pub fn json_values(answer: &str) -> Vec<&str> {
     if is_json(scalar) {
         return vec![scalar];
     }
-    let best = found.iter().map(|(prominence, _)| *prominence).max();
+    let best = found.iter().filter_map(|(prominence, _)| *prominence).max();
     let mut values = Vec::new();
     for (prominence, value) in found {
-        if Some(prominence) == best && !values.contains(&value) && is_json(value) {
+        if best.is_some() && prominence == best && !values.contains(&value) && is_json(value) {
             values.push(value);
         }
         if values.len() > MOST_CANDIDATES {
@@ -68,6 +66,12 @@ pub fn json_values(answer: &str) -> Vec<&str> {
         }
     }
     values
+}
+
+/// What follows the reasoning block that `answer` starts with, if it does.
+pub fn after_reasoning(answer: &str) -> &str {
+    let answer = answer.trim_start();
+    &answer[reasoning_length(answer).unwrap_or(0)..]
 }
 
 fn is_json(text: &str) -> bool {
@@ -91,8 +95,8 @@ fn reasoning_length(text: &str) -> Option<usize> {
 fn bracketed_length(text: &str) -> Option<usize> {
     let first = text[1..].trim_start().bytes().next()?;
     let plausible = match text.as_bytes()[0] {
-        b'{' => b"\"}".contains(&first),
-        b'[' => b"\"{[]".contains(&first) || starts_with_json(text),
+        b'{' => b"\"'}/".contains(&first) || starts_with_bare_key(&text[1..]),
+        b'[' => b"\"'{[]/".contains(&first) || starts_with_json(text),
         _ => false,
     };
     if !plausible {
@@ -116,6 +120,14 @@ fn bracketed_length(text: &str) -> Option<usize> {
     Some(text.len())
 }
 
+/// Tells `{title: …`, which is JSON gone wrong, from `{title}` in a sentence.
+fn starts_with_bare_key(text: &str) -> bool {
+    text.trim_start()
+        .trim_start_matches(|c: char| c.is_alphanumeric() || c == '_')
+        .trim_start()
+        .starts_with(':')
+}
+
 /// Tells `[1, 2]` from `[1st try]`, reading no further than the next bracket.
 fn starts_with_json(text: &str) -> bool {
     match memchr::memchr3(b'[', b']', b'{', &text.as_bytes()[1..]).map(|at| at + 1) {
@@ -125,19 +137,18 @@ fn starts_with_json(text: &str) -> bool {
     }
 }
 
-fn prominence(before: &str, value: &str, after: &str) -> Prominence {
+/// `None` for a `{}` or a `[1]` within a sentence, which is never the answer.
+fn prominence(before: &str, value: &str, after: &str) -> Option<Prominence> {
     let is_blank = |c: char| c == ' ' || c == '\t' || c == '\r';
     let opens_fence = before.trim_end().trim_end_matches(char::is_alphanumeric).ends_with("```");
     let starts_line = before.trim_end_matches(is_blank).chars().next_back().is_none_or(|c| c == '\n');
     let ends_line = after.trim_start_matches(is_blank).chars().next().is_none_or(|c| c == '\n');
     if opens_fence && after.trim_start().starts_with("```") {
-        Prominence::Fenced
+        Some(Prominence::Fenced)
     } else if starts_line && ends_line {
-        Prominence::OwnLines
-    } else if value.len() > 2 {
-        Prominence::Inline
+        Some(Prominence::OwnLines)
     } else {
-        Prominence::Aside
+        value.contains(|c: char| !c.is_ascii_digit() && !"[]{} ".contains(c)).then_some(Prominence::Inline)
     }
 }
 
@@ -172,6 +183,9 @@ mod tests {
             r#"[{"a":1}, {"a":"#,
             "Like {\"a\":0}:\n```json\n{\"a\":1,}\n```",
             r#"<think>{"a":1}"#,
+            r#"{draft: {"a":1}, a: 2}"#,
+            "{'ids': [1,2], 'more': oops",
+            "I cannot. The form would be {} as in [1].",
         ] {
             assert!(json_values(answer).is_empty(), "{answer}");
         }

@@ -1,5 +1,6 @@
 //! Typed output: finding the JSON in an answer and checking it against the user's schema.
 
+mod decision;
 mod extract;
 mod lower;
 
@@ -9,6 +10,7 @@ use std::sync::Arc;
 use serde::Deserialize;
 use serde_json::Value;
 
+pub use self::decision::Choices;
 pub use self::lower::WireSchema;
 use crate::background;
 use crate::error::{Code, Error, Result, excerpt};
@@ -16,6 +18,23 @@ use crate::host::{Callback, Host, Parsed};
 
 /// How many of an answer's faults the model is told about.
 const FAULTS_REPORTED: usize = 5;
+/// An object with none of these is some other description of a shape.
+const ROOT_KEYWORDS: [&str; 14] = [
+    "type",
+    "properties",
+    "required",
+    "items",
+    "prefixItems",
+    "additionalProperties",
+    "enum",
+    "const",
+    "$ref",
+    "anyOf",
+    "oneOf",
+    "allOf",
+    "not",
+    "if",
+];
 
 #[derive(Debug, Deserialize)]
 #[cfg_attr(test, derive(ts_rs::TS), ts(export, export_to = "wire.ts", optional_fields))]
@@ -43,11 +62,44 @@ enum Validator {
 pub struct Accepted {
     pub raw: Rc<str>,
     pub parsed: Option<Parsed>,
+    /// Which of its task's routes it leads to.
+    pub route: usize,
 }
 
-impl Accepted {
-    pub fn text(raw: Rc<str>) -> Self {
-        Self { raw, parsed: None }
+/// Only a model was sent the provider's form of the schema, and answers in that form.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Origin {
+    Model,
+    HandlerOrCache,
+}
+
+/// What an answer must be.
+#[derive(Clone, Copy)]
+pub struct Expects<'a> {
+    pub schema: Option<&'a Schema>,
+    pub choices: Option<&'a Choices>,
+}
+
+impl Expects<'_> {
+    pub fn checks_anything(self) -> bool {
+        self.schema.is_some() || self.choices.is_some()
+    }
+
+    pub async fn accept(
+        self,
+        host: &dyn Host,
+        answer: &str,
+        origin: Origin,
+        last_attempt: bool,
+    ) -> Result<Accepted> {
+        let mut accepted = match self.schema {
+            Some(schema) => Box::pin(schema.accept(host, answer, origin)).await?,
+            None => Accepted { raw: answer.into(), parsed: None, route: 0 },
+        };
+        if let Some(choices) = self.choices {
+            accepted.route = choices.pick(&accepted.raw, last_attempt)?;
+        }
+        Ok(accepted)
     }
 }
 
@@ -55,6 +107,15 @@ impl Schema {
     pub fn compile(spec: SchemaSpec) -> Result<Self> {
         let validator = match (spec.validate, &spec.json) {
             (Some(callback), _) => Validator::Standard(callback),
+            (None, Some(Value::Object(root)))
+                if !root.is_empty() && !ROOT_KEYWORDS.iter().any(|key| root.contains_key(*key)) =>
+            {
+                let advice =
+                    "Write { type: 'object', properties: { … } }, or wrap validators in z.object({ … }).";
+                return Err(Error::option(format!(
+                    "it has no JSON Schema keyword, so it would accept anything. {advice}"
+                )));
+            }
             (None, json) => jsonschema::options()
                 .should_validate_formats(true)
                 .build(json.as_ref().unwrap_or(&Value::Null))
@@ -65,9 +126,9 @@ impl Schema {
     }
 
     /// Finds the one JSON value in `answer` that fits.
-    pub async fn accept(&self, host: &dyn Host, answer: &str) -> Result<Accepted> {
+    async fn accept(&self, host: &dyn Host, answer: &str, origin: Origin) -> Result<Accepted> {
         let text = answer.to_owned();
-        let wrapped = self.wire.as_ref().is_some_and(|wire| wire.wrapped);
+        let wrapped = origin == Origin::Model && self.wire.as_ref().is_some_and(|wire| wire.wrapped);
         let candidates = background::compute(text.len(), move || {
             let found = extract::json_values(&text).into_iter();
             found.map(|json| if wrapped { lower::unwrap(json) } else { json }.to_owned()).collect::<Vec<_>>()
@@ -81,7 +142,7 @@ impl Schema {
                 Ok(_) if accepted.is_some() => {
                     return Err(invalid("it holds more than one JSON value that fits"));
                 }
-                Ok(parsed) => accepted = Some(Accepted { raw: json.into(), parsed: Some(parsed) }),
+                Ok(parsed) => accepted = Some(Accepted { raw: json.into(), parsed: Some(parsed), route: 0 }),
                 Err(faults) => fault = faults,
             }
         }

@@ -4,11 +4,14 @@ use std::rc::Rc;
 
 use serde::Deserialize;
 
+use super::Branch;
+use super::item::{Loop, LoopSpec};
 use crate::agent::Agent;
+use crate::agent::recall::Recall;
 use crate::agent::retry::Policy;
 use crate::error::{Error, Result};
 use crate::model::Model;
-use crate::output::{Schema, SchemaSpec};
+use crate::output::{Expects, Schema, SchemaSpec};
 use crate::template::Template;
 
 /// Says nothing, so it is left out of prompts.
@@ -24,6 +27,8 @@ pub struct WorkSpec {
     agent: Option<usize>,
     images: Option<Vec<String>>,
     schema: Option<Box<SchemaSpec>>,
+    recall: Option<Box<Recall>>,
+    looping: Option<Box<LoopSpec>>,
     caching: Option<bool>,
     attempts: Option<u32>,
     retry_delay_ms: Option<f64>,
@@ -46,6 +51,9 @@ pub struct Task {
     /// `None` when a handler does the work.
     pub member: Option<Rc<Member>>,
     own_schema: Option<Box<Schema>>,
+    pub branch: Option<Box<Branch>>,
+    pub recall: Option<Box<Recall>>,
+    pub looping: Option<Box<Loop>>,
     pub caching: bool,
     pub retry: Policy,
     pub start_hooks: bool,
@@ -53,7 +61,13 @@ pub struct Task {
 }
 
 impl Task {
-    pub fn new(index: usize, name: String, spec: WorkSpec, members: &[Rc<Member>]) -> Result<Self> {
+    pub fn new(
+        index: usize,
+        name: String,
+        spec: WorkSpec,
+        branch: Option<Branch>,
+        members: &[Rc<Member>],
+    ) -> Result<Self> {
         let member =
             spec.agent.map(|at| members.get(at).cloned().ok_or_else(|| Error::internal("no such agent")));
         let member = member.transpose()?;
@@ -61,8 +75,17 @@ impl Task {
         let usual =
             member.as_ref().map_or(Policy { attempts: 1, delay_ms: 0.0 }, |member| member.agent.retry);
         let schema = spec.schema.map(|schema| Schema::compile(*schema).map(Box::new)).transpose();
+        let looping = spec.looping.map(|looping| Loop::new(*looping).map(Box::new)).transpose();
+        let looping = looping.map_err(|error| error.within(format_args!("Task \"{name}\"")))?;
+        if looping.is_some() && matches!(branch, Some(Branch::Table(_))) {
+            let why = "a loop gives no single decision to route by. Put routing on a task after it.";
+            return Err(Error::option(format!("Task \"{name}\": {why}")));
+        }
         Ok(Self {
             index,
+            branch: branch.map(Box::new),
+            recall: spec.recall,
+            looping,
             description: Template::parse(spec.description),
             expected_output: (spec.expected_output)
                 .filter(|text| !text.trim().is_empty() && text != DEFAULT_EXPECTED_OUTPUT)
@@ -82,8 +105,15 @@ impl Task {
         })
     }
 
-    pub fn schema(&self) -> Option<&Schema> {
-        self.own_schema.as_deref().or_else(|| self.member.as_ref()?.agent.schema.as_ref())
+    pub fn expects(&self) -> Expects<'_> {
+        Expects {
+            schema: self.own_schema.as_deref().or_else(|| self.member.as_ref()?.agent.schema.as_ref()),
+            choices: if let Some(Branch::Table(choices)) = self.branch.as_deref() {
+                Some(choices)
+            } else {
+                None
+            },
+        }
     }
 
     pub fn templates(&self) -> impl Iterator<Item = &Template> {

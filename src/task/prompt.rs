@@ -1,19 +1,23 @@
 //! Writes a task's prompt: its filled description, then a labelled section for each other input.
 
+use std::borrow::Cow;
 use std::cell::Cell;
 use std::collections::HashSet;
-use std::rc::Rc;
 
 use serde::Deserialize;
 
-use super::Task;
 use super::variables::Variables;
+use super::{ItemValue, Task, Unit};
 use crate::agent::PREVIOUS_RESULT;
+use crate::agent::recall::{Recalled, add_section};
 use crate::error::{Code, Error, Result};
 use crate::template::{Slot, Template};
 
 /// About four million tokens, which is past every model's window.
 const LARGEST_PROMPT: usize = 16 << 20;
+
+const REQUEST_SLOT: &str = "input";
+const PREVIOUS_SLOTS: [&str; 3] = [PREVIOUS_RESULT, "previous", "previous_output"];
 
 /// What a run was started with.
 #[derive(Default, Deserialize)]
@@ -26,116 +30,130 @@ pub struct RunInput {
     pub keys: HashSet<String>,
 }
 
-/// An earlier result that a task is shown.
-#[derive(Clone)]
-pub struct Earlier<'a> {
-    pub visit: usize,
-    pub name: &'a str,
-    pub text: Rc<str>,
-}
+impl RunInput {
+    /// The variables that these templates may refer to.
+    pub fn paths_in<'a>(&self, templates: impl Iterator<Item = &'a Template>) -> Vec<String> {
+        let slots = templates.flat_map(Template::slots);
+        slots.filter(|slot| self.may_name_variable(*slot)).map(|slot| slot.name.to_owned()).collect()
+    }
 
-/// The earlier results that a task is shown.
-#[derive(Clone, Default)]
-pub struct Context<'a> {
-    pub earlier: Vec<Earlier<'a>>,
-    /// Which of them is the result of the task just before.
-    pub previous: Option<usize>,
-}
-
-impl Context<'_> {
-    pub fn previous_text(&self) -> Option<&str> {
-        self.earlier
-            .iter()
-            .rfind(|earlier| Some(earlier.visit) == self.previous)
-            .map(|earlier| &*earlier.text)
+    fn may_name_variable(&self, slot: Slot) -> bool {
+        slot.doubled || self.keys.contains(slot.name)
     }
 }
 
-/// The variables that a task's text may refer to.
-pub fn variable_paths(task: &Task, input: &RunInput) -> Vec<String> {
-    let slots = task.templates().flat_map(Template::slots);
-    slots
-        .filter(|slot| slot.doubled || input.keys.contains(slot.name))
-        .map(|slot| slot.name.to_owned())
-        .collect()
+/// Whether the engine itself can fill `{{name}}`.
+pub fn is_built_in(name: &str) -> bool {
+    name == REQUEST_SLOT || PREVIOUS_SLOTS.contains(&name)
 }
 
 /// Fills slots, and notes which inputs that used up so that none appears twice.
 pub struct Prompter<'a> {
-    input: &'a RunInput,
-    context: &'a Context<'a>,
+    unit: &'a Unit<'a>,
     variables: &'a Variables,
+    quoted_item: Cell<bool>,
     quoted_request: Cell<bool>,
     quoted_previous: Cell<bool>,
 }
 
 impl<'a> Prompter<'a> {
-    pub fn new(input: &'a RunInput, context: &'a Context, variables: &'a Variables) -> Self {
+    pub fn new(unit: &'a Unit, variables: &'a Variables) -> Self {
+        let in_instructions =
+            unit.task.member.as_ref().is_some_and(|member| member.agent.quotes_previous_result());
         Self {
-            input,
-            context,
+            unit,
             variables,
+            quoted_item: Cell::new(false),
             quoted_request: Cell::new(false),
-            quoted_previous: Cell::new(false),
+            quoted_previous: Cell::new(in_instructions),
         }
     }
 
+    /// Fills text that is not part of the prompt.
     pub fn fill(&self, template: &Template) -> String {
-        template.fill(|slot| self.value(slot))
+        let apart = Self::new(self.unit, self.variables);
+        template.fill(|slot| apart.value(slot))
     }
 
-    pub fn prompt(&self, task: &Task) -> Result<String> {
-        let inputs = self.context.earlier.iter().map(|earlier| earlier.name.len() + earlier.text.len() + 16);
-        let size = inputs.sum::<usize>() + self.input.request.len() + task.description.text().len();
-        check_size(size)?;
-        let mut prompt = String::with_capacity(size + 16);
+    /// What memory and knowledge are searched for.
+    pub fn query(&self) -> Result<String> {
+        let mut query = self.subject()?;
+        self.add_request(&mut query);
+        Ok(query)
+    }
 
-        self.quoted_previous
-            .set(task.member.as_ref().is_some_and(|member| member.agent.quotes_previous_result()));
-        task.description.fill_into(&mut prompt, |slot| self.value(slot));
+    pub fn prompt(&self, recalled: &Recalled) -> Result<String> {
+        let Unit { task, context, .. } = self.unit;
+        let mut prompt = self.subject()?;
         if let Some(expected) = &task.expected_output {
-            add_section(&mut prompt, &["Expected output"], &self.fill(expected));
+            add_section(&mut prompt, &["Expected output"], &expected.fill(|slot| self.value(slot)));
         }
-        if !self.quoted_request.get() {
-            add_section(&mut prompt, &["Request"], &self.input.request);
-        }
-        for earlier in &self.context.earlier {
-            if !(self.quoted_previous.get() && Some(earlier.visit) == self.context.previous) {
-                add_section(&mut prompt, &["Result of \"", earlier.name, "\""], &earlier.text);
+        self.add_request(&mut prompt);
+        for earlier in &context.earlier {
+            if !(self.quoted_previous.get() && Some(earlier.visit) == context.previous) {
+                add_section(&mut prompt, &["Result of \"", earlier.name, "\""], earlier.output.text());
             }
         }
+        recalled.add_to(&mut prompt);
+        add_choices(&mut prompt, task);
         check_size(prompt.len())?;
         Ok(prompt)
     }
 
-    fn value(&self, slot: Slot) -> Option<&'a str> {
-        let variable =
-            self.variables.get(slot.name).filter(|_| slot.doubled || self.input.keys.contains(slot.name));
-        if variable.is_some() {
-            return variable;
+    /// The description, and the item if that does not hold it.
+    fn subject(&self) -> Result<String> {
+        let Unit { task, context, run, item, .. } = self.unit;
+        let inputs = context.earlier.iter().map(|earlier| earlier.name.len() + earlier.output.size() + 16);
+        let size = inputs.sum::<usize>() + run.input.request.len() + task.description.text().len();
+        check_size(size)?;
+        let mut text = String::with_capacity(size + 16);
+        task.description.fill_into(&mut text, |slot| self.value(slot));
+        match item {
+            Some(super::Item { value: ItemValue::Listed(Err(why)), .. }) => {
+                return Err(Error::new(Code::BadVariable, why.clone()));
+            }
+            Some(item) if !self.quoted_item.get() => {
+                add_section(&mut text, &["Item"], &item.field("").unwrap_or_default())
+            }
+            _ => {}
         }
-        match (slot.name, slot.doubled) {
-            (PREVIOUS_RESULT, _) | ("previous" | "previous_output", true) => {
-                self.quoted_previous.set(true);
-                Some(self.context.previous_text().unwrap_or_default())
-            }
-            ("input", true) => {
-                self.quoted_request.set(true);
-                Some(&self.input.request)
-            }
-            _ => None,
+        Ok(text)
+    }
+
+    fn add_request(&self, text: &mut String) {
+        if !self.quoted_request.get() {
+            add_section(text, &["Request"], &self.unit.run.input.request);
+        }
+    }
+
+    fn value(&self, slot: Slot) -> Option<Cow<'a, str>> {
+        let Unit { run, context, item, .. } = self.unit;
+        if let Some(value) = item.as_ref().filter(|_| slot.doubled).and_then(|item| item.slot(slot.name)) {
+            self.quoted_item.set(true);
+            Some(value)
+        } else if let Some(value) =
+            self.variables.get(slot.name).filter(|_| run.input.may_name_variable(slot))
+        {
+            Some(value.into())
+        } else if slot.name == PREVIOUS_RESULT || slot.doubled && PREVIOUS_SLOTS.contains(&slot.name) {
+            self.quoted_previous.set(true);
+            Some(context.previous_text().into())
+        } else if slot.doubled && slot.name == REQUEST_SLOT {
+            self.quoted_request.set(true);
+            Some(run.input.request.as_str().into())
+        } else {
+            None
         }
     }
 }
 
-fn add_section(prompt: &mut String, label: &[&str], text: &str) {
-    if text.is_empty() {
-        return;
-    }
-    if !prompt.is_empty() {
-        prompt.push_str("\n\n");
-    }
-    prompt.extend(label.iter().copied().chain([":\n", text]));
+fn add_choices(prompt: &mut String, task: &Task) {
+    let Some(choices) = task.expects().choices else { return };
+    let label = match task.expects().schema {
+        Some(_) => "Set \"decision\" to exactly one of",
+        None => "Answer with exactly one of",
+    };
+    add_section(prompt, &[label], &choices.listed);
 }
 
 fn check_size(bytes: usize) -> Result<()> {

@@ -5,16 +5,25 @@ use std::collections::BTreeMap;
 use crate::error::{Code, Result};
 use crate::host::{Host, Note};
 
-/// Values by path, each as the text that goes into a prompt.
+/// Values by path.
 #[derive(Default)]
 pub struct Variables(BTreeMap<String, String>);
 
 impl Variables {
+    /// Each as the text that goes into a prompt.
     pub async fn fetch(host: &dyn Host, paths: Vec<String>) -> Result<Self> {
+        Self::ask(host, paths, false).await
+    }
+
+    pub async fn fetch_as_json(host: &dyn Host, paths: Vec<String>) -> Result<Self> {
+        Self::ask(host, paths, true).await
+    }
+
+    async fn ask(host: &dyn Host, paths: Vec<String>, json: bool) -> Result<Self> {
         if paths.is_empty() {
             return Ok(Self::default());
         }
-        host.query(Note::Variables { paths }).await.into_json(Code::BadVariable).map(Self)
+        host.query(Note::Variables { paths, json }).await.into_json(Code::BadVariable).map(Self)
     }
 
     pub fn get(&self, path: &str) -> Option<&str> {

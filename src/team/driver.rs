@@ -7,13 +7,15 @@ use serde::Serialize;
 
 use super::failures::Failures;
 use super::graph::OnError;
+use super::looping;
+use super::outcome::{Outcome, Trouble};
 use super::plan::Plan;
 use super::pool::{Event, Pool};
-use super::scheduler::{Released, Scheduler, Verdict};
+use super::scheduler::{Flow, Released, Scheduler, Verdict};
 use crate::agent::Scope;
-use crate::error::{Error, Result};
-use crate::host::{Details, Message, Record, TaskStatus, Usage};
-use crate::task::{Context, Earlier, Run, RunInput, Unit};
+use crate::error::{Code, Error};
+use crate::host::{Details, Place, TaskStatus, Usage};
+use crate::task::{Context, Earlier, Output, Run, RunInput, Unit};
 
 /// How a run ended.
 #[derive(Serialize)]
@@ -33,8 +35,8 @@ pub struct RunEnd {
     /// The visits, as the report lists them.
     order: Vec<usize>,
     usage: Usage,
-    /// The visit whose failure makes `start()` reject.
-    rejection: Option<usize>,
+    /// The failure that makes `start()` reject.
+    rejection: Option<Place>,
 }
 
 pub async fn run(plan: Rc<Plan>, scope: Scope, input: RunInput) -> RunEnd {
@@ -42,9 +44,9 @@ pub async fn run(plan: Rc<Plan>, scope: Scope, input: RunInput) -> RunEnd {
     let mut driver = Driver {
         plan: &plan,
         run: &run,
-        scheduler: Scheduler::new(&plan.nodes, &plan.sequence),
+        scheduler: Scheduler::new(&plan.nodes, &plan.flow),
         outputs: Vec::with_capacity(plan.tasks.len()),
-        failures: Failures::default(),
+        failures: Failures::new(&plan, run.host()),
     };
     let cancelled = run.host().unless_cancelled(driver.drive()).await.is_none();
     driver.conclude(cancelled)
@@ -55,8 +57,8 @@ struct Driver<'a> {
     run: &'a Run,
     scheduler: Scheduler<'a>,
     /// By visit.
-    outputs: Vec<Option<Rc<str>>>,
-    failures: Failures,
+    outputs: Vec<Option<Output>>,
+    failures: Failures<'a>,
 }
 
 impl<'a> Driver<'a> {
@@ -68,14 +70,12 @@ impl<'a> Driver<'a> {
                 && let Some(released) = self.scheduler.release()
             {
                 match self.admit(released) {
-                    Some(unit) => {
-                        pool.start(async move { (unit.visit, unit.degraded, unit.perform().await) })
-                    }
+                    Some(unit) => pool.start(perform(unit, self.plan.concurrency)),
                     None => pool.count_start(),
                 }
             }
             match pool.event().await {
-                Event::Ended((visit, degraded, outcome)) => self.end(visit, degraded, outcome),
+                Event::Ended((visit, outcome)) => self.end(visit, outcome),
                 Event::Room => {}
                 Event::Empty => return,
             }
@@ -85,55 +85,76 @@ impl<'a> Driver<'a> {
     /// The work of a visit, or `None` if it has ended without any.
     fn admit(&mut self, Released { visit, task, verdict }: Released) -> Option<Unit<'a>> {
         self.outputs.push(None);
-        let (status, error) = match verdict {
+        let name = |task: usize| self.plan.tasks[task].name.as_str();
+        let error = match verdict {
             Verdict::Run { degraded } => {
                 let (task, context) = (&self.plan.tasks[task], self.context(visit));
-                return Some(Unit { run: self.run, task, visit, context, degraded });
+                return Some(Unit { run: self.run, task, visit, item: None, context, degraded });
             }
-            Verdict::AlreadyDone => (TaskStatus::Skipped, None),
+            Verdict::AlreadyDone if matches!(self.plan.flow, Flow::Routed(_)) => {
+                let why =
+                    "it has run already, so the route back to it ends here. Set rerun: true to run it again";
+                self.run.host().warn(format!("Task \"{}\": {why}.", name(task)));
+                None
+            }
+            Verdict::AlreadyDone | Verdict::Stranded => None,
             Verdict::Blocked { by } => {
-                (TaskStatus::Failed, Some(self.failures.add_blocked(self.plan, &self.scheduler, visit, by)))
+                self.failures.add_blocked(visit, by);
+                self.stop_if_asked(task);
+                let message =
+                    format!("It depends on \"{}\", which failed.", name(self.scheduler.task_of(by)));
+                Some(Error::new(Code::DependencyFailed, message))
+            }
+            Verdict::TooManyRepeats { cycle, limit } => {
+                let cycle: Vec<&str> = cycle.into_iter().chain([task]).map(name).collect();
+                let message = format!(
+                    "The run made more than maxSteps ({limit}) repeat visits, in the cycle {}. Give it a way out, or raise maxSteps.",
+                    cycle.join(" → ")
+                );
+                let error = Error::new(Code::MaxSteps, message);
+                self.failures.add(visit, task, Trouble { error: error.clone(), item: None });
+                Some(error)
             }
         };
-        self.report_without_work(visit, status, error);
-        self.scheduler.end(visit, status);
+        self.report_without_work(
+            visit,
+            if error.is_some() { TaskStatus::Failed } else { TaskStatus::Skipped },
+            error,
+        );
         None
     }
 
     fn context(&self, visit: usize) -> Context<'a> {
         let earlier = self.scheduler.shown_to(visit).filter_map(|visit| {
             let name = &self.plan.tasks[self.scheduler.task_of(visit)].name;
-            Some(Earlier { visit, name, text: self.outputs[visit].clone()? })
+            Some(Earlier { visit, name, output: self.outputs[visit].clone()? })
         });
-        Context { earlier: earlier.collect(), previous: self.scheduler.previous(visit) }
+        Context {
+            earlier: earlier.collect(),
+            previous: self.scheduler.previous(visit),
+            previous_is_partner: false,
+        }
     }
 
-    fn end(&mut self, visit: usize, degraded: bool, outcome: Result<Rc<str>>) {
-        let status = match outcome {
-            Ok(output) => {
-                self.outputs[visit] = Some(output);
-                if degraded { TaskStatus::Degraded } else { TaskStatus::Completed }
-            }
-            Err(error) => {
-                let task = self.scheduler.task_of(visit);
-                self.failures.add(self.run.host(), visit, &self.plan.tasks[task].name, error);
-                if self.plan.nodes[task].on_error == OnError::Stop {
-                    self.run.stopped.set(true);
-                }
-                TaskStatus::Failed
-            }
-        };
-        self.scheduler.end(visit, status);
+    fn end(&mut self, visit: usize, Outcome { status, output, route, trouble }: Outcome) {
+        self.scheduler.end(visit, status, route, output.is_some() && trouble.is_some());
+        self.outputs[visit] = output;
+        if let Some(trouble) = trouble {
+            let task = self.scheduler.task_of(visit);
+            self.failures.add(visit, task, trouble);
+            self.stop_if_asked(task);
+        }
+    }
+
+    fn stop_if_asked(&self, failed_task: usize) {
+        if self.plan.nodes[failed_task].on_error == OnError::Stop {
+            self.run.stopped.set(true);
+        }
     }
 
     fn report_without_work(&self, visit: usize, status: TaskStatus, error: Option<Error>) {
-        self.run.host().tell(Message::Finished(Box::new(Record {
-            visit,
-            task: self.scheduler.task_of(visit),
-            raw: Rc::default(),
-            duration_ms: 0.0,
-            details: Details { status, error, ..Details::default() },
-        })));
+        let place = Place { visit, task: self.scheduler.task_of(visit), item: None };
+        self.run.report(place, Details { status, error, ..Details::default() });
     }
 
     fn conclude(self, cancelled: bool) -> RunEnd {
@@ -143,7 +164,7 @@ impl<'a> Driver<'a> {
                 .for_each(|visit| self.report_without_work(visit, TaskStatus::Cancelled, None));
         }
         let order = self.scheduler.report_order();
-        let verdict = self.failures.conclude(self.run.host(), &self.scheduler, &order);
+        let verdict = self.failures.conclude(&self.scheduler, &order);
         let status = if cancelled {
             RunStatus::Cancelled
         } else if verdict.failed {
@@ -155,4 +176,17 @@ impl<'a> Driver<'a> {
         };
         RunEnd { status, order, usage: self.run.scope.usage(), rejection: verdict.rejection }
     }
+}
+
+async fn perform(unit: Unit<'_>, concurrency: usize) -> (usize, Outcome) {
+    let outcome = match &unit.task.looping {
+        Some(looping) => Box::pin(looping::run(&unit, looping, concurrency)).await,
+        None => unit.perform().await.map_or_else(Outcome::failed, |accepted| Outcome {
+            status: TaskStatus::with_result(unit.degraded),
+            output: Some(Output::Text(accepted.raw)),
+            route: accepted.route,
+            trouble: None,
+        }),
+    };
+    (unit.visit, outcome)
 }

@@ -2,65 +2,63 @@
 
 use std::collections::HashMap;
 
+use super::outcome::Trouble;
 use super::plan::Plan;
 use super::scheduler::Scheduler;
-use crate::error::{Code, Error};
-use crate::host::Host;
+use crate::host::{Host, Place};
 
 /// Past this many, warnings only bury each other. The report has every failure.
 const MOST_WARNINGS: usize = 10;
 
-#[derive(Default)]
-pub struct Failures {
+pub struct Failures<'a> {
+    plan: &'a Plan,
+    host: &'a dyn Host,
     /// For each failed visit, the visit where the trouble began.
     origins: HashMap<usize, usize>,
-    /// Why each of those failed, with the task's name.
-    errors: HashMap<usize, Error>,
+    troubles: HashMap<usize, (Place, Trouble)>,
     warnings: usize,
 }
 
 pub struct Verdict {
     pub failed: bool,
-    /// The visit whose failure makes `start()` reject.
-    pub rejection: Option<usize>,
+    /// The failure that makes `start()` reject.
+    pub rejection: Option<Place>,
 }
 
-impl Failures {
-    pub fn add(&mut self, host: &dyn Host, visit: usize, task_name: &str, error: Error) {
-        let error = error.within(format_args!("Task \"{task_name}\" failed"));
-        if error.code == Code::HandlerFailed {
-            self.warn(host, error.message.clone());
-        }
+impl<'a> Failures<'a> {
+    pub fn new(plan: &'a Plan, host: &'a dyn Host) -> Self {
+        Self { plan, host, origins: HashMap::new(), troubles: HashMap::new(), warnings: 0 }
+    }
+
+    pub fn add(&mut self, visit: usize, task: usize, trouble: Trouble) {
+        let rejects = trouble.rejects();
         self.origins.insert(visit, visit);
-        self.errors.insert(visit, error);
-    }
-
-    /// Notes that `visit` could not run for want of `by`, and says so as its error.
-    pub fn add_blocked(&mut self, plan: &Plan, scheduler: &Scheduler, visit: usize, by: usize) -> Error {
-        self.origins.insert(visit, self.origins.get(&by).copied().unwrap_or(by));
-        let name = &plan.tasks[scheduler.task_of(by)].name;
-        Error::new(Code::DependencyFailed, format!("It depends on \"{name}\", which failed."))
-    }
-
-    /// A handler's failure is the user's own doing and was warned of. Any other must not pass as an
-    /// empty answer: it rejects, or is warned of here if the user had planned for it.
-    pub fn conclude(mut self, host: &dyn Host, scheduler: &Scheduler, order: &[usize]) -> Verdict {
-        let mut verdict = Verdict { failed: false, rejection: None };
-        if self.origins.is_empty() {
-            return verdict;
+        self.troubles.insert(visit, (Place { visit, task, item: trouble.item }, trouble));
+        if !rejects {
+            self.warn_of(visit);
         }
+    }
+
+    /// Notes that `visit` could not run for want of `by`.
+    pub fn add_blocked(&mut self, visit: usize, by: usize) {
+        self.origins.insert(visit, self.origins.get(&by).copied().unwrap_or(by));
+    }
+
+    /// A failure that would reject is only warned of if the user had planned for it.
+    pub fn conclude(mut self, scheduler: &Scheduler, order: &[usize]) -> Verdict {
+        let mut verdict = Verdict { failed: false, rejection: None };
         for &visit in order {
             let Some(&origin) = self.origins.get(&visit) else { continue };
-            let error = self.errors.get(&origin).filter(|error| error.code != Code::HandlerFailed);
+            let rejection =
+                self.troubles.get(&origin).filter(|(_, trouble)| trouble.rejects()).map(|(place, _)| *place);
             if !scheduler.is_absorbed(visit) {
-                verdict.failed = true;
-                verdict.rejection = verdict.rejection.or(error.map(|_| origin));
-            } else if let Some(error) = error.filter(|_| origin == visit) {
-                self.warn(host, error.message.clone());
+                verdict = Verdict { failed: true, rejection: verdict.rejection.or(rejection) };
+            } else if rejection.is_some() && origin == visit {
+                self.warn_of(visit);
             }
         }
         if self.warnings > MOST_WARNINGS {
-            host.warn(format!(
+            self.host.warn(format!(
                 "{} more tasks failed. team.run() reports them all.",
                 self.warnings - MOST_WARNINGS
             ));
@@ -68,10 +66,12 @@ impl Failures {
         verdict
     }
 
-    fn warn(&mut self, host: &dyn Host, text: String) {
+    /// A loop gives its own summary of its items.
+    fn warn_of(&mut self, visit: usize) {
+        let Some((place, Trouble { error, item: None })) = self.troubles.get(&visit) else { return };
         self.warnings += 1;
         if self.warnings <= MOST_WARNINGS {
-            host.warn(text);
+            self.host.warn(format!("Task \"{}\" failed: {error}", self.plan.tasks[place.task].name));
         }
     }
 }

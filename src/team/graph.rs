@@ -9,6 +9,7 @@ pub enum Process {
     #[default]
     Sequential,
     Parallel,
+    Workflow,
 }
 
 #[derive(Clone, Copy, Debug, Default, Deserialize, PartialEq)]
@@ -27,6 +28,9 @@ pub enum OnError {
 #[derive(Clone, Debug, Default)]
 pub struct Node {
     pub dependencies: Vec<usize>,
+    /// The targets of each way on from it. With none, it falls through.
+    pub routes: Vec<Vec<usize>>,
+    pub is_start: bool,
     pub async_execution: bool,
     pub rerun: bool,
     pub skip_on_failure: bool,

@@ -1,10 +1,14 @@
 //! A team: the checked plan, the scheduler, and the driver that does what the scheduler says.
 
 mod driver;
+mod edges;
 mod failures;
 mod graph;
+mod looping;
+mod outcome;
 mod plan;
 mod pool;
+mod routing;
 mod scheduler;
 mod sequence;
 mod visits;

@@ -5,14 +5,18 @@ use std::rc::Rc;
 
 use serde::Deserialize;
 
+use super::edges::EdgesSpec;
 use super::graph::{self, Cycle, Node, OnError, Process};
+use super::routing::{Flaw, Routes};
+use super::scheduler::Flow;
 use super::sequence::Sequence;
 use crate::agent::Agent;
 use crate::error::{Error, Result};
 use crate::model::Llm;
-use crate::task::{Member, Task, WorkSpec};
+use crate::task::{Branch, Member, Task, WorkSpec};
 
 const DEFAULT_CONCURRENCY: usize = 16;
+const DEFAULT_MAX_STEPS: usize = 100;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -24,6 +28,7 @@ pub struct TeamSpec {
     listed: Vec<usize>,
     process: Option<Process>,
     concurrency: Option<usize>,
+    max_steps: Option<usize>,
     llm: Option<Llm>,
 }
 
@@ -39,34 +44,73 @@ pub struct TaskSpec {
     skip_on_failure: Option<bool>,
     retain_full_context: Option<bool>,
     on_error: Option<OnError>,
+    is_start: Option<bool>,
+    edges: Option<Box<EdgesSpec>>,
 }
 
 pub struct Plan {
     pub tasks: Vec<Task>,
     pub nodes: Vec<Node>,
-    pub sequence: Sequence,
+    pub flow: Flow,
     pub concurrency: usize,
+    /// What the user should know about the plan, though it can run.
+    pub notices: Vec<String>,
 }
 
 impl Plan {
     pub fn new(spec: TeamSpec, agents: impl IntoIterator<Item = Rc<Agent>>) -> Result<Self> {
         let names = Names::new(&spec.tasks)?;
-        let nodes = spec.tasks.iter().map(|task| node(task, &names)).collect::<Result<Vec<_>>>()?;
-        let order = graph::dependencies_first(&nodes, &spec.listed)
-            .map_err(|cycle| cycle_error(&spec.tasks, cycle))?;
+        let compile = |task: &TaskSpec| node(task, &names).map_err(|error| error.within(label(task)));
+        let (nodes, branches): (Vec<_>, Vec<_>) = spec.tasks.iter().map(compile).collect::<Result<_>>()?;
+        let mut notices = Vec::new();
+        let flow = flow(&spec, &nodes, &mut notices)?;
 
         let member = |agent: Rc<Agent>| Rc::new(Member { model: agent.model.or(spec.llm.as_ref()), agent });
         let members: Vec<_> = agents.into_iter().map(member).collect();
-        let tasks = spec.tasks.into_iter().enumerate();
-        Ok(Self {
-            tasks: tasks
-                .map(|(index, task)| Task::new(index, task.name, task.work, &members))
-                .collect::<Result<_>>()?,
-            sequence: Sequence::new(&nodes, &spec.listed, &order, spec.process.unwrap_or_default()),
-            nodes,
-            concurrency: spec.concurrency.unwrap_or(DEFAULT_CONCURRENCY),
-        })
+        let task = |(index, (task, branch)): (usize, (TaskSpec, _))| {
+            Task::new(index, task.name, task.work, branch, &members)
+        };
+        let tasks = spec.tasks.into_iter().zip(branches).enumerate().map(task).collect::<Result<_>>()?;
+        Ok(Self { tasks, nodes, flow, concurrency: spec.concurrency.unwrap_or(DEFAULT_CONCURRENCY), notices })
     }
+}
+
+fn flow(spec: &TeamSpec, nodes: &[Node], notices: &mut Vec<String>) -> Result<Flow> {
+    let order =
+        graph::dependencies_first(nodes, &spec.listed).map_err(|cycle| cycle_error(&spec.tasks, cycle))?;
+    let process = spec.process.unwrap_or_default();
+    if process != Process::Workflow && nodes.iter().all(|node| !node.is_start && node.routes.is_empty()) {
+        return Ok(Flow::Fixed(Sequence::new(nodes, &spec.listed, &order, process)));
+    }
+    let about = |task: usize, text: &str| format!("{}: {text}", label(&spec.tasks[task]));
+    if let Some((_, &twice)) = spec.listed.iter().enumerate().find(|&(position, &task)| position != task) {
+        return Err(Error::option(about(
+            twice,
+            "a routed team lists each task once. Route back to it, with rerun.",
+        )));
+    }
+    let routes = Routes::new(nodes, spec.max_steps.unwrap_or(DEFAULT_MAX_STEPS)).map_err(|flaw| match flaw {
+        Flaw::DependencyComesLater { task, dependency } => {
+            let name = &spec.tasks[dependency].name;
+            about(task, &format!("dependsOn names \"{name}\", which the routes reach only after it."))
+        }
+        Flaw::RoutesOffThePath { task } => {
+            about(task, "no route leads to it, so its own would never be followed. Set isStart.")
+        }
+    });
+    let routes = routes.map_err(Error::option)?;
+    notices.extend(
+        routes.unreachable.iter().map(|&task| about(task, "it is unreachable, since no route leads to it.")),
+    );
+    let batched = nodes.iter().position(|node| node.async_execution);
+    notices.extend(batched.map(|task| {
+        about(task, "asyncExecution has no effect in a routed team. The targets of one route start together.")
+    }));
+    Ok(Flow::Routed(routes))
+}
+
+fn label(task: &TaskSpec) -> String {
+    format!("Task \"{}\"", task.name)
 }
 
 struct Names<'a>(HashMap<&'a str, usize>);
@@ -83,27 +127,32 @@ impl<'a> Names<'a> {
         }
         Ok(Self(indexes))
     }
-
-    fn find(&self, task: &TaskSpec, field: &str, name: &str) -> Result<usize> {
-        self.0.get(name).copied().ok_or_else(|| {
-            Error::option(format!(
-                "Task \"{}\": {field} names \"{name}\", which is not a task of this team.",
-                task.name
-            ))
-        })
-    }
 }
 
-fn node(task: &TaskSpec, names: &Names) -> Result<Node> {
-    let dependencies = task.depends_on.iter().flatten().map(|name| names.find(task, "dependsOn", name));
-    Ok(Node {
-        dependencies: dependencies.collect::<Result<_>>()?,
+fn node(task: &TaskSpec, names: &Names) -> Result<(Node, Option<Branch>)> {
+    let find = |field: &str, name: &str| {
+        let unknown =
+            || Error::option(format!("{field} names \"{name}\", which is not a task of this team."));
+        names.0.get(name).copied().ok_or_else(unknown)
+    };
+    let (routes, branch) =
+        task.edges.as_ref().map(|edges| edges.compile(&find)).transpose()?.unwrap_or_default();
+    let node = Node {
+        dependencies: task
+            .depends_on
+            .iter()
+            .flatten()
+            .map(|name| find("dependsOn", name))
+            .collect::<Result<_>>()?,
+        routes,
+        is_start: task.is_start == Some(true),
         async_execution: task.async_execution == Some(true),
         rerun: task.rerun == Some(true),
         skip_on_failure: task.skip_on_failure == Some(true),
         retain_full_context: task.retain_full_context == Some(true),
         on_error: task.on_error.unwrap_or_default(),
-    })
+    };
+    Ok((node, branch))
 }
 
 fn cycle_error(tasks: &[TaskSpec], Cycle(cycle): Cycle) -> Error {

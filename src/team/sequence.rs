@@ -21,6 +21,7 @@ struct Step {
     after: usize,
     /// How many things it waits for: the first `after` steps, and each dependency past them.
     waits: u32,
+    dependencies: Vec<usize>,
     dependants: Vec<usize>,
 }
 
@@ -37,17 +38,19 @@ impl Sequence {
             let after = match process {
                 Process::Parallel if !node.retain_full_context => 0,
                 Process::Parallel => at,
-                Process::Sequential => batch.map_or(at, |last| last.after),
+                _ => batch.map_or(at, |last| last.after),
             };
+            let dependencies: Vec<usize> =
+                node.dependencies.iter().filter_map(|&task| latest_step[task]).collect();
             let mut waits = 1;
             // A second visit also waits for the first, whose outcome decides whether it runs.
-            for earlier in node.dependencies.iter().chain([&task]).filter_map(|&task| latest_step[task]) {
+            for earlier in dependencies.iter().copied().chain(latest_step[task]) {
                 if earlier >= after {
                     steps[earlier].dependants.push(at);
                     waits += 1;
                 }
             }
-            steps.push(Step { task, after, waits, dependants: Vec::new() });
+            steps.push(Step { task, after, waits, dependencies, dependants: Vec::new() });
             latest_step[task] = Some(at);
             declared[position] = at;
         }
@@ -121,12 +124,14 @@ impl<'a> Progress<'a> {
         if self.waits[step] > 0 {
             return;
         }
-        let Step { task, after, .. } = self.sequence.steps[step];
+        let Step { task, after, ref dependencies, .. } = self.sequence.steps[step];
+        let inputs = dependencies.iter().filter_map(|&step| self.visit_of_step[step]);
+        let inputs: Vec<usize> = inputs.map(|visit| visits.standing_for(visit)).collect();
         let previous = match self.sequence.process {
-            Process::Sequential => after.checked_sub(1).and_then(|before| self.visit_of_step[before]),
-            Process::Parallel => visits.dependencies_of(task).last(),
+            Process::Parallel => inputs.last().copied(),
+            _ => after.checked_sub(1).and_then(|before| self.visit_of_step[before]),
         };
-        self.visit_of_step[step] = Some(visits.reach(task, previous));
+        self.visit_of_step[step] = Some(visits.reach(task, previous, inputs));
         self.step_of_visit.push(step);
     }
 }

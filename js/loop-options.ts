@@ -1,0 +1,47 @@
+import type { LoopSpec } from './generated/wire';
+import { amount, check, concurrencyCheck, flag, name, wireLimit, type Checks } from './options';
+
+export interface LoopOptions {
+  /** The run variable that holds a list. The task runs once for each item. */
+  loopOver?: string;
+  /** A CSV, TSV, JSON Lines or text file. The task runs once for each row. Slots in the path are filled. */
+  inputFile?: string;
+  /** The slot that stands for the item. Default: `item`. */
+  loopVar?: string;
+  /** The most items that run at once. Default: the team's. */
+  concurrency?: number;
+  /** Milliseconds for which a loop probes a server that is down before it stops. Default: 60,000. */
+  outageTimeout?: number;
+  /** Whether the file has a header row. Default: worked out from the columns that the task names. */
+  header?: boolean;
+  /** The file's separator, when it cannot be told. */
+  separator?: string;
+  /** The file's encoding, such as `windows-1252`, when it cannot be told. */
+  encoding?: string;
+}
+
+export const loopChecks: Checks<LoopOptions> = {
+  loopOver: name,
+  inputFile: name,
+  loopVar: name,
+  concurrency: concurrencyCheck,
+  outageTimeout: amount,
+  header: flag,
+  separator: check('one ASCII character', (value) => typeof value === 'string' && /^[\t -~]$/.test(value)),
+  encoding: name,
+};
+
+export function loopSpec(options: LoopOptions): LoopSpec | undefined {
+  const { loopOver, inputFile, loopVar, concurrency, outageTimeout, header, separator, encoding } = options;
+  if (!loopOver && !inputFile) return undefined;
+  return {
+    loopOver,
+    inputFile,
+    loopVar,
+    concurrency: wireLimit(concurrency),
+    outageTimeout,
+    header,
+    separator,
+    encoding,
+  };
+}

@@ -1,0 +1,125 @@
+// The options for memory and knowledge, and the calls that the engine makes on the user's stores.
+import type { Callbacks } from './callbacks';
+import type { Callback, Recall } from './generated/wire';
+import { isObject, toText } from './json';
+import { KnowledgeBase } from './knowledge';
+import { Memory } from './memory';
+import { check, either, flag, listOf, name, nested, text, type Check, type Checks } from './options';
+
+/** Hits may be text, or objects that hold it as `content`, `entry.content` or `document.content`. */
+export interface Searchable {
+  search(query: string, limit: number): readonly unknown[] | PromiseLike<readonly unknown[]>;
+}
+
+/** Anything that can stand in for `Memory`. */
+export interface MemoryStore extends Searchable {
+  add(content: string, role: string, metadata: Record<string, unknown>): unknown;
+}
+
+/** Text, which is never read as a path, or anything that can be searched. */
+export type Knowledge = string | readonly string[] | Searchable;
+
+/** Makes a store for one task. */
+export interface MemoryConfig {
+  /** A SQLite file. Default: in the process. */
+  storage?: { path?: string };
+  /** Keeps this user's entries apart from others' in the same file. */
+  user_id?: string;
+}
+
+export interface RecallOptions {
+  /** Recalled into the prompt, and accepted answers are written back. `true` makes a new `Memory`. */
+  memory?: MemoryStore | boolean;
+  /** Fail when memory does, instead of warning. */
+  failOnMemoryError?: boolean;
+  /** What matches is put into the prompt. Text of up to 8 KB goes in whole. */
+  knowledge?: Knowledge;
+}
+
+const WHOLE_KNOWLEDGE_BYTES = 8192;
+
+function hasMethods(expected: string, ...methods: string[]): Check {
+  return check(
+    expected,
+    (value) => isObject(value) && methods.every((key) => typeof value[key] === 'function'),
+  );
+}
+
+export const searchableCheck: Check = hasMethods('an object with search()', 'search');
+export const memoryConfigCheck: Check = nested({ storage: nested({ path: name }), user_id: name });
+export const recallChecks: Checks<RecallOptions> = {
+  memory: either(hasMethods('an object with search() and add()', 'search', 'add'), flag),
+  failOnMemoryError: flag,
+  knowledge: either(text, listOf('strings', text), searchableCheck),
+};
+
+/** The stores of an agent, a task or a team, made once. `memory: false` turns off any that it would inherit. */
+export interface Stores {
+  memory?: MemoryStore | false;
+  failOnMemoryError?: boolean;
+  facts: string[];
+  bases: Searchable[];
+}
+
+export function storesOf(
+  { memory, failOnMemoryError, knowledge }: RecallOptions,
+  { base, config }: { base?: Searchable; config?: MemoryConfig } = {},
+): Stores | undefined {
+  if ((memory ?? failOnMemoryError ?? knowledge ?? base ?? config ?? null) === null) return undefined;
+  if (memory === true || (config && (memory ?? null) === null)) {
+    memory = new Memory({ path: config?.storage?.path, userId: config?.user_id });
+  }
+  const stores: Stores = { memory, failOnMemoryError, facts: [], bases: base ? [base] : [] };
+  if (searchableCheck.test(knowledge)) stores.bases.push(knowledge as Searchable);
+  else if (knowledge) {
+    const texts = [knowledge as string | string[]].flat().filter(Boolean);
+    if (Buffer.byteLength(texts.join('')) <= WHOLE_KNOWLEDGE_BYTES) stores.facts = texts;
+    else stores.bases.push(indexOnFirstSearch(texts));
+  }
+  return stores;
+}
+
+function indexOnFirstSearch(texts: string[]): Searchable {
+  const base = new KnowledgeBase();
+  let indexed: Promise<unknown> | undefined;
+  return {
+    async search(query, limit) {
+      await (indexed ??= base.addBatch(texts.map((content, at) => ({ id: String(at), content }))));
+      return base.search(query, limit);
+    },
+  };
+}
+
+/** The first memory of `layers` is used, and the knowledge of all. With `writeOnly`, nothing is recalled. */
+export function recallSpec(
+  layers: (Stores | undefined)[],
+  callbacks: Callbacks,
+  writeOnly = false,
+): Recall | undefined {
+  if (!layers.some(Boolean)) return undefined;
+  const stores = layers.filter((layer) => layer !== undefined);
+  const first = <Key extends keyof Stores>(key: Key): Stores[Key] | undefined =>
+    stores.map((layer) => layer[key]).find((value) => value !== undefined && value !== null);
+  const memory = first('memory') || undefined;
+  const searching = (store: Searchable): Callback =>
+    callbacks.add(async ({ query, limit }: { query: string; limit: number }) => {
+      return Array.from((await store.search(query, limit)) ?? [], hitText).slice(0, limit);
+    });
+  return {
+    searchMemory: memory && !writeOnly ? searching(memory) : undefined,
+    addMemory:
+      memory &&
+      callbacks.add(async (entry: { content: string; role: string; metadata: Record<string, unknown> }) => {
+        await memory.add(entry.content, entry.role, entry.metadata);
+      }),
+    failOnMemoryError: first('failOnMemoryError'),
+    facts: stores.flatMap(({ facts }) => facts),
+    searchKnowledge: [...new Set(stores.flatMap(({ bases }) => bases))].map(searching),
+  };
+}
+
+function hitText(hit: unknown): string {
+  if (!isObject(hit)) return toText(hit);
+  const inner = hit.entry ?? hit.document ?? hit.content ?? hit.text ?? hit.pageContent ?? hit.memory;
+  return inner === undefined || inner === null ? toText(hit) : hitText(inner);
+}

@@ -1,0 +1,79 @@
+//! Reads which row of a routing table an answer chose.
+
+use serde_json::Value;
+
+use super::extract;
+use crate::error::{Code, Error, Result, excerpt};
+
+const DEFAULT: &str = "default";
+
+/// The keys of a routing table, in its order.
+#[derive(Debug)]
+pub struct Choices {
+    /// Trimmed and in lower case.
+    keys: Vec<String>,
+    /// The keys as the model is told them.
+    pub listed: String,
+}
+
+impl Choices {
+    pub fn new<'a>(written: impl Iterator<Item = &'a str> + Clone) -> Result<Self> {
+        let keys: Vec<String> = written.clone().map(normal).collect();
+        if let Some((_, key)) = keys.iter().enumerate().find(|(at, key)| keys[..*at].contains(key)) {
+            return Err(Error::option(format!("two keys are both \"{key}\" but for case or spaces.")));
+        }
+        let offered: Vec<&str> = written.filter(|key| normal(key) != DEFAULT).collect();
+        if offered.is_empty() {
+            return Err(Error::option("it has no decision to choose."));
+        }
+        Ok(Self { keys, listed: offered.join(", ") })
+    }
+
+    /// The `default` row is taken only when the question will not be asked again.
+    pub fn pick(&self, answer: &str, last_attempt: bool) -> Result<usize> {
+        let decision =
+            normal(&decision_field(answer).unwrap_or_else(|| extract::after_reasoning(answer).into()));
+        let row = |key: &str| self.keys.iter().position(|known| known == key);
+        // Quotes, emphasis and a full stop do not make it another word.
+        let found = row(&decision).or_else(|| row(decision.trim_matches(|c| "\"'`*.!".contains(c))));
+        found.or_else(|| row(DEFAULT).filter(|_| last_attempt)).ok_or_else(|| {
+            let message =
+                format!("The decision must be one of: {}. It was \"{}\".", self.listed, excerpt(&decision));
+            Error::new(Code::InvalidOutput, message)
+        })
+    }
+}
+
+fn normal(key: &str) -> String {
+    key.trim().to_lowercase()
+}
+
+fn decision_field(answer: &str) -> Option<String> {
+    let [json] = extract::json_values(answer)[..] else { return None };
+    match serde_json::from_str::<Value>(json).ok()?.get("decision")? {
+        Value::String(text) => Some(text.clone()),
+        other => Some(other.to_string()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn matches_whole_answers_and_never_substrings() {
+        let choices = Choices::new(["Valid", "invalid", "default"].into_iter()).unwrap();
+        let picks = [
+            " VALID\n",
+            "**Invalid.**",
+            "<think>no</think>valid",
+            r#"So: {"decision":"invalid"}"#,
+            "not valid",
+        ];
+        assert_eq!(
+            picks.map(|answer| choices.pick(answer, false).ok()),
+            [Some(0), Some(1), Some(0), Some(1), None]
+        );
+        assert_eq!(choices.pick("not valid", true).ok(), Some(2));
+    }
+}

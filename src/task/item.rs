@@ -1,0 +1,90 @@
+//! What a loop runs over, and one item of it.
+
+use std::borrow::Cow;
+
+use serde::Deserialize;
+
+use crate::error::{Error, Result};
+use crate::rows::{Layout, Row};
+use crate::template::Template;
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[cfg_attr(test, derive(ts_rs::TS), ts(export, export_to = "wire.ts", optional_fields))]
+pub struct LoopSpec {
+    loop_over: Option<String>,
+    input_file: Option<String>,
+    loop_var: Option<String>,
+    header: Option<bool>,
+    separator: Option<char>,
+    encoding: Option<String>,
+    concurrency: Option<usize>,
+    outage_timeout: Option<f64>,
+}
+
+pub struct Loop {
+    pub source: Source,
+    /// The slot that stands for the item.
+    pub variable: String,
+    pub concurrency: Option<usize>,
+    pub outage_timeout_ms: Option<f64>,
+}
+
+pub enum Source {
+    /// The path of a run variable.
+    List(String),
+    File(Template, Layout),
+}
+
+impl Loop {
+    pub fn new(spec: LoopSpec) -> Result<Self> {
+        let separator = spec.separator.map(u8::try_from).transpose().map_err(Error::internal)?;
+        let layout = Layout { header: spec.header, separator, encoding: spec.encoding, ..Layout::default() };
+        let source = match (spec.loop_over, spec.input_file) {
+            (Some(path), None) => Source::List(path),
+            (None, Some(path)) => Source::File(Template::parse(path), layout),
+            _ => return Err(Error::option("set loopOver or inputFile, not both.")),
+        };
+        Ok(Self {
+            source,
+            variable: spec.loop_var.unwrap_or_else(|| "item".into()),
+            concurrency: spec.concurrency,
+            outage_timeout_ms: spec.outage_timeout,
+        })
+    }
+
+    /// The path within the item that `slot` names: empty for `{{item}}`, `a.b` for `{{item.a.b}}`.
+    pub fn field<'a>(&self, slot: &'a str) -> Option<&'a str> {
+        let rest = slot.strip_prefix(&self.variable)?;
+        if rest.is_empty() { Some(rest) } else { rest.strip_prefix('.') }
+    }
+}
+
+pub struct Item<'a> {
+    pub index: usize,
+    pub looping: &'a Loop,
+    pub value: ItemValue,
+}
+
+pub enum ItemValue {
+    /// The text of each path that the task uses, or why the item has none. The item itself stays with the host.
+    Listed(Result<Vec<(String, String)>, String>),
+    Row(Row),
+}
+
+impl Item<'_> {
+    pub fn slot(&self, name: &str) -> Option<Cow<'_, str>> {
+        let column = if let ItemValue::Row(row) = &self.value { row.field(name) } else { None };
+        column.or_else(|| self.field(self.looping.field(name)?))
+    }
+
+    pub fn field(&self, path: &str) -> Option<Cow<'_, str>> {
+        match &self.value {
+            ItemValue::Row(row) if path.is_empty() => Some(row.text()),
+            ItemValue::Row(row) => row.field(path),
+            ItemValue::Listed(fields) => {
+                fields.iter().flatten().find(|(known, _)| known == path).map(|(_, text)| text.as_str().into())
+            }
+        }
+    }
+}

@@ -1,0 +1,172 @@
+//! Opens a loop's list or file, checks it against the task's slots, and hands out its items in batches.
+
+use std::collections::VecDeque;
+
+use serde::Deserialize;
+
+use crate::background;
+use crate::error::{Code, Error, Result};
+use crate::host::{Host, Note};
+use crate::rows::{Layout, Reader};
+use crate::task::{ItemValue, Loop, Source, SourceId, Unit, Variables, is_built_in};
+use crate::template::Template;
+
+const BATCH_ITEMS: usize = 512;
+const BATCH_BYTES: usize = 1 << 20;
+
+/// What the host knows of a list.
+#[derive(Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS), ts(export, export_to = "wire.ts"))]
+struct OpenedList {
+    length: usize,
+    /// The same for two lists of the same items.
+    id: u32,
+    /// The visit whose handler published it.
+    publisher: Option<usize>,
+}
+
+/// One item of a list: the text of each path asked for, or why it has none.
+#[derive(Deserialize)]
+#[serde(untagged)]
+#[cfg_attr(test, derive(ts_rs::TS), ts(export, export_to = "wire.ts"))]
+enum ListedItem {
+    Texts(Vec<String>),
+    Fault(String),
+}
+
+pub struct Items {
+    pub id: SourceId,
+    pub total: usize,
+    pub publisher: Option<usize>,
+    /// How many have been handed out.
+    pub taken: usize,
+    batch: VecDeque<ItemValue>,
+    supply: Supply,
+}
+
+enum Supply {
+    List {
+        visit: usize,
+        paths: Vec<String>,
+    },
+    /// `None` while another thread is reading.
+    File(Option<Box<Reader>>),
+}
+
+impl Items {
+    pub async fn open(unit: &Unit<'_>, looping: &Loop, variables: &Variables) -> Result<Self> {
+        let slots = unit.task.templates().flat_map(Template::slots).filter(|slot| slot.doubled);
+        let mut slots: Vec<&str> = slots.map(|slot| slot.name).collect();
+        slots.sort_unstable();
+        slots.dedup();
+        let is_known = |name: &str| variables.get(name).is_some() || is_built_in(name);
+        match &looping.source {
+            Source::List(path) => {
+                if let Some(name) = slots.iter().find(|name| looping.field(name).is_none() && !is_known(name))
+                {
+                    let item = &looping.variable;
+                    let message = format!(
+                        "{{{{{name}}}}} is not a variable. For a field, write {{{{{item}.{name}}}}}."
+                    );
+                    return Err(Error::new(Code::BadVariable, message));
+                }
+                let mut paths: Vec<String> =
+                    slots.iter().filter_map(|name| looping.field(name)).map(Into::into).collect();
+                let mut described = unit.task.description.slots().filter(|slot| slot.doubled);
+                if !described.any(|slot| looping.field(slot.name).is_some()) {
+                    paths.push(String::new());
+                }
+                Self::open_list(unit, path, paths).await
+            }
+            Source::File(path, layout) => {
+                let mut layout = layout.clone();
+                for name in slots {
+                    match looping.field(name) {
+                        Some("") => layout.optional.push(name.into()),
+                        Some(column) => layout.required.push(column.into()),
+                        None if is_known(name) => layout.optional.push(name.into()),
+                        None => layout.required.push(name.into()),
+                    }
+                }
+                let in_path =
+                    Variables::fetch(unit.run.host(), unit.run.input.paths_in([path].into_iter())).await?;
+                Self::open_file(unit.run.host(), path.fill(|slot| in_path.get(slot.name)), layout).await
+            }
+        }
+    }
+
+    async fn open_list(unit: &Unit<'_>, path: &str, paths: Vec<String>) -> Result<Self> {
+        let note = Note::OpenList { visit: unit.visit, variable: path.into(), paths: paths.clone() };
+        let list: OpenedList = unit.run.host().query(note).await.into_json(Code::BadVariable)?;
+        let supply = Supply::List { visit: unit.visit, paths };
+        Ok(Self { publisher: list.publisher, ..Self::new(SourceId::List(list.id), list.length, supply) })
+    }
+
+    /// Reads the whole file once first, so that a broken row is found before anything is paid for.
+    async fn open_file(host: &dyn Host, path: String, layout: Layout) -> Result<Self> {
+        let (id, total, reader) = background::blocking(move || -> Result<_> {
+            let mut check = Reader::open(&path, &layout)?;
+            let total = std::iter::from_fn(|| check.next_row().transpose())
+                .try_fold(0, |n, row| row.map(|_| n + 1))?;
+            let id = SourceId::File(std::fs::canonicalize(&path).unwrap_or_else(|_| path.clone().into()));
+            Ok((id, total, Box::new(Reader::open(&path, &layout)?)))
+        })
+        .await??;
+        reader.notice().into_iter().for_each(|notice| host.warn(notice));
+        Ok(Self::new(id, total, Supply::File(Some(reader))))
+    }
+
+    fn new(id: SourceId, total: usize, supply: Supply) -> Self {
+        Self { id, total, publisher: None, taken: 0, batch: VecDeque::new(), supply }
+    }
+
+    pub fn remaining(&self) -> usize {
+        self.total - self.taken
+    }
+
+    /// The next item and its index. There must be one remaining.
+    pub async fn take(&mut self, host: &dyn Host) -> Result<(usize, ItemValue)> {
+        if self.batch.is_empty() {
+            self.batch = Box::pin(self.fetch(host)).await?;
+        }
+        let changed = || Error::new(Code::BadFile, "The input file became shorter while it was being read.");
+        let value = self.batch.pop_front().ok_or_else(changed)?;
+        self.taken += 1;
+        Ok((self.taken - 1, value))
+    }
+
+    async fn fetch(&mut self, host: &dyn Host) -> Result<VecDeque<ItemValue>> {
+        match &mut self.supply {
+            Supply::List { visit, paths } => {
+                let note =
+                    Note::Items { visit: *visit, from: self.taken, items: BATCH_ITEMS, bytes: BATCH_BYTES };
+                let items: Vec<ListedItem> = host.query(note).await.into_json(Code::BadVariable)?;
+                let value = |item| match item {
+                    ListedItem::Texts(texts) => {
+                        ItemValue::Listed(Ok(paths.iter().cloned().zip(texts).collect()))
+                    }
+                    ListedItem::Fault(why) => ItemValue::Listed(Err(why)),
+                };
+                Ok(items.into_iter().map(value).collect())
+            }
+            Supply::File(slot) => {
+                let mut reader = slot.take().ok_or_else(|| Error::internal("the reader is gone"))?;
+                let (batch, reader) = background::blocking(move || (read_batch(&mut reader), reader)).await?;
+                *slot = Some(reader);
+                batch
+            }
+        }
+    }
+}
+
+fn read_batch(reader: &mut Reader) -> Result<VecDeque<ItemValue>> {
+    let (mut batch, mut bytes) = (VecDeque::with_capacity(BATCH_ITEMS), 0);
+    while batch.len() < BATCH_ITEMS
+        && bytes < BATCH_BYTES
+        && let Some(row) = reader.next_row()?
+    {
+        bytes += row.size();
+        batch.push_back(ItemValue::Row(row));
+    }
+    Ok(batch)
+}
