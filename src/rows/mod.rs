@@ -7,6 +7,7 @@ mod columns;
 pub mod encoding;
 mod json;
 mod lines;
+mod oddities;
 mod records;
 mod row;
 mod sniff;

@@ -2,13 +2,12 @@
 
 use super::columns::{self, listed, positions};
 use super::lines::Lines;
+use super::oddities::Oddities;
 use super::records::{Dialect, Record};
 use super::row::Shape;
 use super::sniff::{self, Reading};
 use super::{Fault, Layout, Row};
 use crate::error::excerpt;
-
-const TOTALS: [&str; 4] = ["total", "totals", "grand total", "sum"];
 
 pub struct Table {
     dialect: Dialect,
@@ -21,13 +20,8 @@ pub struct Table {
     /// empty cell means that an unquoted separator has pushed the values to the right.
     most_cells: usize,
     record: Record,
-    reading: Option<String>,
-    /// The columns that the task names.
-    named: Vec<usize>,
-    /// The line of the first row that is empty in all of those, as a row of units is.
-    first_blank: Option<u64>,
-    /// The line of the latest row, if it is labelled as a total.
-    total: Option<u64>,
+    description: Option<String>,
+    oddities: Oddities,
 }
 
 impl Table {
@@ -51,6 +45,9 @@ impl Table {
                 (Shape::Unnamed { width }, width, width)
             }
         };
+        let description = describe(&reading, layout, width, !named.is_empty());
+        let mut oddities = Oddities::new(named);
+        data.iter().for_each(|record| oddities.note(record));
         Ok(Self {
             dialect: reading.sample.dialect,
             // A last column may be empty in all the first rows.
@@ -59,26 +56,20 @@ impl Table {
             fewest_cells,
             most_cells: width.max(shortest),
             record: Record::default(),
-            reading: describe(&reading, layout, width, !named.is_empty()),
-            named,
-            first_blank: None,
-            total: None,
+            description,
+            oddities,
         })
     }
 
     pub fn notices(&self) -> Vec<String> {
-        let blank = self.first_blank.map(|line| {
-            format!("Line {line} is the first with no value in any column that the task names. Such rows are items too.")
-        });
-        let total = self.total.map(|line| format!("Line {line} looks like a total, but is an item too."));
-        [self.reading.clone(), blank, total].into_iter().flatten().collect()
+        self.description.iter().cloned().chain(self.oddities.notices()).collect()
     }
 
     pub fn next_row(&mut self, lines: &mut Lines) -> Result<Option<Row>, Fault> {
         if !self.record.read(lines, self.dialect)? {
             return Ok(None);
         }
-        let (cells, line) = (&self.record.cells, self.record.first_line);
+        let cells = &self.record.cells;
         let count = cells.len();
         if count < self.fewest_cells
             || count > self.most_cells
@@ -86,11 +77,7 @@ impl Table {
         {
             return Err(self.misfit());
         }
-        if !self.named.is_empty() && !self.named.iter().any(|&index| cells.is_filled(index)) {
-            self.first_blank.get_or_insert(line);
-        }
-        let is_total = count > 1 && TOTALS.iter().any(|word| cells.get(0).eq_ignore_ascii_case(word));
-        self.total = is_total.then_some(line);
+        self.oddities.note(&self.record);
         Ok(Some(Row::of_cells(cells.clone(), self.shape.clone())))
     }
 
