@@ -420,7 +420,7 @@ interface StoreOptions extends EmbeddingOptions {
 /** Kept as JSON. */
 type Metadata = Record<string, unknown>;
 interface KnowledgeBaseOptions extends StoreOptions {
-  /** How many results a search gives when it names no limit. Default: 5. */
+  /** How many results a search gives when it names no limit, and how many go into a prompt. Default: 5. */
   maxResults?: number;
   /** The lowest score that is still a match, from 0 to 1. Default: 0. */
   similarityThreshold?: number;
@@ -444,6 +444,7 @@ interface KnowledgeMatch {
 /** Documents whose passages can be found by a question. Calls take effect in the order they are made. */
 declare class KnowledgeBase {
   #private;
+  readonly maxResults: number;
   constructor(options?: KnowledgeBaseOptions);
   /** Adds a document, in place of any with its id. */
   add(document: NewKnowledgeDocument): Promise<KnowledgeDocument>;

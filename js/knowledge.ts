@@ -15,7 +15,7 @@ import {
 import { Store, storeChecks, type Metadata, type StoreOptions } from './store';
 
 export interface KnowledgeBaseOptions extends StoreOptions {
-  /** How many results a search gives when it names no limit. Default: 5. */
+  /** How many results a search gives when it names no limit, and how many go into a prompt. Default: 5. */
   maxResults?: number;
   /** The lowest score that is still a match, from 0 to 1. Default: 0. */
   similarityThreshold?: number;
@@ -51,14 +51,14 @@ const documentShape = check('an object such as { id, content }', isObject);
 
 /** Documents whose passages can be found by a question. Calls take effect in the order they are made. */
 export class KnowledgeBase {
+  readonly maxResults: number;
   readonly #store: Store;
-  readonly #maxResults: number;
   readonly #threshold: number;
 
   constructor(options: KnowledgeBaseOptions = {}) {
     checkOptions('KnowledgeBase', undefined, options, knowledgeChecks);
     this.#store = new Store('KnowledgeBase', options, 'knowledge');
-    this.#maxResults = options.maxResults ?? DEFAULT_RESULTS;
+    this.maxResults = options.maxResults ?? DEFAULT_RESULTS;
     this.#threshold = options.similarityThreshold ?? 0;
   }
 
@@ -94,7 +94,7 @@ export class KnowledgeBase {
   /** The passages that best match `query`, best first. */
   async search(query: string, limit?: number | { topK?: number }): Promise<KnowledgeMatch[]> {
     if (isObject(limit)) checkOptions('KnowledgeBase.search()', undefined, limit, { topK: count });
-    const most = ((isObject(limit) ? limit.topK : limit) ?? this.#maxResults) as number;
+    const most = ((isObject(limit) ? limit.topK : limit) ?? this.maxResults) as number;
     const found = await this.#store.search({
       text: query,
       limit: most,

@@ -4,7 +4,8 @@ import type { Callback, Recall } from './generated/wire';
 import { isObject, toText } from './json';
 import { KnowledgeBase } from './knowledge';
 import { Memory } from './memory';
-import { check, either, flag, listOf, name, nested, text, type Check, type Checks } from './options';
+import { check, either, flag, listOf, name, nested, show, text, type Check, type Checks } from './options';
+import { notice } from './terminal';
 
 /** Hits may be text, or objects that hold it as `content`, `entry.content` or `document.content`. */
 export interface Searchable {
@@ -68,6 +69,8 @@ export function storesOf(
   if ((memory ?? failOnMemoryError ?? knowledge ?? base ?? config ?? null) === null) return undefined;
   if (memory === true || (config && (memory ?? null) === null)) {
     memory = new Memory({ path: config?.storage?.path, userId: config?.user_id });
+  } else if (config) {
+    notice('memory_config beside memory', 'config.memory_config has no effect beside memory.');
   }
   const stores: Stores = { memory, failOnMemoryError, facts: [], bases: base ? [base] : [] };
   if (searchableCheck.test(knowledge)) stores.bases.push(knowledge as Searchable);
@@ -102,9 +105,9 @@ export function recallSpec(
     stores.map((layer) => layer[key]).find((value) => value !== undefined && value !== null);
   const memory = first('memory') || undefined;
   const searching = (store: Searchable): Callback =>
-    callbacks.add(async ({ query, limit }: { query: string; limit: number }) => {
-      return Array.from((await store.search(query, limit)) ?? [], hitText).slice(0, limit);
-    });
+    callbacks.add(({ query, limit }: { query: string; limit: number }) =>
+      searchTexts(store, query, store instanceof KnowledgeBase ? store.maxResults : limit),
+    );
   return {
     searchMemory: memory && !writeOnly ? searching(memory) : undefined,
     addMemory:
@@ -116,6 +119,13 @@ export function recallSpec(
     facts: stores.flatMap(({ facts }) => facts),
     searchKnowledge: [...new Set(stores.flatMap(({ bases }) => bases))].map(searching),
   };
+}
+
+async function searchTexts(store: Searchable, query: string, limit: number): Promise<string[]> {
+  const hits = (await store.search(query, limit)) ?? [];
+  if (!Array.isArray(hits)) throw new TypeError(`search() must give an array, not ${show(hits)}.`);
+  // A task that runs again often stores the same answer again.
+  return [...new Set(hits.map(hitText))].filter(Boolean).slice(0, limit);
 }
 
 function hitText(hit: unknown): string {
