@@ -62,10 +62,22 @@ interface LlmConfig {
   headers?: Record<string, string>;
 }
 interface ChatMessage {
-  role: "system" | "user" | "assistant";
+  role: "system" | "user" | "assistant" | "tool";
   content: string;
   /** URLs or data URLs. */
   images?: string[];
+  /** The tools that an assistant message calls. `arguments` is the text that the model wrote. */
+  toolCalls?: {
+    id: string;
+    name: string;
+    arguments: string;
+  }[];
+  /** The call that a tool message answers. */
+  toolCallId?: string;
+  /** The tool that a tool message comes from. */
+  name?: string;
+  /** A tool message's content is an error. */
+  isError?: boolean;
 }
 /** A model that you call yourself. What it throws is retried like a server error. */
 interface CustomModel {
@@ -73,13 +85,27 @@ interface CustomModel {
 }
 interface CustomModelRequest {
   messages: ChatMessage[];
+  /** Absent when there are none. */
+  tools?: {
+    name: string;
+    description: string;
+    parameters: JsonSchema;
+  }[];
   schema?: JsonSchema;
+  imageDetail?: "low" | "high" | "auto";
   temperature?: number;
   maxTokens?: number;
   signal: AbortSignal;
 }
 interface CustomModelReply {
-  text: string;
+  /** May be left out beside `toolCalls`. */
+  text?: string;
+  /** `arguments` is an object, or its JSON text. */
+  toolCalls?: {
+    id?: string;
+    name: string;
+    arguments?: unknown;
+  }[];
   /** `'length'` and `'content_filter'` fail the call. */
   finishReason?: string;
   usage?: {

@@ -5,7 +5,7 @@ import { ChatRun } from './chat-run';
 import { fromAddon, optionError } from './errors';
 import type { AgentHandle } from './generated/addon';
 import { toWire } from './json';
-import { toMessage, type ChatMessage, type Turn } from './llm';
+import { toMessages, type ChatMessage, type Turn } from './llm';
 import { checkOptions, show } from './options';
 import { storesOf, type Stores } from './recall';
 import { runAlone } from './run-alone';
@@ -63,7 +63,7 @@ export class Agent {
 
   /** The turns that `chat()` has added, oldest first. */
   getHistory(): ChatMessage[] {
-    return (JSON.parse(this.handle.history()) as Turn[]).map(toMessage);
+    return (JSON.parse(this.handle.history()) as Turn[]).flatMap(toMessages);
   }
 
   clearHistory(): void {

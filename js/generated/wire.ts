@@ -160,7 +160,11 @@ export type Settings = { baseUrl?: string, apiKey?: string, headers?: { [key in 
 /**
  * Milliseconds for one whole request.
  */
-timeout?: number, stream: boolean, };
+timeout?: number, stream: boolean, 
+/**
+ * `low`, `high` or `auto`.
+ */
+imageDetail?: string, };
 
 export type StoreQuery = { text: string, limit: number, 
 /**

@@ -80,25 +80,28 @@ impl Ask<'_> {
             tally.attempts += 1;
             scope.spend(tally, Usage::ONE_REQUEST);
             let reply = connection.send(&*scope.host, body.clone(), self.echo.then_some(&echo)).await;
-            let error =
-                match reply.inspect(|reply| scope.spend(tally, reply.usage)).and_then(|r| r.into_text()) {
-                    Err(error) => error,
-                    Ok(text) => match self
-                        .expects
-                        .accept(&*scope.host, &text, Origin::Model, made >= self.retry.attempts)
-                        .await
-                    {
-                        Err(error) if error.code == Code::InvalidOutput => {
-                            let correction =
-                                Turn::user(format!("{}\nAnswer again, with that corrected.", error.message));
-                            self.turns.truncate(asked);
-                            self.turns.extend([Turn::Assistant { text: text.into() }, correction]);
-                            body = self.encode(connection)?;
-                            error
-                        }
-                        outcome => return outcome,
-                    },
-                };
+            let error = match reply
+                .inspect(|reply| scope.spend(tally, reply.usage))
+                .and_then(|r| r.into_turn())
+            {
+                Err(error) => error,
+                Ok(Turn::Tool { .. }) => crate::error::Error::internal("a reply is not a turn of the model"),
+                Ok(Turn::User { text, .. } | Turn::Assistant { text, .. }) => match self
+                    .expects
+                    .accept(&*scope.host, &text, Origin::Model, made >= self.retry.attempts)
+                    .await
+                {
+                    Err(error) if error.code == Code::InvalidOutput => {
+                        let correction =
+                            Turn::user(format!("{}\nAnswer again, with that corrected.", error.message));
+                        self.turns.truncate(asked);
+                        self.turns.extend([Turn::assistant(text), correction]);
+                        body = self.encode(connection)?;
+                        error
+                    }
+                    outcome => return outcome,
+                },
+            };
             if echoed.take() {
                 scope.host.notify(Note::DiscardText);
             }
@@ -111,6 +114,6 @@ impl Ask<'_> {
 
     fn encode(&self, connection: Connection) -> Result<Bytes> {
         let schema = self.expects.schema.and_then(|schema| schema.wire.as_ref());
-        connection.encode(&Request { system: &self.system, turns: &self.turns, schema })
+        connection.encode(&Request { system: &self.system, turns: &self.turns, schema, tools: &[] })
     }
 }

@@ -63,7 +63,7 @@ async fn answer(
         agent.recall.remember(host, content, role, json!({})).await?;
     }
     if remember {
-        agent.history.borrow_mut().extend([Turn::user(prompt), Turn::Assistant { text: answer.clone() }]);
+        agent.history.borrow_mut().extend([Turn::user(prompt), Turn::assistant(answer.clone())]);
     }
     Ok(answer)
 }

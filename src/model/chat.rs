@@ -4,13 +4,16 @@ use std::borrow::Cow;
 
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
+use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Value, json};
 
+use super::call_pieces::{Drafts, Piece};
 use super::endpoint::Endpoint;
-use super::format::{Format, Stream, Text, parse, unreadable};
-use super::{Ending, Reply, Request, Settings, Turn, failure};
-use crate::error::Result;
+use super::format::{Format, Reader, Stream, Text, arguments_text, parse, text_of, to_body, unreadable};
+use super::{Reply, Request, Settings, ToolCall, Turn, failure};
+use crate::error::{Error, Result};
 use crate::host::Usage;
+use crate::output::{tool_parameters, wire_name};
 
 pub struct Chat;
 
@@ -18,6 +21,8 @@ pub struct Chat;
 struct Body<'a> {
     model: &'a str,
     messages: Vec<Message<'a>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    tools: Vec<Tool<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     temperature: Option<f64>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -33,13 +38,51 @@ struct Body<'a> {
 }
 
 #[derive(Serialize)]
-#[serde(tag = "role", content = "content", rename_all = "snake_case")]
+#[serde(tag = "role", rename_all = "snake_case")]
 enum Message<'a> {
-    System(&'a str),
-    User(&'a str),
+    System {
+        content: &'a str,
+    },
+    User {
+        content: &'a str,
+    },
     #[serde(rename = "user")]
-    UserParts(Vec<Part<'a>>),
-    Assistant(&'a str),
+    UserParts {
+        content: Vec<Part<'a>>,
+    },
+    Assistant(Assistant<'a>),
+    Tool {
+        tool_call_id: &'a str,
+        content: &'a str,
+    },
+    #[serde(untagged)]
+    Raw(&'a RawValue),
+}
+
+#[derive(Serialize)]
+struct Assistant<'a> {
+    content: Option<&'a str>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    tool_calls: Vec<SentCall<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reasoning_content: Option<&'a str>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    reasoning_details: Vec<Value>,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename = "function")]
+struct SentCall<'a> {
+    id: &'a str,
+    function: SentFunction<'a>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    extra_content: Option<Box<RawValue>>,
+}
+
+#[derive(Serialize)]
+struct SentFunction<'a> {
+    name: String,
+    arguments: &'a str,
 }
 
 #[derive(Serialize)]
@@ -52,6 +95,19 @@ enum Part<'a> {
 #[derive(Serialize)]
 struct ImageUrl<'a> {
     url: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    detail: Option<&'a str>,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "type", content = "function", rename_all = "snake_case")]
+enum Tool<'a> {
+    Function {
+        name: &'a str,
+        #[serde(skip_serializing_if = "str::is_empty")]
+        description: &'a str,
+        parameters: Value,
+    },
 }
 
 #[derive(Serialize)]
@@ -60,12 +116,92 @@ enum ResponseFormat<'a> {
     JsonSchema { name: &'a str, schema: &'a Value, strict: bool },
 }
 
+impl Format for Chat {
+    fn path(&self) -> &'static str {
+        "/chat/completions"
+    }
+
+    fn encode(&self, endpoint: &Endpoint, settings: &Settings, request: &Request) -> Result<Vec<u8>> {
+        let mut messages = Vec::with_capacity(request.turns.len() + 1);
+        messages.extend((!request.system.is_empty()).then_some(Message::System { content: request.system }));
+        for turn in request.turns {
+            add_messages(turn, settings, &mut messages);
+        }
+        let tools = request.tools.iter().map(|tool| Tool::Function {
+            name: &tool.name,
+            description: &tool.description,
+            parameters: tool_parameters(&tool.parameters),
+        });
+        to_body(&Body {
+            model: &endpoint.model,
+            messages,
+            tools: tools.collect(),
+            temperature: settings.temperature,
+            max_tokens: settings.max_tokens.filter(|_| !endpoint.counts_completion_tokens),
+            max_completion_tokens: settings.max_tokens.filter(|_| endpoint.counts_completion_tokens),
+            response_format: request.schema.map(|schema| ResponseFormat::JsonSchema {
+                name: &schema.name,
+                schema: &schema.json,
+                strict: schema.strict,
+            }),
+            stream: settings.stream,
+            stream_options: settings.stream.then(|| json!({ "include_usage": true })),
+        })
+    }
+
+    fn reader(&self) -> Box<dyn Reader> {
+        Box::<ChatReader>::default()
+    }
+}
+
+fn add_messages<'a>(turn: &'a Turn, settings: &'a Settings, messages: &mut Vec<Message<'a>>) {
+    match turn {
+        Turn::User { text, images } if images.is_empty() => messages.push(Message::User { content: text }),
+        Turn::User { text, images } => {
+            let detail = settings.image_detail.as_deref();
+            let images = images.iter().map(|url| Part::ImageUrl { image_url: ImageUrl { url, detail } });
+            messages.push(Message::UserParts {
+                content: [Part::Text { text }].into_iter().chain(images).collect(),
+            });
+        }
+        Turn::Assistant { raw: Some(raw), .. } => messages.push(Message::Raw(raw)),
+        Turn::Assistant { text, calls, .. } => messages.push(Message::Assistant(Assistant::new(text, calls))),
+        Turn::Tool { results } => {
+            messages.extend(
+                results
+                    .iter()
+                    .map(|result| Message::Tool { tool_call_id: &result.id, content: &result.text }),
+            );
+        }
+    }
+}
+
+impl<'a> Assistant<'a> {
+    fn new(text: &'a str, calls: &'a [ToolCall]) -> Self {
+        let sent = calls.iter().map(|call| SentCall {
+            id: &call.id,
+            function: SentFunction {
+                name: wire_name(&call.name),
+                arguments: call.sendable_arguments().get(),
+            },
+            extra_content: None,
+        });
+        Self {
+            content: (calls.is_empty() || !text.is_empty()).then_some(text),
+            tool_calls: sent.collect(),
+            reasoning_content: None,
+            reasoning_details: Vec::new(),
+        }
+    }
+}
+
 /// A whole reply or one chunk of a stream.
 #[derive(Deserialize)]
 struct Completion<'a> {
     #[serde(borrow)]
     choices: Option<Vec<Choice<'a>>>,
     usage: Option<TokenCounts>,
+    x_groq: Option<GroqExtras>,
     error: Option<IgnoredAny>,
 }
 
@@ -82,91 +218,146 @@ struct Choice<'a> {
 struct Content<'a> {
     #[serde(borrow)]
     content: Option<Text<'a>>,
-    refusal: Option<String>,
+    refusal: Option<Text<'a>>,
+    tool_calls: Option<Vec<Call<'a>>>,
+    reasoning_content: Option<Text<'a>>,
+    reasoning_details: Option<Vec<&'a RawValue>>,
+}
+
+#[derive(Deserialize)]
+struct Call<'a> {
+    index: Option<i64>,
+    #[serde(borrow)]
+    id: Option<Text<'a>>,
+    function: Option<Function<'a>>,
+    extra_content: Option<&'a RawValue>,
+}
+
+#[derive(Default, Deserialize)]
+struct Function<'a> {
+    #[serde(borrow)]
+    name: Option<Text<'a>>,
+    arguments: Option<&'a RawValue>,
+}
+
+#[derive(Deserialize)]
+struct GroqExtras {
+    usage: Option<TokenCounts>,
 }
 
 #[derive(Deserialize)]
 struct TokenCounts {
     prompt_tokens: Option<u64>,
     completion_tokens: Option<u64>,
+    total_tokens: Option<u64>,
 }
 
-impl Format for Chat {
-    fn path(&self) -> &'static str {
-        "/chat/completions"
-    }
-
-    fn encode(
-        &self,
-        endpoint: &Endpoint,
-        settings: &Settings,
-        request: &Request,
-    ) -> serde_json::Result<Vec<u8>> {
-        let system = (!request.system.is_empty()).then_some(Message::System(request.system));
-        serde_json::to_vec(&Body {
-            model: &endpoint.model,
-            messages: system.into_iter().chain(request.turns.iter().map(message)).collect(),
-            temperature: settings.temperature,
-            max_tokens: settings.max_tokens.filter(|_| !endpoint.counts_completion_tokens),
-            max_completion_tokens: settings.max_tokens.filter(|_| endpoint.counts_completion_tokens),
-            response_format: request.schema.map(|schema| ResponseFormat::JsonSchema {
-                name: &schema.name,
-                schema: &schema.json,
-                strict: schema.strict,
-            }),
-            stream: settings.stream,
-            stream_options: settings.stream.then(|| json!({ "include_usage": true })),
-        })
-    }
-
-    fn read_whole(&self, body: &str) -> Result<Reply> {
-        let mut reply = Reply::default();
-        if add(body, &mut reply, true)? { Ok(reply) } else { Err(unreadable(body)) }
-    }
-
-    fn read_event(&self, data: &str, reply: &mut Reply) -> Result<Stream> {
-        if data == "[DONE]" {
-            return Ok(Stream::Ended);
-        }
-        // Anything but an object is one of the many spellings of a keep-alive.
-        if data.starts_with('{') {
-            add(data, reply, false)?;
-        }
-        Ok(Stream::Open)
+impl TokenCounts {
+    fn usage(&self) -> Usage {
+        // xAI counts reasoning in the total alone.
+        let rest =
+            self.total_tokens.zip(self.prompt_tokens).map(|(total, input)| total.saturating_sub(input));
+        Usage::tokens(self.prompt_tokens.unwrap_or(0), self.completion_tokens.max(rest).unwrap_or(0))
     }
 }
 
-fn message(turn: &Turn) -> Message<'_> {
-    match turn {
-        Turn::User { text, images } if images.is_empty() => Message::User(text),
-        Turn::User { text, images } => {
-            let images = images.iter().map(|url| Part::ImageUrl { image_url: ImageUrl { url } });
-            Message::UserParts([Part::Text { text }].into_iter().chain(images).collect())
+#[derive(Default)]
+struct ChatReader {
+    drafts: Drafts,
+    /// DeepSeek wants this back with the calls that it led to.
+    reasoning_content: Option<String>,
+    /// And OpenRouter these.
+    reasoning_details: Vec<Box<RawValue>>,
+}
+
+impl Reader for ChatReader {
+    fn read_whole(&mut self, body: &str, reply: &mut Reply) -> Result<()> {
+        if self.add(body, reply, true)? { Ok(()) } else { Err(unreadable(body)) }
+    }
+
+    fn read_event(&mut self, data: &str, reply: &mut Reply) -> Result<Stream> {
+        self.add(data, reply, false).map(|_| Stream::Open)
+    }
+
+    fn finish(self: Box<Self>, reply: &mut Reply) -> Result<()> {
+        let (calls, extras): (Vec<_>, Vec<_>) =
+            self.drafts.0.into_iter().map(|draft| (draft.call, draft.extra_content)).unzip();
+        reply.set_calls(calls);
+        let has_reasoning = self.reasoning_content.is_some() || !self.reasoning_details.is_empty();
+        if extras.iter().any(|extra| has_reasoning || extra.is_some()) {
+            let mut message = Assistant::new(&reply.text, &reply.calls);
+            message.reasoning_content = self.reasoning_content.as_deref();
+            message.reasoning_details = join_details(&self.reasoning_details)?;
+            message.tool_calls.iter_mut().zip(extras).for_each(|(call, extra)| call.extra_content = extra);
+            reply.raw = Some(to_raw_value(&Message::Assistant(message)).map_err(Error::internal)?);
         }
-        Turn::Assistant { text } => Message::Assistant(text),
+        Ok(())
     }
 }
 
-/// Adds a completion or chunk to `reply`, and says whether it held a choice.
-fn add(json: &str, reply: &mut Reply, whole: bool) -> Result<bool> {
-    let completion: Completion = parse(json)?;
-    if completion.error.is_some() {
-        return Err(failure::from_body(None, json));
+impl ChatReader {
+    /// Adds a completion or chunk to `reply`, and says whether it held a choice.
+    fn add(&mut self, json: &str, reply: &mut Reply, whole: bool) -> Result<bool> {
+        let completion: Completion = parse(json)?;
+        if completion.error.is_some() {
+            return Err(failure::from_body(None, json));
+        }
+        if let Some(counts) = completion.usage.or(completion.x_groq.and_then(|extras| extras.usage)) {
+            reply.usage = counts.usage();
+        }
+        let Some(choice) = completion.choices.into_iter().flatten().next() else { return Ok(false) };
+        // Some servers repeat the whole message in a stream's last chunk.
+        let message = choice.message.filter(|_| reply.text.is_empty() && self.drafts.0.is_empty());
+        if let Some(content) = if whole { message.or(choice.delta) } else { choice.delta.or(message) } {
+            self.add_content(content, reply, whole)?;
+        }
+        reply.end_for(choice.finish_reason.as_deref().unwrap_or_default());
+        Ok(true)
     }
-    if let Some(counts) = completion.usage {
-        reply.usage = Usage::tokens(counts.prompt_tokens.unwrap_or(0), counts.completion_tokens.unwrap_or(0));
+
+    fn add_content(&mut self, content: Content, reply: &mut Reply, whole: bool) -> Result<()> {
+        reply.text.push_str(text_of(&content.content));
+        reply.refuse(text_of(&content.refusal));
+        if let Some(Text(more)) = content.reasoning_content {
+            reply.other_bytes += more.len();
+            self.reasoning_content.get_or_insert_default().push_str(&more);
+        }
+        for detail in content.reasoning_details.into_iter().flatten() {
+            reply.other_bytes += detail.get().len();
+            self.reasoning_details.push(detail.to_owned());
+        }
+        for Call { index, id, function, extra_content } in content.tool_calls.into_iter().flatten() {
+            let Function { name, arguments } = function.unwrap_or_default();
+            let arguments = &*arguments_text(arguments)?;
+            let piece = Piece { index, id: text_of(&id), name: text_of(&name), arguments, extra_content };
+            reply.other_bytes += piece.id.len() + piece.name.len() + arguments.len();
+            if whole { self.drafts.open(&piece) } else { self.drafts.add(&piece) }
+        }
+        Ok(())
     }
-    let Some(choice) = completion.choices.into_iter().flatten().next() else { return Ok(false) };
-    // Some servers repeat the whole message in a stream's last chunk.
-    let message = choice.message.filter(|_| reply.text.is_empty());
-    if let Some(content) = if whole { message.or(choice.delta) } else { choice.delta.or(message) } {
-        reply.text.push_str(&content.content.unwrap_or_default().0);
-        match (content.refusal.filter(|refusal| !refusal.is_empty()), &mut reply.ending) {
-            (Some(more), Some(Ending::Filtered(refusal))) => refusal.push_str(&more),
-            (Some(refusal), ending) => *ending = Some(Ending::Filtered(refusal)),
-            (None, _) => {}
+}
+
+/// A stream splits each reasoning block, and a block's signature holds only for the whole of it.
+fn join_details(pieces: &[Box<RawValue>]) -> Result<Vec<Value>> {
+    let mut blocks: Vec<Value> = Vec::new();
+    for piece in pieces {
+        let piece: Value = parse(piece.get())?;
+        let continues = |last: &&mut Value| {
+            matches!(piece["type"].as_str(), Some("reasoning.text" | "reasoning.summary"))
+                && (&last["type"], &last["index"]) == (&piece["type"], &piece["index"])
+                && last["signature"].as_str().is_none_or(str::is_empty)
+        };
+        let Some(last) = blocks.last_mut().filter(continues) else {
+            blocks.push(piece);
+            continue;
+        };
+        for (key, value) in piece.as_object().into_iter().flatten() {
+            match (key.as_str(), &mut last[key], value) {
+                (_, _, Value::Null) => {}
+                ("text" | "summary", Value::String(text), Value::String(more)) => text.push_str(more),
+                (_, field, _) => *field = value.clone(),
+            }
         }
     }
-    reply.end_for(choice.finish_reason.as_deref().unwrap_or_default())?;
-    Ok(true)
+    Ok(blocks)
 }

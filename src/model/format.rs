@@ -3,7 +3,9 @@
 use std::borrow::Cow;
 use std::fmt;
 
+use serde::Serialize;
 use serde::de::{Deserialize, Deserializer, SeqAccess, Visitor};
+use serde_json::value::RawValue;
 
 use super::endpoint::Endpoint;
 use super::{Reply, Request, Settings};
@@ -12,21 +14,36 @@ use crate::error::{Code, Error, Result, excerpt};
 pub trait Format: Sync {
     /// Appended to the base URL.
     fn path(&self) -> &'static str;
-    fn encode(
-        &self,
-        endpoint: &Endpoint,
-        settings: &Settings,
-        request: &Request,
-    ) -> serde_json::Result<Vec<u8>>;
-    fn read_whole(&self, body: &str) -> Result<Reply>;
-    /// Adds one server-sent event to `reply`.
-    fn read_event(&self, data: &str, reply: &mut Reply) -> Result<Stream>;
+    fn encode(&self, endpoint: &Endpoint, settings: &Settings, request: &Request) -> Result<Vec<u8>>;
+    fn reader(&self) -> Box<dyn Reader>;
+}
+
+/// Reads one reply. Text goes into `reply` as it comes, and calls at the finish.
+pub trait Reader: Send {
+    fn read_whole(&mut self, body: &str, reply: &mut Reply) -> Result<()>;
+    /// Reads a server-sent event whose data is a JSON object.
+    fn read_event(&mut self, data: &str, reply: &mut Reply) -> Result<Stream>;
+    fn finish(self: Box<Self>, reply: &mut Reply) -> Result<()>;
 }
 
 #[derive(PartialEq)]
 pub enum Stream {
     Open,
     Ended,
+}
+
+pub fn to_body(body: &impl Serialize) -> Result<Vec<u8>> {
+    serde_json::to_vec(body).map_err(Error::internal)
+}
+
+/// A call's arguments should be JSON in a string, but some servers send the JSON itself.
+pub fn arguments_text(arguments: Option<&RawValue>) -> Result<Cow<'_, str>> {
+    let json = arguments.map_or("", RawValue::get);
+    Ok(if json.starts_with('"') { parse::<Text>(json)?.0 } else { json.into() })
+}
+
+pub fn text_of<'a>(text: &'a Option<Text>) -> &'a str {
+    text.as_ref().map_or("", |text| &text.0)
 }
 
 pub fn parse<'a, T: Deserialize<'a>>(json: &'a str) -> Result<T> {

@@ -10,7 +10,7 @@ use serde::de::IgnoredAny;
 use sse_core::{SseDecoder, SseEvent};
 use tokio::time::timeout;
 
-use super::format::{Format, Stream, unreadable};
+use super::format::{Format, Reader, Stream, unreadable};
 use super::{Reply, failure, tokens};
 use crate::error::{Code, Error, Result};
 
@@ -93,15 +93,16 @@ impl Transport {
             start = start.slice_ref(after_keep_alives(&start));
             check_size(start.len())?;
         }
-        if !b"{[<".contains(&start[0]) {
-            return self.read_stream(response, start, tokens).await;
+        let (mut reader, mut reply) = (self.format.reader(), Reply::default());
+        if b"{[<".contains(&start[0]) {
+            let mut body = Vec::from(start);
+            self.read_rest(&mut response, &mut body).await?;
+            reader.read_whole(&String::from_utf8_lossy(&body), &mut reply)?;
+            tokens.filter(|_| !reply.text.is_empty()).inspect(|tokens| _ = tokens.send(reply.text.clone()));
+        } else {
+            self.read_stream(response, start, &mut *reader, &mut reply, tokens).await?;
         }
-        let mut body = Vec::from(start);
-        self.read_rest(&mut response, &mut body).await?;
-        let reply = self.format.read_whole(&String::from_utf8_lossy(&body))?;
-        if let Some(tokens) = tokens {
-            let _ = tokens.send(reply.text.clone());
-        }
+        reader.finish(&mut reply)?;
         Ok(reply)
     }
 
@@ -123,22 +124,25 @@ impl Transport {
         &self,
         mut response: Response,
         start: Bytes,
+        reader: &mut dyn Reader,
+        reply: &mut Reply,
         tokens: Option<tokens::Sender>,
-    ) -> Result<Reply> {
+    ) -> Result<()> {
         let mut decoder = SseDecoder::with_limit(LARGEST_REPLY.try_into().map_err(Error::internal)?);
-        let mut reply = Reply::default();
         let mut next = Some(start.clone());
         let mut grace_ends = None;
         loop {
             let closed = next.is_none();
             // A last event that lacks its blank line still counts.
             let mut chunk = next.unwrap_or(Bytes::from_static(b"\n\n"));
-            let known = reply.text.len();
-            let stream = self.read_events(&mut decoder, &mut chunk, &mut reply);
-            check_size(reply.text.len())?;
-            if reply.text.len() > known {
+            let (known, size) = (reply.text.len(), reply.size());
+            let stream = read_events(&mut decoder, &mut chunk, reader, reply);
+            check_size(reply.size())?;
+            if reply.size() > size {
                 // Some servers give a finish reason with every chunk.
                 grace_ends = None;
+            }
+            if reply.text.len() > known {
                 tokens.as_ref().inspect(|tokens| _ = tokens.send(reply.text[known..].to_owned()));
             }
             match stream {
@@ -148,9 +152,9 @@ impl Transport {
                         GRACE,
                         async move { while let Ok(Some(_)) = response.chunk().await {} },
                     ));
-                    return Ok(reply);
+                    return Ok(());
                 }
-                _ if closed && reply.ending.is_some() => return Ok(reply),
+                _ if closed && reply.ending.is_some() => return Ok(()),
                 _ if closed && !start.contains(&b':') => {
                     return Err(unreadable(&String::from_utf8_lossy(&start)));
                 }
@@ -166,19 +170,6 @@ impl Transport {
                 self.unless_silent(response.chunk()).await?
             };
         }
-    }
-
-    fn read_events(&self, decoder: &mut SseDecoder, chunk: &mut Bytes, reply: &mut Reply) -> Result<Stream> {
-        while let Some(event) = decoder.next(chunk) {
-            let SseEvent::Message(event) = event.map_err(|_| too_large())? else { continue };
-            if event.event == "error" {
-                return Err(failure::from_body(None, &event.data));
-            }
-            if self.format.read_event(event.data.trim(), reply)? == Stream::Ended {
-                return Ok(Stream::Ended);
-            }
-        }
-        Ok(Stream::Open)
     }
 
     /// The user's own timeout covers the whole exchange, and replaces this one.
@@ -204,6 +195,26 @@ impl Transport {
         }
         text
     }
+}
+
+fn read_events(
+    decoder: &mut SseDecoder,
+    chunk: &mut Bytes,
+    reader: &mut dyn Reader,
+    reply: &mut Reply,
+) -> Result<Stream> {
+    while let Some(event) = decoder.next(chunk) {
+        let SseEvent::Message(event) = event.map_err(|_| too_large())? else { continue };
+        if event.event == "error" {
+            return Err(failure::from_body(None, &event.data));
+        }
+        let data = event.data.trim();
+        // Anything else but an object is one of the many spellings of a keep-alive.
+        if data == "[DONE]" || (data.starts_with('{') && reader.read_event(data, reply)? == Stream::Ended) {
+            return Ok(Stream::Ended);
+        }
+    }
+    Ok(Stream::Open)
 }
 
 /// Passes over white space and whole comment lines.

@@ -1,5 +1,6 @@
 //! One request to a model and its reply, whatever the provider.
 
+mod call_pieces;
 mod chat;
 mod client;
 pub mod embeddings;
@@ -9,20 +10,24 @@ mod format;
 mod http;
 mod own;
 mod providers;
+mod reply;
 mod tokens;
+mod turn;
 
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use bytes::Bytes;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use tokio::sync::OnceCell;
 
 use self::endpoint::Endpoint;
+pub use self::reply::Reply;
+#[allow(unused_imports)]
+pub use self::turn::{Request, ToolCall, ToolResult, Turn, WireTool};
 use crate::background;
-use crate::error::{Code, Error, Result};
-use crate::host::{Callback, Host, Usage};
-use crate::output::WireSchema;
+use crate::error::Result;
+use crate::host::{Callback, Host};
 
 /// How to reach a model and what to ask of it. Not `Debug`, since it holds a key.
 #[derive(Clone, Default, Deserialize)]
@@ -37,6 +42,8 @@ pub struct Settings {
     /// Milliseconds for one whole request.
     pub timeout: Option<f64>,
     pub stream: bool,
+    /// `low`, `high` or `auto`.
+    pub image_detail: Option<String>,
 }
 
 /// Which model: one by name, or the user's own object.
@@ -46,78 +53,6 @@ pub struct Settings {
 pub enum Llm {
     Named(String),
     Own(Callback),
-}
-
-#[derive(Clone, Debug, Serialize)]
-#[serde(tag = "role", rename_all = "camelCase")]
-pub enum Turn {
-    User { text: Rc<str>, images: Vec<Rc<str>> },
-    Assistant { text: Rc<str> },
-}
-
-impl Turn {
-    pub fn user(text: impl Into<Rc<str>>) -> Self {
-        Self::User { text: text.into(), images: Vec::new() }
-    }
-}
-
-pub struct Request<'a> {
-    pub system: &'a str,
-    pub turns: &'a [Turn],
-    pub schema: Option<&'a WireSchema>,
-}
-
-#[derive(Debug, Default)]
-pub struct Reply {
-    pub text: String,
-    /// Absent while a stream has not said how it ends.
-    pub ending: Option<Ending>,
-    pub usage: Usage,
-}
-
-#[derive(Debug, PartialEq)]
-pub enum Ending {
-    Complete,
-    TokenLimit,
-    /// Withheld or cut by the provider, for the reason given.
-    Filtered(String),
-}
-
-impl Reply {
-    /// Notes the reason that a server gave for the end of its answer.
-    fn end_for(&mut self, reason: &str) -> Result<()> {
-        match reason {
-            "" => {}
-            "length" | "max_tokens" | "model_length" => self.ending = Some(Ending::TokenLimit),
-            "content_filter" | "content-filter" => self.ending = Some(Ending::Filtered(reason.into())),
-            "error" | "abort" | "insufficient_system_resource" => {
-                return Err(Error::new(
-                    Code::ServerError,
-                    format!("The server broke off its answer: \"{reason}\"."),
-                ));
-            }
-            _ => _ = self.ending.get_or_insert(Ending::Complete),
-        }
-        Ok(())
-    }
-
-    /// The text, if it is a whole answer.
-    pub fn into_text(self) -> Result<String> {
-        match self.ending {
-            Some(Ending::TokenLimit) => Err(Error::new(
-                Code::Truncated,
-                "The answer was cut off by the token limit. Raise maxTokens or ask for less.",
-            )),
-            Some(Ending::Filtered(reason)) => Err(Error::new(
-                Code::ContentFiltered,
-                format!("The provider's content filter stopped the answer: {reason}"),
-            )),
-            _ if self.text.trim().is_empty() => {
-                Err(Error::new(Code::EmptyAnswer, "The model's answer was blank."))
-            }
-            _ => Ok(self.text),
-        }
-    }
 }
 
 /// A model as the user named it. The environment is read at its first call.
@@ -178,7 +113,7 @@ impl Connection<'_> {
             Self::Http(endpoint, settings) => endpoint.format.encode(endpoint, settings, request),
             Self::Own(_, settings) => own::encode(settings, request),
         };
-        body.map(Bytes::from).map_err(Error::internal)
+        body.map(Bytes::from)
     }
 
     /// Makes one attempt. `on_text` is given the answer in pieces as it is written.
@@ -200,7 +135,7 @@ impl Connection<'_> {
             }
             Self::Own(callback, settings) => {
                 let reply = Box::pin(own::send(host, callback, settings, &body)).await?;
-                on_text.inspect(|on_text| on_text(reply.text.clone()));
+                on_text.filter(|_| !reply.text.is_empty()).inspect(|on_text| on_text(reply.text.clone()));
                 Ok(reply)
             }
         }

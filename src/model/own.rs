@@ -7,26 +7,35 @@ use futures::future::{Either, select};
 use serde::Deserialize;
 use serde_json::json;
 
-use super::{Reply, Request, Settings, failure};
+use super::format::to_body;
+use super::{Reply, Request, Settings, ToolCall, failure};
 use crate::background;
 use crate::error::{Code, Error, Result};
 use crate::host::{Callback, Host, Usage};
+use crate::output::tool_parameters;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct OwnReply {
     text: String,
+    calls: Vec<ToolCall>,
     finish_reason: Option<String>,
-    usage: Option<Usage>,
+    usage: Usage,
 }
 
-pub fn encode(settings: &Settings, request: &Request) -> serde_json::Result<Vec<u8>> {
-    serde_json::to_vec(&json!({
+pub fn encode(settings: &Settings, request: &Request) -> Result<Vec<u8>> {
+    let tools = request.tools.iter().map(|tool| {
+        let parameters = tool_parameters(&tool.parameters);
+        json!({ "name": tool.name, "description": tool.description, "parameters": parameters })
+    });
+    to_body(&json!({
         "system": request.system,
         "turns": request.turns,
+        "tools": tools.collect::<Vec<_>>(),
         "schema": request.schema.map(|schema| &schema.json),
         "temperature": settings.temperature,
         "maxTokens": settings.max_tokens,
+        "imageDetail": settings.image_detail,
         "timeout": settings.timeout,
     }))
 }
@@ -42,12 +51,9 @@ pub async fn send(host: &dyn Host, callback: Callback, settings: &Settings, body
     };
     let reply: OwnReply =
         answer.into_json(Code::ServerError).map_err(|error| error.within("The llm object failed"))?;
-    let usage = reply.usage.unwrap_or_default();
-    let mut ended = Reply {
-        text: reply.text,
-        ending: None,
-        usage: Usage::tokens(usage.input_tokens, usage.output_tokens),
-    };
-    ended.end_for(&reply.finish_reason.unwrap_or_default())?;
+    let usage = Usage::tokens(reply.usage.input_tokens, reply.usage.output_tokens);
+    let mut ended = Reply { text: reply.text, usage, ..Reply::default() };
+    ended.set_calls(reply.calls);
+    ended.end_for(&reply.finish_reason.unwrap_or_default());
     Ok(ended)
 }

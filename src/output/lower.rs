@@ -33,6 +33,7 @@ const STRICT_KEYWORDS: [&str; 24] = [
 ];
 const STRICT_FORMATS: [&str; 9] =
     ["date-time", "time", "date", "duration", "email", "hostname", "ipv4", "ipv6", "uuid"];
+const COMBINATORS: [&str; 3] = ["anyOf", "oneOf", "allOf"];
 const DEFINITIONS: [&str; 2] = ["$defs", "definitions"];
 
 #[derive(Debug)]
@@ -61,8 +62,75 @@ impl WireSchema {
 }
 
 /// Providers allow letters, digits, `_` and `-`, up to 64 of them.
-fn wire_name(name: &str) -> String {
+pub fn wire_name(name: &str) -> String {
     name.chars().take(64).map(|c| if c.is_ascii_alphanumeric() || c == '-' { c } else { '_' }).collect()
+}
+
+/// A tool's parameters as every provider takes them: a plain object at the root, and `items` on each array.
+pub fn tool_parameters(schema: &Value) -> Value {
+    let mut root = schema.as_object().cloned().unwrap_or_default();
+    root.shift_remove("$schema");
+    root.entry("type").or_insert("object".into());
+    root.entry("properties").or_insert_with(|| json!({}));
+    let alternatives = COMBINATORS.iter().filter_map(|key| schema[key].as_array()).flatten();
+    for (key, property) in alternatives.filter_map(|one| one["properties"].as_object()).flatten() {
+        if let Some(properties) = root["properties"].as_object_mut() {
+            // Where the alternatives disagree, the description has the rule.
+            let listed = properties.entry(key).or_insert_with(|| property.clone());
+            if listed != property && schema["properties"].get(key).is_none() {
+                *listed = json!({});
+            }
+        }
+    }
+    describe_instead(&mut root, |key, _| COMBINATORS.contains(&key) || ["enum", "not"].contains(&key));
+    let mut root = Value::Object(root);
+    each_schema(&mut root, &mut |keywords| {
+        if has_type(keywords, "array") {
+            keywords.entry("items").or_insert_with(|| json!({}));
+        }
+    });
+    root
+}
+
+/// Visits `schema` and then each schema that is still inside it.
+fn each_schema(schema: &mut Value, visit: &mut impl FnMut(&mut Map<String, Value>)) {
+    let Some(keywords) = schema.as_object_mut() else { return };
+    visit(keywords);
+    for (key, value) in keywords {
+        match (key.as_str(), value) {
+            ("properties" | "$defs" | "definitions", Value::Object(named)) => {
+                named.values_mut().for_each(|one| each_schema(one, visit));
+            }
+            ("anyOf" | "oneOf" | "allOf" | "prefixItems" | "items", Value::Array(listed)) => {
+                listed.iter_mut().for_each(|one| each_schema(one, visit));
+            }
+            ("items" | "additionalProperties", one) => each_schema(one, visit),
+            _ => {}
+        }
+    }
+}
+
+/// Moves the keywords that a provider would refuse into the description, where the model still reads them.
+fn describe_instead(keywords: &mut Map<String, Value>, refused: impl Fn(&str, &Value) -> bool) {
+    let mut moved = Map::new();
+    keywords.retain(|key, value| {
+        let keep = !refused(key, value);
+        if !keep {
+            moved.insert(key.clone(), value.take());
+        }
+        keep
+    });
+    if !moved.is_empty() {
+        let said = keywords.get("description").and_then(Value::as_str).unwrap_or_default();
+        let description = format!("{said}\n\nMust also fit: {}", Value::Object(moved));
+        keywords.insert("description".into(), description.trim_start().into());
+    }
+}
+
+fn has_type(keywords: &Map<String, Value>, kind: &str) -> bool {
+    keywords.get("type").is_some_and(|named| {
+        named == kind || named.as_array().is_some_and(|all| all.iter().any(|one| one == kind))
+    })
 }
 
 fn wrap(mut inner: Value) -> Value {
@@ -110,9 +178,7 @@ fn repoint_refs(schema: &mut Value) {
 fn is_strict(schema: &Value) -> bool {
     let Some(keywords) = schema.as_object() else { return false };
     let has = |key| keywords.contains_key(key);
-    let is = |kind: &str| {
-        schema["type"] == kind || schema["type"].as_array().is_some_and(|all| all.contains(&kind.into()))
-    };
+    let is = |kind| has_type(keywords, kind);
     let mut children = (["properties", "$defs", "definitions"].into_iter())
         .filter_map(|key| schema[key].as_object())
         .flat_map(Map::values)

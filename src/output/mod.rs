@@ -11,7 +11,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 pub use self::decision::Choices;
-pub use self::lower::WireSchema;
+pub use self::lower::{WireSchema, tool_parameters, wire_name};
 use crate::background;
 use crate::error::{Code, Error, Result, excerpt};
 use crate::host::{Callback, Host, Parsed};

@@ -1,0 +1,84 @@
+//! A conversation, in no provider's form.
+
+use std::rc::Rc;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+use crate::output::WireSchema;
+
+#[derive(Clone, Debug, Serialize)]
+#[serde(tag = "role", rename_all = "camelCase")]
+pub enum Turn {
+    User {
+        text: Rc<str>,
+        images: Vec<Rc<str>>,
+    },
+    Assistant {
+        text: Rc<str>,
+        #[serde(skip_serializing_if = "Vec::is_empty")]
+        calls: Vec<ToolCall>,
+        /// The turn in its provider's own form, which is sent back in place of `text` and `calls`.
+        /// Only the model that wrote it can read it.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        raw: Option<Rc<RawValue>>,
+    },
+    /// One result for each call of the turn before, in order.
+    #[allow(dead_code)]
+    Tool {
+        results: Vec<ToolResult>,
+    },
+}
+
+impl Turn {
+    pub fn user(text: impl Into<Rc<str>>) -> Self {
+        Self::User { text: text.into(), images: Vec::new() }
+    }
+
+    pub fn assistant(text: impl Into<Rc<str>>) -> Self {
+        Self::Assistant { text: text.into(), calls: Vec::new(), raw: None }
+    }
+}
+
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+pub struct ToolCall {
+    pub id: String,
+    pub name: String,
+    /// As the model wrote them, which need not be JSON.
+    pub arguments: String,
+}
+
+impl ToolCall {
+    /// The arguments if they are a JSON object, else an empty one: servers refuse a history with anything else.
+    pub(super) fn sendable_arguments(&self) -> &RawValue {
+        let as_object =
+            |json| serde_json::from_str::<&RawValue>(json).ok().filter(|raw| raw.get().starts_with('{'));
+        as_object(&self.arguments).or_else(|| as_object("{}")).unwrap_or(RawValue::NULL)
+    }
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct ToolResult {
+    pub id: String,
+    pub name: String,
+    pub text: Rc<str>,
+    pub failed: bool,
+}
+
+#[derive(Clone, Debug)]
+#[allow(dead_code)]
+pub struct WireTool {
+    /// One that providers allow.
+    pub name: String,
+    pub description: String,
+    /// An object schema as the user wrote it. Each format lowers it.
+    pub parameters: Value,
+}
+
+pub struct Request<'a> {
+    pub system: &'a str,
+    pub turns: &'a [Turn],
+    pub schema: Option<&'a WireSchema>,
+    pub tools: &'a [&'a WireTool],
+}
