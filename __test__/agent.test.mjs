@@ -145,6 +145,14 @@ for (const [where, place] of [
   });
 }
 
+test('headers are merged over llmConfig.headers', async (t) => {
+  const { server, agent } = await fixture(t);
+  const llmConfig = { headers: { 'x-shared': 'config', 'x-both': 'config' } };
+  await agent({ llmConfig, headers: { 'x-own': 'agent', 'x-both': 'agent' } }).chat('hi');
+  const { headers } = server.requests[0];
+  assert.deepEqual([headers['x-shared'], headers['x-own'], headers['x-both']], ['config', 'agent', 'agent']);
+});
+
 test('a base URL may end in a slash or carry a query', async (t) => {
   const { server, agent } = await fixture(t);
   await agent({ baseUrl: `${server.baseUrl}/` }).chat('hi');

@@ -150,3 +150,37 @@ test('an agent keeps the name and instructions it was given', () => {
   const agent = new Agent({ name: 'scribe', instructions: 'write' });
   assert.deepEqual([agent.name, agent.instructions], ['scribe', 'write']);
 });
+
+test("the methods of a class's instance keep their this, as a handler and as hooks", async (t) => {
+  class Audit {
+    #log;
+    constructor(log) {
+      this.#log = log;
+    }
+    onTaskStart() {
+      this.#log.push('start');
+    }
+    onTaskComplete() {
+      this.#log.push('complete');
+    }
+  }
+  class Greeter {
+    #word = 'hello';
+    hooks = new Audit(log);
+    handler() {
+      return this.#word;
+    }
+    callback() {
+      log.push(this.#word);
+    }
+  }
+  const { team } = await fixture(t);
+  const log = [];
+  assert.deepEqual(await team([new Greeter()], { hooks: new Audit(log) }).start(), ['hello']);
+  assert.deepEqual(log, ['start', 'start', 'complete', 'complete', 'hello']);
+});
+
+test('an empty list of tasks runs nothing', async (t) => {
+  const { server, team } = await fixture(t);
+  assert.deepEqual([await team([]).start(), server.requests], [[], []]);
+});

@@ -103,6 +103,11 @@ test('no part of a key survives where a long message is shortened', async (t) =>
   }
 });
 
+test('a key that the server quotes in part is masked', async (t) => {
+  const { agent } = await fixture(t, [failure(401, { message: `Bad key ${KEY.slice(0, -4)}...` })]);
+  await assert.rejects(agent({ apiKey: KEY }).chat('hi'), { message: /"Bad key \[redacted\]\.\.\."/ });
+});
+
 test('printing an agent, a task or a team shows no key', async (t) => {
   const { server, agent, team } = await fixture(t);
   const agents = [

@@ -102,6 +102,9 @@ for (const [what, handler, message] of [
   ['rejects', async () => explode(), /exploded/],
   ['rejects with a string', () => Promise.reject('plain words'), /plain words/],
   ['returns what JSON cannot hold', () => circle, /circular/i],
+  ['returns a Response', () => new Response('unread'), /Response.*read it first/],
+  ['returns a generator', function* () {}, /Generator.*read it first/],
+  ['returns an async generator', async function* () {}, /AsyncGenerator.*read it first/],
 ]) {
   test(`a handler that ${what} fails its task, with one warning`, async (t) => {
     const { team, warnings } = await fixture(t);
@@ -153,6 +156,18 @@ test('variables keep their identity from handler to handler', async (t) => {
     assert.equal(seen[name], value);
     assert.equal(report.variables[name], value);
   }
+});
+
+test("a team's top-level arrays and plain objects are copied for each run, and no deeper", async (t) => {
+  const { team } = await fixture(t);
+  const variables = { list: [circle], counts: { runs: 0 }, index: new Map() };
+  const change = ({ variables: { list, counts } }) => [list.push('more'), ++counts.runs];
+  const crew = team([step('change', change)], { variables });
+  const [first, second] = [await crew.run(), await crew.run()];
+  assert.deepEqual([...first.outputs, ...second.outputs], ['[2,1]', '[2,1]']);
+  assert.deepEqual([variables.list.length, variables.counts.runs], [1, 0]);
+  assert.equal(second.variables.list[0], circle);
+  assert.equal(second.variables.index, variables.index);
 });
 
 test('a lone surrogate is accepted anywhere and sent as U+FFFD', async (t) => {

@@ -129,6 +129,17 @@ test('an input that is neither text nor variables is refused', async (t) => {
   assert.equal(error.code, 'INVALID_OPTION');
 });
 
+for (const [what, input, message] of [
+  ['a Map', new Map([['topic', 'whales']]), /text or an object of variables/],
+  ['{ signal }', { signal: new AbortController().signal }, /second argument/],
+]) {
+  test(`${what} as the input is refused`, async (t) => {
+    const { server, team } = await fixture(t);
+    await assert.rejects(team(['one']).start(input), { code: 'INVALID_OPTION', message });
+    assert.equal(server.requests.length, 0);
+  });
+}
+
 for (const [owner, typo, meant, build] of [
   ['task', 'dependOn', 'dependsOn', ({ team }, extra) => team([ask('one', extra), ask('two', extra)])],
   ['team', 'concurency', 'concurrency', ({ team }, extra) => team(['one'], extra)],

@@ -1,5 +1,7 @@
 import assert from 'node:assert/strict';
+import { once } from 'node:events';
 import { test } from 'node:test';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { Agent, PraisonError, Team } from 'praisonai';
 import { ask, gate, rejection } from './support/fixture.mjs';
 
@@ -82,4 +84,21 @@ test("it can be a team's llm", async () => {
     verbose: false,
   });
   assert.deepEqual(await team.start(), ['shared']);
+});
+
+for (const finishReason of ['length', 'max_tokens']) {
+  test(`a finishReason of ${finishReason} fails the call`, async () => {
+    await assert.rejects(agentOn(() => ({ text: 'cut', finishReason })).chat('hi'), { code: 'TRUNCATED' });
+  });
+}
+
+test('timeout fails the call and aborts its signal', async () => {
+  let aborted;
+  const generateText = ({ signal }) => {
+    aborted = once(signal, 'abort');
+    return sleep(10_000, { text: 'late' }, { signal });
+  };
+  await assert.rejects(agentOn(generateText, { timeout: 20, maxRetries: 1 }).chat('hi'), { code: 'TIMEOUT' });
+  const [{ target }] = await aborted;
+  assert.equal(target.reason.name, 'TimeoutError');
 });

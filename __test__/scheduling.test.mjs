@@ -210,3 +210,13 @@ test('two hundred calls at once each get their own answer', async (t) => {
     prompts.map((prompt) => `re ${prompt}`),
   );
 });
+
+test("onError: 'stop' holds when the task fails by a dependency", async (t) => {
+  const { team } = await fixture(t);
+  const report = await team([
+    step('root', explode),
+    step('guard', ownName, { dependsOn: ['root'], onError: 'stop' }),
+    step('later', ownName),
+  ]).run();
+  assert.deepEqual([report.status, ...statuses(report)], ['failed', 'root: failed', 'guard: failed']);
+});

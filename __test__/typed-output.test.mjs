@@ -60,6 +60,8 @@ for (const [what, text] of [
   ['two different values that fit', '{"title":"One"} or {"title":"Two"}'],
   ['its only value inside reasoning', '<think>{"title":"Draft"}</think> No idea.'],
   ['a fitting value only as part of a broken one', '{"items":[{"title":"Inner"},'],
+  ['a fitting value under a bare key', '{draft: {"title":"Inner"}, title: "Outer"}'],
+  ['a fitting value under a single-quoted key', `{'draft': {"title":"Inner"}}`],
 ]) {
   test(`an answer with ${what} is asked for again`, async (t) => {
     const { task } = await typed(t, [text, VALUE]);
@@ -191,4 +193,54 @@ test("an agent's outputSchema applies to its tasks, unless they have their own",
   const own = ask('own', { outputPydantic: z.object({ n: z.number() }) });
   const { tasks } = await team(['inherits', own], { agents: [agent({ outputSchema: TITLED })] }).run();
   assert.deepEqual([tasks[0].parsed, tasks[1].parsed], [{ title: 'Whales' }, { n: 1 }]);
+});
+
+for (const [text, type] of [
+  ['I cannot say. The form would be {} here.', 'object'],
+  ['I cannot say, as [1] explains.', 'array'],
+]) {
+  test(`"${text}" holds no ${type}`, async (t) => {
+    const { task } = await typed(t, text, { type });
+    assert.deepEqual([task.error.code, task.parsed], ['INVALID_OUTPUT', undefined]);
+  });
+}
+
+test("only a model's answer is taken out of { value }, never a handler's or the cache's", async (t) => {
+  const { team } = await fixture(t, '{"value":{"value":1}}');
+  const outputPydantic = { anyOf: [{ type: 'number' }, { type: 'object' }] };
+  const crew = team([
+    ask('model', { outputPydantic, caching: true }),
+    step('handler', () => ({ value: 1 }), { outputPydantic }),
+  ]);
+  const [first, second] = [await crew.run(), await crew.run()];
+  assert.deepEqual([...first.outputs, ...second.outputs], Array(4).fill('{"value":1}'));
+  assert.equal(second.tasks[0].cached, true);
+});
+
+test('a schema with no JSON Schema keyword is refused', async (t) => {
+  const { team } = await fixture(t);
+  for (const outputPydantic of [{ title: 'string' }, { name: z.string() }]) {
+    assert.throws(() => team([ask('shape', { outputPydantic })]), {
+      code: 'INVALID_OPTION',
+      message: /no JSON Schema keyword/,
+    });
+  }
+});
+
+test('a Zod schema is sent even if one field has no JSON form', async (t) => {
+  const schema = z.object({ title: z.string(), day: z.coerce.date() });
+  const { task, format } = await typed(t, '{"title":"Whales","day":"2024-01-02"}', schema);
+  assert.deepEqual(Object.keys(format.json_schema.schema.properties), ['title', 'day']);
+  assert.deepEqual(task.parsed, { title: 'Whales', day: new Date('2024-01-02') });
+});
+
+test("a handler's variables are published only once its output fits the schema", async (t) => {
+  const { team } = await fixture(t);
+  const results = [
+    { output: { title: 7 }, variables: { refused: true } },
+    { output: { title: 'Whales' }, variables: { accepted: true } },
+  ];
+  const shape = step('shape', () => results.shift(), { outputPydantic: TITLED, maxRetries: 2 });
+  const { outputs } = await team([shape, step('read', ({ variables }) => Object.keys(variables))]).run();
+  assert.deepEqual(outputs, [VALUE, '["accepted"]']);
 });

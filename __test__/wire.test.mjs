@@ -60,6 +60,12 @@ for (const [what, reply] of [
   ['a whole JSON body in its place', json(completion(TEXT))],
   ['a whole JSON body labelled as a stream', raw(JSON.stringify(completion(TEXT), null, 2))],
   [
+    'a whole JSON body on a socket left open',
+    raw(JSON.stringify(completion(TEXT)), { type: 'application/json', finish: 'hold' }),
+  ],
+  ['a whole JSON body after a comment line', raw([': working\n\n', JSON.stringify(completion(TEXT))])],
+  ['a last chunk that repeats the whole message', raw(FIRST + SECOND + event(completion(TEXT)) + DONE)],
+  [
     'every byte in a packet of its own',
     trickle(`data: {"choices":[{"delta":{"content":"${TEXT}"}}]}\r\n\r\ndata: [DONE]\r\n\r\n`),
   ],
@@ -118,6 +124,20 @@ test('a stream cut at any byte gives the whole text or a failure, never a part',
     if (length < textEnds + STOP.length) allowed.push('CONNECTION', 'BAD_RESPONSE');
     assert.ok(allowed.includes(outcome), `cut at ${length}: ${outcome}`);
   }
+});
+
+test('a finish reason on every chunk does not cut a slow stream', async (t) => {
+  const slowly = async (response) => {
+    response.writeHead(200, { 'content-type': 'text/event-stream' });
+    // In all, longer than the second for which a finished answer waits.
+    for (const content of '12345678') {
+      response.write(chunk({ content }, 'stop'));
+      await sleep(200);
+    }
+    response.end(DONE);
+  };
+  const { agent } = await fixture(t, [slowly]);
+  assert.equal(await agent({ maxRetries: 1 }).chat('hi'), '12345678');
 });
 
 test('an error event that is final is not tried again', async (t) => {
