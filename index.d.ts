@@ -287,13 +287,13 @@ interface Hooks {
 interface LoopOptions {
   /** The run variable that holds a list. The task runs once for each item. */
   loopOver?: string;
-  /** A CSV, TSV, JSON Lines or text file. The task runs once for each row. Slots in the path are filled. */
+  /** A CSV, TSV, JSON Lines or text file. The task runs once for each row. Variables in the path are filled. */
   inputFile?: string;
   /** The slot that stands for the item. Default: `item`. */
   loopVar?: string;
   /** The most items that run at once. Default: the team's. */
   concurrency?: number;
-  /** Milliseconds for which a loop probes a server that is down before it stops. Default: 60,000. */
+  /** Milliseconds for which a loop probes a server that is down before it stops. Default: 60,000, or 5,000 if it has never answered. */
   outageTimeout?: number;
   /** Whether the file has a header row. Default: worked out from the columns that the task names. */
   header?: boolean;
@@ -302,14 +302,14 @@ interface LoopOptions {
   /** The file's encoding, such as `windows-1252`, when it cannot be told. */
   encoding?: string;
 }
-/** One task or several, which all run. `[]` or `'exit'` ends the path. */
+/** One task or several, which all run. `'exit'` ends the path, as does `[]` anywhere but in `nextTasks`. */
 type Targets = TaskReference | readonly TaskReference[];
 /** Where each decision leads. The key `default` is taken when no other matches. */
 type RoutingTable = Readonly<Record<string, Targets | undefined>>;
 interface RoutingOptions {
   /** The walk begins here. Default: at the first task. */
   isStart?: boolean;
-  /** What runs after this task, unless its table or its `when` decides. */
+  /** What runs after this task, unless its table or its `when` decides. `[]` is the default: it falls through. */
   nextTasks?: Targets;
   /** Routes by the answer, or by its JSON field `decision`. */
   routing?: RoutingTable;

@@ -26,7 +26,10 @@ export class Entries {
 
   /** Gives a loop's own entry its items, and their joined text and values when someone asks. */
   closeLoop(visit: number, entry: Entry): void {
-    const items = (entry.items = this.#itemsOf(visit));
+    const byIndex: (Entry | undefined)[] = this.#itemsOf(visit);
+    // Items that were cancelled or never began leave holes.
+    const items = (byIndex.includes(undefined) ? byIndex.filter(Boolean) : byIndex) as Entry[];
+    entry.items = items;
     if (!hasResult(entry)) return;
     defineLazy(entry, 'raw', () =>
       items
@@ -50,7 +53,7 @@ export class Entries {
       const itemsStandIn =
         entry.items !== undefined && !entry.error && (hasResult(entry) || entry.status === 'failed');
       if (entry.items)
-        for (const item of entry.items) if (item && turnIsDue(item, itemsStandIn)) await setImmediate();
+        for (const item of entry.items) if (turnIsDue(item, itemsStandIn)) await setImmediate();
       if (!itemsStandIn && turnIsDue(entry, true)) await setImmediate();
     }
     return { tasks, outputs };

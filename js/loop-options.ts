@@ -4,13 +4,13 @@ import { amount, check, concurrencyCheck, flag, name, wireLimit, type Checks } f
 export interface LoopOptions {
   /** The run variable that holds a list. The task runs once for each item. */
   loopOver?: string;
-  /** A CSV, TSV, JSON Lines or text file. The task runs once for each row. Slots in the path are filled. */
+  /** A CSV, TSV, JSON Lines or text file. The task runs once for each row. Variables in the path are filled. */
   inputFile?: string;
   /** The slot that stands for the item. Default: `item`. */
   loopVar?: string;
   /** The most items that run at once. Default: the team's. */
   concurrency?: number;
-  /** Milliseconds for which a loop probes a server that is down before it stops. Default: 60,000. */
+  /** Milliseconds for which a loop probes a server that is down before it stops. Default: 60,000, or 5,000 if it has never answered. */
   outageTimeout?: number;
   /** Whether the file has a header row. Default: worked out from the columns that the task names. */
   header?: boolean;

@@ -1,9 +1,9 @@
 import type { EdgesSpec } from './generated/wire';
-import { isObject } from './json';
+import { isObject, isRecord } from './json';
 import { check, either, flag, listOf, name, type Check, type Checks } from './options';
 import type { TaskReference } from './task-options';
 
-/** One task or several, which all run. `[]` or `'exit'` ends the path. */
+/** One task or several, which all run. `'exit'` ends the path, as does `[]` anywhere but in `nextTasks`. */
 export type Targets = TaskReference | readonly TaskReference[];
 
 /** Where each decision leads. The key `default` is taken when no other matches. */
@@ -12,7 +12,7 @@ export type RoutingTable = Readonly<Record<string, Targets | undefined>>;
 export interface RoutingOptions {
   /** The walk begins here. Default: at the first task. */
   isStart?: boolean;
-  /** What runs after this task, unless its table or its `when` decides. */
+  /** What runs after this task, unless its table or its `when` decides. `[]` is the default: it falls through. */
   nextTasks?: Targets;
   /** Routes by the answer, or by its JSON field `decision`. */
   routing?: RoutingTable;
@@ -27,7 +27,7 @@ export interface RoutingOptions {
 export const taskCheck: Check = check('a task', (value) => name.test(value) || isObject(value));
 const targets = either(taskCheck, listOf('tasks or their names', taskCheck));
 const table = check('an object of decisions, each with the tasks that it leads to', (value) => {
-  return isObject(value) && Object.values(value).every(targets.test);
+  return isRecord(value) && Object.values(value).every(targets.test);
 });
 
 export const routingChecks: Checks<RoutingOptions> = {
@@ -49,7 +49,7 @@ export function edgesSpec(
     to ? [to].flat().map((target) => nameOf(field, target)) : undefined;
   const rows = Object.entries({ ...condition, ...routing });
   return {
-    table: rows.length > 0 ? rows.map(([decision, to]) => [decision, names('routing', to)!]) : undefined,
+    table: routing || condition ? rows.map(([decision, to]) => [decision, names('routing', to)!]) : undefined,
     when,
     thenTask: names('thenTask', thenTask),
     elseTask: names('elseTask', elseTask),

@@ -17,6 +17,12 @@ export const ask = (name, options) => ({ name, description: name, ...options });
 /** A task that runs `handler`, with its name as its description. */
 export const step = (name, handler, options) => ask(name, { handler, ...options });
 
+/** A task whose output is its name. */
+export const named = (name, options) => step(name, () => name, options);
+
+/** A task whose output is its prompt. */
+export const shows = (name, options) => step(name, ({ input }) => input, options);
+
 /** A handler that throws. */
 export function explode() {
   throw new Error('exploded');

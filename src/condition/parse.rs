@@ -32,6 +32,42 @@ pub fn expression(text: &str) -> Parsed<Expression> {
     if parser.rest.is_empty() { Ok(expression) } else { Err(parser.expected("and, or or a comparison")) }
 }
 
+/// An operand as written. What it stands for depends on its place.
+enum Token<'a> {
+    Slot(&'a str),
+    Quoted(&'a str),
+    /// A number, `true`, `false` or `null`.
+    Scalar(&'a str, Value),
+    Word(&'a str),
+}
+
+impl Token<'_> {
+    /// What is asked about: a word is a variable.
+    fn subject(self) -> Operand {
+        match self {
+            Self::Word(name) => Operand::Variable(name.into()),
+            other => other.object(),
+        }
+    }
+
+    /// What it is compared with: a word is text.
+    fn object(self) -> Operand {
+        match self {
+            Self::Slot(name) => Operand::Variable(name.into()),
+            Self::Quoted(text) | Self::Word(text) => Operand::Literal(text.into()),
+            Self::Scalar(_, value) => Operand::Literal(value),
+        }
+    }
+
+    /// What is looked for: `007` and `TRUE` keep their spelling. As text they still equal 7 and true in a list.
+    fn sought(self) -> Operand {
+        match self {
+            Self::Scalar(written, _) if written != "null" => Operand::Literal(written.into()),
+            other => other.object(),
+        }
+    }
+}
+
 struct Parser<'a> {
     /// Never starts with white space.
     rest: &'a str,
@@ -60,10 +96,11 @@ impl<'a> Parser<'a> {
     }
 
     fn term(&mut self) -> Parsed<Expression> {
-        self.depth += 1;
-        let term = if self.depth > DEEPEST {
+        if self.depth > DEEPEST {
             return Err(format!("it nests deeper than the limit of {DEEPEST}"));
-        } else if self.take("not") || self.take("!") {
+        }
+        self.depth += 1;
+        let term = if self.take("not") || self.take("!") {
             Expression::Not(Box::new(self.term()?))
         } else if self.take("(") {
             let inner = self.any()?;
@@ -76,25 +113,36 @@ impl<'a> Parser<'a> {
     }
 
     fn comparison(&mut self) -> Parsed<Expression> {
-        let left = self.operand(|word| Operand::Variable(word.into()))?;
+        let left = self.token()?;
         let negated = self.take("not");
         let Some((_, operator)) = OPERATORS.into_iter().find(|(symbol, _)| self.take(symbol)) else {
-            return if negated { Err(self.expected("in or contains")) } else { Ok(Expression::IsTrue(left)) };
+            let alone = Expression::IsTrue(left.subject());
+            return if negated { Err(self.expected("in or contains")) } else { Ok(alone) };
         };
-        let compare =
-            Expression::Compare(left, operator, self.operand(|word| Operand::Literal(word.into()))?);
+        let right = self.token()?;
+        // A word on the right is text, except in `80 < score` and `x in tags`, where that could not be meant.
+        let (left, right) = match (operator, &left) {
+            (Operator::In, Token::Word(_)) => (left.subject(), right.subject()),
+            (Operator::In, _) => (left.sought(), right.subject()),
+            (_, Token::Quoted(_) | Token::Scalar(..)) => (left.subject(), right.subject()),
+            (Operator::Contains, _) => (left.subject(), right.sought()),
+            _ => (left.subject(), right.object()),
+        };
+        let compare = Expression::Compare(left, operator, right);
         Ok(if negated { Expression::Not(Box::new(compare)) } else { compare })
     }
 
-    fn operand(&mut self, bare_word: fn(&str) -> Operand) -> Parsed<Operand> {
+    fn token(&mut self) -> Parsed<Token<'a>> {
         for (open, close) in [("{{", "}}"), ("'{{", "}}'"), ("\"{{", "}}\"")] {
-            if let Some(name) = self.enclosed(open, close)? {
-                return Ok(Operand::Variable(name.trim().into()));
+            match self.enclosed(open, close)?.map(str::trim) {
+                Some("") => return Err("a {{slot}} needs a name".into()),
+                Some(name) => return Ok(Token::Slot(name)),
+                None => {}
             }
         }
         for quote in ["'", "\""] {
             if let Some(text) = self.enclosed(quote, quote)? {
-                return Ok(Operand::Literal(text.into()));
+                return Ok(Token::Quoted(text));
             }
         }
         let word = self.word();
@@ -102,9 +150,9 @@ impl<'a> Parser<'a> {
             return Err(self.expected("a value"));
         }
         self.skip(word.len());
-        let literal = serde_json::from_str::<Value>(&word.to_ascii_lowercase()).ok();
+        let scalar = serde_json::from_str::<Value>(&word.to_ascii_lowercase()).ok();
         let number = || word.parse().ok().and_then(serde_json::Number::from_f64).map(Value::Number);
-        Ok(literal.or_else(number).map_or_else(|| bare_word(word), Operand::Literal))
+        Ok(scalar.or_else(number).map_or(Token::Word(word), |value| Token::Scalar(word, value)))
     }
 
     fn enclosed(&mut self, open: &str, close: &str) -> Parsed<Option<&'a str>> {

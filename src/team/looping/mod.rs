@@ -1,6 +1,7 @@
 //! A loop task: its items go through the task's pipeline, a bounded number at a time, and fail singly.
 
 mod outage;
+mod pairing;
 mod source;
 
 use std::cell::OnceCell;
@@ -13,25 +14,33 @@ use self::source::Items;
 use super::outcome::{Outcome, Trouble};
 use super::pool::{Event, Pool};
 use crate::background;
-use crate::error::{Code, Error, Result};
+use crate::error::{Error, Result};
 use crate::host::{Details, TaskStatus};
 use crate::output::Accepted;
-use crate::task::{Context, Item, ItemOutputs, Loop, Output, Trace, Unit, Variables};
+use crate::task::{Context, Item, ItemOutputs, Loop, Output, SourceId, Trace, Unit, Variables};
 
 pub async fn run(unit: &Unit<'_>, looping: &Loop, team_concurrency: usize) -> Outcome {
+    let mut opened = None;
     let outcome = async {
         let variables = unit.variables().await?;
         let items = Items::open(unit, looping, &variables).await?;
+        opened = Some((items.id.clone(), items.total));
         let mut pass = Pass::new(unit, looping, &variables, items)?;
         pass.drive(looping.concurrency.unwrap_or(team_concurrency)).await;
         pass.conclude().await
     };
-    let (outcome, error) = match outcome.await {
+    let (mut outcome, error) = match outcome.await {
         Ok(outcome) => (outcome, None),
         Err(error) => (Outcome::failed(error.clone()), Some(error)),
     };
+    // A failed loop still says what it ran over, so that the next loop over the same does not run unpaired.
+    outcome.output = outcome.output.or_else(|| opened.map(|(id, total)| output_of(id, vec![None; total])));
     unit.run.report(unit.place(), Details { status: outcome.status, error, ..Details::default() });
     outcome
+}
+
+fn output_of(source: SourceId, outputs: Vec<Option<Rc<str>>>) -> Output {
+    Output::Items(Rc::new(ItemOutputs { source, outputs, joined: OnceCell::new() }))
 }
 
 /// One pass over a loop's items.
@@ -59,29 +68,28 @@ struct Held<'a> {
     error: Error,
 }
 
+enum Attempt {
+    First,
+    /// A held item tests the server, and may be held again.
+    Probe(Trace),
+    /// A held item runs once more, now that the server is back.
+    Last(Trace),
+}
+
 enum Ended<'a> {
-    Reported { index: usize, outcome: Result<Accepted>, reached_server: bool },
+    Reported {
+        index: usize,
+        outcome: Result<Accepted>,
+        made_request: bool,
+    },
     Held(Box<Held<'a>>),
+    /// The run was stopped before it began.
+    Unstarted,
 }
 
 impl<'a> Pass<'a> {
     fn new(whole: &'a Unit, looping: &'a Loop, variables: &'a Variables, items: Items) -> Result<Self> {
-        let mut context = whole.context.clone();
-        // The publisher's result is usually the whole list, which every item would pay for again.
-        context.earlier.retain(|earlier| Some(earlier.visit) != items.publisher);
-        context.previous = context.previous.filter(|&previous| Some(previous) != items.publisher);
-        for earlier in &context.earlier {
-            let Output::Items(partner) = &earlier.output else { continue };
-            if partner.source == items.id && partner.outputs.len() != items.total {
-                let message = format!(
-                    "It reads {} items where \"{}\" read {}, so they cannot be paired. Give both the same header option.",
-                    items.total,
-                    earlier.name,
-                    partner.outputs.len()
-                );
-                return Err(Error::new(Code::BadFile, message));
-            }
-        }
+        let context = pairing::shared_context(whole, &items)?;
         Ok(Self {
             whole,
             looping,
@@ -101,51 +109,55 @@ impl<'a> Pass<'a> {
         let mut pool = Pool::new(concurrency);
         let mut probe_is_due = false;
         loop {
-            while pool.has_room()
-                && self.may_start()
-                && (std::mem::take(&mut probe_is_due) || !self.outage.is_on())
-            {
+            while pool.has_room() && self.may_start() && (probe_is_due || !self.outage.is_on()) {
                 match self.next().await {
-                    Ok(Some((unit, trace))) => pool.start(perform(unit, trace, self.variables)),
+                    Ok(Some((unit, attempt))) => {
+                        probe_is_due = false;
+                        pool.start(perform(unit, attempt, self.variables));
+                    }
                     Ok(None) => pool.count_start(),
                     Err(error) => self.halt = Some(error),
                 }
             }
             match pool.event().await {
                 Event::Ended(Ended::Held(held)) => self.outage.hold(*held),
-                Event::Ended(Ended::Reported { index, outcome, reached_server }) => {
+                Event::Ended(Ended::Reported { index, outcome, made_request }) => {
+                    let reached_server = made_request && !outcome.as_ref().is_err_and(Error::suggests_outage);
                     self.record(index, outcome);
                     if reached_server {
                         self.release_held().await;
                     }
+                    // An item that made no request told nothing about the server.
+                    probe_is_due = !made_request && self.outage.is_probing();
                 }
-                Event::Room => {}
+                Event::Ended(Ended::Unstarted) | Event::Room => {}
                 Event::Empty if self.may_start() => probe_is_due = self.wait_to_probe().await,
                 Event::Empty => break,
             }
         }
-        for held in self.outage.end().into_iter().chain(std::mem::take(&mut self.second_chances)) {
-            self.give_up_on(held).await;
-        }
+        self.give_up_on_all().await;
     }
 
     fn may_start(&self) -> bool {
         self.halt.is_none()
             && !self.whole.run.stopped.get()
-            && self.items.remaining() + self.second_chances.len() > 0
+            && (self.items.remaining() + self.second_chances.len() > 0 || self.outage.is_probing())
     }
 
     /// The next item to run, or `None` if it failed without running.
-    async fn next(&mut self) -> Result<Option<(Unit<'a>, Option<Trace>)>> {
+    async fn next(&mut self) -> Result<Option<(Unit<'a>, Attempt)>> {
         if let Some(Held { unit, trace, .. }) = self.second_chances.pop_front() {
-            return Ok(Some((unit, Some(trace))));
+            return Ok(Some((unit, Attempt::Last(trace))));
+        }
+        if self.items.remaining() == 0 {
+            return Ok(self.outage.take_oldest().map(|held| (held.unit, Attempt::Probe(held.trace))));
         }
         let (index, value) = self.items.take(self.whole.run.host()).await?;
         self.outputs.push(None);
         let item = Some(Item { index, looping: self.looping, value });
         let mut unit = Unit { item, context: self.context.clone(), ..*self.whole };
-        match self.pair(&mut unit, index) {
-            Ok(()) => Ok(Some((unit, None))),
+        match pairing::pair(&mut unit.context, &self.items.id, index) {
+            Ok(()) => Ok(Some((unit, Attempt::First))),
             Err(error) => {
                 let details =
                     Details { status: TaskStatus::Failed, error: Some(error.clone()), ..Details::default() };
@@ -154,21 +166,6 @@ impl<'a> Pass<'a> {
                 Ok(None)
             }
         }
-    }
-
-    /// Of an earlier loop over the same items, shows this item only its own output.
-    fn pair(&self, unit: &mut Unit, index: usize) -> Result<()> {
-        for earlier in &mut unit.context.earlier {
-            let Output::Items(partner) = &earlier.output else { continue };
-            if partner.source == self.items.id {
-                let failed = || {
-                    Error::new(Code::DependencyFailed, format!("This item failed in \"{}\".", earlier.name))
-                };
-                earlier.output = Output::Text(partner.outputs[index].clone().ok_or_else(failed)?);
-                unit.context.previous_is_partner |= unit.context.previous == Some(earlier.visit);
-            }
-        }
-        Ok(())
     }
 
     fn record(&mut self, index: usize, outcome: Result<Accepted>) {
@@ -201,24 +198,30 @@ impl<'a> Pass<'a> {
         self.record(unit.place().item.unwrap_or_default(), outcome);
     }
 
-    /// Says whether to try another item, and halts the loop if not.
+    async fn give_up_on_all(&mut self) {
+        for held in self.outage.end().into_iter().chain(std::mem::take(&mut self.second_chances)) {
+            self.give_up_on(held).await;
+        }
+    }
+
+    /// Says whether to try another item. When time is up, it halts a loop that has items unattempted.
     async fn wait_to_probe(&mut self) -> bool {
         let Some(error) =
             self.outage.last_held().filter(|_| self.outage.is_on()).map(|held| held.error.clone())
         else {
             return false;
         };
-        if !self.outage.is_probing() {
-            let name = &self.whole.task.name;
-            self.whole
-                .run
-                .host()
-                .warn(format!("Task \"{name}\" pauses until the server answers again: {error}"));
-        }
-        self.halt = match self.outage.pause(Instant::now()) {
-            Some(pause) => background::sleep(pause).await.err(),
-            None => Some(error),
+        let is_first = !self.outage.is_probing();
+        let Some(pause) = self.outage.pause(Instant::now()) else {
+            self.halt = (self.items.remaining() > 0).then_some(error);
+            self.give_up_on_all().await;
+            return false;
         };
+        if is_first {
+            let Unit { run, task, .. } = self.whole;
+            run.host().warn(format!("Task \"{}\" pauses until the server answers again: {error}", task.name));
+        }
+        self.halt = background::sleep(pause).await.err();
         self.halt.is_none()
     }
 
@@ -239,12 +242,9 @@ impl<'a> Pass<'a> {
         if failures > 0 && failures == items.total {
             return Ok(Outcome { status: TaskStatus::Failed, output: None, route: 0, trouble });
         }
-        let output = Output::Items(Rc::new(ItemOutputs {
-            source: items.id,
-            outputs: self.outputs,
-            joined: OnceCell::new(),
-        }));
-        let route = whole.route_after(&output).await?;
+        let output = output_of(items.id, self.outputs);
+        // No route is followed after a stop, and what `when` names may never have been published.
+        let route = if whole.run.stopped.get() { 0 } else { whole.route_after(&output).await? };
         Ok(Outcome {
             status: TaskStatus::with_result(whole.degraded || failures > 0),
             output: Some(output),
@@ -254,22 +254,22 @@ impl<'a> Pass<'a> {
     }
 }
 
-/// Runs an item. It has a `trace` already if this is its second chance, and then gets no third.
-async fn perform<'a>(unit: Unit<'a>, trace: Option<Trace>, variables: &Variables) -> Ended<'a> {
-    let may_be_held = trace.is_none();
-    let mut trace = match trace {
-        Some(trace) => trace,
-        None => unit.begin().await,
+async fn perform<'a>(unit: Unit<'a>, attempt: Attempt, variables: &Variables) -> Ended<'a> {
+    let may_be_held = !matches!(attempt, Attempt::Last(_));
+    let mut trace = match attempt {
+        // It was queued behind the item that stopped the run.
+        Attempt::First if unit.run.stopped.get() => return Ended::Unstarted,
+        Attempt::First => unit.begin().await,
+        Attempt::Probe(trace) | Attempt::Last(trace) => trace,
     };
     match unit.produce(variables, &mut trace).await {
         Err(error) if may_be_held && error.suggests_outage() => {
             Ended::Held(Box::new(Held { unit, trace, error }))
         }
         outcome => {
-            let reached_server =
-                trace.tally.usage.requests > 0 && !outcome.as_ref().is_err_and(Error::suggests_outage);
+            let made_request = trace.tally.usage.requests > 0;
             unit.complete(&outcome, trace).await;
-            Ended::Reported { index: unit.place().item.unwrap_or_default(), outcome, reached_server }
+            Ended::Reported { index: unit.place().item.unwrap_or_default(), outcome, made_request }
         }
     }
 }

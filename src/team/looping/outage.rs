@@ -2,8 +2,10 @@
 //!
 //! Items that ran out of attempts on the network are held. A string of them is an outage: the loop
 //! then tries one new item at a time, since the held ones may simply be items that the server chokes
-//! on. When one gets through, the held items are run again.
+//! on, and the held ones in turn once there are no others. When one gets through, the held items are
+//! run again.
 
+use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
 const STRING: usize = 3;
@@ -14,7 +16,7 @@ const PATIENCE: Duration = Duration::from_secs(60);
 const PATIENCE_WITH_NO_ANSWER: Duration = Duration::from_secs(5);
 
 pub struct Outage<T> {
-    held: Vec<T>,
+    held: VecDeque<T>,
     /// When probing began, and the next pause.
     probing: Option<(Instant, Duration)>,
     has_answered: bool,
@@ -24,27 +26,31 @@ pub struct Outage<T> {
 impl<T> Outage<T> {
     pub fn new(patience_ms: Option<f64>) -> Self {
         let patience = patience_ms.map(|ms| Duration::from_millis(ms as u64));
-        Self { held: Vec::new(), probing: None, has_answered: false, patience }
+        Self { held: VecDeque::new(), probing: None, has_answered: false, patience }
     }
 
     pub fn is_on(&self) -> bool {
-        self.held.len() >= STRING
+        self.held.len() >= STRING || self.is_probing()
     }
 
     pub fn is_probing(&self) -> bool {
-        self.probing.is_some()
+        self.probing.is_some() && !self.held.is_empty()
     }
 
     pub fn hold(&mut self, item: T) {
-        self.held.push(item);
+        self.held.push_back(item);
     }
 
     pub fn last_held(&self) -> Option<&T> {
-        self.held.last()
+        self.held.back()
+    }
+
+    pub fn take_oldest(&mut self) -> Option<T> {
+        self.held.pop_front()
     }
 
     /// The server has answered. Gives back the held items.
-    pub fn end(&mut self) -> Vec<T> {
+    pub fn end(&mut self) -> VecDeque<T> {
         self.has_answered = true;
         self.probing = None;
         std::mem::take(&mut self.held)

@@ -39,7 +39,7 @@ impl Routes {
         let mut starts: Vec<usize> = (0..nodes.len()).filter(|&task| nodes[task].is_start).collect();
         let mut targets: Vec<_> = nodes.iter().map(|node| node.routes.clone()).collect();
         if starts.iter().all(|&start| nodes[start].routes.is_empty()) {
-            add_fall_throughs(&order, &mut targets);
+            add_fall_throughs(nodes, &order, &mut targets);
         }
         if starts.is_empty() {
             starts.extend(order.first());
@@ -86,9 +86,9 @@ fn fall_through_order(nodes: &[Node]) -> Vec<usize> {
     dependencies_first(&nodes.iter().map(movable).collect::<Vec<_>>(), &declared).unwrap_or(declared)
 }
 
-/// Leads each task that has no routes to the next one that is not a branch of an earlier task.
-fn add_fall_throughs(order: &[usize], targets: &mut [Vec<Vec<usize>>]) {
-    let mut is_branch = vec![false; targets.len()];
+/// Leads each task that has no routes to the next one that is neither a start nor a branch of an earlier task.
+fn add_fall_throughs(nodes: &[Node], order: &[usize], targets: &mut [Vec<Vec<usize>>]) {
+    let mut is_branch: Vec<bool> = nodes.iter().map(|node| node.is_start).collect();
     let mut waiting: Vec<usize> = Vec::new();
     for &task in order {
         if !is_branch[task] {

@@ -3,7 +3,8 @@
 //! A node is live while it has been reached and has not ended, or waits for a node that is live.
 //! A reached node starts when none that it waits for is live.
 
-use std::collections::VecDeque;
+use std::cmp::Reverse;
+use std::collections::{HashSet, VecDeque};
 
 use super::{Routes, breadth_first};
 use crate::host::TaskStatus;
@@ -198,10 +199,17 @@ impl<'a> Walk<'a> {
                 _ => carried.push(from),
             }
         }
-        // Of a task that a cycle ran several times, only the last result holds.
-        carried.retain(|&from| visits.latest[visits.all[from].task] == Some(from));
-        carried.sort_by_key(|&from| order(from));
-        carried.dedup();
+        // Of a task that a cycle ran several times, the last visit to lead here holds. It gives way to a
+        // later one that failed, or that this task depends on.
+        carried.sort_by_key(|&from| (visits.all[from].task, Reverse(from)));
+        carried.dedup_by_key(|from| visits.all[*from].task);
+        carried.retain(|&from| {
+            let sender = visits.all[from].task;
+            visits.latest[sender].is_none_or(|latest| {
+                latest == from
+                    || visits.has_result(latest) && !self.nodes[task].dependencies.contains(&sender)
+            })
+        });
 
         let mut inputs: Vec<usize> = visits.dependencies_of(task).collect();
         let previous = carried.last().or(inputs.last()).copied();
@@ -215,7 +223,7 @@ impl<'a> Walk<'a> {
         state.latest_visit = Some(visits.reach(task, previous, inputs));
         state.phase = Phase::Running;
 
-        let mut parents = std::collections::HashSet::new();
+        let mut parents = HashSet::new();
         arrivals.retain(|arrival| parents.insert(arrival.from));
         let depth = arrivals.iter().map(|parent| self.trails[parent.from].depth + 1).max().unwrap_or(0);
         self.trails.push(Trail { parents: arrivals, carried, depth });

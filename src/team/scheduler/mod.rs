@@ -98,7 +98,8 @@ impl<'a> Scheduler<'a> {
         self.visits.all[visit].previous.filter(|&previous| self.visits.has_result(previous))
     }
 
-    /// The visits whose results this one is shown, each once.
+    /// The visits whose results this one is shown, each once. The one just before is among them even if
+    /// it failed, so that a loop can tell that its items have no partners.
     pub fn shown_to(&self, visit: usize) -> impl Iterator<Item = usize> {
         let this = &self.visits.all[visit];
         let mut shown = match &self.way {
@@ -112,7 +113,10 @@ impl<'a> Scheduler<'a> {
             let mut seen = HashSet::new();
             shown.retain(|&visit| seen.insert(visit));
         }
-        let usable = move |&other: &usize| self.visits.has_result(other) && self.task_of(other) != this.task;
+        let partner = this.previous.filter(|_| !self.nodes[this.task].skip_on_failure);
+        let usable = move |&other: &usize| {
+            (self.visits.has_result(other) || Some(other) == partner) && self.task_of(other) != this.task
+        };
         shown.into_iter().chain(previous).filter(usable)
     }
 

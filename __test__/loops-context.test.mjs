@@ -1,0 +1,142 @@
+// The earlier results that a loop's items are shown, and what the tasks after it are shown.
+
+import assert from 'node:assert/strict';
+import { join } from 'node:path';
+import { test } from 'node:test';
+import { ask, explode, fixture, named, rejection, shows, statuses, step } from './support/fixture.mjs';
+import { failure, tempFolder } from './support/index.mjs';
+
+const LOOP = { loopOver: 'list' };
+const list = ['a', 'b'];
+const EACH = { description: '{{item}}', ...LOOP };
+const classify = (options) => step('classify', ({ item }) => item.toUpperCase(), { ...LOOP, ...options });
+const publish = step('publish', () => ({ output: 'the whole list', variables: { list } }));
+
+test('each item sees the request and the result from before the loop, and no other item', async (t) => {
+  const { team } = await fixture(t);
+  const crew = team([named('style'), shows('each', { ...EACH, concurrency: 1 })], { variables: { list } });
+  assert.deepEqual(
+    (await crew.start('Be kind.')).slice(1),
+    list.map((item) => `${item}\n\nRequest:\nBe kind.\n\nResult of "style":\nstyle`),
+  );
+});
+
+test('the prompts leave out the task that published the list, and only that', async (t) => {
+  const { team } = await fixture(t);
+  const each = shows('each', { ...EACH, dependsOn: ['style', 'publish'] });
+  const outputs = await team([named('style'), publish, each]).start();
+  assert.equal(outputs[2], 'a\n\nResult of "style":\nstyle');
+});
+
+test("a slot that asks for the previous result gets the publisher's", async (t) => {
+  const { server, agent, team } = await fixture(t);
+  for (const slot of ['{{previous}}', '{{previous_output}}', '{previous_result}']) {
+    const outputs = await team([
+      publish,
+      shows('each', { ...LOOP, description: `{{item}} of ${slot}` }),
+    ]).start();
+    assert.equal(outputs[1], 'a of the whole list');
+  }
+  await team([publish, { ...EACH, agent: agent({ instructions: 'See {previous_result}' }) }]).start();
+  assert.equal(server.requests[0].body.messages[0].content, 'See the whole list');
+});
+
+test("a handler's previousResult is the publisher's", async (t) => {
+  const { team } = await fixture(t);
+  const outputs = await team([publish, step('each', ({ previousResult }) => previousResult, LOOP)]).start();
+  assert.equal(outputs[1], 'the whole list');
+});
+
+test('the next task sees every output, in order', async (t) => {
+  const { team } = await fixture(t);
+  const next = ({ input, previousResult, results }) => [input, previousResult, results.classify.items[1].raw];
+  const outputs = await team([classify(), step('next', next)]).start({ list });
+  assert.deepEqual(JSON.parse(outputs[2]), ['next\n\nResult of "classify":\nA\n\nB', 'A\n\nB', 'B']);
+});
+
+test('a loop that follows one over the same list pairs each item with its own output', async (t) => {
+  const { team } = await fixture(t, (prompt) => prompt);
+  const outputs = await team([
+    classify(),
+    ask('reply', { ...LOOP, description: '{{item}} is {{previous}}' }),
+    step('send', ({ previousResult }) => `sent ${previousResult}`, LOOP),
+  ]).start({ list });
+  assert.deepEqual(outputs.slice(2), ['a is A', 'b is B', 'sent a is A', 'sent b is B']);
+});
+
+test('a loop pairs with one that it depends on, in a parallel team too', async (t) => {
+  const { team } = await fixture(t);
+  const reply = shows('reply', { ...EACH, dependsOn: ['classify', 'style'] });
+  const outputs = await team([classify(), named('style'), reply], { process: 'parallel' }).start({ list });
+  assert.equal(outputs.at(-1), 'b\n\nResult of "classify":\nB\n\nResult of "style":\nstyle');
+});
+
+test('loops over one file pair, however its path is written', async (t) => {
+  const { team } = await fixture(t);
+  const folder = tempFolder(t, { 'rows.csv': 'id,text\n1,a\n2,b\n' });
+  const outputs = await team([
+    shows('classify', { description: 'kind of {{text}}', inputFile: join(folder, 'rows.csv') }),
+    shows('reply', { description: '{{id}}: {{previous}}', inputFile: `${folder}/./rows.csv` }),
+  ]).start();
+  assert.deepEqual(outputs.slice(2), ['1: kind of a', '2: kind of b']);
+});
+
+test('loops that read one file differently are not paired wrongly', async (t) => {
+  const { team } = await fixture(t);
+  const inputFile = join(tempFolder(t, { 'rows.csv': 'text\na\nb\n' }), 'rows.csv');
+  const crew = team([named('one', { inputFile, header: true }), named('two', { inputFile, header: false })]);
+  await assert.rejects(crew.start(), { code: 'BAD_FILE', message: /3 items where "one" read 2/ });
+});
+
+test('a loop over another list, or a changed one, sees every output', async (t) => {
+  const { team } = await fixture(t);
+  const other = await team([classify(), shows('each', { ...EACH, loopOver: 'other' })]).start({
+    list,
+    other: [1, 2],
+  });
+  assert.equal(other[2], '1\n\nResult of "classify":\nA\n\nB');
+
+  const rotate = step('rotate', ({ variables }) => void variables.list.push(variables.list.shift()));
+  const each = shows('each', { ...EACH, dependsOn: ['classify'] });
+  const changed = await team([classify(), rotate, each]).start({ list: [...list] });
+  assert.equal(changed[3], 'b\n\nResult of "classify":\nA\n\nB');
+});
+
+test('an item whose partner failed fails without running', async (t) => {
+  const { team } = await fixture(t);
+  const send = t.mock.fn(({ previousResult }) => previousResult);
+  const report = await team([classify(), step('send', send, LOOP)]).run({ list: ['a', 7, 'c'] });
+  assert.deepEqual(report.outputs, ['A', '', 'C', 'A', '', 'C']);
+  assert.deepEqual([report.tasks[4].error.code, send.mock.callCount()], ['DEPENDENCY_FAILED', 2]);
+});
+
+for (const [what, status] of [
+  ['every partner failed', 400],
+  ['the first loop broke off', 401],
+]) {
+  for (const process of ['sequential', 'workflow']) {
+    test(`in a ${process} team, no item runs when ${what}`, async (t) => {
+      const { team } = await fixture(t, [failure(status)]);
+      const send = t.mock.fn();
+      const crew = team([ask('redact', LOOP), step('send', send, LOOP), shows('after')], { process });
+      const error = await rejection(crew.start({ list }));
+      const { tasks, outputs } = error.report;
+      assert.deepEqual([error.status, tasks.at(-2).error.code], [status, 'DEPENDENCY_FAILED']);
+      assert.deepEqual([send.mock.callCount(), outputs.at(-1)], [0, 'after']);
+    });
+  }
+}
+
+test('with skipOnFailure, a loop runs without one that failed altogether', async (t) => {
+  const { team } = await fixture(t);
+  const each = shows('each', { ...EACH, dependsOn: ['first'], skipOnFailure: true });
+  const report = await team([step('first', explode, LOOP), each]).run({ list });
+  assert.deepEqual([report.outputs.slice(2), statuses(report)[2]], [list, 'each: degraded']);
+});
+
+test('a plain task after a loop that failed altogether has no previous result', async (t) => {
+  const { team } = await fixture(t);
+  const next = step('next', ({ input, previousResult }) => `${input} ${previousResult}`);
+  const report = await team([step('first', explode, LOOP), next]).run({ list });
+  assert.deepEqual([report.outputs[2], statuses(report)[2]], ['next undefined', 'next: completed']);
+});

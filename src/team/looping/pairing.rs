@@ -1,0 +1,56 @@
+//! What each item of a loop is shown of the results before it.
+
+use super::source::Items;
+use crate::error::{Code, Error, Result};
+use crate::task::{Context, Output, SourceId, Unit, is_built_in};
+use crate::template::Template;
+
+/// The context that all the items share, before each is paired.
+pub fn shared_context<'a>(whole: &Unit<'a>, items: &Items) -> Result<Context<'a>> {
+    let mut context = whole.context.clone();
+    // The publisher's result is usually the whole list, which every item would pay for again.
+    let left_out =
+        items.publisher.filter(|&visit| Some(visit) != context.previous || !quotes_previous(whole));
+    context.earlier.retain(|earlier| {
+        Some(earlier.visit) != left_out
+            || matches!(&earlier.output, Output::Items(other) if other.source == items.id)
+    });
+    for earlier in &context.earlier {
+        let (name, Output::Items(other)) = (earlier.name, &earlier.output) else { continue };
+        if other.source != items.id {
+            // Joined now, or each item would add up its size again.
+            earlier.output.text();
+        } else if other.outputs.len() != items.total {
+            let message = format!(
+                "It reads {} items where \"{name}\" read {}, so they cannot be paired. Give both the same header option.",
+                items.total,
+                other.outputs.len()
+            );
+            return Err(Error::new(Code::BadFile, message));
+        } else if items.total > 0 && other.outputs.iter().all(Option::is_none) {
+            let message = format!("Its items are paired with those of \"{name}\", which failed.");
+            return Err(Error::new(Code::DependencyFailed, message));
+        }
+    }
+    Ok(context)
+}
+
+/// Of each earlier loop over `source`, leaves only the output for the item at `index`.
+pub fn pair(context: &mut Context, source: &SourceId, index: usize) -> Result<()> {
+    for earlier in &mut context.earlier {
+        let Output::Items(partner) = &earlier.output else { continue };
+        if partner.source == *source {
+            let failed =
+                || Error::new(Code::DependencyFailed, format!("This item failed in \"{}\".", earlier.name));
+            earlier.output = Output::Text(partner.outputs[index].clone().ok_or_else(failed)?);
+            context.previous_is_partner |= context.previous == Some(earlier.visit);
+        }
+    }
+    Ok(())
+}
+
+fn quotes_previous(Unit { task, .. }: &Unit) -> bool {
+    let mut slots = task.templates().flat_map(Template::slots);
+    slots.any(|slot| is_built_in(slot.name) && slot.name.starts_with("previous"))
+        || task.member.as_ref().is_some_and(|member| member.agent.quotes_previous_result())
+}
