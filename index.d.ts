@@ -1,8 +1,8 @@
 /**
 * The stable name of a kind of failure. `docs/errors.md` explains each.
 */
-type ErrorCode = "INVALID_OPTION" | "MISSING_API_KEY" | "AUTHENTICATION" | "MODEL_NOT_FOUND" | "NO_CREDIT" | "RATE_LIMITED" | "SERVER_ERROR" | "CONNECTION" | "TIMEOUT" | "BAD_REQUEST" | "BAD_RESPONSE" | "TRUNCATED" | "CONTENT_FILTERED" | "EMPTY_ANSWER" | "INVALID_OUTPUT" | "HANDLER_FAILED" | "DEPENDENCY_FAILED" | "BAD_IMAGE" | "BAD_FILE" | "BAD_VARIABLE" | "STORE_FAILED" | "BAD_CONDITION" | "MAX_STEPS" | "MEMORY_FAILED" | "KNOWLEDGE_FAILED" | "TOO_LARGE" | "INTERNAL";
-type Process = "sequential" | "parallel" | "workflow";
+type ErrorCode = "INVALID_OPTION" | "MISSING_API_KEY" | "AUTHENTICATION" | "MODEL_NOT_FOUND" | "NO_CREDIT" | "RATE_LIMITED" | "SERVER_ERROR" | "CONNECTION" | "TIMEOUT" | "BAD_REQUEST" | "BAD_RESPONSE" | "TRUNCATED" | "CONTENT_FILTERED" | "EMPTY_ANSWER" | "INVALID_OUTPUT" | "INPUT_BLOCKED" | "OUTPUT_BLOCKED" | "GUARDRAIL_FAILED" | "MAX_ROUNDS" | "HANDLER_FAILED" | "DEPENDENCY_FAILED" | "BAD_IMAGE" | "BAD_FILE" | "BAD_VARIABLE" | "STORE_FAILED" | "BAD_CONDITION" | "MAX_STEPS" | "MEMORY_FAILED" | "KNOWLEDGE_FAILED" | "TOO_LARGE" | "INTERNAL";
+type Process = "sequential" | "parallel" | "workflow" | "hierarchical";
 /**
 * How a run ended.
 */
@@ -19,6 +19,117 @@ type Usage = {
   outputTokens: number;
   totalTokens: number;
   requests: number;
+};
+/** Run variables, by name. */
+type Variables = Record<string, unknown>;
+/** How one visit to a task ended. */
+interface TaskOutput {
+  name: string;
+  status: TaskStatus;
+  /** The answer, or `''` if there is none. With a schema it is the JSON text. */
+  raw: string;
+  /** The answer's value, when there is a schema. */
+  parsed: unknown;
+  /** Another name for `parsed`. */
+  readonly pydantic: unknown;
+  error: PraisonError | undefined;
+  /** The agent's name. */
+  agent: string | undefined;
+  /** The exact prompt that the model was sent. */
+  prompt: string | undefined;
+  attempts: number;
+  cached: boolean;
+  usage: Usage;
+  durationMs: number;
+  /** For an item of a loop: its place in the input, from 0. */
+  index?: number;
+  /** For a loop as a whole: its items. `raw` is then their texts joined, and `parsed` a list. */
+  items?: TaskOutput[];
+}
+/** Everything that a run did. */
+interface RunReport {
+  status: RunStatus;
+  /** What `start()` resolves to: the text of each visit that ran, and `''` for each that failed. */
+  outputs: string[];
+  /** Each visit, in an order that does not depend on timing. */
+  tasks: TaskOutput[];
+  /** The run variables as they ended. */
+  variables: Variables;
+  usage: Usage;
+}
+/** Every error that this package makes. Branch on `code`, which is stable; messages may change. */
+declare class PraisonError extends Error {
+  override name: string;
+  readonly code: ErrorCode;
+  /** The HTTP status, when a server gave one. */
+  readonly status: number | undefined;
+  constructor(code: ErrorCode, message: string, options?: {
+    status?: number;
+    cause?: unknown;
+  });
+}
+/** What `team.start()` rejects with. Its `code` and `cause` are the first failure's. */
+declare class TeamError extends PraisonError {
+  override name: string;
+  /** Everything that finished. */
+  readonly report: RunReport;
+  constructor(task: string, cause: PraisonError, report: RunReport);
+}
+interface GuardrailResult {
+  /** `'warning'` lets the text through, with a warning. */
+  status: "passed" | "failed" | "warning" | (string & {});
+  /** Why. The model is told it when its answer is refused. */
+  message?: string;
+  /** The text to go on with, under `onFail: 'modify'`. */
+  modifiedContent?: string;
+  details?: unknown;
+}
+type GuardrailCheck = (content: string) => GuardrailResult | boolean | PromiseLike<GuardrailResult | boolean>;
+interface GuardrailOptions {
+  name?: string;
+  /** The reason given when a failed check has no message. */
+  description?: string;
+  /** Default: `'block'`. `'modify'` blocks too if the check gives no `modifiedContent`. */
+  onFail?: "block" | "warn" | "modify";
+  check: GuardrailCheck;
+}
+/** One check on a prompt or an answer. */
+declare class Guardrail {
+  #private;
+  readonly name: string;
+  readonly description: string | undefined;
+  readonly onFail: "block" | "warn" | "modify";
+  constructor(options: GuardrailOptions);
+  /** A result that says neither yes nor no is an error, never a pass. */
+  run(content: string): Promise<GuardrailResult>;
+}
+declare function guardrail(options: GuardrailOptions): Guardrail;
+/** Guardrails that run in the order in which they were added. It may be shared, and added to at any time. */
+declare class GuardrailManager {
+  #private;
+  add(added: Guardrail | GuardrailOptions): this;
+  list(): Guardrail[];
+}
+type GuardrailSet = Guardrail | GuardrailManager | GuardrailCheck | readonly GuardrailSet[];
+/** A set by itself checks answers. */
+type GuardrailsOption = GuardrailSet | {
+  input?: GuardrailSet;
+  output?: GuardrailSet;
+};
+/** Says, for a prompt, whether the handoff is offered to the model. */
+type HandoffCondition = (prompt: string) => boolean | PromiseLike<boolean>;
+interface Handoff {
+  /** Answers in the first agent's place, and sees the conversation so far. */
+  agent: Agent;
+  /** The tool's name. Default: `transfer_to_<agent's name>`. */
+  name?: string;
+  /** Tells the model when to hand off. Default: the agent's instructions. */
+  description?: string;
+  condition?: HandoffCondition;
+}
+declare function handoff(options: Handoff | Agent): Handoff;
+declare const handoffFilters: {
+  topic(topics: string | readonly string[]): HandoffCondition;
 };
 /** A JSON Schema. Its `$ref`s may point only within itself. */
 type JsonSchema = Readonly<Record<string, unknown>>;
@@ -148,7 +259,72 @@ interface PrintOptions {
   /** Put a heading above each printed answer. Default: false, unless `PRAISON_PRETTY` is `true`. */
   pretty?: boolean;
 }
-interface AgentOptions extends LlmConfig, PrintOptions, RecallOptions {
+/** What a tool is told of the call that it serves. */
+interface ToolContext {
+  agentName: string;
+  sessionId: string;
+  runId: string;
+  /** Fires when the call is cancelled. */
+  signal: AbortSignal;
+}
+/** The type of the values that a JSON Schema, written in place, allows. */
+type FromJsonSchema<S> = S extends {
+  enum: readonly (infer Choice)[];
+} ? Choice : S extends {
+  type: "string";
+} ? string : S extends {
+  type: "number" | "integer";
+} ? number : S extends {
+  type: "boolean";
+} ? boolean : S extends {
+  type: "array";
+} ? (S extends {
+  items: infer Item;
+} ? FromJsonSchema<Item> : unknown)[] : S extends {
+  properties: infer Fields;
+} ? FromFields<Fields, S extends {
+  required: readonly (infer Key)[];
+} ? Key : never> : unknown;
+type FromFields<Fields, Required> = { -readonly [Key in keyof Fields as Key extends Required ? Key : never]: FromJsonSchema<Fields[Key]> } & { -readonly [Key in keyof Fields as Key extends Required ? never : Key]?: FromJsonSchema<Fields[Key]> };
+/** With no schema, the model is asked for text under each name that `execute` destructures. */
+type ToolArguments<Parameters> = [Parameters] extends [StandardSchema<infer Output>] ? Output : [Parameters] extends [{
+  properties: unknown;
+}] ? FromJsonSchema<Parameters> : [Parameters] extends [undefined] ? Record<string, string> : Record<string, unknown>;
+interface ToolOptions<Parameters extends Schema | undefined = Schema | undefined> {
+  name: string;
+  /** Tells the model when to use it. */
+  description?: string;
+  /** Arguments that do not fit go back to the model, and `execute` is not called. */
+  parameters?: Parameters;
+  /** For `ToolRegistry.getByCategory()`. */
+  category?: string;
+  /** Anything but a string goes to the model as JSON, and what it throws goes as an error. */
+  execute(input: ToolArguments<Parameters>, context: ToolContext): unknown;
+}
+/** A function that a model may call. */
+interface Tool<Input = never> extends Omit<ToolOptions, "execute"> {
+  execute(input: Input, context?: ToolContext): unknown;
+}
+/** A definition in OpenAI's form. Its function is the one of that name in `toolFunctions`. */
+interface ToolDefinition {
+  type: string;
+  function: {
+    name: string;
+    description?: string;
+    parameters?: JsonSchema;
+  };
+}
+type ToolFunction = (...parameters: never[]) => unknown;
+type ToolLike = Tool | ToolFunction | ToolDefinition;
+/** Defines a tool whose arguments are typed and checked by its `parameters`. */
+declare function tool<const Parameters extends Schema | undefined = undefined>(options: ToolOptions<Parameters>): Tool<ToolArguments<Parameters>>;
+interface ToolsOptions {
+  /** Plain functions, `tool()`s, or OpenAI-style definitions. A task's are added to its agent's. */
+  tools?: readonly ToolLike[];
+  /** Functions by name: those of the definitions in `tools`, and further tools. */
+  toolFunctions?: Readonly<Record<string, ToolFunction>>;
+}
+interface AgentOptions extends LlmConfig, PrintOptions, RecallOptions, ToolsOptions, Pick<ExecutionOptions, "retries" | "retryDelay"> {
   name?: string;
   /** The system message. In a team, `{previous_result}` in it is filled. */
   instructions?: string;
@@ -172,67 +348,61 @@ interface AgentOptions extends LlmConfig, PrintOptions, RecallOptions {
   knowledgeBase?: Searchable;
   /** Attempts in all. Default: 3. */
   maxRetries?: number;
+  /** The same settings as on the agent itself, which win, and two more. */
+  execution?: ExecutionOptions;
+  /** The most turns in one answer that may call tools. Reaching it is an error. Default: 25. */
+  maxToolRounds?: number;
+  /** Agents that the model may hand the conversation to. */
+  handoffs?: readonly (Agent | Handoff)[];
+  /** Checks on prompts and answers. A refused answer is asked for again, with the reason. */
+  guardrails?: GuardrailsOption;
+  /** How images are sent. `false` refuses them. Default: `true`. */
+  vision?: boolean | ImageDetail | {
+    detail?: ImageDetail;
+    maxImages?: number;
+  };
+  /** Answer a repeated request from the cache, in chats and as the default of the agent's tasks. */
+  cache?: boolean;
+  /** Seconds for which a cached answer holds. Default: until it is the least recently used. */
+  cacheTTL?: number;
+}
+type ImageDetail = "low" | "high" | "auto";
+interface ExecutionOptions {
+  /** Milliseconds for one whole request. */
+  timeout?: number;
+  /** Attempts after the first. Default: 2. */
+  retries?: number;
   /** Milliseconds before the second attempt, doubled for each one after it. Default: 0. */
   retryDelay?: number;
+  /** The most requests that the agent has in flight. Default: no limit of its own. */
+  maxConcurrent?: number;
+  /** Awaited before each retry. `attempt` is the one that failed, from 1. */
+  onRetry?: (attempt: number, error: PraisonError) => unknown;
 }
+type ContentPart = {
+  type: "text";
+  text: string;
+} | {
+  type: "image";
+  url: string;
+} | {
+  type: "image";
+  path: string;
+} | {
+  type: "image_url";
+  image_url: {
+    url: string;
+  };
+};
+interface PromptMessage {
+  role: "system" | "user" | "assistant";
+  content: string | readonly ContentPart[];
+}
+/** Text, or messages that end with the user's. */
+type Prompt = string | readonly PromptMessage[];
 interface RunOptions {
   /** Cancels the call: requests in flight are dropped. */
   signal?: AbortSignal;
-}
-/** Every error that this package makes. Branch on `code`, which is stable; messages may change. */
-declare class PraisonError extends Error {
-  override name: string;
-  readonly code: ErrorCode;
-  /** The HTTP status, when a server gave one. */
-  readonly status: number | undefined;
-  constructor(code: ErrorCode, message: string, options?: {
-    status?: number;
-    cause?: unknown;
-  });
-}
-/** What `team.start()` rejects with. Its `code` and `cause` are the first failure's. */
-declare class TeamError extends PraisonError {
-  override name: string;
-  /** Everything that finished. */
-  readonly report: RunReport;
-  constructor(task: string, cause: PraisonError, report: RunReport);
-}
-/** Run variables, by name. */
-type Variables = Record<string, unknown>;
-/** How one visit to a task ended. */
-interface TaskOutput {
-  name: string;
-  status: TaskStatus;
-  /** The answer, or `''` if there is none. With a schema it is the JSON text. */
-  raw: string;
-  /** The answer's value, when there is a schema. */
-  parsed: unknown;
-  /** Another name for `parsed`. */
-  readonly pydantic: unknown;
-  error: PraisonError | undefined;
-  /** The agent's name. */
-  agent: string | undefined;
-  /** The exact prompt that the model was sent. */
-  prompt: string | undefined;
-  attempts: number;
-  cached: boolean;
-  usage: Usage;
-  durationMs: number;
-  /** For an item of a loop: its place in the input, from 0. */
-  index?: number;
-  /** For a loop as a whole: its items. `raw` is then their texts joined, and `parsed` a list. */
-  items?: TaskOutput[];
-}
-/** Everything that a run did. */
-interface RunReport {
-  status: RunStatus;
-  /** What `start()` resolves to: the text of each visit that ran, and `''` for each that failed. */
-  outputs: string[];
-  /** Each visit, in an order that does not depend on timing. */
-  tasks: TaskOutput[];
-  /** The run variables as they ended. */
-  variables: Variables;
-  usage: Usage;
 }
 interface HandlerContext {
   /** The prompt that this task would have sent the model. */
@@ -322,7 +492,7 @@ interface RoutingOptions {
 }
 /** A task of the same team: the `Task`, the plain object that was listed, or its name. */
 type TaskReference = Task | TaskOptions | string;
-interface TaskOptions extends RoutingOptions, LoopOptions, RecallOptions {
+interface TaskOptions extends RoutingOptions, LoopOptions, RecallOptions, ToolsOptions {
   /** Default: `task_1`, `task_2` and so on, by place in the team. */
   name?: string;
   /** What to do. The prompt begins with it, its `{{slots}}` filled. */
@@ -348,6 +518,10 @@ interface TaskOptions extends RoutingOptions, LoopOptions, RecallOptions {
   hooks?: Hooks;
   /** Called with the result, after the `onTaskComplete` hooks. */
   callback?: (output: TaskOutput) => unknown;
+  /** Run after the agent's own. A refused answer is asked for again, with the reason. */
+  guardrails?: GuardrailsOption;
+  /** Another spelling of `guardrails`. */
+  guardrail?: GuardrailsOption;
   /** Show every earlier result, not only the latest. */
   retainFullContext?: boolean;
   /** URLs, data URLs or paths of files. Slots in them are filled. */
@@ -416,9 +590,14 @@ declare class Agent {
   readonly pretty: boolean;
   constructor(options?: AgentOptions);
   /** Answers `prompt` and adds the turn to the history. */
-  chat(prompt: string, options?: RunOptions): Promise<string>;
+  chat(prompt: Prompt, options?: RunOptions): Promise<string>;
   /** Answers `prompt`, by default the instructions. It reads the history but adds nothing to it. */
-  start(prompt?: string, options?: RunOptions): Promise<string>;
+  start(prompt?: Prompt, options?: RunOptions): Promise<string>;
+  /**
+  * Like `start()`, but gives the text as it is written, through tool turns too, and prints nothing.
+  * Leaving the loop cancels the request. Text cannot be taken back, so a failure after some is thrown, not retried.
+  */
+  stream(prompt: Prompt, options?: RunOptions): AsyncGenerator<string, void>;
   /** Does a task, after those it depends on. Given text or nothing, it is `start()`. */
   execute(task?: Task | TaskOptions | string, options?: RunOptions): Promise<string>;
   /** The turns that `chat()` has added, oldest first. */
@@ -559,6 +738,10 @@ interface TeamOptions extends Hooks, PrintOptions, RecallOptions {
   tasks?: readonly (Task | TaskOptions | string)[];
   /** `'parallel'` starts each task as soon as its own dependencies end. `'workflow'` turns routing on. Default: `'sequential'`. */
   process?: Process;
+  /** With `process: 'hierarchical'`, it gets each task that names no agent, and gives work to the members. */
+  manager?: Agent;
+  /** The most rounds in which the manager may give out work for one task. Reaching it is an error. Default: 25. */
+  maxRounds?: number;
   /** The model of every agent that names none. */
   llm?: Model;
   /** The variables that each run starts with. */
@@ -589,4 +772,36 @@ declare class Team {
   /** Runs the tasks as `start()` does, and resolves to a report whatever they did. */
   run(input?: TeamInput, options?: RunOptions): Promise<RunReport>;
 }
-export { Agent, type AgentOptions, Team as AgentTeam, Team as Agents, Team as PraisonAIAgents, Team, type ChatMessage, type CustomModel, type CustomModelReply, type CustomModelRequest, type EmbeddingModel, type EmbeddingProvider, type ErrorCode, type Handler, type HandlerContext, type HandlerControl, type HandlerResult, type Hooks, type JsonSchema, type Knowledge, KnowledgeBase, type KnowledgeBaseOptions, type KnowledgeDocument, type KnowledgeMatch, type LlmConfig, type LoopOptions, Memory, type MemoryConfig, type MemoryContextOptions, type MemoryEntry, type MemoryMatch, type MemoryOptions, type MemoryStore, type Model, type NewKnowledgeDocument, PraisonError, type Process, type RecallOptions, type RoutingOptions, type RoutingTable, type RunOptions, type RunReport, type RunStatus, type Schema, type Searchable, type StandardSchema, type StepContext, type StepFunction, type Targets, Task, type TaskOptions as TaskConfig, type TaskOptions, type TaskOutput, type TaskReference, type TaskStatus, TeamError, type TeamInput, type TeamOptions, type Usage, type Variables, createKnowledgeBase, createMemory };
+interface BuiltinGuardrails {
+  /** In characters. */
+  maxLength(most: number): Guardrail;
+  minLength(least: number): Guardrail;
+  /** Words match in any case, at the start of a word: `hack` blocks "Hacking" but not "shack". */
+  blockedWords(words: readonly string[]): Guardrail;
+  requiredWords(words: readonly string[]): Guardrail;
+  /** The text must match, or with `mustMatch: false` must not. */
+  pattern(pattern: RegExp, mustMatch?: boolean): Guardrail;
+  validJson(): Guardrail;
+}
+declare const builtinGuardrails: BuiltinGuardrails;
+interface LLMGuardrailOptions extends Omit<GuardrailOptions, "check"> {
+  /** What the judging model is to look for. */
+  instructions: string;
+  llm?: Model;
+  llmConfig?: LlmConfig;
+  /** Reads the judge's answer. Without it, the judge is asked for `{ passed, reason }`. */
+  check?: (content: string, llmResponse: string) => ReturnType<GuardrailCheck>;
+}
+/** A guardrail that asks a model. */
+declare class LLMGuardrail extends Guardrail {
+  constructor(options: LLMGuardrailOptions);
+}
+/** Tools by name, to share among agents. */
+declare class ToolRegistry {
+  #private;
+  register(tool: Tool): this;
+  get(name: string): Tool | undefined;
+  list(): Tool[];
+  getByCategory(category: string): Tool[];
+}
+export { Agent, type AgentOptions, Team as AgentTeam, Team as Agents, Team as PraisonAIAgents, Team, type ChatMessage, type ContentPart, type CustomModel, type CustomModelReply, type CustomModelRequest, type EmbeddingModel, type EmbeddingProvider, type ErrorCode, type ExecutionOptions, Guardrail, type GuardrailCheck, GuardrailManager, type GuardrailOptions, type GuardrailResult, type GuardrailSet, type GuardrailsOption, type Handler, type HandlerContext, type HandlerControl, type HandlerResult, type Handoff, type HandoffCondition, type Hooks, type ImageDetail, type JsonSchema, type Knowledge, KnowledgeBase, type KnowledgeBaseOptions, type KnowledgeDocument, type KnowledgeMatch, LLMGuardrail, type LLMGuardrailOptions, type LlmConfig, type LoopOptions, Memory, type MemoryConfig, type MemoryContextOptions, type MemoryEntry, type MemoryMatch, type MemoryOptions, type MemoryStore, type Model, type NewKnowledgeDocument, PraisonError, type Process, type Prompt, type PromptMessage, type RecallOptions, type RoutingOptions, type RoutingTable, type RunOptions, type RunReport, type RunStatus, type Schema, type Searchable, type StandardSchema, type StepContext, type StepFunction, type Targets, Task, type TaskOptions as TaskConfig, type TaskOptions, type TaskOutput, type TaskReference, type TaskStatus, TeamError, type TeamInput, type TeamOptions, type Tool, type ToolArguments, type ToolContext, type ToolDefinition, type ToolFunction, type ToolLike, type ToolOptions, ToolRegistry, type Usage, type Variables, builtinGuardrails, createKnowledgeBase, createMemory, tool as createTool, tool, guardrail, handoff, handoffFilters };

@@ -1,20 +1,37 @@
+import type { Agent } from './agent';
 import type { Callbacks } from './callbacks';
-import type { AgentSpec } from './generated/wire';
+import { describe, fromFailure, type PraisonError } from './errors';
+import type { AgentSpec, Failure, MemberSpec } from './generated/wire';
+import { guardrailsCheck, guardrailsSpec, type GuardrailsOption } from './guardrails/spec';
+import { handoffsCheck, handoffSpec, type Handoff } from './handoff';
 import { isObject } from './json';
 import { llmCheck, llmConfigChecks, llmSpec, type LlmConfig, type Model } from './llm';
-import { amount, count, flag, name, nested, text, type Checks } from './options';
 import {
-  recallChecks,
-  recallSpec,
-  searchableCheck,
-  type RecallOptions,
-  type Searchable,
-  type Stores,
-} from './recall';
+  amount,
+  callable,
+  count,
+  either,
+  flag,
+  limit,
+  name,
+  nested,
+  oneOf,
+  positive,
+  text,
+  type Checks,
+} from './options';
+import { recallChecks, recallSpec, searchableCheck, type RecallOptions, type Searchable } from './recall';
 import { schemaCheck, schemaSpec, type Schema } from './schema';
-import { notice, type PrintOptions } from './terminal';
+import { notice, warn, type PrintOptions } from './terminal';
+import { toolsChecks, toolSpecs, type ToolsOptions } from './tools/spec';
 
-export interface AgentOptions extends LlmConfig, PrintOptions, RecallOptions {
+export interface AgentOptions
+  extends
+    LlmConfig,
+    PrintOptions,
+    RecallOptions,
+    ToolsOptions,
+    Pick<ExecutionOptions, 'retries' | 'retryDelay'> {
   name?: string;
   /** The system message. In a team, `{previous_result}` in it is filled. */
   instructions?: string;
@@ -38,9 +55,45 @@ export interface AgentOptions extends LlmConfig, PrintOptions, RecallOptions {
   knowledgeBase?: Searchable;
   /** Attempts in all. Default: 3. */
   maxRetries?: number;
+  /** The same settings as on the agent itself, which win, and two more. */
+  execution?: ExecutionOptions;
+  /** The most turns in one answer that may call tools. Reaching it is an error. Default: 25. */
+  maxToolRounds?: number;
+  /** Agents that the model may hand the conversation to. */
+  handoffs?: readonly (Agent | Handoff)[];
+  /** Checks on prompts and answers. A refused answer is asked for again, with the reason. */
+  guardrails?: GuardrailsOption;
+  /** How images are sent. `false` refuses them. Default: `true`. */
+  vision?: boolean | ImageDetail | { detail?: ImageDetail; maxImages?: number };
+  /** Answer a repeated request from the cache, in chats and as the default of the agent's tasks. */
+  cache?: boolean;
+  /** Seconds for which a cached answer holds. Default: until it is the least recently used. */
+  cacheTTL?: number;
+}
+
+export type ImageDetail = 'low' | 'high' | 'auto';
+
+export interface ExecutionOptions {
+  /** Milliseconds for one whole request. */
+  timeout?: number;
+  /** Attempts after the first. Default: 2. */
+  retries?: number;
   /** Milliseconds before the second attempt, doubled for each one after it. Default: 0. */
   retryDelay?: number;
+  /** The most requests that the agent has in flight. Default: no limit of its own. */
+  maxConcurrent?: number;
+  /** Awaited before each retry. `attempt` is the one that failed, from 1. */
+  onRetry?: (attempt: number, error: PraisonError) => unknown;
 }
+
+const detail = oneOf('low', 'high', 'auto');
+const executionChecks: Checks<ExecutionOptions> = {
+  timeout: positive,
+  retries: count,
+  retryDelay: amount,
+  maxConcurrent: limit,
+  onRetry: callable,
+};
 
 export const agentChecks: Checks<AgentOptions> = {
   ...llmConfigChecks,
@@ -60,7 +113,16 @@ export const agentChecks: Checks<AgentOptions> = {
   outputSchema: schemaCheck,
   outputSchemaName: name,
   maxRetries: count,
+  retries: count,
   retryDelay: amount,
+  execution: nested(executionChecks),
+  ...toolsChecks,
+  maxToolRounds: limit,
+  handoffs: handoffsCheck,
+  guardrails: guardrailsCheck,
+  vision: either(flag, detail, nested({ detail, maxImages: count })),
+  cache: flag,
+  cacheTTL: positive,
 };
 
 export function instructionsOf({ role, goal, backstory, instructions }: AgentOptions): string {
@@ -73,18 +135,19 @@ export function instructionsOf({ role, goal, backstory, instructions }: AgentOpt
   return lines.filter(Boolean).join('\n');
 }
 
-export function agentSpec(
+export function memberSpec(
+  agent: Agent,
   options: AgentOptions,
-  stores: Stores | undefined,
+  handoffs: Handoff[],
   callbacks: Callbacks,
-): AgentSpec {
+): MemberSpec {
   const setting = <Key extends keyof LlmConfig>(key: Key): LlmConfig[Key] =>
     options[key] ?? options.llmConfig?.[key];
   const unused = isObject(options.llm) && (['baseUrl', 'apiKey', 'headers'] as const).find(setting);
   if (unused) notice(`llm.${unused}`, `Agent option "${unused}" has no effect when llm is your own object.`);
+  const { vision } = options;
   return {
-    instructions: instructionsOf(options),
-    markdown: options.markdown,
+    agent: agentSpec(agent, options, callbacks),
     llm: llmSpec(options.llm, callbacks),
     settings: {
       baseUrl: setting('baseUrl'),
@@ -92,12 +155,42 @@ export function agentSpec(
       headers: setting('headers') && { ...options.llmConfig?.headers, ...options.headers },
       temperature: setting('temperature'),
       maxTokens: setting('maxTokens'),
-      timeout: setting('timeout'),
+      timeout: setting('timeout') ?? options.execution?.timeout,
+      imageDetail:
+        typeof vision === 'boolean' ? undefined : typeof vision === 'string' ? vision : vision?.detail,
       stream: options.stream ?? true,
     },
+    tools: toolSpecs(`Agent "${agent.name}"`, options, callbacks, (signal) => agent.toolContext(signal)),
+    handoffs: handoffs.map((handoff) => handoffSpec(handoff, callbacks)),
+    maxToolRounds: options.maxToolRounds,
+  };
+}
+
+function agentSpec(agent: Agent, options: AgentOptions, callbacks: Callbacks): AgentSpec {
+  const { execution, vision } = options;
+  const retries = options.retries ?? execution?.retries ?? undefined;
+  const onRetry = execution?.onRetry;
+  return {
+    name: agent.name,
+    instructions: agent.instructions,
+    markdown: options.markdown,
     schema: options.outputSchema && schemaSpec(options.outputSchema, callbacks, options.outputSchemaName),
-    recall: recallSpec([stores], callbacks),
-    attempts: options.maxRetries,
-    retryDelayMs: options.retryDelay,
+    recall: recallSpec([agent.stores], callbacks),
+    guardrails: guardrailsSpec(options.guardrails, callbacks),
+    attempts: options.maxRetries ?? (retries === undefined ? undefined : retries + 1),
+    retryDelayMs: options.retryDelay ?? execution?.retryDelay,
+    onRetry:
+      onRetry &&
+      callbacks.add(async ({ attempt, failure }: { attempt: number; failure: Failure }) => {
+        try {
+          await onRetry(attempt, fromFailure(failure));
+        } catch (error) {
+          warn(`Agent "${agent.name}": onRetry threw: ${describe(error)}`);
+        }
+      }),
+    caching: options.cache,
+    cacheSeconds: options.cacheTTL,
+    maxConcurrent: execution?.maxConcurrent,
+    maxImages: vision === false ? 0 : isObject(vision) ? vision.maxImages : undefined,
   };
 }

@@ -1,18 +1,22 @@
 import { addon } from './addon';
-import { agentChecks, agentSpec, instructionsOf, type AgentOptions } from './agent-options';
+import { agentChecks, instructionsOf, memberSpec, type AgentOptions } from './agent-options';
 import { Callbacks } from './callbacks';
-import { ChatRun } from './chat-run';
-import { fromAddon, optionError } from './errors';
+import { ask, streamAnswer } from './chat-run';
+import { fromAddon } from './errors';
 import type { AgentHandle } from './generated/addon';
+import type { Said } from './generated/wire';
+import { handoff, type Handoff } from './handoff';
 import { toWire } from './json';
-import { toMessages, type ChatMessage, type Turn } from './llm';
-import { checkOptions, show } from './options';
+import type { ChatMessage } from './llm';
+import { checkOptions } from './options';
+import { readPrompt, type Prompt } from './prompt';
 import { storesOf, type Stores } from './recall';
 import { runAlone } from './run-alone';
 import { signalOf, type RunOptions } from './run-options';
 import type { Task } from './task';
 import type { TaskOptions } from './task-options';
 import { printOptions } from './terminal';
+import type { ToolContext } from './tools/tool';
 
 let unnamed = 0;
 
@@ -25,6 +29,8 @@ export class Agent {
   /** @internal */
   readonly handle: AgentHandle;
   readonly #stores: Stores | undefined;
+  readonly #handoffs: Handoff[];
+  #ids: Pick<ToolContext, 'sessionId' | 'runId'> | undefined;
   readonly #callbacks = new Callbacks();
 
   constructor(options: AgentOptions = {}) {
@@ -33,8 +39,13 @@ export class Agent {
     this.instructions = instructionsOf(options);
     ({ verbose: this.verbose, pretty: this.pretty } = printOptions(options));
     this.#stores = storesOf(options, { base: options.knowledgeBase });
+    this.#handoffs = (options.handoffs ?? []).map(handoff);
+    const spec = memberSpec(this, options, this.#handoffs, this.#callbacks);
     try {
-      this.handle = new addon.AgentHandle(toWire(agentSpec(options, this.#stores, this.#callbacks)));
+      this.handle = new addon.AgentHandle(
+        toWire(spec),
+        this.#handoffs.map(({ agent }) => agent.handle),
+      );
     } catch (error) {
       throw fromAddon(error, `Agent "${this.name}"`);
     }
@@ -45,14 +56,32 @@ export class Agent {
     return this.#stores;
   }
 
+  /** @internal */
+  toolContext(signal: AbortSignal): ToolContext {
+    this.#ids ??= { sessionId: crypto.randomUUID(), runId: crypto.randomUUID() };
+    return { agentName: this.name, ...this.#ids, signal };
+  }
+
   /** Answers `prompt` and adds the turn to the history. */
-  chat(prompt: string, options?: RunOptions): Promise<string> {
+  chat(prompt: Prompt, options?: RunOptions): Promise<string> {
     return this.#ask('chat()', prompt, true, options);
   }
 
   /** Answers `prompt`, by default the instructions. It reads the history but adds nothing to it. */
-  start(prompt?: string, options?: RunOptions): Promise<string> {
+  start(prompt?: Prompt, options?: RunOptions): Promise<string> {
     return this.#ask('start()', prompt ?? this.instructions, false, options);
+  }
+
+  /**
+   * Like `start()`, but gives the text as it is written, through tool turns too, and prints nothing.
+   * Leaving the loop cancels the request. Text cannot be taken back, so a failure after some is thrown, not retried.
+   */
+  async *stream(prompt: Prompt, options?: RunOptions): AsyncGenerator<string, void> {
+    yield* streamAnswer(
+      this,
+      readPrompt(`Agent "${this.name}": stream()`, prompt),
+      signalOf('stream()', options),
+    );
   }
 
   /** Does a task, after those it depends on. Given text or nothing, it is `start()`. */
@@ -63,17 +92,18 @@ export class Agent {
 
   /** The turns that `chat()` has added, oldest first. */
   getHistory(): ChatMessage[] {
-    return (JSON.parse(this.handle.history()) as Turn[]).flatMap(toMessages);
+    return (JSON.parse(this.handle.history()) as Said[]).map(({ text, ...rest }) => ({
+      ...rest,
+      content: text,
+    }));
   }
 
   clearHistory(): void {
-    this.handle.clearHistory();
+    this.handle.setHistory('[]');
   }
 
   async #ask(method: string, prompt: unknown, remember: boolean, options?: RunOptions): Promise<string> {
-    if (typeof prompt !== 'string' || prompt.trim() === '') {
-      throw optionError(`Agent "${this.name}": ${method} needs a prompt, not ${show(prompt)}.`);
-    }
-    return new ChatRun(this, signalOf(method, options)).ask(prompt, remember);
+    const question = readPrompt(`Agent "${this.name}": ${method}`, prompt);
+    return (await ask(this, question, remember, signalOf(method, options))).at(-1)!.text;
   }
 }

@@ -33,3 +33,22 @@ export type { Variables } from './variables';
 export type { LoopOptions } from './loop-options';
 export type { Knowledge, MemoryConfig, MemoryStore, RecallOptions, Searchable } from './recall';
 export type { RoutingOptions, RoutingTable, Targets } from './routing-options';
+export type { ExecutionOptions, ImageDetail } from './agent-options';
+export { builtinGuardrails } from './guardrails/built-in';
+export { Guardrail, guardrail, GuardrailManager } from './guardrails/guardrail';
+export type { GuardrailCheck, GuardrailOptions, GuardrailResult } from './guardrails/guardrail';
+export { LLMGuardrail, type LLMGuardrailOptions } from './guardrails/llm';
+export type { GuardrailSet, GuardrailsOption } from './guardrails/spec';
+export { handoff, handoffFilters, type Handoff, type HandoffCondition } from './handoff';
+export type { ContentPart, Prompt, PromptMessage } from './prompt';
+export { ToolRegistry } from './tools/registry';
+export { tool, tool as createTool } from './tools/tool';
+export type {
+  Tool,
+  ToolArguments,
+  ToolContext,
+  ToolDefinition,
+  ToolFunction,
+  ToolLike,
+  ToolOptions,
+} from './tools/tool';

@@ -4,7 +4,9 @@ import type { Agent } from './agent';
 import { Callbacks } from './callbacks';
 import { fromAddon, optionError } from './errors';
 import type { PlanHandle } from './generated/addon';
-import type { TaskSpec, TeamSpec } from './generated/wire';
+import type { Hierarchy, TaskSpec, TeamSpec } from './generated/wire';
+import { guardrailsSpec, guardsOutput } from './guardrails/spec';
+import { toolSpecs } from './tools/spec';
 import { stepAsHandler, type Handler } from './handler';
 import { hookList, type Hook } from './hooks';
 import { toWire } from './json';
@@ -19,6 +21,8 @@ import { schemaSpec } from './schema';
 import { Task } from './task';
 import { dependenciesOf, type TaskOptions, type TaskReference } from './task-options';
 import type { TeamOptions } from './team-options';
+
+const MANAGERS_TASK = "Get the work done by your team's members, then give the final result.";
 
 /** A task as one team runs it. */
 export interface Step {
@@ -68,6 +72,7 @@ export class Plan {
       concurrency: wireLimit(options.concurrency),
       maxSteps: options.maxSteps,
       llm: llmSpec(options.llm, this.#callbacks),
+      hierarchy: this.#hierarchy(options),
     };
     try {
       const agents = [...this.#agents.keys()].map((agent) => agent.handle);
@@ -101,6 +106,11 @@ export class Plan {
         images: options.images?.slice(),
         schema: schema && schemaSpec(schema, this.#callbacks),
         recall: recallSpec(stores, this.#callbacks, Boolean(handler) && !task.stores?.memory),
+        tools:
+          agent && !handler && (options.tools || options.toolFunctions)
+            ? toolSpecs(`Task "${name}"`, options, this.#callbacks, (signal) => agent.toolContext(signal))
+            : undefined,
+        guardrails: guardrailsSpec(options.guardrails ?? options.guardrail, this.#callbacks),
         looping: loopSpec(options),
         caching: options.caching,
         attempts: options.maxRetries,
@@ -117,6 +127,22 @@ export class Plan {
       onError: options.onError,
       isStart: options.isStart,
       edges: edgesSpec(options, nameOf),
+    };
+  }
+
+  #hierarchy({ process, manager, maxRounds, agents }: TeamOptions): Hierarchy | undefined {
+    if (process !== 'hierarchical') {
+      if (manager || maxRounds)
+        throw optionError("Team: manager and maxRounds need process: 'hierarchical'.");
+      return undefined;
+    }
+    const members = [...new Set(agents)].filter((agent) => agent !== manager);
+    if (!manager || members.length === 0)
+      throw optionError("Team: process 'hierarchical' needs a manager and agents.");
+    return {
+      manager: this.#agentIndex('', manager),
+      members: members.map((agent) => this.#agentIndex('', agent)),
+      maxRounds,
     };
   }
 
@@ -139,8 +165,9 @@ export class Plan {
   }
 }
 
-function tasksOfMembers({ agents }: TeamOptions): TaskOptions[] {
+function tasksOfMembers({ agents, manager }: TeamOptions): TaskOptions[] {
   if (!agents?.length) throw optionError('Team: it needs agents or tasks.');
+  if (manager) return [{ description: MANAGERS_TASK }];
   return agents.map(({ name, instructions }) => {
     if (instructions.trim() !== '') return { description: instructions };
     throw optionError(`Team: agent "${name}" has no instructions to use as its task. Give the team tasks.`);
@@ -163,7 +190,7 @@ function step(source: TaskReference, position: number, taken: Set<unknown>, team
   const { options } = task;
   const { hooks, callback, execute } = options;
   const handler = task.options.handler ?? (execute && stepAsHandler(execute));
-  const member = handler ? undefined : (team.agents?.[position] ?? team.agents?.at(-1));
+  const member = handler ? undefined : (team.manager ?? team.agents?.[position] ?? team.agents?.at(-1));
   return {
     task,
     name,
@@ -172,7 +199,11 @@ function step(source: TaskReference, position: number, taken: Set<unknown>, team
     handler,
     loops: Boolean(options.loopOver || options.inputFile),
     checksOutput: Boolean(
-      options.outputPydantic || options.outputConfig?.pydanticModel || options.routing || options.condition,
+      options.outputPydantic ||
+      options.outputConfig?.pydanticModel ||
+      options.routing ||
+      options.condition ||
+      guardsOutput(options.guardrails ?? options.guardrail),
     ),
     onStart: hookList(
       team.hooks?.onTaskStart?.bind(team.hooks),

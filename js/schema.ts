@@ -32,7 +32,7 @@ interface StandardIssue {
 /** What an answer must fit. */
 export type Schema = JsonSchema | StandardSchema;
 
-function isStandard(schema: unknown): schema is StandardSchema {
+export function isStandard(schema: unknown): schema is StandardSchema {
   return typeof (schema as StandardSchema | undefined)?.['~standard']?.validate === 'function';
 }
 
@@ -48,12 +48,10 @@ export const schemaCheck: Check = check(
 
 export function schemaSpec(schema: Schema, callbacks: Callbacks, name?: string): SchemaSpec {
   if (!isStandard(schema)) return { name, json: schema };
-  const standard = schema['~standard'];
-  const validate = callbacks.add(async (json: string, { keep }) => {
-    const result = await standard.validate(JSON.parse(json));
-    if (result.issues) return result.issues.length > 0 ? result.issues.map(describeIssue) : ['it is invalid'];
-    keep(result.value);
-    return [];
+  const check = callbacks.add(async (json: string, { keep }) => {
+    const { value, faults } = await validate(schema, JSON.parse(json));
+    if (faults.length === 0) keep(value);
+    return faults;
   });
   const json = describeAsJson(schema);
   if (!json) {
@@ -62,11 +60,20 @@ export function schemaSpec(schema: Schema, callbacks: Callbacks, name?: string):
       'A schema cannot describe itself as JSON Schema, so the model is not sent it. Describe the shape in the prompt.',
     );
   }
-  return { name, json, validate };
+  return { name, json, validate: check };
+}
+
+export async function validate(
+  schema: StandardSchema,
+  input: unknown,
+): Promise<{ value?: unknown; faults: string[] }> {
+  const result = await schema['~standard'].validate(input);
+  if (!result.issues) return { value: result.value, faults: [] };
+  return { faults: result.issues.length > 0 ? result.issues.map(describeIssue) : ['it is invalid'] };
 }
 
 /** Some schemas have no JSON form. They are still enforced, by their own validator. */
-function describeAsJson(schema: StandardSchema): unknown {
+export function describeAsJson(schema: StandardSchema): unknown {
   try {
     return schema['~standard'].jsonSchema?.input({
       target: 'draft-2020-12',

@@ -5,21 +5,11 @@ import { hookChecks, type Hooks } from './hooks';
 import { loopChecks, type LoopOptions } from './loop-options';
 import { memoryConfigCheck, recallChecks, type MemoryConfig, type RecallOptions } from './recall';
 import { routingChecks, taskCheck, type RoutingOptions } from './routing-options';
-import { addon } from './addon';
-import {
-  amount,
-  callable,
-  check,
-  count,
-  flag,
-  listOf,
-  name,
-  nested,
-  oneOf,
-  text,
-  unhonoured,
-} from './options';
-import type { Check, Checks } from './options';
+import { guardrailsCheck, type GuardrailsOption } from './guardrails/spec';
+import { agentCheck } from './handoff';
+import { toolsChecks, type ToolsOptions } from './tools/spec';
+import { amount, callable, count, flag, listOf, name, nested, oneOf, text, unhonoured } from './options';
+import type { Checks } from './options';
 import type { TaskOutput } from './report';
 import { schemaCheck, type Schema } from './schema';
 import type { Task } from './task';
@@ -27,7 +17,7 @@ import type { Task } from './task';
 /** A task of the same team: the `Task`, the plain object that was listed, or its name. */
 export type TaskReference = Task | TaskOptions | string;
 
-export interface TaskOptions extends RoutingOptions, LoopOptions, RecallOptions {
+export interface TaskOptions extends RoutingOptions, LoopOptions, RecallOptions, ToolsOptions {
   /** Default: `task_1`, `task_2` and so on, by place in the team. */
   name?: string;
   /** What to do. The prompt begins with it, its `{{slots}}` filled. */
@@ -53,6 +43,10 @@ export interface TaskOptions extends RoutingOptions, LoopOptions, RecallOptions 
   hooks?: Hooks;
   /** Called with the result, after the `onTaskComplete` hooks. */
   callback?: (output: TaskOutput) => unknown;
+  /** Run after the agent's own. A refused answer is asked for again, with the reason. */
+  guardrails?: GuardrailsOption;
+  /** Another spelling of `guardrails`. */
+  guardrail?: GuardrailsOption;
   /** Show every earlier result, not only the latest. */
   retainFullContext?: boolean;
   /** URLs, data URLs or paths of files. Slots in them are filled. */
@@ -92,15 +86,14 @@ export interface TaskOptions extends RoutingOptions, LoopOptions, RecallOptions 
   planning?: unknown;
 }
 
-export const agentCheck: Check = check(
-  'an Agent',
-  (value) => (value as Agent)?.handle instanceof addon.AgentHandle,
-);
 const references = listOf('tasks or their names', taskCheck);
 
 export const taskChecks: Checks<TaskOptions> = {
   ...routingChecks,
   ...loopChecks,
+  ...toolsChecks,
+  guardrails: guardrailsCheck,
+  guardrail: guardrailsCheck,
   ...recallChecks,
   taskType: oneOf('task', 'decision', 'loop'),
   config: nested({ memory_config: memoryConfigCheck }),

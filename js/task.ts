@@ -8,7 +8,7 @@ import { taskChecks, type TaskOptions } from './task-options';
 import { notice } from './terminal';
 
 /** Options that only a call to a model can honour. */
-const FOR_MODELS = ['images', 'caching', 'agentConfig'] as const;
+const FOR_MODELS = ['images', 'caching', 'agentConfig', 'tools', 'toolFunctions'] as const;
 const FOR_FILES = ['header', 'separator', 'encoding'] as const;
 const FOR_LOOPS = ['concurrency', 'outageTimeout'] as const;
 

@@ -2,11 +2,12 @@ import type { Agent } from './agent';
 import type { Process } from './generated/wire';
 import { hookChecks, type Hooks } from './hooks';
 import { llmCheck, type Model } from './llm';
-import { concurrencyCheck, count, flag, listOf, nested, oneOf, record, type Checks } from './options';
+import { concurrencyCheck, count, flag, limit, listOf, nested, oneOf, record, type Checks } from './options';
 import type { Task } from './task';
 import { recallChecks, type RecallOptions } from './recall';
 import { taskCheck } from './routing-options';
-import { agentCheck, type TaskOptions } from './task-options';
+import { agentCheck } from './handoff';
+import type { TaskOptions } from './task-options';
 import type { PrintOptions } from './terminal';
 import type { Variables } from './variables';
 
@@ -17,6 +18,10 @@ export interface TeamOptions extends Hooks, PrintOptions, RecallOptions {
   tasks?: readonly (Task | TaskOptions | string)[];
   /** `'parallel'` starts each task as soon as its own dependencies end. `'workflow'` turns routing on. Default: `'sequential'`. */
   process?: Process;
+  /** With `process: 'hierarchical'`, it gets each task that names no agent, and gives work to the members. */
+  manager?: Agent;
+  /** The most rounds in which the manager may give out work for one task. Reaching it is an error. Default: 25. */
+  maxRounds?: number;
   /** The model of every agent that names none. */
   llm?: Model;
   /** The variables that each run starts with. */
@@ -34,7 +39,9 @@ export const teamChecks: Checks<TeamOptions> = {
   ...recallChecks,
   agents: listOf('agents', agentCheck),
   tasks: listOf('tasks, plain objects or non-empty strings', taskCheck),
-  process: oneOf('sequential', 'parallel', 'workflow'),
+  process: oneOf('sequential', 'parallel', 'workflow', 'hierarchical'),
+  manager: agentCheck,
+  maxRounds: limit,
   llm: llmCheck,
   variables: record,
   hooks: nested(hookChecks),

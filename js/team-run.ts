@@ -138,12 +138,16 @@ export class TeamRun extends EngineRun<RunEnd> {
     else if (this.#plan.hasHandlers && hasResult(entry)) setOwn(this.#results, name, entry);
   }
 
-  #addDetails(entry: Entry, { status, attempts, cached, usage, prompt, parsed, error }: Details): void {
+  #addDetails(
+    entry: Entry,
+    { status, attempts, cached, usage, prompt, handedTo, parsed, error }: Details,
+  ): void {
     entry.status = status;
     entry.attempts = attempts;
     entry.cached = cached;
     entry.usage = usage;
     entry.prompt = prompt ?? undefined;
+    if (handedTo) entry.agent = handedTo;
     if (parsed) entry.parsed = parsed === 'raw' ? JSON.parse(entry.raw) : this.takeKept(parsed.kept);
     if (error) entry.error = this.toError(error);
   }

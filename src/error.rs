@@ -31,6 +31,10 @@ pub enum Code {
     ContentFiltered,
     EmptyAnswer,
     InvalidOutput,
+    InputBlocked,
+    OutputBlocked,
+    GuardrailFailed,
+    MaxRounds,
     HandlerFailed,
     DependencyFailed,
     BadImage,
@@ -56,7 +60,7 @@ impl Code {
 
     /// The model answered, but not acceptably, so asking again may work.
     pub fn is_rejected_answer(self) -> bool {
-        matches!(self, Self::EmptyAnswer | Self::InvalidOutput)
+        matches!(self, Self::EmptyAnswer | Self::InvalidOutput | Self::OutputBlocked)
     }
 }
 

@@ -65,6 +65,7 @@ pub struct Record {
 
 /// The part of a [`Record`] that a plain handler step leaves at its defaults.
 #[derive(Debug, Default, Serialize)]
+#[serde(rename_all = "camelCase")]
 #[cfg_attr(test, derive(ts_rs::TS), ts(export, export_to = "wire.ts"))]
 pub struct Details {
     pub status: TaskStatus,
@@ -72,6 +73,7 @@ pub struct Details {
     pub cached: bool,
     pub usage: Usage,
     pub prompt: Option<Rc<str>>,
+    pub handed_to: Option<String>,
     pub parsed: Option<Parsed>,
     pub error: Option<Error>,
 }

@@ -2,10 +2,10 @@
 /* eslint-disable */
 
 export declare class AgentHandle {
-  constructor(spec: string)
-  /** The turns so far, as JSON. */
+  constructor(spec: string, handoffTargets: Array<AgentHandle>)
+  /** The JSON of what was `Said` so far. */
   history(): string
-  clearHistory(): void
+  setHistory(said: string): void
 }
 
 export declare class Engine {

@@ -1,119 +1,230 @@
-//! Gets one acceptable answer from a model: cache, then attempts, each one checked.
+//! Gets one acceptable answer from a model: the cache, then turns of tool calls, then the checks.
 
-use std::cell::Cell;
+use std::rc::Rc;
 
 use bytes::Bytes;
+use serde_json::json;
 
 use super::cache::{self, Lookup};
+use super::request::{self, Attempt, Echo};
 use super::retry::Policy;
-use super::{Agent, Scope};
-use crate::error::{Code, Result};
-use crate::host::{Note, Usage};
-use crate::model::{Connection, Model, Request, Turn};
+use super::tools::{self, Action, Tool};
+use super::{Member, Scope, Tally, chat};
+use crate::error::{Code, Error, Result};
+use crate::host::Note;
+use crate::model::{Connection, Request, ToolCall, Turn};
 use crate::output::{Accepted, Expects, Origin};
 
 pub struct Ask<'a> {
-    pub agent: &'a Agent,
-    pub model: &'a Model,
+    pub member: &'a Member,
     pub system: String,
+    /// The conversation, ending with the question.
     pub turns: Vec<Turn>,
+    /// Beside the member's own, and in place of those with the same name.
+    pub tools: &'a [Rc<Tool>],
     pub expects: Expects<'a>,
     pub retry: Policy,
     pub caching: bool,
-    /// Someone is reading the answer as it is written.
-    pub echo: bool,
+    pub echo: Echo,
 }
 
-/// What an answer cost, whether or not one came.
-#[derive(Default)]
-pub struct Tally {
-    pub attempts: u32,
-    pub cached: bool,
-    pub usage: Usage,
+/// An answer, and the turns that followed the question, less any that were refused.
+pub struct Exchange {
+    pub answer: Accepted,
+    pub turns: Vec<Turn>,
 }
 
-impl Ask<'_> {
-    pub async fn answer(mut self, scope: &Scope, tally: &mut Tally) -> Result<Accepted> {
+impl Exchange {
+    pub fn of(answer: Accepted) -> Self {
+        Self { turns: vec![Turn::assistant(answer.raw.clone())], answer }
+    }
+}
+
+/// An [`Ask`] under way.
+struct Dialogue<'a> {
+    ask: Ask<'a>,
+    scope: &'a Scope,
+    connection: Connection<'a>,
+    tools: Vec<&'a Tool>,
+    /// How many turns it began with.
+    asked: usize,
+    /// Where the latest refused answer and its correction are.
+    refused_at: Option<usize>,
+}
+
+impl<'a> Ask<'a> {
+    pub async fn answer(mut self, scope: &'a Scope, tally: &mut Tally) -> Result<Exchange> {
         if self.expects.schema.is_some_and(|schema| schema.wire.is_none()) {
             self.system += "\n\nAnswer with one JSON value and nothing else.";
         }
-        let connection = self.model.connect(&*scope.host).await?;
-        let body = self.encode(connection)?;
-        let mut claim = None;
-        if self.caching {
-            match self.agent.cache.look_up(cache::key(&connection.identity(), &body)).await? {
-                Lookup::Miss(miss) => claim = Some(miss),
-                // Two tasks can send the same request and still check the answer differently.
-                Lookup::Hit(text) => {
-                    if let Ok(accepted) =
-                        self.expects.accept(&*scope.host, &text, Origin::HandlerOrCache, true).await
-                    {
-                        tally.cached = true;
-                        return Ok(accepted);
-                    }
-                }
+        if !self.expects.takes_text_as_it_is() {
+            self.echo = Echo::Nobody;
+        }
+        let connection = self.member.model.connect(&*scope.host).await?;
+        let tools = self.offered_tools(scope).await?;
+        let mut dialogue =
+            Dialogue { scope, connection, tools, asked: self.turns.len(), refused_at: None, ask: self };
+        let body = dialogue.encode()?;
+        if dialogue.ask.caching {
+            Box::pin(dialogue.hold_cached(body, tally)).await
+        } else {
+            dialogue.hold(body, tally).await
+        }
+    }
+
+    async fn offered_tools(&self, scope: &Scope) -> Result<Vec<&'a Tool>> {
+        let prompt = if let Some(Turn::User { text, .. }) = self.turns.last() { text } else { "" };
+        let is_replaced = |tool: &Tool| self.tools.iter().any(|other| other.wire.name == tool.wire.name);
+        let mut offered = Vec::new();
+        for tool in self.member.tools.iter().filter(|tool| !is_replaced(tool)).chain(self.tools) {
+            if tool.is_offered(scope, prompt).await? {
+                offered.push(&**tool);
             }
         }
-        let outcome = self.attempt_until_accepted(scope, connection, body, tally).await;
+        Ok(offered)
+    }
+}
+
+impl<'a> Dialogue<'a> {
+    async fn hold_cached(&mut self, body: Bytes, tally: &mut Tally) -> Result<Exchange> {
+        let member = self.ask.member;
+        let claim = match member.agent.cache.look_up(cache::key(&self.connection.identity(), &body)).await? {
+            Lookup::Miss(claim) => Some(claim),
+            // Two tasks can send the same request and still check the answer differently.
+            Lookup::Hit(text) => {
+                match self.ask.expects.accept(&*self.scope.host, &text, Origin::HandlerOrCache, true).await {
+                    Ok(answer) => {
+                        tally.cached = true;
+                        return Ok(Exchange::of(answer));
+                    }
+                    Err(_) => None,
+                }
+            }
+        };
+        let outcome = self.hold(body, tally).await;
         if let Some(claim) = claim {
-            claim.settle(outcome.as_ref().map(|accepted| &accepted.raw));
+            claim.settle(outcome.as_ref().map(|exchange| &exchange.answer.raw));
         }
         outcome
     }
 
-    async fn attempt_until_accepted(
-        &mut self,
-        scope: &Scope,
-        connection: Connection<'_>,
-        mut body: Bytes,
-        tally: &mut Tally,
-    ) -> Result<Accepted> {
-        let asked = self.turns.len();
-        let echoed = Cell::new(false);
-        let echo = |text| {
-            echoed.set(true);
-            scope.host.notify(Note::Text { text });
-        };
-        let mut made = 0;
+    /// A failure repeats only the request that failed, so no tool runs twice. All turns share the attempts.
+    async fn hold(&mut self, mut body: Bytes, tally: &mut Tally) -> Result<Exchange> {
+        let (mut attempt, mut rounds) = (1, 0);
+        tally.attempts += 1;
         loop {
-            made += 1;
-            tally.attempts += 1;
-            scope.spend(tally, Usage::ONE_REQUEST);
-            let reply = connection.send(&*scope.host, body.clone(), self.echo.then_some(&echo)).await;
-            let error = match reply
-                .inspect(|reply| scope.spend(tally, reply.usage))
-                .and_then(|r| r.into_turn())
-            {
-                Err(error) => error,
-                Ok(Turn::Tool { .. }) => crate::error::Error::internal("a reply is not a turn of the model"),
-                Ok(Turn::User { text, .. } | Turn::Assistant { text, .. }) => match self
-                    .expects
-                    .accept(&*scope.host, &text, Origin::Model, made >= self.retry.attempts)
-                    .await
-                {
-                    Err(error) if error.code == Code::InvalidOutput => {
-                        let correction =
-                            Turn::user(format!("{}\nAnswer again, with that corrected.", error.message));
-                        self.turns.truncate(asked);
-                        self.turns.extend([Turn::assistant(text), correction]);
-                        body = self.encode(connection)?;
+            let Attempt { turn, echoed } = request::send(
+                &self.ask.member.agent,
+                self.scope,
+                self.connection,
+                body.clone(),
+                self.ask.echo,
+                tally,
+            )
+            .await;
+            let error = match turn {
+                Ok(Turn::Assistant { text, calls, raw }) if !calls.is_empty() => {
+                    if let Some(target) = self.handoff_among(&calls) {
+                        let turns = &self.ask.turns[..self.asked];
+                        return Box::pin(chat::take_over(
+                            target,
+                            self.scope,
+                            tally,
+                            turns,
+                            self.ask.expects,
+                            self.ask.echo,
+                        ))
+                        .await;
+                    }
+                    rounds += 1;
+                    self.check_rounds(rounds)?;
+                    let results = Box::pin(tools::run_all(self.scope, &self.tools, &calls, tally)).await?;
+                    self.ask.turns.extend([Turn::Assistant { text, calls, raw }, results]);
+                    body = self.encode()?;
+                    continue;
+                }
+                Ok(turn) => match self.judge(turn, attempt >= self.ask.retry.attempts).await {
+                    Err(error) if error.code.is_rejected_answer() => {
+                        body = self.encode()?;
                         error
                     }
                     outcome => return outcome,
                 },
+                Err(error) => error,
             };
-            if echoed.take() {
-                scope.host.notify(Note::DiscardText);
-            }
-            if !error.code.is_transport() && !error.code.is_rejected_answer() {
-                return Err(error);
-            }
-            self.retry.pause(made, error).await?;
+            Box::pin(self.before_retry(attempt, error, echoed)).await?;
+            attempt += 1;
+            tally.attempts += 1;
         }
     }
 
-    fn encode(&self, connection: Connection) -> Result<Bytes> {
-        let schema = self.expects.schema.and_then(|schema| schema.wire.as_ref());
-        connection.encode(&Request { system: &self.system, turns: &self.turns, schema, tools: &[] })
+    /// Ends the dialogue with `turn`, or adds it and the reason why it was refused.
+    async fn judge(&mut self, turn: Turn, last_attempt: bool) -> Result<Exchange> {
+        let Turn::Assistant { text, .. } = &turn else {
+            return Err(Error::internal("a reply is not the model's"));
+        };
+        let verdict = self.ask.expects.accept(&*self.scope.host, text, Origin::Model, last_attempt).await;
+        let turns = &mut self.ask.turns;
+        if let Some(at) = self.refused_at.take() {
+            turns.drain(at..at + 2);
+        }
+        match verdict {
+            Ok(answer) => {
+                turns.push(if answer.raw == *text { turn } else { Turn::assistant(answer.raw.clone()) });
+                Ok(Exchange { answer, turns: turns.split_off(self.asked) })
+            }
+            Err(error) => {
+                self.refused_at = Some(turns.len());
+                turns.extend([turn, Turn::user(format!("{error}\nAnswer again, with that corrected."))]);
+                Err(error)
+            }
+        }
+    }
+
+    async fn before_retry(&self, attempt: u32, error: Error, echoed: bool) -> Result<()> {
+        if echoed && self.ask.echo == Echo::Watcher {
+            self.scope.host.notify(Note::DiscardText);
+        }
+        let may_help = error.code.is_transport() || error.code.is_rejected_answer();
+        if !may_help || echoed && self.ask.echo == Echo::Consumer {
+            return Err(error);
+        }
+        let retry = json!({ "attempt": attempt, "failure": error });
+        self.ask.retry.pause(attempt, error).await?;
+        if let Some(callback) = self.ask.member.agent.on_retry {
+            self.scope.host.call(callback, retry).await;
+        }
+        Ok(())
+    }
+
+    fn handoff_among(&self, calls: &[ToolCall]) -> Option<&'a Member> {
+        calls.iter().find_map(|call| {
+            match &self.tools.iter().find(|tool| tool.wire.name == call.name)?.action {
+                Action::Handoff { target, .. } => Some(&**target),
+                _ => None,
+            }
+        })
+    }
+
+    fn check_rounds(&self, rounds: u32) -> Result<()> {
+        let (most, option) = self.ask.member.rounds;
+        if rounds <= most {
+            return Ok(());
+        }
+        let message = format!(
+            "The model still calls tools after {most} rounds, with no answer. Raise {option} if it needs more."
+        );
+        Err(Error::new(Code::MaxRounds, message))
+    }
+
+    fn encode(&self) -> Result<Bytes> {
+        let schema = self.ask.expects.schema.and_then(|schema| schema.wire.as_ref());
+        let tools: Vec<_> = self.tools.iter().map(|tool| &tool.wire).collect();
+        self.connection.encode(&Request {
+            system: &self.ask.system,
+            turns: &self.ask.turns,
+            schema,
+            tools: &tools,
+        })
     }
 }

@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 use std::collections::HashMap;
 use std::rc::Rc;
+use std::time::{Duration, Instant};
 
 use futures::channel::oneshot;
 use lru::LruCache;
@@ -20,13 +21,13 @@ pub fn key(endpoint: &str, body: &[u8]) -> Key {
     Sha256::new().chain_update(endpoint).chain_update([0]).chain_update(body).finalize().into()
 }
 
-#[derive(Default)]
 pub struct Cache(RefCell<State>);
 
 #[derive(Default)]
 struct State {
     /// Made on first use, since most agents never cache.
-    answers: Option<LruCache<Key, Rc<str>>>,
+    answers: Option<LruCache<Key, (Rc<str>, Instant)>>,
+    lifetime: Option<Duration>,
     bytes: usize,
     in_flight: HashMap<Key, Vec<oneshot::Sender<Result<Rc<str>>>>>,
 }
@@ -43,13 +44,20 @@ pub struct Claim<'a> {
 }
 
 impl Cache {
+    pub fn new(lifetime: Option<Duration>) -> Self {
+        Self(RefCell::new(State { lifetime, ..State::default() }))
+    }
+
     /// Fails if the identical request that it waited for did.
     pub async fn look_up(&self, key: Key) -> Result<Lookup<'_>> {
         loop {
             let (sender, receiver) = oneshot::channel();
             {
                 let mut state = self.0.borrow_mut();
-                if let Some(answer) = state.answers.as_mut().and_then(|answers| answers.get(&key)) {
+                let lifetime = state.lifetime.unwrap_or(Duration::MAX);
+                if let Some((answer, stored)) = state.answers.as_mut().and_then(|answers| answers.get(&key))
+                    && stored.elapsed() < lifetime
+                {
                     return Ok(Lookup::Hit(answer.clone()));
                 }
                 match state.in_flight.get_mut(&key) {
@@ -91,9 +99,9 @@ impl State {
     fn store(&mut self, key: Key, answer: Rc<str>) {
         let answers = self.answers.get_or_insert_with(LruCache::unbounded);
         self.bytes += answer.len();
-        answers.put(key, answer);
+        self.bytes -= answers.put(key, (answer, Instant::now())).map_or(0, |(expired, _)| expired.len());
         while (answers.len() > MOST_ANSWERS || self.bytes > MOST_BYTES)
-            && let Some((_, oldest)) = answers.pop_lru()
+            && let Some((_, (oldest, _))) = answers.pop_lru()
         {
             self.bytes -= oldest.len();
         }
@@ -108,7 +116,7 @@ mod tests {
 
     #[test]
     fn the_least_recently_used_answer_goes_first() {
-        let cache = Cache::default();
+        let cache = Cache::new(None);
         let is_hit =
             |n: usize| match cache.look_up(key("", &n.to_le_bytes())).now_or_never().unwrap().unwrap() {
                 Lookup::Hit(_) => true,

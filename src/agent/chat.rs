@@ -1,69 +1,215 @@
-//! One turn of a conversation with an agent, outside any team.
+//! An agent answering for itself: in a chat, after a handoff, or for its manager.
 
+use std::pin::pin;
 use std::rc::Rc;
+use std::time::Duration;
 
+use futures::future::{Either, select};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::{Agent, Ask, Scope, Tally};
-use crate::error::{Error, Result};
+use super::ask::Exchange;
+use super::{Ask, Echo, Member, Scope, Tally};
+use crate::error::{Code, Error, Result};
 use crate::model::Turn;
-use crate::output::Expects;
+use crate::output::{Accepted, Expects};
+use crate::{background, image};
+
+const HANDOFF_TIMEOUT: Duration = Duration::from_secs(300);
+
+/// A turn of text and images, as the host writes and reads them.
+#[derive(Deserialize, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS), ts(export, export_to = "wire.ts", optional_fields))]
+pub struct Said {
+    role: Role,
+    text: Rc<str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    images: Option<Vec<Rc<str>>>,
+}
+
+#[derive(Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[cfg_attr(test, derive(ts_rs::TS))]
+enum Role {
+    User,
+    Assistant,
+}
+
+impl Said {
+    /// Tool calls and their results are left out.
+    pub fn from_turn(turn: &Turn) -> Option<Self> {
+        match turn {
+            Turn::User { text, images } => Some(Self {
+                role: Role::User,
+                text: text.clone(),
+                images: (!images.is_empty()).then(|| images.clone()),
+            }),
+            Turn::Assistant { text, calls, .. } if calls.is_empty() => {
+                Some(Self { role: Role::Assistant, text: text.clone(), images: None })
+            }
+            _ => None,
+        }
+    }
+
+    pub fn into_turn(self) -> Turn {
+        match self.role {
+            Role::User => Turn::User { text: self.text, images: self.images.unwrap_or_default() },
+            Role::Assistant => Turn::assistant(self.text),
+        }
+    }
+}
 
 #[derive(Deserialize)]
 #[cfg_attr(test, derive(ts_rs::TS), ts(export, export_to = "wire.ts"))]
 pub struct ChatInput {
-    prompt: Rc<str>,
-    /// Add the turn to the history.
+    /// Ends with the user's. Images may be paths.
+    turns: Vec<Said>,
+    /// From the caller's system messages, to follow the instructions.
+    system: String,
+    /// Add the exchange to the history.
     remember: bool,
-    /// Send the answer's text as it is written.
-    echo: bool,
+    echo: Echo,
 }
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 #[cfg_attr(test, derive(ts_rs::TS), ts(export, export_to = "wire.ts"))]
 pub enum ChatEnd {
-    Answer(Rc<str>),
+    /// The turns given, as the guardrails left them, and then the answer.
+    Said(Vec<Said>),
     Failure(Error),
     Cancelled,
 }
 
-pub async fn run(agent: Rc<Agent>, scope: Scope, input: ChatInput) -> ChatEnd {
-    match scope.host.unless_cancelled(answer(&agent, &scope, input)).await {
-        Some(Ok(answer)) => ChatEnd::Answer(answer),
+pub async fn run(member: Rc<Member>, scope: Scope, input: ChatInput) -> ChatEnd {
+    match scope.host.unless_cancelled(converse(&member, &scope, input)).await {
+        Some(Ok(said)) => ChatEnd::Said(said),
         Some(Err(error)) => ChatEnd::Failure(error),
         None => ChatEnd::Cancelled,
     }
 }
 
-async fn answer(
-    agent: &Agent,
+async fn converse(member: &Member, scope: &Scope, input: ChatInput) -> Result<Vec<Said>> {
+    member.agent.check_image_count(input.turns.iter().flat_map(|said| &said.images).map(Vec::len).sum())?;
+    let mut turns = Vec::new();
+    for mut said in input.turns {
+        for source in said.images.iter_mut().flatten() {
+            *source = image::to_url(source.to_string()).await?.into();
+        }
+        turns.push(said.into_turn());
+    }
+    let history = member.agent.history.borrow().clone();
+    let question = Question { history, turns, system: &input.system, outer: None, echo: input.echo };
+    let Response { turns, .. } = respond(member, scope, &mut Tally::default(), question).await?;
+    let said = turns.iter().filter_map(Said::from_turn).map(|said| Said { images: None, ..said }).collect();
+    if input.remember {
+        member.agent.history.borrow_mut().extend(turns);
+    }
+    Ok(said)
+}
+
+pub struct Question<'a> {
+    history: Vec<Turn>,
+    /// The new turns, which the guardrails have yet to see.
+    turns: Vec<Turn>,
+    system: &'a str,
+    /// What was expected of the agent that handed the question over.
+    outer: Option<Expects<'a>>,
+    echo: Echo,
+}
+
+impl Question<'_> {
+    pub fn alone(text: &str) -> Self {
+        Self {
+            history: Vec::new(),
+            turns: vec![Turn::user(text)],
+            system: "",
+            outer: None,
+            echo: Echo::Nobody,
+        }
+    }
+}
+
+pub struct Response {
+    pub answer: Accepted,
+    /// The new turns and all that followed them.
+    turns: Vec<Turn>,
+}
+
+pub async fn respond(
+    member: &Member,
     scope: &Scope,
-    ChatInput { prompt, remember, echo }: ChatInput,
-) -> Result<Rc<str>> {
-    let host = &*scope.host;
-    let mut turns = agent.history.borrow().clone();
-    let mut with_recall = prompt.to_string();
-    agent.recall.look_up(host, &prompt).await?.add_to(&mut with_recall);
-    turns.push(Turn::user(with_recall));
+    tally: &mut Tally,
+    question: Question<'_>,
+) -> Result<Response> {
+    let Question { history: mut sent, mut turns, system, outer, echo } = question;
+    let (agent, host) = (&member.agent, &*scope.host);
+    let mut prompt = Rc::default();
+    for turn in &mut turns {
+        if let Turn::User { text, .. } = turn {
+            *text = agent.guardrails.screen_input(host, text.to_string()).await?.into();
+            prompt = text.clone();
+        }
+    }
+    sent.extend(turns.iter().cloned());
+    if let Some(Turn::User { text, .. }) = sent.last_mut() {
+        let mut with_recall = text.to_string();
+        agent.recall.look_up(host, text).await?.add_to(&mut with_recall);
+        *text = with_recall.into();
+    }
+    let guardrails = [&agent.guardrails.output[..], outer.map_or(&[], |outer| outer.guardrails)].concat();
     let ask = Ask {
-        agent,
-        model: &agent.model,
-        system: agent.system_message(""),
-        turns,
-        expects: Expects { schema: agent.schema.as_ref(), choices: None },
+        member,
+        system: [&agent.system_message(""), system]
+            .into_iter()
+            .filter(|part| !part.is_empty())
+            .collect::<Vec<_>>()
+            .join("\n\n"),
+        turns: sent,
+        tools: &[],
+        expects: Expects {
+            schema: outer.and_then(|outer| outer.schema).or(agent.schema.as_ref()),
+            choices: outer.and_then(|outer| outer.choices),
+            guardrails: &guardrails,
+        },
         retry: agent.retry,
-        caching: false,
-        // With a schema, the text on the wire is not the answer yet.
-        echo: echo && agent.schema.is_none(),
+        caching: agent.caching,
+        echo,
     };
-    let answer = ask.answer(scope, &mut Tally::default()).await?.raw;
-    for (content, role) in [(&prompt, "user"), (&answer, "assistant")] {
-        agent.recall.remember(host, content, role, json!({})).await?;
+    let exchange = ask.answer(scope, tally).await?;
+    if !tally.cached {
+        for (content, role) in [(&prompt, "user"), (&exchange.answer.raw, "assistant")] {
+            agent.recall.remember(host, content, role, json!({})).await?;
+        }
     }
-    if remember {
-        agent.history.borrow_mut().extend([Turn::user(prompt), Turn::assistant(answer.clone())]);
-    }
-    Ok(answer)
+    turns.extend(exchange.turns);
+    Ok(Response { answer: exchange.answer, turns })
+}
+
+/// `target` answers the conversation's last question. It may be on another provider, so only text and images pass.
+pub async fn take_over(
+    target: &Member,
+    scope: &Scope,
+    tally: &mut Tally,
+    conversation: &[Turn],
+    expects: Expects<'_>,
+    echo: Echo,
+) -> Result<Exchange> {
+    let mut history: Vec<Turn> =
+        conversation.iter().filter_map(Said::from_turn).map(Said::into_turn).collect();
+    let turns = history.pop().into_iter().collect();
+    let question = Question { history, turns, system: "", outer: Some(expects), echo };
+    tally.handed_to = Some(target.agent.name.clone());
+    // The handoff is part of the attempt that asked for it.
+    tally.attempts -= 1;
+    let outcome =
+        match select(pin!(respond(target, scope, tally, question)), pin!(background::sleep(HANDOFF_TIMEOUT)))
+            .await
+        {
+            Either::Left((response, _)) => response.map(|response| Exchange::of(response.answer)),
+            Either::Right(_) => {
+                Err(Error::new(Code::Timeout, format!("No answer came in {} s.", HANDOFF_TIMEOUT.as_secs())))
+            }
+        };
+    outcome.map_err(|error| error.within(format_args!("Handoff to \"{}\"", target.agent.name)))
 }

@@ -96,7 +96,7 @@ impl Engine {
     #[napi]
     pub fn start_chat(&self, id: u32, agent: &AgentHandle, input: String) -> napi::Result<()> {
         let input = from_json(&input)?;
-        self.start(id, |scope| chat::run(agent.agent.clone(), scope, input));
+        self.start(id, |scope| chat::run(agent.member.clone(), scope, input));
         Ok(())
     }
 

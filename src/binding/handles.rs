@@ -5,30 +5,38 @@ use std::rc::Rc;
 use napi_derive::napi;
 
 use super::from_json;
-use crate::agent::Agent;
+use crate::agent::Member;
+use crate::agent::chat::Said;
+use crate::error::Error;
 use crate::team::Plan;
 
 #[napi]
 pub struct AgentHandle {
-    pub(super) agent: Rc<Agent>,
+    pub(super) member: Rc<Member>,
 }
 
 #[napi]
 impl AgentHandle {
     #[napi(constructor, catch_unwind)]
-    pub fn new(spec: String) -> napi::Result<Self> {
-        Ok(Self { agent: Rc::new(Agent::new(from_json(&spec)?)?) })
+    pub fn new(spec: String, handoff_targets: Vec<&AgentHandle>) -> napi::Result<Self> {
+        let targets = handoff_targets.into_iter().map(|handle| handle.member.clone()).collect();
+        Ok(Self { member: Rc::new(Member::new(from_json(&spec)?, targets)?) })
     }
 
-    /// The turns so far, as JSON.
+    /// The JSON of what was `Said` so far.
     #[napi]
     pub fn history(&self) -> napi::Result<String> {
-        Ok(serde_json::to_string(&*self.agent.history.borrow()).map_err(crate::error::Error::internal)?)
+        let said: Vec<Said> = self.member.agent.history.borrow().iter().filter_map(Said::from_turn).collect();
+        Ok(serde_json::to_string(&said).map_err(Error::internal)?)
     }
 
     #[napi]
-    pub fn clear_history(&self) {
-        self.agent.history.take();
+    pub fn set_history(&self, said: String) -> napi::Result<()> {
+        self.member
+            .agent
+            .history
+            .replace(from_json::<Vec<Said>>(&said)?.into_iter().map(Said::into_turn).collect());
+        Ok(())
     }
 }
 
@@ -41,7 +49,7 @@ pub struct PlanHandle {
 impl PlanHandle {
     #[napi(constructor, catch_unwind)]
     pub fn new(spec: String, agents: Vec<&AgentHandle>) -> napi::Result<Self> {
-        let agents = agents.into_iter().map(|handle| handle.agent.clone());
+        let agents = agents.into_iter().map(|handle| handle.member.clone());
         Ok(Self { plan: Rc::new(Plan::new(from_json(&spec)?, agents)?) })
     }
 

@@ -25,7 +25,6 @@ pub enum Turn {
         raw: Option<Rc<RawValue>>,
     },
     /// One result for each call of the turn before, in order.
-    #[allow(dead_code)]
     Tool {
         results: Vec<ToolResult>,
     },
@@ -67,7 +66,6 @@ pub struct ToolResult {
 }
 
 #[derive(Clone, Debug)]
-#[allow(dead_code)]
 pub struct WireTool {
     /// One that providers allow.
     pub name: String,

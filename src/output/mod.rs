@@ -2,6 +2,7 @@
 
 mod decision;
 mod extract;
+mod guardrails;
 mod lower;
 
 use std::rc::Rc;
@@ -11,6 +12,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 pub use self::decision::Choices;
+pub use self::guardrails::Guardrails;
 pub use self::lower::{WireSchema, tool_parameters, wire_name};
 use crate::background;
 use crate::error::{Code, Error, Result, excerpt};
@@ -78,11 +80,17 @@ pub enum Origin {
 pub struct Expects<'a> {
     pub schema: Option<&'a Schema>,
     pub choices: Option<&'a Choices>,
+    pub guardrails: &'a [Callback],
 }
 
 impl Expects<'_> {
     pub fn checks_anything(self) -> bool {
-        self.schema.is_some() || self.choices.is_some()
+        !self.takes_text_as_it_is() || self.choices.is_some()
+    }
+
+    /// Otherwise the text on the wire is not the answer yet, and nobody may read it.
+    pub fn takes_text_as_it_is(self) -> bool {
+        self.schema.is_none() && self.guardrails.is_empty()
     }
 
     pub async fn accept(
@@ -92,14 +100,25 @@ impl Expects<'_> {
         origin: Origin,
         last_attempt: bool,
     ) -> Result<Accepted> {
-        let mut accepted = match self.schema {
-            Some(schema) => Box::pin(schema.accept(host, answer, origin)).await?,
-            None => Accepted { raw: answer.into(), parsed: None, route: 0 },
-        };
+        let mut accepted = self.shape(host, answer, origin).await?;
+        if !self.guardrails.is_empty() {
+            let screening =
+                guardrails::screen(host, self.guardrails, &accepted.raw, Code::OutputBlocked, "answer");
+            if let Some(changed) = Box::pin(screening).await? {
+                accepted = self.shape(host, &changed, Origin::HandlerOrCache).await?;
+            }
+        }
         if let Some(choices) = self.choices {
             accepted.route = choices.pick(&accepted.raw, last_attempt)?;
         }
         Ok(accepted)
+    }
+
+    async fn shape(self, host: &dyn Host, answer: &str, origin: Origin) -> Result<Accepted> {
+        match self.schema {
+            Some(schema) => Box::pin(schema.accept(host, answer, origin)).await,
+            None => Ok(Accepted { raw: answer.into(), parsed: None, route: 0 }),
+        }
     }
 }
 
@@ -107,20 +126,7 @@ impl Schema {
     pub fn compile(spec: SchemaSpec) -> Result<Self> {
         let validator = match (spec.validate, &spec.json) {
             (Some(callback), _) => Validator::Standard(callback),
-            (None, Some(Value::Object(root)))
-                if !root.is_empty() && !ROOT_KEYWORDS.iter().any(|key| root.contains_key(*key)) =>
-            {
-                let advice =
-                    "Write { type: 'object', properties: { … } }, or wrap validators in z.object({ … }).";
-                return Err(Error::option(format!(
-                    "it has no JSON Schema keyword, so it would accept anything. {advice}"
-                )));
-            }
-            (None, json) => jsonschema::options()
-                .should_validate_formats(true)
-                .build(json.as_ref().unwrap_or(&Value::Null))
-                .map(|validator| Validator::Json(Arc::new(validator)))
-                .map_err(|error| Error::option(format!("not a valid JSON Schema: {}", describe(&error))))?,
+            (None, json) => Validator::Json(Arc::new(json_validator(json.as_ref().unwrap_or(&Value::Null))?)),
         };
         Ok(Self { wire: spec.json.map(|json| WireSchema::new(spec.name.as_deref(), json)), validator })
     }
@@ -154,7 +160,7 @@ impl Schema {
         let (mut faults, parsed): (Vec<String>, _) = match &self.validator {
             Validator::Json(validator) => {
                 let (validator, json) = (validator.clone(), json.to_owned());
-                (background::compute(json.len(), move || json_faults(&validator, &json)).await?, Parsed::Raw)
+                (background::compute(json.len(), move || text_faults(&validator, &json)).await?, Parsed::Raw)
             }
             Validator::Standard(callback) => {
                 let answer = host.call(*callback, json.into()).await;
@@ -167,13 +173,27 @@ impl Schema {
     }
 }
 
-fn json_faults(validator: &jsonschema::Validator, json: &str) -> Vec<String> {
-    match serde_json::from_str(json) {
-        Ok(value) => {
-            validator.iter_errors(&value).take(FAULTS_REPORTED).map(|error| describe(&error)).collect()
-        }
-        Err(error) => vec![error.to_string()],
+pub fn json_validator(schema: &Value) -> Result<jsonschema::Validator> {
+    if schema
+        .as_object()
+        .is_some_and(|root| !root.is_empty() && !ROOT_KEYWORDS.iter().any(|key| root.contains_key(*key)))
+    {
+        let advice = "Write { type: 'object', properties: { … } }, or wrap validators in z.object({ … }).";
+        return Err(Error::option(format!(
+            "it has no JSON Schema keyword, so it would accept anything. {advice}"
+        )));
     }
+    let built = jsonschema::options().should_validate_formats(true).build(schema);
+    built.map_err(|error| Error::option(format!("not a valid JSON Schema: {}", describe(&error))))
+}
+
+pub fn json_faults(validator: &jsonschema::Validator, value: &Value) -> Vec<String> {
+    validator.iter_errors(value).take(FAULTS_REPORTED).map(|error| describe(&error)).collect()
+}
+
+fn text_faults(validator: &jsonschema::Validator, json: &str) -> Vec<String> {
+    serde_json::from_str(json)
+        .map_or_else(|error| vec![error.to_string()], |value| json_faults(validator, &value))
 }
 
 fn describe(error: &jsonschema::ValidationError) -> String {

@@ -6,12 +6,12 @@ use serde::Deserialize;
 
 use super::Branch;
 use super::item::{Loop, LoopSpec};
-use crate::agent::Agent;
+use crate::agent::Member;
 use crate::agent::recall::Recall;
 use crate::agent::retry::Policy;
+use crate::agent::tools::{self, Tool, ToolSpec};
 use crate::error::{Error, Result};
-use crate::model::Model;
-use crate::output::{Expects, Schema, SchemaSpec};
+use crate::output::{Expects, Guardrails, Schema, SchemaSpec};
 use crate::template::Template;
 
 /// Says nothing, so it is left out of prompts.
@@ -27,6 +27,8 @@ pub struct WorkSpec {
     agent: Option<usize>,
     images: Option<Vec<String>>,
     schema: Option<Box<SchemaSpec>>,
+    tools: Option<Vec<ToolSpec>>,
+    guardrails: Option<Box<Guardrails>>,
     recall: Option<Box<Recall>>,
     looping: Option<Box<LoopSpec>>,
     caching: Option<bool>,
@@ -34,12 +36,6 @@ pub struct WorkSpec {
     retry_delay_ms: Option<f64>,
     start_hooks: Option<bool>,
     complete_hooks: Option<bool>,
-}
-
-/// An agent, with the model that it uses in this team.
-pub struct Member {
-    pub agent: Rc<Agent>,
-    pub model: Rc<Model>,
 }
 
 pub struct Task {
@@ -51,6 +47,9 @@ pub struct Task {
     /// `None` when a handler does the work.
     pub member: Option<Rc<Member>>,
     own_schema: Option<Box<Schema>>,
+    pub tools: Vec<Rc<Tool>>,
+    /// Its agent's and then its own.
+    pub guardrails: Guardrails,
     pub branch: Option<Box<Branch>>,
     pub recall: Option<Box<Recall>>,
     pub looping: Option<Box<Loop>>,
@@ -81,8 +80,18 @@ impl Task {
             let why = "a loop gives no single decision to route by. Put routing on a task after it.";
             return Err(Error::option(format!("Task \"{name}\": {why}")));
         }
+        let tools = tools::compile(spec.tools.unwrap_or_default(), std::iter::empty());
+        let mut guardrails =
+            member.as_ref().map(|member| member.agent.guardrails.clone()).unwrap_or_default();
+        if let Some(own) = spec.guardrails {
+            guardrails.input.extend(own.input);
+            guardrails.output.extend(own.output);
+        }
         Ok(Self {
             index,
+            tools: tools.map_err(|error| error.within(format_args!("Task \"{name}\"")))?,
+            guardrails,
+            caching: spec.caching.unwrap_or(member.as_ref().is_some_and(|member| member.agent.caching)),
             branch: branch.map(Box::new),
             recall: spec.recall,
             looping,
@@ -94,7 +103,6 @@ impl Task {
             member,
             own_schema: schema
                 .map_err(|error| error.within(format_args!("Task \"{name}\": outputPydantic")))?,
-            caching: spec.caching == Some(true),
             retry: Policy {
                 attempts: spec.attempts.unwrap_or(usual.attempts),
                 delay_ms: spec.retry_delay_ms.unwrap_or(usual.delay_ms),
@@ -107,6 +115,7 @@ impl Task {
 
     pub fn expects(&self) -> Expects<'_> {
         Expects {
+            guardrails: &self.guardrails.output,
             schema: self.own_schema.as_deref().or_else(|| self.member.as_ref()?.agent.schema.as_ref()),
             choices: if let Some(Branch::Table(choices)) = self.branch.as_deref() {
                 Some(choices)

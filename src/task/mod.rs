@@ -17,13 +17,13 @@ use serde_json::json;
 
 pub use self::branch::Branch;
 pub use self::context::{Context, Earlier, ItemOutputs, Output, SourceId};
-pub use self::definition::{Member, Task, WorkSpec};
+pub use self::definition::{Task, WorkSpec};
 pub use self::item::{Item, ItemValue, Loop, Source};
 use self::prompt::Prompter;
 pub use self::prompt::{RunInput, is_built_in};
 pub use self::variables::Variables;
 use crate::agent::recall::Recalled;
-use crate::agent::{Ask, Scope, Tally};
+use crate::agent::{Ask, Echo, Member, Scope, Tally};
 use crate::error::{Code, Error, Result};
 use crate::host::{Details, HandlerCall, Host, Message, Note, Place, Record, TaskStatus};
 use crate::image;
@@ -137,6 +137,7 @@ impl Unit<'_> {
             cached: tally.cached,
             usage: tally.usage,
             prompt,
+            handed_to: tally.handed_to,
             parsed: accepted.and_then(|accepted| accepted.parsed),
             error: outcome.as_ref().err().cloned(),
         };
@@ -175,11 +176,15 @@ impl Unit<'_> {
     ) -> Result<Accepted> {
         loop {
             tally.attempts += 1;
+            let mut input = prompter.prompt(recalled);
+            if !self.task.guardrails.input.is_empty() {
+                input = Ok(Box::pin(self.task.guardrails.screen_input(self.run.host(), input?)).await?);
+            }
             let call = HandlerCall {
                 place: self.place(),
                 previous: self.context.previous,
                 previous_is_partner: self.context.previous_is_partner,
-                input: prompter.prompt(recalled),
+                input,
                 row: match &self.item {
                     Some(Item { value: ItemValue::Row(row), .. }) => Some(row.json()),
                     _ => None,
@@ -216,25 +221,27 @@ impl Unit<'_> {
         recalled: &Recalled,
         trace: &mut Trace,
     ) -> Result<Accepted> {
-        let text: Rc<str> = prompter.prompt(recalled)?.into();
+        let text: Rc<str> =
+            self.task.guardrails.screen_input(self.run.host(), prompter.prompt(recalled)?).await?.into();
         if text.trim().is_empty() {
             return Err(Error::new(Code::BadVariable, "The prompt is empty once its slots are filled."));
         }
         trace.prompt = Some(text.clone());
+        member.agent.check_image_count(self.task.images.len())?;
         let mut images = Vec::new();
         for source in &self.task.images {
             images.push(image::to_url(prompter.fill(source)).await?.into());
         }
         let ask = Ask {
-            agent: &member.agent,
-            model: &member.model,
+            member,
+            tools: &self.task.tools,
             system: member.agent.system_message(self.context.previous_text()),
             turns: vec![Turn::User { text, images }],
             expects: self.task.expects(),
             retry: self.task.retry,
             caching: self.task.caching,
-            echo: false,
+            echo: Echo::Nobody,
         };
-        ask.answer(&self.run.scope, &mut trace.tally).await
+        Ok(ask.answer(&self.run.scope, &mut trace.tally).await?.answer)
     }
 }

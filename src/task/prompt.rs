@@ -77,8 +77,12 @@ impl<'a> Prompter<'a> {
 
     /// What memory and knowledge are searched for.
     pub fn query(&self) -> Result<String> {
-        let mut query = self.subject()?;
-        self.add_request(&mut query);
+        let Unit { task, run, item, .. } = self.unit;
+        let description = self.fill(&task.description);
+        let item = item.as_ref().and_then(|item| item.field("")).unwrap_or_default();
+        let others = [&*item, &run.input.request].into_iter().filter(|text| !description.contains(text));
+        let query = [description.as_str()].into_iter().chain(others).collect::<Vec<_>>().join("\n\n");
+        check_size(query.len())?;
         Ok(query)
     }
 

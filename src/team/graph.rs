@@ -10,6 +10,7 @@ pub enum Process {
     Sequential,
     Parallel,
     Workflow,
+    Hierarchical,
 }
 
 #[derive(Clone, Copy, Debug, Default, Deserialize, PartialEq)]

@@ -10,10 +10,10 @@ use super::graph::{self, Cycle, Node, OnError, Process};
 use super::routing::{Flaw, Routes};
 use super::scheduler::Flow;
 use super::sequence::Sequence;
-use crate::agent::Agent;
+use crate::agent::Member;
 use crate::error::{Error, Result};
 use crate::model::Llm;
-use crate::task::{Branch, Member, Task, WorkSpec};
+use crate::task::{Branch, Task, WorkSpec};
 
 const DEFAULT_CONCURRENCY: usize = 16;
 const DEFAULT_MAX_STEPS: usize = 100;
@@ -30,6 +30,17 @@ pub struct TeamSpec {
     concurrency: Option<usize>,
     max_steps: Option<usize>,
     llm: Option<Llm>,
+    hierarchy: Option<Hierarchy>,
+}
+
+/// Agents are named by their index.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[cfg_attr(test, derive(ts_rs::TS), ts(export, export_to = "wire.ts", optional_fields))]
+pub struct Hierarchy {
+    manager: usize,
+    members: Vec<usize>,
+    max_rounds: Option<u32>,
 }
 
 #[derive(Default, Deserialize)]
@@ -58,15 +69,18 @@ pub struct Plan {
 }
 
 impl Plan {
-    pub fn new(spec: TeamSpec, agents: impl IntoIterator<Item = Rc<Agent>>) -> Result<Self> {
+    pub fn new(spec: TeamSpec, agents: impl IntoIterator<Item = Rc<Member>>) -> Result<Self> {
         let names = Names::new(&spec.tasks)?;
         let compile = |task: &TaskSpec| node(task, &names).map_err(|error| error.within(label(task)));
         let (nodes, branches): (Vec<_>, Vec<_>) = spec.tasks.iter().map(compile).collect::<Result<_>>()?;
         let mut notices = Vec::new();
         let flow = flow(&spec, &nodes, &mut notices)?;
 
-        let member = |agent: Rc<Agent>| Rc::new(Member { model: agent.model.or(spec.llm.as_ref()), agent });
-        let members: Vec<_> = agents.into_iter().map(member).collect();
+        let mut members: Vec<_> = agents.into_iter().map(|member| member.or_on(spec.llm.as_ref())).collect();
+        if let Some(Hierarchy { manager, members: managed, max_rounds }) = &spec.hierarchy {
+            let managed: Vec<_> = managed.iter().map(|&at| members[at].clone()).collect();
+            members[*manager] = Rc::new(members[*manager].managing(&managed, *max_rounds));
+        }
         let task = |(index, (task, branch)): (usize, (TaskSpec, _))| {
             Task::new(index, task.name, task.work, branch, &members)
         };

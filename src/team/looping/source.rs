@@ -104,15 +104,15 @@ impl Items {
 
     /// Reads the whole file once first, so that a broken row is found before anything is paid for.
     async fn open_file(host: &dyn Host, path: String, layout: Layout) -> Result<Self> {
-        let (id, total, reader) = background::blocking(move || -> Result<_> {
+        let (id, total, notice, reader) = background::blocking(move || -> Result<_> {
             let mut check = Reader::open(&path, &layout)?;
             let total = std::iter::from_fn(|| check.next_row().transpose())
                 .try_fold(0, |n, row| row.map(|_| n + 1))?;
             let id = SourceId::File(std::fs::canonicalize(&path).unwrap_or_else(|_| path.clone().into()));
-            Ok((id, total, Box::new(Reader::open(&path, &layout)?)))
+            Ok((id, total, check.notice(), Box::new(Reader::open(&path, &layout)?)))
         })
         .await??;
-        reader.notice().into_iter().for_each(|notice| host.warn(notice));
+        notice.into_iter().for_each(|notice| host.warn(notice));
         Ok(Self::new(id, total, Supply::File(Some(reader))))
     }
 

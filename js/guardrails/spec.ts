@@ -1,0 +1,58 @@
+import type { Callbacks } from '../callbacks';
+import type { Callback, Guardrails, Screening } from '../generated/wire';
+import { isObject } from '../json';
+import { callable, check, type Check } from '../options';
+import { warn } from '../terminal';
+import { Guardrail, GuardrailManager, type GuardrailCheck } from './guardrail';
+
+export type GuardrailSet = Guardrail | GuardrailManager | GuardrailCheck | readonly GuardrailSet[];
+
+/** A set by itself checks answers. */
+export type GuardrailsOption = GuardrailSet | { input?: GuardrailSet; output?: GuardrailSet };
+
+function isSet(value: unknown): value is GuardrailSet {
+  if (Array.isArray(value)) return value.every(isSet);
+  return value instanceof Guardrail || value instanceof GuardrailManager || callable.test(value);
+}
+
+export const guardrailsCheck: Check = check('guardrails, or { input, output } with guardrails', (value) => {
+  const isSide = ([key, set]: [string, unknown]): boolean =>
+    ['input', 'output'].includes(key) && isSet(set ?? []);
+  return isSet(value) || (isObject(value) && Object.entries(value).every(isSide));
+});
+
+export function guardsOutput(option: GuardrailsOption | undefined): boolean {
+  return Boolean(isSet(option) || option?.output);
+}
+
+export function guardrailsSpec(
+  option: GuardrailsOption | undefined,
+  callbacks: Callbacks,
+): Guardrails | undefined {
+  if (!option) return undefined;
+  const { input, output } = isSet(option) ? { input: undefined, output: option } : option;
+  const side = (set: GuardrailSet | undefined): Callback[] =>
+    set ? [callbacks.add((content: string) => screen(set, content))] : [];
+  return { input: side(input), output: side(output) };
+}
+
+function flatten(set: GuardrailSet): Guardrail[] {
+  if (set instanceof Guardrail) return [set];
+  if (set instanceof GuardrailManager) return set.list();
+  return typeof set === 'function'
+    ? [new Guardrail({ name: set.name || undefined, check: set })]
+    : set.flatMap(flatten);
+}
+
+async function screen(set: GuardrailSet, given: string): Promise<Screening> {
+  let content = given;
+  for (const guardrail of flatten(set)) {
+    const { status, message, modifiedContent } = await guardrail.run(content);
+    if (status === 'passed') continue;
+    const reason = `${message ?? guardrail.description ?? 'it did not pass'} (${guardrail.name})`;
+    if (guardrail.onFail === 'modify' && typeof modifiedContent === 'string') content = modifiedContent;
+    else if (status === 'warning' || guardrail.onFail === 'warn') warn(`A guardrail warns: ${reason}`);
+    else return { blocked: reason };
+  }
+  return content === given ? 'passed' : { changed: content };
+}

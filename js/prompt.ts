@@ -1,0 +1,56 @@
+// What `chat()`, `start()` and `stream()` take.
+import { resolve } from 'node:path';
+import { optionError } from './errors';
+import type { ChatInput, Said } from './generated/wire';
+import { isObject } from './json';
+import { show } from './options';
+
+export type ContentPart =
+  | { type: 'text'; text: string }
+  | { type: 'image'; url: string }
+  | { type: 'image'; path: string }
+  | { type: 'image_url'; image_url: { url: string } };
+
+export interface PromptMessage {
+  role: 'system' | 'user' | 'assistant';
+  content: string | readonly ContentPart[];
+}
+
+/** Text, or messages that end with the user's. */
+export type Prompt = string | readonly PromptMessage[];
+
+export function readPrompt(owner: string, prompt: unknown): Pick<ChatInput, 'turns' | 'system'> {
+  const refuse = (why: string): Error => optionError(`${owner} ${why}.`);
+  if (typeof prompt === 'string' && prompt.trim())
+    return { turns: [{ role: 'user', text: prompt }], system: '' };
+  if (!Array.isArray(prompt)) throw refuse(`needs a prompt, not ${show(prompt)}`);
+
+  const turns: Said[] = [];
+  const system: string[] = [];
+  for (const message of prompt) {
+    const { role, content } = isObject(message) ? message : { role: undefined, content: undefined };
+    const parts = typeof content === 'string' ? [{ type: 'text', text: content }] : content;
+    if ((role !== 'user' && role !== 'assistant' && role !== 'system') || !Array.isArray(parts)) {
+      throw refuse(
+        `takes messages with a role (system, user or assistant) and content, not ${show(message)}`,
+      );
+    }
+    const texts: string[] = [];
+    const images: string[] = [];
+    for (const part of parts) {
+      const url = part?.url ?? part?.image_url?.url;
+      if (part?.type === 'text' && typeof part.text === 'string') texts.push(part.text);
+      else if (role !== 'user' || !/^image(_url)?$/.test(part?.type))
+        throw refuse(`cannot send ${show([part])} as part of a ${role} message`);
+      else if (typeof part.path === 'string') images.push(resolve(part.path));
+      // A URL often comes from someone else, and must not be able to name a file here.
+      else if (/^(https?:\/\/|data:)/i.test(url)) images.push(url);
+      else
+        throw refuse(`needs an http, https or data URL for an image, not ${show(url)}. For a file, use path`);
+    }
+    if (role === 'system') system.push(...texts);
+    else turns.push({ role, text: texts.join('\n\n'), images });
+  }
+  if (turns.at(-1)?.role !== 'user') throw refuse("needs messages that end with the user's");
+  return { turns, system: system.join('\n\n') };
+}

@@ -1,0 +1,84 @@
+import { callable, checkOptions, name, text, type Checks } from '../options';
+import { optionError } from '../errors';
+import { schemaCheck, type JsonSchema, type Schema, type StandardSchema } from '../schema';
+
+/** What a tool is told of the call that it serves. */
+export interface ToolContext {
+  agentName: string;
+  sessionId: string;
+  runId: string;
+  /** Fires when the call is cancelled. */
+  signal: AbortSignal;
+}
+
+/** The type of the values that a JSON Schema, written in place, allows. */
+export type FromJsonSchema<S> = S extends { enum: readonly (infer Choice)[] }
+  ? Choice
+  : S extends { type: 'string' }
+    ? string
+    : S extends { type: 'number' | 'integer' }
+      ? number
+      : S extends { type: 'boolean' }
+        ? boolean
+        : S extends { type: 'array' }
+          ? (S extends { items: infer Item } ? FromJsonSchema<Item> : unknown)[]
+          : S extends { properties: infer Fields }
+            ? FromFields<Fields, S extends { required: readonly (infer Key)[] } ? Key : never>
+            : unknown;
+
+type FromFields<Fields, Required> = {
+  -readonly [Key in keyof Fields as Key extends Required ? Key : never]: FromJsonSchema<Fields[Key]>;
+} & { -readonly [Key in keyof Fields as Key extends Required ? never : Key]?: FromJsonSchema<Fields[Key]> };
+
+/** With no schema, the model is asked for text under each name that `execute` destructures. */
+export type ToolArguments<Parameters> = [Parameters] extends [StandardSchema<infer Output>]
+  ? Output
+  : [Parameters] extends [{ properties: unknown }]
+    ? FromJsonSchema<Parameters>
+    : [Parameters] extends [undefined]
+      ? Record<string, string>
+      : Record<string, unknown>;
+
+export interface ToolOptions<Parameters extends Schema | undefined = Schema | undefined> {
+  name: string;
+  /** Tells the model when to use it. */
+  description?: string;
+  /** Arguments that do not fit go back to the model, and `execute` is not called. */
+  parameters?: Parameters;
+  /** For `ToolRegistry.getByCategory()`. */
+  category?: string;
+  /** Anything but a string goes to the model as JSON, and what it throws goes as an error. */
+  execute(input: ToolArguments<Parameters>, context: ToolContext): unknown;
+}
+
+/** A function that a model may call. */
+export interface Tool<Input = never> extends Omit<ToolOptions, 'execute'> {
+  execute(input: Input, context?: ToolContext): unknown;
+}
+
+/** A definition in OpenAI's form. Its function is the one of that name in `toolFunctions`. */
+export interface ToolDefinition {
+  type: string;
+  function: { name: string; description?: string; parameters?: JsonSchema };
+}
+
+export type ToolFunction = (...parameters: never[]) => unknown;
+
+export type ToolLike = Tool | ToolFunction | ToolDefinition;
+
+const toolChecks: Checks<ToolOptions> = {
+  name,
+  description: text,
+  parameters: schemaCheck,
+  category: name,
+  execute: callable,
+};
+
+/** Defines a tool whose arguments are typed and checked by its `parameters`. */
+export function tool<const Parameters extends Schema | undefined = undefined>(
+  options: ToolOptions<Parameters>,
+): Tool<ToolArguments<Parameters>> {
+  checkOptions('Tool', options?.name, options, toolChecks);
+  if (!options.name || !options.execute) throw optionError('A tool needs a name and an execute function.');
+  return options as Tool<ToolArguments<Parameters>>;
+}

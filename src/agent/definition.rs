@@ -1,0 +1,110 @@
+//! An agent's options, checked and compiled once, and the state that outlives its calls.
+
+use std::cell::RefCell;
+use std::time::Duration;
+
+use serde::Deserialize;
+use tokio::sync::Semaphore;
+
+use super::cache::Cache;
+use super::recall::Recall;
+use super::retry::Policy;
+use crate::error::{Code, Error, Result};
+use crate::host::Callback;
+use crate::model::Turn;
+use crate::output::{Guardrails, Schema, SchemaSpec};
+use crate::template::{Slot, Template};
+
+const DEFAULT_ATTEMPTS: u32 = 3;
+
+/// The one slot that instructions can hold.
+pub const PREVIOUS_RESULT: &str = "previous_result";
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[cfg_attr(test, derive(ts_rs::TS), ts(export, export_to = "wire.ts", optional_fields))]
+pub struct AgentSpec {
+    name: String,
+    instructions: String,
+    markdown: Option<bool>,
+    schema: Option<SchemaSpec>,
+    recall: Option<Recall>,
+    guardrails: Option<Guardrails>,
+    attempts: Option<u32>,
+    retry_delay_ms: Option<f64>,
+    /// Takes `{ attempt, failure }`.
+    on_retry: Option<Callback>,
+    caching: Option<bool>,
+    cache_seconds: Option<f64>,
+    max_concurrent: Option<u32>,
+    max_images: Option<usize>,
+}
+
+pub struct Agent {
+    pub name: String,
+    pub(super) instructions: Template,
+    pub schema: Option<Schema>,
+    /// For everything but a task, which has its own.
+    pub(super) recall: Recall,
+    pub guardrails: Guardrails,
+    pub retry: Policy,
+    pub(super) on_retry: Option<Callback>,
+    pub caching: bool,
+    pub(super) cache: Cache,
+    /// One for each request that may be in flight.
+    pub(super) permits: Option<Semaphore>,
+    max_images: usize,
+    pub history: RefCell<Vec<Turn>>,
+}
+
+impl Agent {
+    pub fn new(spec: AgentSpec) -> Result<Self> {
+        let format = spec.markdown.map(|markdown| match markdown {
+            true => "Format your answer in Markdown.",
+            false => "Answer in plain text, without Markdown.",
+        });
+        let parts = [spec.instructions.as_str()].into_iter().chain(format).filter(|part| !part.is_empty());
+        Ok(Self {
+            name: spec.name,
+            instructions: Template::parse(parts.collect::<Vec<_>>().join("\n\n")),
+            schema: spec
+                .schema
+                .map(Schema::compile)
+                .transpose()
+                .map_err(|error| error.within("outputSchema"))?,
+            recall: spec.recall.unwrap_or_default(),
+            guardrails: spec.guardrails.unwrap_or_default(),
+            retry: Policy {
+                attempts: spec.attempts.unwrap_or(DEFAULT_ATTEMPTS),
+                delay_ms: spec.retry_delay_ms.unwrap_or(0.0),
+            },
+            on_retry: spec.on_retry,
+            caching: spec.caching == Some(true),
+            cache: Cache::new(
+                spec.cache_seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()),
+            ),
+            permits: spec.max_concurrent.map(|most| Semaphore::new(most as usize)),
+            max_images: spec.max_images.unwrap_or(usize::MAX),
+            history: RefCell::default(),
+        })
+    }
+
+    pub fn quotes_previous_result(&self) -> bool {
+        self.instructions.slots().any(|slot| slot.name == PREVIOUS_RESULT)
+    }
+
+    pub fn system_message(&self, previous_result: &str) -> String {
+        self.instructions.fill(|Slot { name, .. }| (name == PREVIOUS_RESULT).then_some(previous_result))
+    }
+
+    pub fn check_image_count(&self, count: usize) -> Result<()> {
+        if count <= self.max_images {
+            return Ok(());
+        }
+        let (name, most) = (&self.name, self.max_images);
+        Err(Error::new(
+            Code::BadImage,
+            format!("The vision option of \"{name}\" allows {most} images, not {count}."),
+        ))
+    }
+}

@@ -1,0 +1,84 @@
+//! An agent with the model and tools that it has in one place: alone, in a team, or as its manager.
+
+use std::rc::Rc;
+
+use serde::Deserialize;
+
+use super::definition::{Agent, AgentSpec};
+use super::tools::{self, Action, HandoffSpec, Tool, ToolSpec};
+use crate::error::{Error, Result};
+use crate::model::{Llm, Model, Settings};
+
+const DEFAULT_ROUNDS: u32 = 25;
+const LONGEST_HANDOFF_CHAIN: u32 = 10;
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[cfg_attr(test, derive(ts_rs::TS), ts(export, export_to = "wire.ts", optional_fields))]
+pub struct MemberSpec {
+    agent: AgentSpec,
+    llm: Option<Llm>,
+    settings: Settings,
+    tools: Vec<ToolSpec>,
+    /// One for each agent that is passed along with this.
+    handoffs: Vec<HandoffSpec>,
+    max_tool_rounds: Option<u32>,
+}
+
+pub struct Member {
+    pub agent: Rc<Agent>,
+    pub(super) model: Rc<Model>,
+    pub(super) tools: Vec<Rc<Tool>>,
+    /// The most turns that may call tools, and the option that says so.
+    pub(super) rounds: (u32, &'static str),
+    /// The most handoffs in a row that can start here. They form no cycle, since a target exists first.
+    chain: u32,
+}
+
+impl Member {
+    pub fn new(spec: MemberSpec, targets: Vec<Rc<Self>>) -> Result<Self> {
+        let chain = targets.iter().map(|target| target.chain + 1).max().unwrap_or(0);
+        if chain > LONGEST_HANDOFF_CHAIN {
+            return Err(Error::option(format!(
+                "handoffs form a chain longer than the limit of {LONGEST_HANDOFF_CHAIN}."
+            )));
+        }
+        let handoffs =
+            spec.handoffs.into_iter().zip(targets).map(|(spec, target)| Tool::handoff(spec, target));
+        Ok(Self {
+            agent: Rc::new(Agent::new(spec.agent)?),
+            model: Rc::new(Model::new(spec.llm, spec.settings)?),
+            tools: tools::compile(spec.tools, handoffs)?,
+            rounds: (spec.max_tool_rounds.unwrap_or(DEFAULT_ROUNDS), "maxToolRounds"),
+            chain,
+        })
+    }
+
+    /// The same, on a team's `llm` wherever it or those it hands off to name none.
+    pub fn or_on(self: &Rc<Self>, llm: Option<&Llm>) -> Rc<Self> {
+        if llm.is_none() {
+            return self.clone();
+        }
+        let tool = |tool: &Rc<Tool>| match &tool.action {
+            Action::Handoff { target, condition } => {
+                let action = Action::Handoff { target: target.or_on(llm), condition: *condition };
+                Rc::new(Tool { wire: tool.wire.clone(), action })
+            }
+            _ => tool.clone(),
+        };
+        Rc::new(Self {
+            agent: self.agent.clone(),
+            model: self.model.or(llm),
+            tools: self.tools.iter().map(tool).collect(),
+            ..**self
+        })
+    }
+
+    /// The same, able to give work to each of `members`.
+    pub fn managing(&self, members: &[Rc<Self>], max_rounds: Option<u32>) -> Self {
+        let mut tools = self.tools.clone();
+        members.iter().for_each(|member| tools::add_apart(&mut tools, Tool::delegation(member.clone())));
+        let rounds = (max_rounds.unwrap_or(self.rounds.0), "maxRounds");
+        Self { agent: self.agent.clone(), model: self.model.clone(), tools, rounds, chain: self.chain }
+    }
+}
