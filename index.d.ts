@@ -441,12 +441,16 @@ type HandlerResult = HandlerControl | object | string | number | bigint | boolea
 type Handler = (context: HandlerContext) => HandlerResult | PromiseLike<HandlerResult>;
 /** What the steps of one run share. */
 interface StepContext {
-  /** A run variable, or else the output of the step with this name. */
-  get(key: string): unknown;
+  /** A run variable, or else the output of the step with this name. `Value` is not checked. */
+  get<Value = unknown>(key: string): Value;
   set(key: string, value: unknown): void;
+  /** The run's variables. */
+  metadata: Variables;
+  /** Fires when the run is cancelled. */
+  readonly signal: AbortSignal;
 }
-/** The step form of a handler. Its input is the previous result, or the prompt if there is none. */
-type StepFunction = (input: string, context: StepContext) => unknown;
+/** The step form of a handler. In a team, its input is the previous result, or the prompt if there is none. */
+type StepFunction<Input = string, Output = unknown> = (input: Input, context: StepContext) => Output | PromiseLike<Output>;
 /** Hooks are awaited. One that throws gives a warning and does not fail the task. */
 interface Hooks {
   /** `index` is the task's place in the team. */
@@ -580,6 +584,13 @@ declare class Task {
   get agent(): Agent | undefined;
   /** Its text in the latest run. */
   get result(): string | undefined;
+  /**
+  * Runs this task by itself, after any of its `context` tasks that have no result yet.
+  * @throws {PraisonError} if it fails, and the signal's reason if it is cancelled.
+  */
+  execute(options?: RunOptions): Promise<TaskOutput & {
+    output: string;
+  }>;
 }
 /** Instructions and a model. Talk to it directly, or give it tasks in a `Team`. */
 declare class Agent {
@@ -617,6 +628,202 @@ interface EmbeddingOptions {
   /** A model such as `openai/text-embedding-3-small`. Its key and URL are found as an agent's are. */
   embeddings?: string | EmbeddingModel;
   embeddingProvider?: EmbeddingProvider;
+}
+interface StepOptions<Input = string, Output = unknown> {
+  /** Unique within the flow. `context.get(name)` gives the step's output. */
+  name: string;
+  execute: StepFunction<Input, Output>;
+  /** The step is skipped unless this gives a truthy value. */
+  condition?: (context: StepContext) => unknown;
+  /** After its last attempt fails, `'skip'` goes on without it, and the others end the run. Default: `'fail'`. */
+  onError?: "fail" | "skip" | "retry";
+  /** Attempts after the first. Default: 0, or 2 with `onError: 'retry'`. */
+  maxRetries?: number;
+  /** Milliseconds before the first retry, doubled for each one after it. Default: 0. */
+  retryDelay?: number;
+}
+interface FlowRunOptions extends RunOptions {
+  /** What `context.metadata` starts with, as a shallow copy. */
+  metadata?: Variables;
+}
+/** How one step ended. */
+interface StepResult {
+  stepName: string;
+  /** `'skipped'` is for a condition that did not hold. */
+  status: "completed" | "skipped" | "failed";
+  output: unknown;
+  /** What the step threw. */
+  error: unknown;
+  attempts: number;
+  /** In milliseconds. */
+  duration: number;
+}
+interface FlowResult<Output = unknown> {
+  /** That of the last step that completed, or `undefined` if none did. */
+  output: Output;
+  results: StepResult[];
+  context: StepContext;
+}
+/** Where the flow does not know a value's type, the step's own annotation gives it. */
+type Known<Value, Annotated> = unknown extends Value ? Annotated : Value;
+/** Runs steps in order, and gives each the output of the one before. `Next` is what a further step would get. */
+declare class AgentFlow<Input = unknown, Output = unknown, Next = Input> {
+  #private;
+  readonly name: string;
+  constructor(name?: string);
+  /** Adds a function as the next step. */
+  step<Out, In = string>(name: string, execute: StepFunction<Known<Next, In>, Out>): AgentFlow<Input, Out, Out>;
+  /** Adds a step that either gives an output or ends the run. */
+  addStep<Out, In = string>(step: StepOptions<Known<Next, In>, Out> & {
+    condition?: undefined;
+    onError?: "fail" | "retry";
+  }): AgentFlow<Input, Out, Out>;
+  /** Adds a step that may be passed over. The step after it then gets the same input. */
+  addStep<Out, In = string>(step: StepOptions<Known<Next, In>, Out>): AgentFlow<Input, Output | Out, Next | Out>;
+  /** Adds a `Task` in step shape. Its `maxRetries` and `retryDelay` count as a step's do. */
+  addStep(task: Task): AgentFlow<Input, unknown, unknown>;
+  /** Adds a step, named after `agent`, that sends it `task` and the input. It uses no chat history. */
+  agent(agent: Agent, task?: string): AgentFlow<Input, string, string>;
+  /**
+  * @throws {FlowError} if a step without `onError: 'skip'` fails.
+  * @throws the signal's reason, if the run is cancelled.
+  */
+  run(input?: Input, options?: FlowRunOptions): Promise<FlowResult<Output>>;
+}
+interface ObjectRequest<Value = unknown> extends RunOptions, Pick<LlmConfig, "temperature" | "maxTokens"> {
+  /** Any system messages, and one user message. For a conversation, use an `Agent` with `outputSchema`. */
+  messages: readonly {
+    role: "system" | "user";
+    content: string;
+  }[];
+  schema: StandardSchema<Value> | JsonSchema;
+}
+interface Backend {
+  provider: {
+    /** Asks for a value that fits `schema`, and asks again if it does not. */generateObject<Value = unknown>(request: ObjectRequest<Value>): Promise<{
+      object: Value;
+      usage: Usage;
+    }>;
+  };
+}
+/** Gives direct access to a model, named as in an agent's `llm`. */
+declare function resolveBackend(llm: Model, settings?: LlmConfig): Promise<Backend>;
+/** A flow or a loop that broke off. */
+declare class FlowError<Result = unknown> extends PraisonError {
+  override name: string;
+  /** What had finished: a flow's step results, a loop's rounds, or the answers to its items. */
+  readonly results: Result[];
+  constructor(code: ErrorCode, message: string, results: Result[], options?: {
+    status?: number;
+    cause?: unknown;
+  });
+}
+interface ItemLoopOptions<Item = unknown> {
+  /** The key, in the object given to `run()`, that holds the list. */
+  over?: string;
+  /** A table whose first row names its columns. Each further row is an item. */
+  fromCsv?: string;
+  /** A file with an item on each line. */
+  fromFile?: string;
+  /** The most items to do. If there are more, the run then ends in a `MAX_STEPS` error. Default: no limit. */
+  maxIterations?: number;
+  /** Go on after an item fails, and list it in `errors`. Default: reject at the first failure. */
+  continueOnError?: boolean;
+  /** The most items that run at once. Default: 1. */
+  concurrency?: number;
+  /** Called before each item. If it throws, that is a warning. */
+  onIteration?: (item: Item, index: number, total: number) => unknown;
+  /** Called for each item that failed, when the loop has ended. */
+  onError?: (error: PraisonError, item: Item, index: number) => unknown;
+}
+/** The answers in the order of their items, with `''` for an item that failed. */
+type LoopResults<Item = unknown> = string[] & {
+  /** Only the answers of the items that succeeded. */readonly results: string[];
+  readonly errors: {
+    index: number;
+    item: Item;
+    error: PraisonError;
+  }[];
+};
+/** Gives an agent each item of a list or a file as its prompt. It uses no chat history. */
+declare class Loop<Item = unknown> {
+  #private;
+  constructor(agent: Agent, options: ItemLoopOptions<Item>);
+  /** @throws {FlowError} if the loop ends with items left undone, or one fails without `continueOnError`. */
+  run(variables?: object, options?: RunOptions): Promise<LoopResults<Item>>;
+}
+/** Judged after each round. `iteration` counts from 0. */
+type LoopCondition<Result> = (result: Result, iteration: number) => unknown;
+interface WhileOptions<Result> extends RunOptions {
+  /** Another round follows for as long as this holds. */
+  while: LoopCondition<Result>;
+  /** The most rounds. Wanting one more is a `MAX_STEPS` error. Default: no limit. */
+  maxIterations?: number;
+}
+interface UntilOptions<Result> extends FlowRunOptions {
+  /** The loop ends when this holds. */
+  until: LoopCondition<Result>;
+  /** The most rounds. Wanting one more is a `MAX_STEPS` error. Default: no limit. */
+  maxIterations?: number;
+}
+/** What the rounds of an `until` loop share. */
+interface LoopContext extends StepContext {
+  /** From 0. */
+  iteration: number;
+  /** The result of the round before. */
+  previous: unknown;
+}
+/** Makes a loop that gives `agent` each item of a list or a file. Start it with `run()`. */
+declare function loop<Item = unknown>(agent: Agent, options: ItemLoopOptions<Item>): Loop<Item>;
+/** Repeats `round` for as long as the condition holds, and gives every result. A number is the most rounds. */
+declare function loop<Result>(round: (iteration: number) => Result | PromiseLike<Result>, goesOn: LoopCondition<Result>, options?: number | (RunOptions & {
+  maxIterations?: never;
+})): Promise<Result[]>;
+/** With the option `maxIterations`, repeats `round` until the condition holds, and gives the last result. */
+declare function loop<Result>(round: (context: LoopContext) => Result | PromiseLike<Result>, isDone: (result: Result) => unknown, options: FlowRunOptions & {
+  maxIterations: number | undefined;
+}): Promise<Result>;
+/** Repeats `round` for as long as `while` holds, and gives every result. */
+declare function loop<Result>(round: (iteration: number) => Result | PromiseLike<Result>, options: WhileOptions<Result>): Promise<Result[]>;
+/** Repeats `round` until `until` holds, and gives the last result. */
+declare function loop<Result>(round: (context: LoopContext) => Result | PromiseLike<Result>, options: UntilOptions<Result>): Promise<Result>;
+/** Work that can pass `signal` on to what it awaits. */
+type Job<Result = unknown> = (context: {
+  signal: AbortSignal;
+}) => Result;
+/** Runs all the functions at once. When all have ended, it gives their values in order, or the first one's error. */
+declare function parallel<const Jobs extends readonly Job[]>(jobs: Jobs, options?: RunOptions): Promise<{ -readonly [At in keyof Jobs]: Awaited<ReturnType<Jobs[At]>> }>;
+interface Branch<Result = unknown> {
+  /** The branch is taken if this gives a truthy value. */
+  condition: () => unknown;
+  execute: Job<Result | PromiseLike<Result>>;
+}
+/** Runs the first branch whose condition holds, or else `fallback`. */
+declare function route<Result>(branches: readonly Branch<Result>[], fallback: Job<Result | PromiseLike<Result>>, options?: RunOptions): Promise<Result>;
+/** Runs the first branch whose condition holds. If none does, it gives `undefined`. */
+declare function route<Result>(branches: readonly Branch<Result>[], fallback?: Job<Result | PromiseLike<Result>>, options?: RunOptions): Promise<Result | undefined>;
+/** It matches if a keyword does or its condition holds. */
+interface Route {
+  agent: Agent;
+  /** Looked for anywhere in the input, without regard to case. */
+  keywords?: readonly string[];
+  condition?: (input: string) => unknown;
+  /** Lower is tried first. Routes without one come last, as listed. */
+  priority?: number;
+}
+interface RouterOptions {
+  routes?: readonly Route[];
+  /** When no route matches, the model of the first of these picks one by name and instructions. */
+  agents?: readonly Agent[];
+  /** Gets what nothing else fits. Without one, that is an error. */
+  defaultAgent?: Agent;
+}
+/** Hands each request to one of several agents. It uses no chat history. */
+declare class Router {
+  #private;
+  constructor(options: RouterOptions);
+  /** Resolves to the answer of the agent that `input` is routed to. */
+  route(input: string, options?: RunOptions): Promise<string>;
 }
 interface StoreOptions extends EmbeddingOptions {
   /** A SQLite file, made if it is missing. Without one, everything is gone when the process ends. */
@@ -804,4 +1011,4 @@ declare class ToolRegistry {
   list(): Tool[];
   getByCategory(category: string): Tool[];
 }
-export { Agent, type AgentOptions, Team as AgentTeam, Team as Agents, Team as PraisonAIAgents, Team, type ChatMessage, type ContentPart, type CustomModel, type CustomModelReply, type CustomModelRequest, type EmbeddingModel, type EmbeddingProvider, type ErrorCode, type ExecutionOptions, Guardrail, type GuardrailCheck, GuardrailManager, type GuardrailOptions, type GuardrailResult, type GuardrailSet, type GuardrailsOption, type Handler, type HandlerContext, type HandlerControl, type HandlerResult, type Handoff, type HandoffCondition, type Hooks, type ImageDetail, type JsonSchema, type Knowledge, KnowledgeBase, type KnowledgeBaseOptions, type KnowledgeDocument, type KnowledgeMatch, LLMGuardrail, type LLMGuardrailOptions, type LlmConfig, type LoopOptions, Memory, type MemoryConfig, type MemoryContextOptions, type MemoryEntry, type MemoryMatch, type MemoryOptions, type MemoryStore, type Model, type NewKnowledgeDocument, PraisonError, type Process, type Prompt, type PromptMessage, type RecallOptions, type RoutingOptions, type RoutingTable, type RunOptions, type RunReport, type RunStatus, type Schema, type Searchable, type StandardSchema, type StepContext, type StepFunction, type Targets, Task, type TaskOptions as TaskConfig, type TaskOptions, type TaskOutput, type TaskReference, type TaskStatus, TeamError, type TeamInput, type TeamOptions, type Tool, type ToolArguments, type ToolContext, type ToolDefinition, type ToolFunction, type ToolLike, type ToolOptions, ToolRegistry, type Usage, type Variables, builtinGuardrails, createKnowledgeBase, createMemory, tool as createTool, tool, guardrail, handoff, handoffFilters };
+export { Agent, AgentFlow, AgentFlow as Pipeline, AgentFlow as Workflow, type AgentOptions, Team as AgentTeam, Team as Agents, Team as PraisonAIAgents, Team, Backend, Branch, type ChatMessage, type ContentPart, type CustomModel, type CustomModelReply, type CustomModelRequest, type EmbeddingModel, type EmbeddingProvider, type ErrorCode, type ExecutionOptions, FlowError, FlowResult, FlowRunOptions, Guardrail, type GuardrailCheck, GuardrailManager, type GuardrailOptions, type GuardrailResult, type GuardrailSet, type GuardrailsOption, type Handler, type HandlerContext, type HandlerControl, type HandlerResult, type Handoff, type HandoffCondition, type Hooks, type ImageDetail, ItemLoopOptions, Job, type JsonSchema, type Knowledge, KnowledgeBase, type KnowledgeBaseOptions, type KnowledgeDocument, type KnowledgeMatch, LLMGuardrail, type LLMGuardrailOptions, type LlmConfig, Loop, LoopCondition, LoopContext, type LoopOptions, LoopResults, Memory, type MemoryConfig, type MemoryContextOptions, type MemoryEntry, type MemoryMatch, type MemoryOptions, type MemoryStore, type Model, type NewKnowledgeDocument, ObjectRequest, PraisonError, type Process, type Prompt, type PromptMessage, type RecallOptions, Route, Router, RouterOptions, type RoutingOptions, type RoutingTable, type RunOptions, type RunReport, type RunStatus, type Schema, type Searchable, type StandardSchema, type StepContext, type StepFunction, StepOptions, StepResult, type Targets, Task, type TaskOptions as TaskConfig, type TaskOptions, type TaskOutput, type TaskReference, type TaskStatus, TeamError, type TeamInput, type TeamOptions, type Tool, type ToolArguments, type ToolContext, type ToolDefinition, type ToolFunction, type ToolLike, type ToolOptions, ToolRegistry, UntilOptions, type Usage, type Variables, WhileOptions, builtinGuardrails, createKnowledgeBase, createMemory, tool as createTool, tool, guardrail, handoff, handoffFilters, loop, parallel, resolveBackend, route };

@@ -28,6 +28,7 @@ export class Agent {
   readonly pretty: boolean;
   /** @internal */
   readonly handle: AgentHandle;
+  readonly #modelOptions: AgentOptions;
   readonly #stores: Stores | undefined;
   readonly #handoffs: Handoff[];
   #ids: Pick<ToolContext, 'sessionId' | 'runId'> | undefined;
@@ -38,6 +39,8 @@ export class Agent {
     this.name = options.name ?? `Agent_${++unnamed}`;
     this.instructions = instructionsOf(options);
     ({ verbose: this.verbose, pretty: this.pretty } = printOptions(options));
+    const { llm, llmConfig, baseUrl, apiKey, headers, timeout, stream } = options;
+    this.#modelOptions = { llm, llmConfig, baseUrl, apiKey, headers, timeout, stream };
     this.#stores = storesOf(options, { base: options.knowledgeBase });
     this.#handoffs = (options.handoffs ?? []).map(handoff);
     const spec = memberSpec(this, options, this.#handoffs, this.#callbacks);
@@ -60,6 +63,11 @@ export class Agent {
   toolContext(signal: AbortSignal): ToolContext {
     this.#ids ??= { sessionId: crypto.randomUUID(), runId: crypto.randomUUID() };
     return { agentName: this.name, ...this.#ids, signal };
+  }
+
+  /** @internal What another agent needs to reach the same model. */
+  get modelOptions(): AgentOptions {
+    return this.#modelOptions;
   }
 
   /** Answers `prompt` and adds the turn to the history. */

@@ -55,22 +55,40 @@ export type Handler = (context: HandlerContext) => HandlerResult | PromiseLike<H
 
 /** What the steps of one run share. */
 export interface StepContext {
-  /** A run variable, or else the output of the step with this name. */
-  get(key: string): unknown;
+  /** A run variable, or else the output of the step with this name. `Value` is not checked. */
+  get<Value = unknown>(key: string): Value;
   set(key: string, value: unknown): void;
+  /** The run's variables. */
+  metadata: Variables;
+  /** Fires when the run is cancelled. */
+  readonly signal: AbortSignal;
 }
 
-/** The step form of a handler. Its input is the previous result, or the prompt if there is none. */
-export type StepFunction = (input: string, context: StepContext) => unknown;
+/** The step form of a handler. In a team, its input is the previous result, or the prompt if there is none. */
+export type StepFunction<Input = string, Output = unknown> = (
+  input: Input,
+  context: StepContext,
+) => Output | PromiseLike<Output>;
+
+export function stepContext(
+  metadata: Variables,
+  outputOf: (step: string) => unknown,
+  signal: AbortSignal | undefined,
+): StepContext {
+  return {
+    get: (key) => (Object.hasOwn(metadata, key) ? metadata[key] : outputOf(key)) as never,
+    set: (key, value) => setOwn(metadata, key, value),
+    metadata,
+    get signal() {
+      return (signal ??= new AbortController().signal);
+    },
+  };
+}
 
 export function stepAsHandler(execute: StepFunction): Handler {
   return async (context) => {
-    const { variables, results } = context;
-    const output = await execute(context.previousResult ?? context.input, {
-      get: (key) => (Object.hasOwn(variables, key) ? variables[key] : results[key]?.raw),
-      set: (key, value) => setOwn(variables, key, value),
-    });
-    return { output };
+    const shared = stepContext(context.variables, (step) => context.results[step]?.raw, context.signal);
+    return { output: await execute(context.previousResult ?? context.input, shared) };
   };
 }
 

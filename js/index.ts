@@ -2,6 +2,7 @@ export { Agent } from './agent';
 export type { AgentOptions } from './agent-options';
 export type { EmbeddingModel, EmbeddingProvider } from './embeddings';
 export { PraisonError, TeamError } from './errors';
+export * from './flow';
 export type { ErrorCode, Process, RunStatus, TaskStatus, Usage } from './generated/wire';
 export type {
   Handler,

@@ -58,7 +58,7 @@ export class Plan {
       let index = this.#indexOf.get(source);
       if (index === undefined) {
         index = this.steps.push(step(source, position, taken, options)) - 1;
-        if (typeof source !== 'string') this.#indexOf.set(source, index);
+        if (typeof source !== 'string') this.#indexOf.set(this.steps[index]!.task.standsFor ?? source, index);
       }
       this.tasks.push(this.steps[index]!.task);
       return index;

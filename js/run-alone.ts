@@ -1,28 +1,53 @@
 import type { Agent } from './agent';
+import { PraisonError } from './errors';
+import { runTeam } from './flow/engine';
 import type { TaskOutput } from './report';
-import type { RunOptions } from './run-options';
+import { signalOf, type RunOptions } from './run-options';
 import { Task } from './task';
 import { dependenciesOf, type TaskOptions } from './task-options';
 import { Team } from './team';
 
-/** Runs one task as a team of its own, with those it depends on, and throws if it fails. */
+/** Runs one task as a team of its own, after those of its dependencies that have no result yet, and throws if it fails. */
 export async function runAlone(
   task: Task | TaskOptions,
-  agent: Agent,
+  agent: Agent | undefined,
   options?: RunOptions,
 ): Promise<TaskOutput> {
-  const tasks = new Set([task]);
-  for (const known of tasks) {
-    for (const other of dependenciesOf(known instanceof Task ? known.options : known)) {
-      if (typeof other !== 'string') tasks.add(other);
+  let own: TaskOutput | undefined;
+  // The report lists a loop's items in place of its own entry, which only a handler is shown.
+  const witness: TaskOptions = {
+    dependsOn: [task],
+    handler: ({ results }) => void (own = results[ownName()]),
+  };
+  const team = new Team({
+    agents: agent && [agent],
+    tasks: [...withDependencies(task), witness],
+    process: 'parallel',
+    verbose: agent?.verbose,
+    pretty: agent?.pretty,
+  });
+  const ownName = (): string => team.tasks[0]!.name;
+  const { tasks } = await runTeam(team, undefined, signalOf('execute()', options));
+
+  const entries = tasks.filter(({ name }) => name === ownName());
+  const failure = entries.find(({ error }) => error)?.error;
+  if (failure?.code === 'DEPENDENCY_FAILED')
+    throw tasks.find(({ error }) => error && error.code !== 'DEPENDENCY_FAILED')?.error;
+  if (failure) throw failure;
+  own ??= entries.find(({ index }) => index === undefined);
+  if (own) return own;
+  throw new PraisonError('DEPENDENCY_FAILED', `The run was stopped before task "${ownName()}" had ended.`);
+}
+
+function withDependencies(task: Task | TaskOptions): (Task | TaskOptions)[] {
+  const needed = new Set([task]);
+  const tasks = [];
+  for (const one of needed) {
+    const standIn = one !== task && one instanceof Task && one.standIn();
+    tasks.push(standIn || one);
+    for (const other of standIn ? [] : dependenciesOf(one instanceof Task ? one.options : one)) {
+      if (typeof other !== 'string') needed.add(other);
     }
   }
-  const { verbose, pretty } = agent;
-  const team = new Team({ agents: [agent], tasks: [...tasks], process: 'parallel', verbose, pretty });
-  const report = await team.run(undefined, options);
-  if (report.status === 'cancelled') options?.signal?.throwIfAborted();
-  const failed = report.tasks.filter((entry) => entry.error);
-  const own = report.tasks[0]!;
-  if (own.error) throw failed.find((entry) => entry.error?.code !== 'DEPENDENCY_FAILED')?.error;
-  return own;
+  return tasks;
 }

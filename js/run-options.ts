@@ -5,7 +5,7 @@ export interface RunOptions {
   signal?: AbortSignal;
 }
 
-const runChecks: Checks<RunOptions> = {
+export const runChecks: Checks<RunOptions> = {
   signal: check('an AbortSignal', (value) => typeof (value as AbortSignal).aborted === 'boolean'),
 };
 

@@ -4,6 +4,8 @@ import type { TaskStatus } from './generated/wire';
 import { checkOptions, snapshot } from './options';
 import { storesOf, type Stores } from './recall';
 import { hasResult, type TaskOutput } from './report';
+import { runAlone } from './run-alone';
+import type { RunOptions } from './run-options';
 import { taskChecks, type TaskOptions } from './task-options';
 import { notice } from './terminal';
 
@@ -20,6 +22,8 @@ export class Task {
   readonly expectedOutput: string;
   /** In the latest run. `'pending'` until that reaches and ends it. */
   status: TaskStatus | 'pending' = 'pending';
+  /** @internal The task whose result this one repeats. */
+  declare standsFor?: Task;
 
   // Private, since `agentConfig` may hold a key and tasks get logged.
   readonly #options: TaskOptions;
@@ -56,6 +60,25 @@ export class Task {
   /** Its text in the latest run. */
   get result(): string | undefined {
     return this.#output && hasResult(this.#output) ? this.#output.raw : undefined;
+  }
+
+  /**
+   * Runs this task by itself, after any of its `context` tasks that have no result yet.
+   * @throws {PraisonError} if it fails, and the signal's reason if it is cancelled.
+   */
+  async execute(options?: RunOptions): Promise<TaskOutput & { output: string }> {
+    const entry = await runAlone(this, this.agent, options);
+    return Object.assign(entry, { output: entry.raw });
+  }
+
+  /** @internal A task that gives this one's result again at no cost, if there is one. */
+  standIn(): Task | undefined {
+    const output = this.#output;
+    if (!output || !hasResult(output)) return undefined;
+    const callback = (entry: TaskOutput): unknown => (entry.parsed = output.parsed);
+    const task = new Task({ name: this.#options.name, handler: () => output.raw, callback }, this.name);
+    task.standsFor = this;
+    return task;
   }
 
   /** @internal */

@@ -1,0 +1,59 @@
+// What every kind of flow needs of a team.
+import type { Agent } from '../agent';
+import type { PraisonError } from '../errors';
+import type { HandlerContext } from '../handler';
+import type { RunReport } from '../report';
+import type { RunOptions } from '../run-options';
+import { Team, type TeamInput } from '../team';
+
+/** The most repeat visits that the engine can count, which is no cap in practice. */
+export const UNCAPPED: number = 2 ** 32 - 1;
+
+/** Makes a value when it is first asked for, so that importing the package builds no plan. */
+export function once<Value>(make: () => Value): () => Value {
+  let value: Value | undefined;
+  return () => (value ??= make());
+}
+
+/** One plan serves many runs, so what belongs to a run travels in a variable, where it keeps its identity. */
+export function stateOf<State>({ variables }: HandlerContext): State {
+  return variables.state as State;
+}
+
+/** Runs `team`, and rejects only if it is cancelled. */
+export async function runTeam(
+  team: Team,
+  input: TeamInput | undefined,
+  signal: AbortSignal | undefined,
+): Promise<RunReport> {
+  const report = await team.run(input, { signal });
+  if (report.status === 'cancelled') throw signal?.reason;
+  return report;
+}
+
+export function runWith(team: Team, state: object, { signal }: RunOptions): Promise<RunReport> {
+  return runTeam(team, { state }, signal);
+}
+
+/** What the user's function threw, if that is what failed. */
+export function thrownBy(error: PraisonError): unknown {
+  return error.code === 'HANDLER_FAILED' && 'cause' in error ? error.cause : error;
+}
+
+export function throwFirstFailure({ tasks }: RunReport): void {
+  const error = tasks.find((entry) => entry.error)?.error;
+  if (error) throw thrownBy(error);
+}
+
+export type Ask = (request: string, signal: AbortSignal | undefined) => Promise<string>;
+
+/** Asks `agent` as a team does, so that one run's chat history never reaches another. */
+export function asker(agent: Agent, description = '{{input}}'): Ask {
+  const { name, verbose, pretty } = agent;
+  const team = new Team({ tasks: [{ name, description, agent }], verbose, pretty });
+  return async (request, signal) => {
+    const report = await runTeam(team, request, signal);
+    throwFirstFailure(report);
+    return report.outputs[0]!;
+  };
+}

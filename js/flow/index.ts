@@ -1,0 +1,11 @@
+export { AgentFlow, AgentFlow as Pipeline, AgentFlow as Workflow } from './agent-flow';
+export type { FlowResult, FlowRunOptions, StepResult } from './agent-flow';
+export { resolveBackend, type Backend, type ObjectRequest } from './backend';
+export { FlowError } from './flow-error';
+export type { ItemLoopOptions, Loop, LoopResults } from './item-loop';
+export { loop } from './loop';
+export { parallel, type Job } from './parallel';
+export type { LoopCondition, LoopContext, UntilOptions, WhileOptions } from './repeat';
+export { route, type Branch } from './route';
+export { Router, type Route, type RouterOptions } from './router';
+export type { StepOptions } from './step';

@@ -1,0 +1,148 @@
+// `loop(agent, …)`: a loop task over a list or a file.
+import { AsyncLocalStorage } from 'node:async_hooks';
+import type { Agent } from '../agent';
+import { optionError, PraisonError } from '../errors';
+import type { Handler } from '../handler';
+import { isRecord } from '../json';
+import { callable, checkOptions, concurrencyCheck, flag, limit, name, show, type Checks } from '../options';
+import type { TaskOutput } from '../report';
+import { signalOf, type RunOptions } from '../run-options';
+import type { TaskOptions } from '../task-options';
+import { Team } from '../team';
+import { slotText, valueAt } from '../variables';
+import { asker, runWith, stateOf, thrownBy, throwFirstFailure } from './engine';
+import { failureAt, FlowError } from './flow-error';
+
+export interface ItemLoopOptions<Item = unknown> {
+  /** The key, in the object given to `run()`, that holds the list. */
+  over?: string;
+  /** A table whose first row names its columns. Each further row is an item. */
+  fromCsv?: string;
+  /** A file with an item on each line. */
+  fromFile?: string;
+  /** The most items to do. If there are more, the run then ends in a `MAX_STEPS` error. Default: no limit. */
+  maxIterations?: number;
+  /** Go on after an item fails, and list it in `errors`. Default: reject at the first failure. */
+  continueOnError?: boolean;
+  /** The most items that run at once. Default: 1. */
+  concurrency?: number;
+  /** Called before each item. If it throws, that is a warning. */
+  onIteration?: (item: Item, index: number, total: number) => unknown;
+  /** Called for each item that failed, when the loop has ended. */
+  onError?: (error: PraisonError, item: Item, index: number) => unknown;
+}
+
+/** The answers in the order of their items, with `''` for an item that failed. */
+export type LoopResults<Item = unknown> = string[] & {
+  /** Only the answers of the items that succeeded. */
+  readonly results: string[];
+  readonly errors: { index: number; item: Item; error: PraisonError }[];
+};
+
+const loopChecks: Checks<ItemLoopOptions> = {
+  over: name,
+  fromCsv: name,
+  fromFile: name,
+  maxIterations: limit,
+  continueOnError: flag,
+  concurrency: concurrencyCheck,
+  onIteration: callable,
+  onError: callable,
+};
+
+/** A hook is not told its run or its item, but it is called in that run's context, and in the items' order. */
+const announcer = new AsyncLocalStorage<() => unknown>();
+
+/** Gives an agent each item of a list or a file as its prompt. It uses no chat history. */
+export class Loop<Item = unknown> {
+  readonly #options: ItemLoopOptions<Item>;
+  readonly #reader: Team | undefined;
+  readonly #worker: Team;
+
+  constructor(agent: Agent, options: ItemLoopOptions<Item>) {
+    checkOptions('loop()', undefined, options, loopChecks);
+    const { over, fromCsv, fromFile, concurrency, continueOnError, onIteration } = options;
+    if ([over, fromCsv, fromFile].filter(Boolean).length !== 1)
+      throw optionError('loop(agent) needs exactly one of over, fromCsv and fromFile.');
+    this.#options = { ...options };
+    this.#reader = over ? undefined : fileReader(fromCsv ?? fromFile, Boolean(fromCsv));
+
+    const task: TaskOptions = {
+      name: 'loop',
+      loopOver: 'state.items',
+      concurrency: concurrency ?? 1,
+      hooks: onIteration && { onTaskStart: () => announcer.getStore()!() },
+      ...(continueOnError ? { agent, description: '{{item}}' } : { handler: askOrStop(agent) }),
+    };
+    this.#worker = new Team({ tasks: [task], verbose: agent.verbose, pretty: agent.pretty });
+  }
+
+  /** @throws {FlowError} if the loop ends with items left undone, or one fails without `continueOnError`. */
+  async run(variables: object = {}, options?: RunOptions): Promise<LoopResults<Item>> {
+    const signal = signalOf('run()', options);
+    const { maxIterations, continueOnError, onIteration, onError } = this.#options;
+    const all = await this.#items(variables, signal);
+    const items = all.slice(0, maxIterations ?? undefined);
+
+    let next = 0;
+    const announce = (): unknown => onIteration?.(items[next]!, next++, items.length);
+    const work = () => runWith(this.#worker, { items }, { signal });
+    const { tasks } = await (onIteration ? announcer.run(announce, work) : work());
+
+    const answers = collect(tasks, items);
+    for (const { error, item, index } of answers.errors) await onError?.(error, item, index);
+    const [first] = answers.errors;
+    if (first && !continueOnError) throw failureAt(`Item ${first.index}`, first.error, answers);
+    const halt = tasks.find(({ index, error }) => index === undefined && error)?.error;
+    if (halt) throw failureAt('The loop', halt, answers);
+    if (items.length === all.length) return answers;
+    const message = `The loop stopped at maxIterations (${maxIterations}), with ${all.length - items.length} of ${all.length} items undone. The answers so far are in this error's results.`;
+    throw new FlowError('MAX_STEPS', message, answers);
+  }
+
+  async #items(variables: object, signal: AbortSignal | undefined): Promise<Item[]> {
+    if (!isRecord(variables)) throw optionError(`A loop's run() takes an object, not ${show(variables)}.`);
+    if (this.#reader) {
+      const rows: Item[] = [];
+      throwFirstFailure(await runWith(this.#reader, rows, { signal }));
+      return rows;
+    }
+    const { over } = this.#options;
+    const list = valueAt(variables, over!);
+    if (Array.isArray(list)) return list;
+    throw new PraisonError('BAD_VARIABLE', `over names "${over}", which is ${show(list)}, not an array.`);
+  }
+}
+
+/** The callbacks need the items themselves, and their number, which a task for a model does not give. */
+function fileReader(inputFile: string | undefined, header: boolean): Team {
+  const handler: Handler = (context) => void stateOf<unknown[]>(context).push(context.item);
+  return new Team({ tasks: [{ name: 'loop', inputFile, header, handler }] });
+}
+
+/** The items of a loop task fail singly. Only a handler can stop the rest. */
+function askOrStop(agent: Agent): Handler {
+  const ask = asker(agent);
+  return ({ item, signal }) =>
+    ask(slotText(item), signal).catch((error: unknown) => ({ success: false, error, stopWorkflow: true }));
+}
+
+function collect<Item>(entries: TaskOutput[], items: Item[]): LoopResults<Item> {
+  const answers: string[] = [];
+  const results: string[] = [];
+  const errors: LoopResults<Item>['errors'] = [];
+  for (const { index, raw, error } of entries) {
+    if (index === undefined) continue;
+    answers[index] = raw;
+    if (!error) results.push(raw);
+    else {
+      const cause = thrownBy(error);
+      errors.push({ index, item: items[index]!, error: cause instanceof PraisonError ? cause : error });
+    }
+  }
+  // Not enumerable, so that it prints and compares as a plain array.
+  return Object.defineProperties(answers, {
+    results: { value: results },
+    errors: { value: errors },
+  }) as never;
+}
