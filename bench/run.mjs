@@ -5,7 +5,7 @@ import { node, runTrial, startServer } from './harness/processes.mjs';
 import { median } from './harness/stats.mjs';
 import { judge, printTable } from './harness/table.mjs';
 
-const SCENARIOS = ['chain', 'calls', 'burst', 'import', 'scale', 'search'];
+const SCENARIOS = ['chain', 'calls', 'burst', 'import', 'scale', 'row-calls', 'row-scale', 'search'];
 
 function choose(kind, asked, known) {
   const unknown = asked.find((name) => !known.includes(name));
