@@ -9,8 +9,8 @@ import { failure, modelServer, packageRoot, runNode, setEnv, tempFolder } from '
 const ticket = (fields) =>
   JSON.stringify({ customerName: 'Maria', orderNumber: 4711, problem: 'damaged', ...fields });
 
-function start(t, { env, files } = {}) {
-  return runNode([join(packageRoot, 'examples/start.mjs')], { cwd: tempFolder(t, files), env });
+function start(t, { example = 'start', env, files } = {}) {
+  return runNode([join(packageRoot, `examples/${example}.mjs`)], { cwd: tempFolder(t, files), env });
 }
 
 test('with no provider, the example replays its recording and says so in one line', async (t) => {
@@ -63,4 +63,25 @@ test('a recording replays for the same prompts, and names a prompt that it lacks
     /No answer is recorded for .*kettle.*--record/,
   );
   assert.equal(server.requests.length, 2);
+});
+
+test('the triage example replays its recording, and files each ticket with its topic and reply', async (t) => {
+  const { code, stdout, stderr } = await start(t, { example: 'triage' });
+  assert.deepEqual({ code, stderr }, { code: 0, stderr: '' });
+  assert.deepEqual(stdout.match(/^\d+ \[\w+\]/gm), ['0041 [payment]', '0042 [delivery]', '0043 [delivery]']);
+  assert.match(stdout, /second payment\.\n {2}.*Maria/);
+});
+
+test('the review example replays its recording, and publishes the revised draft', async (t) => {
+  const { code, stdout, stderr } = await start(t, { example: 'review-cycle' });
+  assert.deepEqual({ code, stderr }, { code: 0, stderr: '' });
+  assert.deepEqual(stdout.match(/^\w+$/gm), ['write', 'review', 'revise', 'review', 'publish']);
+  assert.match(stdout, /publish\n.*\$59/);
+});
+
+test('the review example passes a draft to an editor after three revisions', async (t) => {
+  const server = await modelServer(t, 'A lamp.');
+  const { stdout } = await start(t, { example: 'review-cycle', env: { OPENAI_BASE_URL: server.baseUrl } });
+  assert.match(stdout, /Passed to an editor\. Add the price/);
+  assert.equal(server.requests.length, 4);
 });
