@@ -1,7 +1,7 @@
 /**
 * The stable name of a kind of failure. `docs/errors.md` explains each.
 */
-type ErrorCode = "INVALID_OPTION" | "MISSING_API_KEY" | "AUTHENTICATION" | "MODEL_NOT_FOUND" | "NO_CREDIT" | "RATE_LIMITED" | "SERVER_ERROR" | "CONNECTION" | "TIMEOUT" | "BAD_REQUEST" | "BAD_RESPONSE" | "TRUNCATED" | "CONTENT_FILTERED" | "EMPTY_ANSWER" | "INVALID_OUTPUT" | "INPUT_BLOCKED" | "OUTPUT_BLOCKED" | "GUARDRAIL_FAILED" | "MAX_ROUNDS" | "HANDLER_FAILED" | "DEPENDENCY_FAILED" | "BAD_IMAGE" | "BAD_FILE" | "BAD_VARIABLE" | "STORE_FAILED" | "BAD_CONDITION" | "MAX_STEPS" | "MEMORY_FAILED" | "KNOWLEDGE_FAILED" | "TOO_LARGE" | "INTERNAL";
+type ErrorCode = "INVALID_OPTION" | "MISSING_API_KEY" | "AUTHENTICATION" | "MODEL_NOT_FOUND" | "NO_CREDIT" | "RATE_LIMITED" | "SERVER_ERROR" | "CONNECTION" | "TIMEOUT" | "BAD_REQUEST" | "BAD_RESPONSE" | "TRUNCATED" | "CONTENT_FILTERED" | "EMPTY_ANSWER" | "INVALID_OUTPUT" | "INPUT_BLOCKED" | "OUTPUT_BLOCKED" | "GUARDRAIL_FAILED" | "MAX_ROUNDS" | "HANDLER_FAILED" | "DEPENDENCY_FAILED" | "BAD_IMAGE" | "BAD_FILE" | "BAD_VARIABLE" | "STORE_FAILED" | "MCP_FAILED" | "MISSING_PACKAGE" | "BAD_CONDITION" | "MAX_STEPS" | "MEMORY_FAILED" | "KNOWLEDGE_FAILED" | "TOO_LARGE" | "INTERNAL";
 type Process = "sequential" | "parallel" | "workflow" | "hierarchical";
 /**
 * How a run ended.
@@ -253,6 +253,37 @@ interface RecallOptions {
   /** What matches is put into the prompt. Text of up to 8 KB goes in whole. */
   knowledge?: Knowledge;
 }
+/** One side of a stored turn. */
+interface SessionMessage {
+  role: "user" | "assistant";
+  content: string;
+  /** The `runId` of the agent that stored it. */
+  runId?: string;
+  /** Milliseconds since 1970. */
+  createdAt?: number;
+}
+/** Where an agent keeps its conversations. `db()` makes one, or write your own. */
+interface DbAdapter {
+  /** The session's last `limit` messages, or all of them, oldest first. */
+  getMessages(sessionId: string, limit?: number): SessionMessage[] | PromiseLike<SessionMessage[]>;
+  /** Adds `messages` to the end of the session: all of them, or none. */
+  saveMessages(sessionId: string, messages: SessionMessage[]): unknown;
+  deleteMessages(sessionId: string): unknown;
+}
+interface SessionOptions {
+  /** Keeps the conversation across restarts, and shares it with agents that have the same `sessionId`. */
+  db?: DbAdapter;
+  /** Names the conversation. Default: a new UUID. */
+  sessionId?: string;
+  /** Stored with each message, and given to tools. Default: a new UUID. */
+  runId?: string;
+  /** Read the stored conversation before answering. Default: true. */
+  autoRestore?: boolean;
+  /** Store each turn of `chat()`. With `false` the agent never changes the database. Default: true. */
+  autoPersist?: boolean;
+  /** How many of the newest stored messages are read. Default: 100. */
+  historyLimit?: number;
+}
 interface PrintOptions {
   /** Print answers to stdout. Default: true, unless `PRAISON_VERBOSE` is `false`. */
   verbose?: boolean;
@@ -324,7 +355,7 @@ interface ToolsOptions {
   /** Functions by name: those of the definitions in `tools`, and further tools. */
   toolFunctions?: Readonly<Record<string, ToolFunction>>;
 }
-interface AgentOptions extends LlmConfig, PrintOptions, RecallOptions, ToolsOptions, Pick<ExecutionOptions, "retries" | "retryDelay"> {
+interface AgentOptions extends LlmConfig, PrintOptions, RecallOptions, SessionOptions, ToolsOptions, Pick<ExecutionOptions, "retries" | "retryDelay"> {
   name?: string;
   /** The system message. In a team, `{previous_result}` in it is filled. */
   instructions?: string;
@@ -611,10 +642,31 @@ declare class Agent {
   stream(prompt: Prompt, options?: RunOptions): AsyncGenerator<string, void>;
   /** Does a task, after those it depends on. Given text or nothing, it is `start()`. */
   execute(task?: Task | TaskOptions | string, options?: RunOptions): Promise<string>;
-  /** The turns that `chat()` has added, oldest first. */
+  /** The turns that were last read from `db`, and those that `chat()` has added since, oldest first. */
   getHistory(): ChatMessage[];
-  clearHistory(): void;
+  /** Forgets the history at once. Resolves when the session is deleted from `db` too. */
+  clearHistory(): Promise<void>;
+  getSessionId(): string;
+  getRunId(): string;
 }
+/** Conversations, by session id. It connects at its first use, and never keeps an idle process alive. */
+declare class Database implements DbAdapter {
+  #private;
+  /** The URL without its user, password and query. */
+  readonly location: string;
+  /** The session's last `limit` messages, or all of them, oldest first. */
+  getMessages(sessionId: string, limit?: number): Promise<SessionMessage[]>;
+  /** Adds `messages` to the end of the session: all of them, or none. */
+  saveMessages(sessionId: string, messages: SessionMessage[]): Promise<void>;
+  deleteMessages(sessionId: string): Promise<void>;
+  /** Lets the calls under way end, and releases the file or the connections. Later calls are refused. */
+  close(): Promise<void>;
+}
+/**
+* A database for an agent's `db`: `sqlite:./chats.db`, `memory:`, `postgres://…` (needs the package `pg`)
+* or `redis://…` (needs `ioredis`). With no argument, it is `memory:`.
+*/
+declare function db(...url: [url: string] | []): Database;
 /** Your own source of vectors. All must come from one model. */
 interface EmbeddingProvider {
   embed(text: string): ArrayLike<number> | PromiseLike<ArrayLike<number>>;
@@ -884,6 +936,37 @@ declare class KnowledgeBase {
   close(): void;
 }
 declare function createKnowledgeBase(options?: KnowledgeBaseOptions): KnowledgeBase;
+interface McpCommonOptions {
+  /** Put before each tool's name, to tell two servers' tools apart. */
+  prefix?: string;
+  /** Milliseconds that the server may stay silent. Default: 1 minute while connecting, 10 in a tool call. */
+  timeout?: number;
+}
+/** A server that runs as a child process. */
+interface McpStdioOptions extends McpCommonOptions {
+  /** The program. No shell reads it. */
+  command: string;
+  args?: string[];
+  /** Added to the few variables that the child inherits, such as `PATH` and `HOME`. */
+  env?: Record<string, string | undefined>;
+  cwd?: string;
+}
+/** A server that speaks Streamable HTTP. */
+interface McpHttpOptions extends McpCommonOptions {
+  url: string | URL;
+  headers?: Record<string, string>;
+}
+type McpOptions = McpStdioOptions | McpHttpOptions;
+/** A connection to an MCP server. While idle, it does not keep the process alive. */
+interface McpServer {
+  /** The tools that the server listed on connecting, for an agent's or a task's `tools`. */
+  readonly tools: Tool[];
+  /** Ends the connection, and a child process with it. Calls under way fail. */
+  close(): Promise<void>;
+  [Symbol.asyncDispose](): Promise<void>;
+}
+/** Connects to an MCP server, given its options, URL or command line. It needs `@modelcontextprotocol/client`. */
+declare function mcp(server: string | URL | McpOptions): Promise<McpServer>;
 interface MemoryOptions extends StoreOptions {
   /** Whose entries these are. Memories on one file share entries only if this is the same. */
   userId?: string;
@@ -1011,4 +1094,4 @@ declare class ToolRegistry {
   list(): Tool[];
   getByCategory(category: string): Tool[];
 }
-export { Agent, AgentFlow, AgentFlow as Pipeline, AgentFlow as Workflow, type AgentOptions, Team as AgentTeam, Team as Agents, Team as PraisonAIAgents, Team, Backend, Branch, type ChatMessage, type ContentPart, type CustomModel, type CustomModelReply, type CustomModelRequest, type EmbeddingModel, type EmbeddingProvider, type ErrorCode, type ExecutionOptions, FlowError, FlowResult, FlowRunOptions, Guardrail, type GuardrailCheck, GuardrailManager, type GuardrailOptions, type GuardrailResult, type GuardrailSet, type GuardrailsOption, type Handler, type HandlerContext, type HandlerControl, type HandlerResult, type Handoff, type HandoffCondition, type Hooks, type ImageDetail, ItemLoopOptions, Job, type JsonSchema, type Knowledge, KnowledgeBase, type KnowledgeBaseOptions, type KnowledgeDocument, type KnowledgeMatch, LLMGuardrail, type LLMGuardrailOptions, type LlmConfig, Loop, LoopCondition, LoopContext, type LoopOptions, LoopResults, Memory, type MemoryConfig, type MemoryContextOptions, type MemoryEntry, type MemoryMatch, type MemoryOptions, type MemoryStore, type Model, type NewKnowledgeDocument, ObjectRequest, PraisonError, type Process, type Prompt, type PromptMessage, type RecallOptions, Route, Router, RouterOptions, type RoutingOptions, type RoutingTable, type RunOptions, type RunReport, type RunStatus, type Schema, type Searchable, type StandardSchema, type StepContext, type StepFunction, StepOptions, StepResult, type Targets, Task, type TaskOptions as TaskConfig, type TaskOptions, type TaskOutput, type TaskReference, type TaskStatus, TeamError, type TeamInput, type TeamOptions, type Tool, type ToolArguments, type ToolContext, type ToolDefinition, type ToolFunction, type ToolLike, type ToolOptions, ToolRegistry, UntilOptions, type Usage, type Variables, WhileOptions, builtinGuardrails, createKnowledgeBase, createMemory, tool as createTool, tool, guardrail, handoff, handoffFilters, loop, parallel, resolveBackend, route };
+export { Agent, AgentFlow, AgentFlow as Pipeline, AgentFlow as Workflow, type AgentOptions, Team as AgentTeam, Team as Agents, Team as PraisonAIAgents, Team, Backend, Branch, type ChatMessage, type ContentPart, type CustomModel, type CustomModelReply, type CustomModelRequest, type Database, type DbAdapter, type EmbeddingModel, type EmbeddingProvider, type ErrorCode, type ExecutionOptions, FlowError, FlowResult, FlowRunOptions, Guardrail, type GuardrailCheck, GuardrailManager, type GuardrailOptions, type GuardrailResult, type GuardrailSet, type GuardrailsOption, type Handler, type HandlerContext, type HandlerControl, type HandlerResult, type Handoff, type HandoffCondition, type Hooks, type ImageDetail, ItemLoopOptions, Job, type JsonSchema, type Knowledge, KnowledgeBase, type KnowledgeBaseOptions, type KnowledgeDocument, type KnowledgeMatch, LLMGuardrail, type LLMGuardrailOptions, type LlmConfig, Loop, LoopCondition, LoopContext, type LoopOptions, LoopResults, type McpHttpOptions, type McpOptions, type McpServer, type McpStdioOptions, Memory, type MemoryConfig, type MemoryContextOptions, type MemoryEntry, type MemoryMatch, type MemoryOptions, type MemoryStore, type Model, type NewKnowledgeDocument, ObjectRequest, PraisonError, type Process, type Prompt, type PromptMessage, type RecallOptions, Route, Router, RouterOptions, type RoutingOptions, type RoutingTable, type RunOptions, type RunReport, type RunStatus, type Schema, type Searchable, type SessionMessage, type StandardSchema, type StepContext, type StepFunction, StepOptions, StepResult, type Targets, Task, type TaskOptions as TaskConfig, type TaskOptions, type TaskOutput, type TaskReference, type TaskStatus, TeamError, type TeamInput, type TeamOptions, type Tool, type ToolArguments, type ToolContext, type ToolDefinition, type ToolFunction, type ToolLike, type ToolOptions, ToolRegistry, UntilOptions, type Usage, type Variables, WhileOptions, builtinGuardrails, createKnowledgeBase, createMemory, tool as createTool, tool, db, guardrail, handoff, handoffFilters, loop, mcp, parallel, resolveBackend, route };

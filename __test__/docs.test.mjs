@@ -12,7 +12,11 @@ import { modelServer, packageRoot, runNode, tempFolder } from './support/index.m
 import { proxyServer } from './support/proxy.mjs';
 
 const FENCE = /^( *)```(\w*)(.*)\n([^]*?)^\1```$/gm;
-const IMPORTABLE = { praisonai: packageRoot, zod: join(packageRoot, 'node_modules/zod') };
+const IMPORTABLE = {
+  praisonai: packageRoot,
+  '@modelcontextprotocol': join(packageRoot, 'node_modules/@modelcontextprotocol'),
+  zod: join(packageRoot, 'node_modules/zod'),
+};
 const URL_VARIABLES = ['OPENAI_BASE_URL', 'ANTHROPIC_BASE_URL', 'GOOGLE_GEMINI_BASE_URL'];
 
 const manual = readdirSync(join(packageRoot, 'docs')).filter((name) => name.endsWith('.md'));

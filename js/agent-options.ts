@@ -22,6 +22,7 @@ import {
 } from './options';
 import { recallChecks, recallSpec, searchableCheck, type RecallOptions, type Searchable } from './recall';
 import { schemaCheck, schemaSpec, type Schema } from './schema';
+import { sessionChecks, type SessionOptions } from './session';
 import { notice, warn, type PrintOptions } from './terminal';
 import { toolsChecks, toolSpecs, type ToolsOptions } from './tools/spec';
 
@@ -30,6 +31,7 @@ export interface AgentOptions
     LlmConfig,
     PrintOptions,
     RecallOptions,
+    SessionOptions,
     ToolsOptions,
     Pick<ExecutionOptions, 'retries' | 'retryDelay'> {
   name?: string;
@@ -98,6 +100,7 @@ const executionChecks: Checks<ExecutionOptions> = {
 export const agentChecks: Checks<AgentOptions> = {
   ...llmConfigChecks,
   ...recallChecks,
+  ...sessionChecks,
   knowledgeBase: searchableCheck,
   name,
   instructions: text,

@@ -4,7 +4,6 @@ import { Callbacks } from './callbacks';
 import { ask, streamAnswer } from './chat-run';
 import { fromAddon } from './errors';
 import type { AgentHandle } from './generated/addon';
-import type { Said } from './generated/wire';
 import { handoff, type Handoff } from './handoff';
 import { toWire } from './json';
 import type { ChatMessage } from './llm';
@@ -13,6 +12,7 @@ import { readPrompt, type Prompt } from './prompt';
 import { storesOf, type Stores } from './recall';
 import { runAlone } from './run-alone';
 import { signalOf, type RunOptions } from './run-options';
+import { Session } from './session';
 import type { Task } from './task';
 import type { TaskOptions } from './task-options';
 import { printOptions } from './terminal';
@@ -31,7 +31,7 @@ export class Agent {
   readonly #modelOptions: AgentOptions;
   readonly #stores: Stores | undefined;
   readonly #handoffs: Handoff[];
-  #ids: Pick<ToolContext, 'sessionId' | 'runId'> | undefined;
+  readonly #session: Session;
   readonly #callbacks = new Callbacks();
 
   constructor(options: AgentOptions = {}) {
@@ -52,6 +52,7 @@ export class Agent {
     } catch (error) {
       throw fromAddon(error, `Agent "${this.name}"`);
     }
+    this.#session = new Session(`Agent "${this.name}"`, this.handle, options);
   }
 
   /** @internal */
@@ -61,8 +62,7 @@ export class Agent {
 
   /** @internal */
   toolContext(signal: AbortSignal): ToolContext {
-    this.#ids ??= { sessionId: crypto.randomUUID(), runId: crypto.randomUUID() };
-    return { agentName: this.name, ...this.#ids, signal };
+    return { agentName: this.name, sessionId: this.getSessionId(), runId: this.getRunId(), signal };
   }
 
   /** @internal What another agent needs to reach the same model. */
@@ -85,11 +85,10 @@ export class Agent {
    * Leaving the loop cancels the request. Text cannot be taken back, so a failure after some is thrown, not retried.
    */
   async *stream(prompt: Prompt, options?: RunOptions): AsyncGenerator<string, void> {
-    yield* streamAnswer(
-      this,
-      readPrompt(`Agent "${this.name}": stream()`, prompt),
-      signalOf('stream()', options),
-    );
+    const question = readPrompt(`Agent "${this.name}": stream()`, prompt);
+    const signal = signalOf('stream()', options);
+    await this.#session.restore(signal);
+    yield* streamAnswer(this, question, signal);
   }
 
   /** Does a task, after those it depends on. Given text or nothing, it is `start()`. */
@@ -98,20 +97,31 @@ export class Agent {
     return (await runAlone(task, this, options)).raw;
   }
 
-  /** The turns that `chat()` has added, oldest first. */
+  /** The turns that were last read from `db`, and those that `chat()` has added since, oldest first. */
   getHistory(): ChatMessage[] {
-    return (JSON.parse(this.handle.history()) as Said[]).map(({ text, ...rest }) => ({
-      ...rest,
-      content: text,
-    }));
+    return this.#session.history().map(({ text, ...rest }) => ({ ...rest, content: text }));
   }
 
-  clearHistory(): void {
-    this.handle.setHistory('[]');
+  /** Forgets the history at once. Resolves when the session is deleted from `db` too. */
+  clearHistory(): Promise<void> {
+    return this.#session.clear();
+  }
+
+  getSessionId(): string {
+    return this.#session.id;
+  }
+
+  getRunId(): string {
+    return this.#session.runId;
   }
 
   async #ask(method: string, prompt: unknown, remember: boolean, options?: RunOptions): Promise<string> {
     const question = readPrompt(`Agent "${this.name}": ${method}`, prompt);
-    return (await ask(this, question, remember, signalOf(method, options))).at(-1)!.text;
+    const signal = signalOf(method, options);
+    const restoring = this.#session.restore(signal);
+    if (restoring) await restoring;
+    const said = await ask(this, question, remember, signal);
+    if (remember) await this.#session.save(said);
+    return said.at(-1)!.text;
   }
 }

@@ -1,5 +1,7 @@
 export { Agent } from './agent';
 export type { AgentOptions } from './agent-options';
+export type { DbAdapter, SessionMessage } from './db/adapter';
+export { db, type Database } from './db/database';
 export type { EmbeddingModel, EmbeddingProvider } from './embeddings';
 export { PraisonError, TeamError } from './errors';
 export * from './flow';
@@ -21,6 +23,8 @@ export type {
   NewKnowledgeDocument,
 } from './knowledge';
 export type { ChatMessage, CustomModel, CustomModelReply, CustomModelRequest, LlmConfig, Model } from './llm';
+export type { McpHttpOptions, McpOptions, McpStdioOptions } from './mcp/options';
+export { mcp, type McpServer } from './mcp/server';
 export { createMemory, Memory } from './memory';
 export type { MemoryContextOptions, MemoryEntry, MemoryMatch, MemoryOptions } from './memory';
 export type { RunReport, TaskOutput } from './report';

@@ -23,7 +23,7 @@ export type Metadata = Record<string, unknown>;
 /** A document or an entry as users see it. */
 export type Item = Omit<StoredDocument, 'metadata'> & { metadata?: Metadata };
 
-class StoreRun<T> extends EngineRun<{ Ok: T } | { Err: Failure }> {
+export class StoreRun<T> extends EngineRun<{ Ok: T } | { Err: Failure }> {
   async finish(owner: string, start: (engine: Engine, id: number) => void): Promise<T> {
     const end = await this.drive(start);
     if ('Ok' in end) return end.Ok;

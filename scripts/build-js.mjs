@@ -1,12 +1,15 @@
 // Bundles js/ into dist/, and its types into index.d.ts.
-import { writeFileSync } from 'node:fs';
+import { readFileSync, writeFileSync } from 'node:fs';
 import { build } from 'rolldown';
 import { dts } from 'rolldown-plugin-dts';
 
 const input = 'js/index.ts';
+const peers = Object.keys(JSON.parse(readFileSync('package.json', 'utf8')).peerDependencies);
+const external = peers.map((name) => new RegExp(`^${name}(/|$)`));
 
 const { output } = await build({
   input,
+  external,
   platform: 'node',
   output: { format: 'cjs', file: 'dist/index.js', comments: false },
 });
@@ -24,6 +27,7 @@ writeFileSync('dist/index.d.mts', "export * from '../index.js';\n");
 
 await build({
   input,
+  external,
   platform: 'node',
   plugins: [dts({ emitDtsOnly: true, oxc: { stripInternal: true } })],
   experimental: { attachDebugInfo: 'none' },

@@ -41,6 +41,8 @@ pub enum Code {
     BadFile,
     BadVariable,
     StoreFailed,
+    McpFailed,
+    MissingPackage,
     BadCondition,
     MaxSteps,
     MemoryFailed,

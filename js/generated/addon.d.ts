@@ -27,6 +27,12 @@ export declare class PlanHandle {
   notices(): Array<string>
 }
 
+export declare class SessionsHandle {
+  constructor(path?: string | undefined | null)
+  /** Begins a run on `engine`, which ends with `{ Ok }` or `{ Err }`. */
+  start(engine: Engine, id: number, request: string): void
+}
+
 /** Its methods block. Documents cross as JSON. */
 export declare class StoreHandle {
   constructor(spec: string)

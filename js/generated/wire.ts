@@ -54,7 +54,7 @@ file: { [key in string]: string }, };
 /**
  * The stable name of a kind of failure. `docs/errors.md` explains each.
  */
-export type ErrorCode = "INVALID_OPTION" | "MISSING_API_KEY" | "AUTHENTICATION" | "MODEL_NOT_FOUND" | "NO_CREDIT" | "RATE_LIMITED" | "SERVER_ERROR" | "CONNECTION" | "TIMEOUT" | "BAD_REQUEST" | "BAD_RESPONSE" | "TRUNCATED" | "CONTENT_FILTERED" | "EMPTY_ANSWER" | "INVALID_OUTPUT" | "INPUT_BLOCKED" | "OUTPUT_BLOCKED" | "GUARDRAIL_FAILED" | "MAX_ROUNDS" | "HANDLER_FAILED" | "DEPENDENCY_FAILED" | "BAD_IMAGE" | "BAD_FILE" | "BAD_VARIABLE" | "STORE_FAILED" | "BAD_CONDITION" | "MAX_STEPS" | "MEMORY_FAILED" | "KNOWLEDGE_FAILED" | "TOO_LARGE" | "INTERNAL";
+export type ErrorCode = "INVALID_OPTION" | "MISSING_API_KEY" | "AUTHENTICATION" | "MODEL_NOT_FOUND" | "NO_CREDIT" | "RATE_LIMITED" | "SERVER_ERROR" | "CONNECTION" | "TIMEOUT" | "BAD_REQUEST" | "BAD_RESPONSE" | "TRUNCATED" | "CONTENT_FILTERED" | "EMPTY_ANSWER" | "INVALID_OUTPUT" | "INPUT_BLOCKED" | "OUTPUT_BLOCKED" | "GUARDRAIL_FAILED" | "MAX_ROUNDS" | "HANDLER_FAILED" | "DEPENDENCY_FAILED" | "BAD_IMAGE" | "BAD_FILE" | "BAD_VARIABLE" | "STORE_FAILED" | "MCP_FAILED" | "MISSING_PACKAGE" | "BAD_CONDITION" | "MAX_STEPS" | "MEMORY_FAILED" | "KNOWLEDGE_FAILED" | "TOO_LARGE" | "INTERNAL";
 
 export type Failure = { code: ErrorCode, message: string, 
 /**
@@ -195,6 +195,8 @@ json?: unknown,
 validate?: Callback, };
 
 export type Screening = "passed" | { "changed": string } | { "blocked": string };
+
+export type SessionRequest = { "type": "read", session: string, last: number | null, } | { "type": "append", session: string, messages: Array<string>, } | { "type": "remove", session: string, } | { "type": "close" };
 
 /**
  * How to reach a model and what to ask of it. Not `Debug`, since it holds a key.

@@ -7,6 +7,7 @@ mod file;
 mod index;
 mod queue;
 mod search;
+pub mod sessions;
 mod split;
 mod vectors;
 mod words;

@@ -1,0 +1,22 @@
+/** Keeps a list of texts for each session. What the texts mean is `Database`'s concern. */
+export interface Backend {
+  /** The `last` texts, or all of them, oldest first. `last` is at least 1. */
+  read(session: string, last: number | undefined): Promise<string[]>;
+  /** Adds all of `messages`, side by side, or none. There is at least one. */
+  append(session: string, messages: string[]): Promise<unknown>;
+  remove(session: string): Promise<unknown>;
+  close(): Promise<unknown>;
+}
+
+/** How long a server has to accept a connection, and then to answer each request. */
+export const SERVER_TIMEOUT_MS = 5000;
+
+/** The version of what is kept on a server. `docs/sessions.md` describes it; any change needs a new one. */
+export const FORMAT = '1';
+
+export function checkFormat(stored: unknown): void {
+  if (stored === FORMAT) return;
+  throw new Error(
+    `The server has format ${stored} for sessions, and this version of praisonai reads format ${FORMAT}. Upgrade praisonai.`,
+  );
+}

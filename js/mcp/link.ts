@@ -1,0 +1,19 @@
+import type { ClientOptions, Transport } from '@modelcontextprotocol/client';
+import { loadPeer } from '../peers';
+
+/** One way to reach a server. */
+export interface Link {
+  /** Names the server in errors. It leaves out arguments and paths, which may hold a key. */
+  label: string;
+  secrets: string[];
+  transport: Transport;
+  clientOptions?: ClientOptions;
+  /** What the server has lately written to stderr. */
+  log?(): string;
+  /** Tells the server that we are leaving. */
+  leave?(): Promise<void>;
+}
+
+export function loadClient<Module = typeof import('@modelcontextprotocol/client')>(path?: string): Module {
+  return loadPeer('mcp()', '@modelcontextprotocol/client', path);
+}

@@ -1,0 +1,56 @@
+import type { ChildProcess } from 'node:child_process';
+import { statSync } from 'node:fs';
+import type { Socket } from 'node:net';
+import { optionError } from '../errors';
+import { loadClient, type Link } from './link';
+import type { McpStdioOptions } from './options';
+
+const LOG_CHARACTERS = 2000;
+
+const children = new Set<ChildProcess>();
+
+function stopChildren(): void {
+  for (const child of children) child.kill();
+}
+
+/** Makes `child` end with this process, and never hold it up. A request's own timer does that. */
+function adopt(child: ChildProcess): void {
+  if (children.size === 0) process.on('exit', stopChildren);
+  children.add(child);
+  child.once('exit', () => {
+    children.delete(child);
+    if (children.size === 0) process.off('exit', stopChildren);
+  });
+  child.unref();
+  for (const pipe of child.stdio) (pipe as Socket | null)?.unref();
+}
+
+export function stdioLink({ command, args, env, cwd }: McpStdioOptions): Link {
+  // Node would blame the command.
+  if (cwd && !statSync(cwd, { throwIfNoEntry: false })?.isDirectory()) {
+    throw optionError(`mcp(): cwd must be a folder, and ${cwd} is not one.`);
+  }
+  const { StdioClientTransport } = loadClient<typeof import('@modelcontextprotocol/client/stdio')>('/stdio');
+  class AdoptingTransport extends StdioClientTransport {
+    override async start(): Promise<void> {
+      await super.start();
+      // The client shows only the child's pid, which cannot be unreferenced.
+      const child: ChildProcess | undefined = Reflect.get(this, '_process');
+      if (child) adopt(child);
+    }
+  }
+  const variables = Object.entries(env ?? {}).filter(
+    (pair): pair is [string, string] => pair[1] !== undefined,
+  );
+  // The transport adds `PATH`, `HOME` and the like, and nothing else of this process's environment.
+  const transport = new AdoptingTransport({
+    command,
+    args,
+    env: Object.fromEntries(variables),
+    cwd,
+    stderr: 'pipe',
+  });
+  let log = '';
+  transport.stderr?.on('data', (chunk) => (log = (log + chunk).slice(-LOG_CHARACTERS)));
+  return { label: command, secrets: variables.map(([, value]) => value), transport, log: () => log.trim() };
+}
