@@ -743,18 +743,14 @@ declare class AgentFlow<Input = unknown, Output = unknown, Next = Input> {
   run(input?: Input, options?: FlowRunOptions): Promise<FlowResult<Output>>;
 }
 interface ObjectRequest<Value = unknown> extends RunOptions, Pick<LlmConfig, "temperature" | "maxTokens"> {
-  /** Any system messages, and one user message. For a conversation, use an `Agent` with `outputSchema`. */
-  messages: readonly {
-    role: "system" | "user";
-    content: string;
-  }[];
+  /** They end with the user's. */
+  messages: readonly PromptMessage[];
   schema: StandardSchema<Value> | JsonSchema;
 }
 interface Backend {
   provider: {
     /** Asks for a value that fits `schema`, and asks again if it does not. */generateObject<Value = unknown>(request: ObjectRequest<Value>): Promise<{
       object: Value;
-      usage: Usage;
     }>;
   };
 }

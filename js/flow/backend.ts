@@ -1,35 +1,29 @@
 // `resolveBackend`: one typed answer from a model, with no agent of the user's own.
 import { Agent } from '../agent';
-import { optionError } from '../errors';
-import type { Usage } from '../generated/wire';
-import { isObject } from '../json';
+import { optionError, PraisonError } from '../errors';
 import { llmCheck, llmConfigChecks, type LlmConfig, type Model } from '../llm';
-import { check, checkOptions, listOf, show, type Checks } from '../options';
+import { checkOptions, listOf, record, show, type Checks } from '../options';
+import type { PromptMessage } from '../prompt';
 import { runChecks, type RunOptions } from '../run-options';
-import { schemaCheck, type JsonSchema, type StandardSchema } from '../schema';
-import { Team } from '../team';
-import { runTeam, throwFirstFailure } from './engine';
+import { isStandard, schemaCheck, type JsonSchema, type StandardSchema } from '../schema';
 
 export interface ObjectRequest<Value = unknown>
   extends RunOptions, Pick<LlmConfig, 'temperature' | 'maxTokens'> {
-  /** Any system messages, and one user message. For a conversation, use an `Agent` with `outputSchema`. */
-  messages: readonly { role: 'system' | 'user'; content: string }[];
+  /** They end with the user's. */
+  messages: readonly PromptMessage[];
   schema: StandardSchema<Value> | JsonSchema;
 }
 
 export interface Backend {
   provider: {
     /** Asks for a value that fits `schema`, and asks again if it does not. */
-    generateObject<Value = unknown>(request: ObjectRequest<Value>): Promise<{ object: Value; usage: Usage }>;
+    generateObject<Value = unknown>(request: ObjectRequest<Value>): Promise<{ object: Value }>;
   };
 }
 
 const requestChecks: Checks<ObjectRequest> = {
   ...runChecks,
-  messages: listOf(
-    '{ role, content } with text as content',
-    check('', (value) => isObject(value) && typeof value.content === 'string'),
-  ),
+  messages: listOf('messages', record),
   schema: schemaCheck,
   temperature: llmConfigChecks.temperature,
   maxTokens: llmConfigChecks.maxTokens,
@@ -47,24 +41,19 @@ async function generateObject<Value>(
   llm: Model,
   llmConfig: LlmConfig,
   request: ObjectRequest<Value>,
-): Promise<{ object: Value; usage: Usage }> {
+): Promise<{ object: Value }> {
   checkOptions('generateObject()', undefined, request, requestChecks);
   const { messages, schema, temperature, maxTokens, signal } = request;
-  const [question, ...others] = messages?.filter(({ role }) => role !== 'system') ?? [];
-  if (!schema || question?.role !== 'user' || others.length > 0) {
-    throw optionError(
-      'generateObject() needs a schema and exactly one user message. For a conversation, use an Agent with outputSchema.',
-    );
-  }
-  const instructions = messages
-    .flatMap(({ role, content }) => (role === 'system' ? content : []))
-    .join('\n\n');
-  const agent = new Agent({ llm, llmConfig, instructions, temperature, maxTokens });
-  const team = new Team({
-    tasks: [{ agent, description: '{{input}}', outputPydantic: schema }],
-    verbose: false,
-  });
-  const report = await runTeam(team, question.content, signal);
-  throwFirstFailure(report);
-  return { object: report.tasks[0]!.parsed as Value, usage: report.usage };
+  if (!messages || !schema) throw optionError('generateObject() needs messages and a schema.');
+  const options = { llm, llmConfig, temperature, maxTokens, outputSchema: schema, verbose: false };
+  const value: unknown = JSON.parse(
+    await new Agent({ name: 'generateObject', ...options }).start(messages, { signal }),
+  );
+  if (!isStandard(schema)) return { object: value as Value };
+
+  // An agent gives the text that passed, and not what the schema's transforms made of it.
+  const result = await (schema as StandardSchema<Value>)['~standard'].validate(value);
+  if (result.issues)
+    throw new PraisonError('INVALID_OUTPUT', 'The schema refused an answer that it had accepted.');
+  return { object: result.value };
 }
