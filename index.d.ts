@@ -766,7 +766,7 @@ declare class FlowError<Result = unknown> extends PraisonError {
     cause?: unknown;
   });
 }
-interface ItemLoopOptions<Item = unknown> {
+interface ItemLoopOptions<Item = unknown> extends Pick<LoopOptions, "separator" | "encoding"> {
   /** The key, in the object given to `run()`, that holds the list. */
   over?: string;
   /** A table whose first row names its columns. Each further row is an item. */

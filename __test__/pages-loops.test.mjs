@@ -127,3 +127,13 @@ test('an empty list is no calls, and a missing source is an error', async (t) =>
   assert.throws(() => loop(agent(), { over: 'a', fromFile: 'b' }), /exactly one of/);
   assert.equal(server.requests.length, 0);
 });
+
+test("a file's separator and encoding can be stated", async (t) => {
+  const { server, agent } = await fixture(t);
+  const fromCsv = join(
+    tempFolder(t, { 'a.csv': Buffer.from('id:town\n1:Orl\u00e9ans\n', 'latin1') }),
+    'a.csv',
+  );
+  await loop(agent(), { fromCsv, separator: ':', encoding: 'windows-1252' }).run();
+  assert.deepEqual(server.prompts(), ['{"id":"1","town":"Orl\u00e9ans"}']);
+});

@@ -4,6 +4,7 @@ import type { Agent } from '../agent';
 import { optionError, PraisonError } from '../errors';
 import type { Handler } from '../handler';
 import { isRecord } from '../json';
+import { loopChecks, type LoopOptions } from '../loop-options';
 import { callable, checkOptions, concurrencyCheck, flag, limit, name, show, type Checks } from '../options';
 import type { TaskOutput } from '../report';
 import { signalOf, type RunOptions } from '../run-options';
@@ -13,7 +14,7 @@ import { slotText, valueAt } from '../variables';
 import { asker, runWith, stateOf, thrownBy, throwFirstFailure } from './engine';
 import { failureAt, FlowError } from './flow-error';
 
-export interface ItemLoopOptions<Item = unknown> {
+export interface ItemLoopOptions<Item = unknown> extends Pick<LoopOptions, 'separator' | 'encoding'> {
   /** The key, in the object given to `run()`, that holds the list. */
   over?: string;
   /** A table whose first row names its columns. Each further row is an item. */
@@ -39,10 +40,12 @@ export type LoopResults<Item = unknown> = string[] & {
   readonly errors: { index: number; item: Item; error: PraisonError }[];
 };
 
-const loopChecks: Checks<ItemLoopOptions> = {
+const itemLoopChecks: Checks<ItemLoopOptions> = {
   over: name,
   fromCsv: name,
   fromFile: name,
+  separator: loopChecks.separator,
+  encoding: loopChecks.encoding,
   maxIterations: limit,
   continueOnError: flag,
   concurrency: concurrencyCheck,
@@ -60,12 +63,15 @@ export class Loop<Item = unknown> {
   readonly #worker: Team;
 
   constructor(agent: Agent, options: ItemLoopOptions<Item>) {
-    checkOptions('loop()', undefined, options, loopChecks);
-    const { over, fromCsv, fromFile, concurrency, continueOnError, onIteration } = options;
+    checkOptions('loop()', undefined, options, itemLoopChecks);
+    const { over, fromCsv, fromFile, separator, encoding, concurrency, continueOnError, onIteration } =
+      options;
     if ([over, fromCsv, fromFile].filter(Boolean).length !== 1)
       throw optionError('loop(agent) needs exactly one of over, fromCsv and fromFile.');
+    if (over && (separator || encoding))
+      throw optionError('loop(agent): separator and encoding need fromCsv or fromFile.');
     this.#options = { ...options };
-    this.#reader = over ? undefined : fileReader(fromCsv ?? fromFile, Boolean(fromCsv));
+    this.#reader = over ? undefined : fileReader({ fromCsv, fromFile, separator, encoding });
 
     const task: TaskOptions = {
       name: 'loop',
@@ -115,9 +121,20 @@ export class Loop<Item = unknown> {
 }
 
 /** The callbacks need the items themselves, and their number, which a task for a model does not give. */
-function fileReader(inputFile: string | undefined, header: boolean): Team {
+function fileReader({ fromCsv, fromFile, separator, encoding }: ItemLoopOptions): Team {
   const handler: Handler = (context) => void stateOf<unknown[]>(context).push(context.item);
-  return new Team({ tasks: [{ name: 'loop', inputFile, header, handler }] });
+  return new Team({
+    tasks: [
+      {
+        name: 'loop',
+        inputFile: fromCsv ?? fromFile,
+        header: Boolean(fromCsv),
+        separator,
+        encoding,
+        handler,
+      },
+    ],
+  });
 }
 
 /** The items of a loop task fail singly. Only a handler can stop the rest. */
