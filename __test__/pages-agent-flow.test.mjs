@@ -167,11 +167,12 @@ test('concurrent runs share nothing, and a step added later joins only later run
 
 test('a signal cancels a flow, and its step is told', async () => {
   const controller = new AbortController();
-  let told;
+  const started = gate();
   const flow = new AgentFlow('f')
-    .step('hang', (_, { signal }) => ((told = signal), gate().opened))
+    .step('hang', (_, { signal }) => (started.open(signal), gate().opened))
     .step('never', explode);
   const run = flow.run('', { signal: controller.signal });
+  const told = await started.opened;
   controller.abort('enough');
   assert.equal(await rejection(run), 'enough');
   assert.equal(told.aborted, true);
