@@ -1,11 +1,22 @@
 import { cpus } from 'node:os';
 import { parseArgs } from 'node:util';
-import { CONTESTANTS, enters } from './harness/contestants.mjs';
+import { CONTESTANTS, enters, OURS, speaks } from './harness/contestants.mjs';
 import { node, runTrial, startServer } from './harness/processes.mjs';
 import { median } from './harness/stats.mjs';
 import { judge, printTable } from './harness/table.mjs';
 
-const SCENARIOS = ['chain', 'calls', 'burst', 'import', 'scale', 'row-calls', 'row-scale', 'search'];
+const SCENARIOS = [
+  'chain',
+  'calls',
+  'burst',
+  'stream',
+  'tools',
+  'import',
+  'scale',
+  'row-calls',
+  'row-scale',
+  'search',
+];
 
 function choose(kind, asked, known) {
   const unknown = asked.find((name) => !known.includes(name));
@@ -30,6 +41,25 @@ async function sample(name, contestants, params, processes = 1) {
   return samples;
 }
 
+/** A short trial of each peer finds the best, which then gets the long trial that ours gets. */
+async function sampleWithFinal(name, contestants, params, final) {
+  const peers = contestants.filter((contestant) => contestant !== OURS);
+  const samples = await sample(name, peers, params);
+  const finalists = new Set();
+  const promote = async (contestant) => {
+    const figures = await runTrial(name, contestant, { ...params, ...final.params });
+    samples.set(contestant, figures && [figures]);
+    finalists.add(contestant);
+  };
+  const cost = (peer) => samples.get(peer)[0][final.metric];
+  const leader = () => peers.filter((peer) => samples.get(peer)).toSorted((a, b) => cost(a) - cost(b))[0];
+
+  if (contestants.includes(OURS)) await promote(OURS);
+  // A long trial can lose the lead, and the ratio must not rest on a short one.
+  for (let peer; (peer = leader()) && !finalists.has(peer);) await promote(peer);
+  return samples;
+}
+
 async function runScenario(name, chosen, origin) {
   const scenario = await import(`./scenarios/${name}.mjs`);
   const contestants = chosen.filter((contestant) => enters(contestant, scenario.adapter));
@@ -37,7 +67,10 @@ async function runScenario(name, chosen, origin) {
 
   const rows = [];
   for (const { label, ...params } of scenario.cases) {
-    const samples = await sample(name, contestants, { ...params, origin }, scenario.processes);
+    const speakers = contestants.filter((contestant) => speaks(contestant, params.format));
+    const samples = await (scenario.final
+      ? sampleWithFinal(name, speakers, { ...params, origin }, scenario.final)
+      : sample(name, speakers, { ...params, origin }, scenario.processes));
     for (const [key, metric] of Object.entries(scenario.metrics)) {
       const values = {};
       for (const [contestant, runs] of samples) {

@@ -18,6 +18,7 @@ export function judge(values, goal) {
 }
 
 function figure(value) {
+  if (value === undefined) return '-';
   if (Number.isNaN(value)) return 'FAILED';
   return value >= 100 ? Math.round(value).toLocaleString('en-US') : value.toPrecision(3);
 }

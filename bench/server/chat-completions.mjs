@@ -1,35 +1,49 @@
-// Replies are serialised once, so a request costs only the splicing in of its tag.
-import { chunk, json, STREAM_END, STREAM_HEAD } from './http.mjs';
-import { FILLER, findTag, MODEL } from './script.mjs';
+import { CALL_TOKENS, MODELS, PROMPT_TOKENS } from './script.mjs';
 
-const SLOT = '<tag>';
-const tokens = FILLER.length + 1;
-const usage = { prompt_tokens: 24, completion_tokens: tokens, total_tokens: 24 + tokens };
+const usage = (tokens) => ({
+  prompt_tokens: PROMPT_TOKENS,
+  completion_tokens: tokens,
+  total_tokens: PROMPT_TOKENS + tokens,
+});
 
-const envelope = (object, fields) =>
-  JSON.stringify({ id: 'chatcmpl-bench', object, created: 1_700_000_000, model: MODEL, ...fields });
-const event = (fields) => `data: ${envelope('chat.completion.chunk', fields)}\n\n`;
+const envelope = (object, fields) => ({
+  id: 'chatcmpl-bench',
+  object,
+  created: 1_700_000_000,
+  model: MODELS.chat,
+  ...fields,
+});
+
+const completion = (message, finish, tokens) =>
+  envelope('chat.completion', {
+    choices: [{ index: 0, message: { role: 'assistant', ...message }, finish_reason: finish }],
+    usage: usage(tokens),
+  });
+
+function event(choices, used = null) {
+  const fields = { service_tier: 'default', system_fingerprint: 'fp_bench', choices, usage: used };
+  return `data: ${JSON.stringify(envelope('chat.completion.chunk', { ...fields, obfuscation: 'q7Zk2' }))}\n\n`;
+}
 const delta = (change, finish = null) =>
-  event({ choices: [{ index: 0, delta: change, finish_reason: finish }] });
-
-const message = { role: 'assistant', content: SLOT + FILLER.join('') };
-const whole = envelope('chat.completion', {
-  choices: [{ index: 0, message, finish_reason: 'stop' }],
-  usage,
-}).split(SLOT);
-
-const firstEvent = delta({ role: 'assistant', content: SLOT }).split(SLOT);
-const laterEvents = [
-  ...FILLER.map((content) => delta({ content })),
-  delta({}, 'stop'),
-  event({ choices: [], usage }),
-  'data: [DONE]\n\n',
-];
-const streamTail = Buffer.from(laterEvents.map(chunk).join('') + STREAM_END);
+  event([{ index: 0, delta: change, logprobs: null, finish_reason: finish }]);
 
 export const chatCompletions = {
-  serves: (path) => path === '/chat/completions',
+  serves: (path) => path === '/v1/chat/completions',
   isStreamed: ({ body }) => /"stream":\s*true/.test(body),
-  whole: ({ body }) => [json(whole.join(findTag(body)))],
-  streamed: ({ body }) => [STREAM_HEAD + chunk(firstEvent.join(findTag(body))), streamTail],
+  toolResultMark: '"tool_call_id"',
+  answer: (tokens) => completion({ content: tokens.join('') }, 'stop', tokens.length),
+  toolCall(id, name, input) {
+    const call = { id: `call_${id}`, type: 'function', function: { name, arguments: JSON.stringify(input) } };
+    return {
+      ...completion({ content: null, tool_calls: [call] }, 'tool_calls', CALL_TOKENS),
+      id: `chatcmpl-${id}`,
+    };
+  },
+  events: (tokens) => [
+    delta({ role: 'assistant', content: '', refusal: null }),
+    ...tokens.map((content) => delta({ content })),
+    delta({}, 'stop'),
+    event([], usage(tokens.length)),
+    'data: [DONE]\n\n',
+  ],
 };

@@ -8,9 +8,13 @@ const head = (status, type, framing) =>
 export const json = (body, status = '200 OK') =>
   head(status, 'application/json', `Content-Length: ${body.length}`) + body;
 
+export const refusal = (message) => [json(JSON.stringify({ error: { message } }), '400 Bad Request')];
+
 export const STREAM_HEAD = head('200 OK', 'text/event-stream', 'Transfer-Encoding: chunked');
 export const STREAM_END = '0\r\n\r\n';
 export const chunk = (data) => `${data.length.toString(16)}\r\n${data}\r\n`;
+export const namedEvent = (type, fields) =>
+  `event: ${type}\ndata: ${JSON.stringify({ type, ...fields })}\n\n`;
 
 /** Calls `handle({ path, body }, send)` for each request. `send` takes strings and buffers. */
 export function createHttpServer(handle) {

@@ -1,12 +1,17 @@
 // The loopback model server. It prints its origin, and lives until its standard input closes.
+import { anthropic } from './anthropic.mjs';
 import { chatCompletions } from './chat-completions.mjs';
-import { createHttpServer, json } from './http.mjs';
+import { gemini } from './gemini.mjs';
+import { createHttpServer, refusal } from './http.mjs';
+import { prepareReplies } from './replies.mjs';
+import { responses } from './responses.mjs';
 import { warmUp } from './warm-up.mjs';
 
-const FORMATS = [chatCompletions];
-const ROUTE = /^\/(whole|streamed)\/(\d+)\/v1(\/.*)$/;
-
-const refusal = (message) => [json(JSON.stringify({ error: { message } }), '400 Bad Request')];
+const FORMATS = [chatCompletions, responses, anthropic, gemini].map((format) => ({
+  ...format,
+  replies: prepareReplies(format),
+}));
+const ROUTE = /^\/(whole|streamed|tools)\/(\d+)(\/.*)$/;
 
 const server = createHttpServer((request, send) => {
   const [, mode, latencyMs, path] = ROUTE.exec(request.path) ?? [];
@@ -14,9 +19,9 @@ const server = createHttpServer((request, send) => {
   if (!format) return send(refusal('No wire format serves this path.'));
   // A stream costs many times a whole answer, so a contestant in the wrong mode voids the table.
   if (format.isStreamed(request) !== (mode === 'streamed')) {
-    return send(refusal(`This scenario measures ${mode} answers.`));
+    return send(refusal(`This scenario measures ${mode === 'streamed' ? mode : 'whole'} answers.`));
   }
-  const reply = format[mode](request);
+  const reply = format.replies[mode](request.body);
   if (latencyMs === '0') send(reply);
   else setTimeout(send, Number(latencyMs), reply);
 });
