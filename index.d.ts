@@ -159,6 +159,14 @@ interface StandardIssue {
 }
 /** What an answer must fit. */
 type Schema = JsonSchema | StandardSchema;
+/** A language model of the AI SDK, such as `openai('gpt-4o')`, of specification v2 or later. */
+interface AiSdkModel {
+  readonly specificationVersion: string;
+  readonly provider: string;
+  readonly modelId: string;
+  doGenerate(options: never): PromiseLike<unknown>;
+  doStream(options: never): PromiseLike<unknown>;
+}
 /** How to reach a model and what to ask of it. */
 interface LlmConfig {
   /** The server's base URL, such as `http://localhost:11434/v1`. With one, no key is needed. */
@@ -171,6 +179,8 @@ interface LlmConfig {
   /** Milliseconds for one whole request. Default: until 10 minutes of silence. */
   timeout?: number;
   headers?: Record<string, string>;
+  /** Speak OpenAI's Chat Completions or Responses, whatever the model. Default: chosen by model and host. */
+  api?: "chat" | "responses";
 }
 interface ChatMessage {
   role: "system" | "user" | "assistant" | "tool";
@@ -190,7 +200,10 @@ interface ChatMessage {
   /** A tool message's content is an error. */
   isError?: boolean;
 }
-/** A model that you call yourself. What it throws is retried like a server error. */
+/**
+* A model that you call yourself. What it throws is retried, unless it has `retryable: false`, or a
+* `status` with which a server's reply would not be.
+*/
 interface CustomModel {
   generateText(request: CustomModelRequest): CustomModelReply | PromiseLike<CustomModelReply>;
 }
@@ -224,8 +237,8 @@ interface CustomModelReply {
     outputTokens?: number;
   };
 }
-/** A model's name, optionally as `provider/model`, or your own model object. */
-type Model = string | CustomModel;
+/** A model's name, optionally as `provider/model`, an AI SDK language model, or your own model object. */
+type Model = string | AiSdkModel | CustomModel;
 /** Hits may be text, or objects that hold it as `content`, `entry.content` or `document.content`. */
 interface Searchable {
   search(query: string, limit: number): readonly unknown[] | PromiseLike<readonly unknown[]>;
@@ -1090,4 +1103,4 @@ declare class ToolRegistry {
   list(): Tool[];
   getByCategory(category: string): Tool[];
 }
-export { Agent, AgentFlow, AgentFlow as Pipeline, AgentFlow as Workflow, type AgentOptions, Team as AgentTeam, Team as Agents, Team as PraisonAIAgents, Team, Backend, Branch, type ChatMessage, type ContentPart, type CustomModel, type CustomModelReply, type CustomModelRequest, type Database, type DbAdapter, type EmbeddingModel, type EmbeddingProvider, type ErrorCode, type ExecutionOptions, FlowError, FlowResult, FlowRunOptions, Guardrail, type GuardrailCheck, GuardrailManager, type GuardrailOptions, type GuardrailResult, type GuardrailSet, type GuardrailsOption, type Handler, type HandlerContext, type HandlerControl, type HandlerResult, type Handoff, type HandoffCondition, type Hooks, type ImageDetail, ItemLoopOptions, Job, type JsonSchema, type Knowledge, KnowledgeBase, type KnowledgeBaseOptions, type KnowledgeDocument, type KnowledgeMatch, LLMGuardrail, type LLMGuardrailOptions, type LlmConfig, Loop, LoopCondition, LoopContext, type LoopOptions, LoopResults, type McpHttpOptions, type McpOptions, type McpServer, type McpStdioOptions, Memory, type MemoryConfig, type MemoryContextOptions, type MemoryEntry, type MemoryMatch, type MemoryOptions, type MemoryStore, type Model, type NewKnowledgeDocument, ObjectRequest, PraisonError, type Process, type Prompt, type PromptMessage, type RecallOptions, Route, Router, RouterOptions, type RoutingOptions, type RoutingTable, type RunOptions, type RunReport, type RunStatus, type Schema, type Searchable, type SessionMessage, type StandardSchema, type StepContext, type StepFunction, StepOptions, StepResult, type Targets, Task, type TaskOptions as TaskConfig, type TaskOptions, type TaskOutput, type TaskReference, type TaskStatus, TeamError, type TeamInput, type TeamOptions, type Tool, type ToolArguments, type ToolContext, type ToolDefinition, type ToolFunction, type ToolLike, type ToolOptions, ToolRegistry, UntilOptions, type Usage, type Variables, WhileOptions, builtinGuardrails, createKnowledgeBase, createMemory, tool as createTool, tool, db, guardrail, handoff, handoffFilters, loop, mcp, parallel, resolveBackend, route };
+export { Agent, AgentFlow, AgentFlow as Pipeline, AgentFlow as Workflow, type AgentOptions, Team as AgentTeam, Team as Agents, Team as PraisonAIAgents, Team, type AiSdkModel, Backend, Branch, type ChatMessage, type ContentPart, type CustomModel, type CustomModelReply, type CustomModelRequest, type Database, type DbAdapter, type EmbeddingModel, type EmbeddingProvider, type ErrorCode, type ExecutionOptions, FlowError, FlowResult, FlowRunOptions, Guardrail, type GuardrailCheck, GuardrailManager, type GuardrailOptions, type GuardrailResult, type GuardrailSet, type GuardrailsOption, type Handler, type HandlerContext, type HandlerControl, type HandlerResult, type Handoff, type HandoffCondition, type Hooks, type ImageDetail, ItemLoopOptions, Job, type JsonSchema, type Knowledge, KnowledgeBase, type KnowledgeBaseOptions, type KnowledgeDocument, type KnowledgeMatch, LLMGuardrail, type LLMGuardrailOptions, type LlmConfig, Loop, LoopCondition, LoopContext, type LoopOptions, LoopResults, type McpHttpOptions, type McpOptions, type McpServer, type McpStdioOptions, Memory, type MemoryConfig, type MemoryContextOptions, type MemoryEntry, type MemoryMatch, type MemoryOptions, type MemoryStore, type Model, type NewKnowledgeDocument, ObjectRequest, PraisonError, type Process, type Prompt, type PromptMessage, type RecallOptions, Route, Router, RouterOptions, type RoutingOptions, type RoutingTable, type RunOptions, type RunReport, type RunStatus, type Schema, type Searchable, type SessionMessage, type StandardSchema, type StepContext, type StepFunction, StepOptions, StepResult, type Targets, Task, type TaskOptions as TaskConfig, type TaskOptions, type TaskOutput, type TaskReference, type TaskStatus, TeamError, type TeamInput, type TeamOptions, type Tool, type ToolArguments, type ToolContext, type ToolDefinition, type ToolFunction, type ToolLike, type ToolOptions, ToolRegistry, UntilOptions, type Usage, type Variables, WhileOptions, builtinGuardrails, createKnowledgeBase, createMemory, tool as createTool, tool, db, guardrail, handoff, handoffFilters, loop, mcp, parallel, resolveBackend, route };

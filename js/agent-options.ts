@@ -146,7 +146,7 @@ export function memberSpec(
 ): MemberSpec {
   const setting = <Key extends keyof LlmConfig>(key: Key): LlmConfig[Key] =>
     options[key] ?? options.llmConfig?.[key];
-  const unused = isObject(options.llm) && (['baseUrl', 'apiKey', 'headers'] as const).find(setting);
+  const unused = isObject(options.llm) && (['baseUrl', 'apiKey', 'headers', 'api'] as const).find(setting);
   if (unused) notice(`llm.${unused}`, `Agent option "${unused}" has no effect when llm is your own object.`);
   const { vision } = options;
   return {
@@ -159,6 +159,7 @@ export function memberSpec(
       temperature: setting('temperature'),
       maxTokens: setting('maxTokens'),
       timeout: setting('timeout') ?? options.execution?.timeout,
+      api: setting('api'),
       imageDetail:
         typeof vision === 'boolean' ? undefined : typeof vision === 'string' ? vision : vision?.detail,
       stream: options.stream ?? true,

@@ -2,6 +2,7 @@ export { Agent } from './agent';
 export type { AgentOptions } from './agent-options';
 export type { DbAdapter, SessionMessage } from './db/adapter';
 export { db, type Database } from './db/database';
+export type { AiSdkModel } from './ai-sdk';
 export type { EmbeddingModel, EmbeddingProvider } from './embeddings';
 export { PraisonError, TeamError } from './errors';
 export * from './flow';

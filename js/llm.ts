@@ -1,8 +1,10 @@
 // The `llm` option and the settings that go with it.
+import { aiSdkExchange, isAiSdkModel, type AiSdkModel } from './ai-sdk';
 import type { Callbacks } from './callbacks';
 import type { Llm } from './generated/wire';
 import { isObject, isRecord, toText } from './json';
-import { amount, check, count, limit, name, positive, show, text, type Check, type Checks } from './options';
+import { exchanges, toUsage, type Exchange, type Turn } from './model-exchange';
+import { amount, check, limit, name, oneOf, positive, show, text, type Check, type Checks } from './options';
 import type { JsonSchema } from './schema';
 
 /** How to reach a model and what to ask of it. */
@@ -17,6 +19,8 @@ export interface LlmConfig {
   /** Milliseconds for one whole request. Default: until 10 minutes of silence. */
   timeout?: number;
   headers?: Record<string, string>;
+  /** Speak OpenAI's Chat Completions or Responses, whatever the model. Default: chosen by model and host. */
+  api?: 'chat' | 'responses';
 }
 
 export const llmConfigChecks: Checks<LlmConfig> = {
@@ -25,6 +29,7 @@ export const llmConfigChecks: Checks<LlmConfig> = {
   temperature: amount,
   maxTokens: limit,
   timeout: positive,
+  api: oneOf('chat', 'responses'),
   headers: check('an object of strings', (value) => {
     return isRecord(value) && Object.values(value).every(text.test);
   }),
@@ -45,7 +50,10 @@ export interface ChatMessage {
   isError?: boolean;
 }
 
-/** A model that you call yourself. What it throws is retried like a server error. */
+/**
+ * A model that you call yourself. What it throws is retried, unless it has `retryable: false`, or a
+ * `status` with which a server's reply would not be.
+ */
 export interface CustomModel {
   generateText(request: CustomModelRequest): CustomModelReply | PromiseLike<CustomModelReply>;
 }
@@ -71,30 +79,16 @@ export interface CustomModelReply {
   usage?: { inputTokens?: number; outputTokens?: number };
 }
 
-/** A model's name, optionally as `provider/model`, or your own model object. */
-export type Model = string | CustomModel;
+/** A model's name, optionally as `provider/model`, an AI SDK language model, or your own model object. */
+export type Model = string | AiSdkModel | CustomModel;
 
 export const llmCheck: Check = check(
-  'a model name or an object with generateText()',
-  (value) => name.test(value) || (isObject(value) && typeof value.generateText === 'function'),
+  'a model name, an AI SDK language model (specification v2 or later) or an object with generateText()',
+  (value) =>
+    name.test(value) || isAiSdkModel(value) || (isObject(value) && typeof value.generateText === 'function'),
 );
 
-/** One turn as the engine writes it. */
-export type Turn =
-  | { role: 'user'; text: string; images?: string[] }
-  | { role: 'assistant'; text: string; calls?: ChatMessage['toolCalls']; raw?: unknown }
-  | { role: 'tool'; results: { id: string; name: string; text: string; failed: boolean }[] };
-
-interface EngineRequest {
-  system: string;
-  turns: Turn[];
-  tools: NonNullable<CustomModelRequest['tools']>;
-  schema: JsonSchema | null;
-  imageDetail: CustomModelRequest['imageDetail'] | null;
-  temperature: number | null;
-  maxTokens: number | null;
-  timeout: number | null;
-}
+export type { Turn };
 
 export function toMessages(turn: Turn): ChatMessage[] {
   if (turn.role === 'tool') {
@@ -110,17 +104,18 @@ export function toMessages(turn: Turn): ChatMessage[] {
 
 export function llmSpec(llm: Model | undefined, callbacks: Callbacks): Llm | undefined {
   if (!llm || typeof llm === 'string') return llm ?? undefined;
-  return callbacks.add(async (request: EngineRequest, { signal }) => {
+  return callbacks.add(exchanges(isAiSdkModel(llm) ? aiSdkExchange(llm) : customExchange(llm)));
+}
+
+function customExchange(llm: CustomModel): Exchange {
+  return async (request, signal) => {
     const messages = request.turns.flatMap(toMessages);
     if (request.system) messages.unshift({ role: 'system', content: request.system });
-    // A little after the engine's own timeout, so that the failure is reported as one.
-    if (request.timeout)
-      signal = AbortSignal.any([signal, AbortSignal.timeout(Math.ceil(request.timeout) + 5)]);
     const reply = await llm.generateText({
       messages,
       tools: request.tools.length > 0 ? request.tools : undefined,
+      schema: request.schema?.json,
       imageDetail: request.imageDetail ?? undefined,
-      schema: request.schema ?? undefined,
       temperature: request.temperature ?? undefined,
       maxTokens: request.maxTokens ?? undefined,
       signal,
@@ -131,11 +126,7 @@ export function llmSpec(llm: Model | undefined, callbacks: Callbacks): Llm | und
     const calls = (reply.toolCalls ?? []).map((call) => {
       return { id: toText(call.id), name: toText(call.name), arguments: toText(call.arguments) };
     });
-    const tokens = (value: unknown): number => (count.test(value) ? Number(value) : 0);
-    const usage = {
-      inputTokens: tokens(reply.usage?.inputTokens),
-      outputTokens: tokens(reply.usage?.outputTokens),
-    };
+    const usage = toUsage(reply.usage?.inputTokens, reply.usage?.outputTokens);
     return { text, calls, finishReason: reply.finishReason, usage };
-  });
+  };
 }

@@ -1,6 +1,7 @@
 // Importing this file removes every setting that could lead a test to a real provider or proxy.
 
-const AMBIENT = /^(OPENAI_|PRAISONAI_|ANTHROPIC_|GEMINI_|GOOGLE_)|_API_KEY$|^(HTTPS?|ALL|NO)_PROXY$/i;
+const AMBIENT =
+  /^(OPENAI_|PRAISONAI_|ANTHROPIC_|GEMINI_|GOOGLE_|AZURE_OPENAI_)|_API_KEY$|_BASE_URL$|^(HTTPS?|ALL|NO)_PROXY$/i;
 
 for (const name of Object.keys(process.env)) {
   if (AMBIENT.test(name)) delete process.env[name];

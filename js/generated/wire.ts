@@ -8,6 +8,11 @@ export type AgentSpec = { name: string, instructions: string, markdown?: boolean
 onRetry?: Callback, caching?: boolean, cacheSeconds?: number, maxConcurrent?: number, maxImages?: number, };
 
 /**
+ * One of OpenAI's two formats.
+ */
+export type Api = "chat" | "responses";
+
+/**
  * One of the user's functions.
  */
 export type Callback = number;
@@ -109,6 +114,15 @@ export type MemberSpec = { agent: AgentSpec, llm?: Llm, settings: Settings, tool
  */
 handoffs: Array<HandoffSpec>, maxToolRounds?: number, };
 
+export type ModelFault = { status?: number, retryable?: boolean, missingKey?: boolean, headers?: { [key in string]: string }, body?: string, };
+
+export type ModelReply = { text: string, calls: { id: string, name: string, arguments: string }[], finishReason?: string, usage: { inputTokens: number, outputTokens: number }, raw?: unknown, };
+
+/**
+ * The host's answer each time that it is asked for more.
+ */
+export type ModelStep = { "text": string } | { "reply": ModelReply } | { "fault": ModelFault };
+
 export type Note = { "type": "call", callback: Callback, argument: unknown, } | { "type": "variables", paths: Array<string>, json: boolean, } | { "type": "openList", visit: number, variable: string, paths: Array<string>, } | { "type": "items", visit: number, from: number, items: number, bytes: number, } | { "type": "environment", names: Array<string>, } | { "type": "certificates" } | { "type": "accepted", call: number, visit: number, } | { "type": "starting", task: number, } | { "type": "text", text: string, } | { "type": "discardText" } | { "type": "warning", text: string, };
 
 export type OnError = "fail" | "continue" | "stop";
@@ -209,7 +223,7 @@ timeout?: number, stream: boolean,
 /**
  * `low`, `high` or `auto`.
  */
-imageDetail?: string, };
+imageDetail?: string, api?: Api, };
 
 export type StoreQuery = { text: string, limit: number, 
 /**

@@ -114,19 +114,31 @@ enum Tool<'a> {
 #[serde(tag = "type", content = "json_schema", rename_all = "snake_case")]
 enum ResponseFormat<'a> {
     JsonSchema { name: &'a str, schema: &'a Value, strict: bool },
+    JsonObject,
 }
 
 impl Format for Chat {
-    fn path(&self) -> &'static str {
-        "/chat/completions"
+    fn path(&self, base: &str, _model: &str, _stream: bool) -> String {
+        format!("{base}/chat/completions")
     }
 
     fn encode(&self, endpoint: &Endpoint, settings: &Settings, request: &Request) -> Result<Vec<u8>> {
+        let provider = endpoint.provider;
+        let (schema, system) = request.place_schema(provider.takes_schema_in(request));
         let mut messages = Vec::with_capacity(request.turns.len() + 1);
-        messages.extend((!request.system.is_empty()).then_some(Message::System { content: request.system }));
+        messages.extend((!system.is_empty()).then_some(Message::System { content: &system }));
         for turn in request.turns {
             add_messages(turn, settings, &mut messages);
         }
+        if provider.needs_reasoning_content && !request.tools.is_empty() {
+            for message in &mut messages {
+                if let Message::Assistant(assistant) = message {
+                    assistant.reasoning_content = Some("");
+                }
+            }
+        }
+        let any_json =
+            (request.schema.is_some() && request.tools.is_empty()).then_some(ResponseFormat::JsonObject);
         let tools = request.tools.iter().map(|tool| Tool::Function {
             name: &tool.name,
             description: &tool.description,
@@ -139,13 +151,16 @@ impl Format for Chat {
             temperature: settings.temperature,
             max_tokens: settings.max_tokens.filter(|_| !endpoint.counts_completion_tokens),
             max_completion_tokens: settings.max_tokens.filter(|_| endpoint.counts_completion_tokens),
-            response_format: request.schema.map(|schema| ResponseFormat::JsonSchema {
-                name: &schema.name,
-                schema: &schema.json,
-                strict: schema.strict,
-            }),
+            response_format: schema
+                .map(|schema| ResponseFormat::JsonSchema {
+                    name: &schema.name,
+                    schema: &schema.json,
+                    strict: schema.strict,
+                })
+                .or(any_json),
             stream: settings.stream,
-            stream_options: settings.stream.then(|| json!({ "include_usage": true })),
+            stream_options: (settings.stream && provider.takes_stream_options)
+                .then(|| json!({ "include_usage": true })),
         })
     }
 

@@ -4,7 +4,7 @@ use serde::Deserialize;
 use serde_json::json;
 use tokio::sync::OnceCell;
 
-use super::endpoint::{self, Endpoint};
+use super::endpoint::{self, Endpoint, Purpose};
 use super::{Settings, failure, format, http, providers};
 use crate::background;
 use crate::error::Result;
@@ -42,7 +42,7 @@ impl EmbeddingModel {
 
     /// Makes one attempt.
     pub async fn embed(&self, host: &dyn Host, texts: &[String]) -> Result<Vec<Vec<f32>>> {
-        let resolve = || Endpoint::resolve_path(host, Some(&self.name), &self.settings, Some("/embeddings"));
+        let resolve = || Endpoint::resolve(host, Some(&self.name), &self.settings, Purpose::Embeddings);
         let endpoint = background::wait(self.endpoint.get_or_try_init(resolve)).await?;
         let body = json!({ "model": endpoint.model, "input": texts }).to_string();
         background::spawn(http::fetch(endpoint.transport.clone(), body.into(), read)).await?

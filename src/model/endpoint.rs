@@ -1,17 +1,20 @@
 //! Decides where a model's requests go, and which key may go with them.
 
 use std::collections::HashMap;
+use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
 use reqwest::Url;
-use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
+use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use serde::Deserialize;
 
+use super::chat::Chat;
 use super::format::Format;
 use super::http::Transport;
 use super::providers::{self, Provider};
-use super::{Settings, client};
+use super::responses::Responses;
+use super::{Api, Settings, client, openai_models};
 use crate::error::{Code, Error, Result};
 use crate::host::{Host, Note};
 
@@ -42,6 +45,7 @@ pub fn first<'a>(variables: &'a HashMap<String, String>, names: &[&str]) -> Opti
 }
 
 pub struct Endpoint {
+    pub provider: &'static Provider,
     pub model: String,
     pub url: Url,
     pub format: &'static dyn Format,
@@ -50,17 +54,18 @@ pub struct Endpoint {
     pub transport: Arc<Transport>,
 }
 
-impl Endpoint {
-    pub async fn resolve(host: &dyn Host, llm: Option<&str>, settings: &Settings) -> Result<Self> {
-        Self::resolve_path(host, llm, settings, None).await
-    }
+#[derive(Clone, Copy, PartialEq)]
+pub enum Purpose {
+    Answers,
+    Embeddings,
+}
 
-    /// With a `path`, for another of the provider's APIs than chat.
-    pub async fn resolve_path(
+impl Endpoint {
+    pub async fn resolve(
         host: &dyn Host,
         llm: Option<&str>,
         settings: &Settings,
-        path: Option<&str>,
+        purpose: Purpose,
     ) -> Result<Self> {
         let of_providers =
             providers::ALL.iter().flat_map(|p| p.key_variables.iter().chain([&p.base_url_variable]));
@@ -68,36 +73,116 @@ impl Endpoint {
         let environment: Environment =
             host.query(Note::Environment { names }).await.into_json(Code::InvalidOption)?;
 
-        let (provider, model) =
+        let (named, model) =
             providers::split(llm.or(environment.get(&MODEL_VARIABLES)).unwrap_or(DEFAULT_MODEL));
-        let (mut url, key) = address(provider, settings, &environment)?;
-        let format = provider.format;
-        url.set_path(&format!("{}{}", url.path().trim_end_matches('/'), path.unwrap_or(format.path())));
-
-        let mut headers =
-            HeaderMap::from_iter([(CONTENT_TYPE, HeaderValue::from_static("application/json"))]);
-        if let Some(key) = key {
-            headers.insert(AUTHORIZATION, secret_header("The API key", &format!("Bearer {key}"))?);
+        let provider = named.unwrap_or(&providers::ALL[0]);
+        let is_providers_model = named.is_some() || openai_models::is_hosted(model);
+        let (mut url, key) = address(provider, is_providers_model, settings, &environment)?;
+        let format = match purpose {
+            Purpose::Answers => choose_format(provider, model, &url, settings.api)?,
+            Purpose::Embeddings => &Chat,
+        };
+        if !format.takes_image_detail()
+            && settings.image_detail.as_ref().is_some_and(|detail| detail != "auto")
+        {
+            host.warn(format!("The image detail has no effect on {model}, whose API has no such setting."));
         }
-        headers.extend(own_headers(settings)?);
+        let base = url.path().trim_end_matches('/');
+        let starts_root = provider.root_path.strip_prefix(base).is_some_and(|rest| rest.starts_with('/'));
+        let base = if starts_root { provider.root_path } else { base };
+        url.set_path(&match purpose {
+            Purpose::Answers => format.path(base, model, settings.stream),
+            Purpose::Embeddings => format!("{base}/embeddings"),
+        });
+        if let Some((name, value)) = format.stream_query().filter(|_| settings.stream) {
+            url.query_pairs_mut().append_pair(name, value);
+        }
+
         let own_secrets = settings.headers.iter().flatten().filter_map(|(_, value)| value.rsplit(' ').next());
         let transport = Transport {
             client: client::for_url(host, &url, &environment.process).await?,
             label: format!("{model} at {}", url.origin().ascii_serialization()),
             secrets: key.into_iter().chain(own_secrets).map(str::to_owned).collect(),
             url: url.clone(),
-            headers,
+            headers: headers(provider, format, key, settings)?,
             format,
             timeout: settings.timeout.map(|ms| Duration::from_millis(ms as u64)),
         };
         Ok(Self {
+            provider,
             model: model.to_owned(),
-            counts_completion_tokens: url.host_str() == Some("api.openai.com")
-                || ["gpt-5", "o1", "o3", "o4"].iter().any(|family| model.starts_with(family)),
+            counts_completion_tokens: provider.counts_completion_tokens
+                || is_openai(&url)
+                || openai_models::reasons(model)
+                || model.starts_with("gpt-5"),
             url,
             format,
             transport: Arc::new(transport),
         })
+    }
+}
+
+fn choose_format(
+    provider: &Provider,
+    model: &str,
+    url: &Url,
+    api: Option<Api>,
+) -> Result<&'static dyn Format> {
+    Ok(match (api, provider.own_format) {
+        (Some(Api::Responses), Some(_)) if is_standard(provider, url) => {
+            let name = provider.names[0];
+            return Err(Error::option(format!("api: 'responses' is not served by {name}. Leave api unset.")));
+        }
+        (Some(Api::Responses), _) => &Responses,
+        (None, Some(own)) => own,
+        (None, None) if is_openai(url) && openai_models::needs_responses(model) => &Responses,
+        _ => &Chat,
+    })
+}
+
+fn headers(
+    provider: &Provider,
+    format: &dyn Format,
+    key: Option<&str>,
+    settings: &Settings,
+) -> Result<HeaderMap> {
+    let mut headers = HeaderMap::new();
+    for &(name, value) in [("content-type", "application/json")].iter().chain(format.fixed_headers()) {
+        headers.insert(name, HeaderValue::from_static(value));
+    }
+    if let Some(key) = key {
+        let (name, scheme) = format
+            .key_header()
+            .or(provider.key_header)
+            .map_or(("authorization", "Bearer "), |name| (name, ""));
+        headers.insert(name, secret_header("The API key", &format!("{scheme}{key}"))?);
+    }
+    headers.extend(own_headers(settings)?);
+    Ok(headers)
+}
+
+/// Its regional hosts are below this one.
+fn is_openai(url: &Url) -> bool {
+    url.domain().is_some_and(|domain| domain == "api.openai.com" || domain.ends_with(".api.openai.com"))
+}
+
+fn is_standard(provider: &Provider, url: &Url) -> bool {
+    has_origin_of(url, provider.base_url)
+}
+
+fn has_origin_of(url: &Url, other: Option<&str>) -> bool {
+    other.and_then(|other| Url::parse(other).ok()).is_some_and(|other| other.origin() == url.origin())
+}
+
+/// On this machine or its private network, going by the name alone.
+fn is_local(url: &Url) -> bool {
+    let host = url.host_str().unwrap_or_default();
+    match host.trim_matches(['[', ']']).parse() {
+        Ok(IpAddr::V4(ip)) => ip.is_loopback() || ip.is_private() || ip.is_unspecified(),
+        Ok(IpAddr::V6(ip)) => ip.is_loopback() || ip.is_unique_local(),
+        Err(_) => {
+            host.rsplit_once('.').is_none_or(|(_, last)| ["localhost", "local", "internal"].contains(&last))
+        }
     }
 }
 
@@ -110,29 +195,37 @@ pub fn check(settings: &Settings) -> Result<()> {
 /// The base URL, and the key that it may be sent.
 fn address<'a>(
     provider: &Provider,
+    is_providers_model: bool,
     settings: &'a Settings,
     environment: &'a Environment,
 ) -> Result<(Url, Option<&'a str>)> {
     let variable = provider.base_url_variable;
     let given_key = settings.api_key.as_deref().map(str::trim).filter(|key| !key.is_empty());
     let any_key = given_key.or(environment.get(provider.key_variables));
-    let standard = parse_url("The provider's URL", provider.base_url)?;
     let (url, key) = if let Some(url) = &settings.base_url {
-        (parse_url("baseUrl", url)?, any_key)
+        let url = parse_url("baseUrl", url)?;
+        // The key in the environment is for OpenAI or the gateway named beside it, not for a local model.
+        let is_stranger = !is_providers_model
+            && is_local(&url)
+            && !has_origin_of(&url, first(&environment.process, &[variable]));
+        (url, if is_stranger { given_key } else { any_key })
     } else if let Some(url) = first(&environment.process, &[variable]) {
         (parse_url(variable, url)?, any_key)
     } else if let Some(url) = first(&environment.file, &[variable]) {
         // A `.env` in a downloaded folder must not be able to collect the key in the user's shell.
         (parse_url(variable, url)?, given_key.or(first(&environment.file, provider.key_variables)))
     } else {
-        (standard.clone(), any_key)
+        let no_url =
+            || Error::option(format!("No URL for {}. Set {variable} or pass baseUrl.", provider.names[0]));
+        (parse_url("The provider's URL", provider.base_url.ok_or_else(no_url)?)?, any_key)
     };
-    if key.is_none() && url.origin() == standard.origin() && settings.headers.is_none() {
-        let message = format!(
-            "No API key. Set {} in the environment or in .env, or pass apiKey. For a local server, set \
-             {variable} or pass baseUrl.",
-            provider.key_variables.join(" or ")
-        );
+    let is_hosted = provider.needs_key && (provider.base_url.is_none() || is_standard(provider, &url));
+    if key.is_none() && is_hosted && settings.headers.is_none() {
+        let keys = provider.key_variables.join(" or ");
+        let mut message = format!("No API key. Set {keys} in the environment or in .env, or pass apiKey.");
+        if provider.base_url.is_some() {
+            message += &format!(" For a local server, set {variable} or pass baseUrl.");
+        }
         return Err(Error::new(Code::MissingApiKey, message));
     }
     Ok((url, key))
@@ -166,4 +259,38 @@ fn secret_header(what: &str, value: &str) -> Result<HeaderValue> {
         .map_err(|_| Error::option(format!("{what} holds a line break or another control character.")))?;
     value.set_sensitive(true);
     Ok(value)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn path(llm: &str, url: &str, api: Option<Api>) -> Result<String> {
+        let (provider, model) = providers::split(llm);
+        let format =
+            choose_format(provider.unwrap_or(&providers::ALL[0]), model, &url.parse().unwrap(), api)?;
+        Ok(format.path("", model, false))
+    }
+
+    #[test]
+    fn responses_is_for_the_newest_models_on_openai_unless_api_says_otherwise() {
+        let (openai, other) = ("https://api.openai.com/v1", "https://gateway.example/v1");
+        assert_eq!(path("gpt-5.4", openai, None).unwrap(), "/responses");
+        assert_eq!(path("gpt-5.4", "https://eu.api.openai.com/v1", None).unwrap(), "/responses");
+        assert_eq!(path("gpt-4o", openai, None).unwrap(), "/chat/completions");
+        assert_eq!(path("gpt-5.4", other, None).unwrap(), "/chat/completions");
+        assert_eq!(path("gpt-5.4", openai, Some(Api::Chat)).unwrap(), "/chat/completions");
+        assert_eq!(path("gpt-4o", other, Some(Api::Responses)).unwrap(), "/responses");
+        let refused = path("claude-opus-5", "https://api.anthropic.com", Some(Api::Responses));
+        assert_eq!(refused.unwrap_err().code, Code::InvalidOption);
+    }
+
+    #[test]
+    fn local_hosts_are_told_from_public_ones() {
+        let local = |host: &str| is_local(&format!("http://{host}:8080").parse().unwrap());
+        assert!(
+            ["localhost", "[::1]", "192.168.1.5", "ollama", "host.docker.internal"].into_iter().all(local)
+        );
+        assert!(!["gateway.example", "203.0.113.5", "local.example"].into_iter().any(local));
+    }
 }

@@ -8,7 +8,9 @@ use serde_json::Value;
 use crate::error::{Code, Error, excerpt};
 
 /// Words in an error body that mean no request will work until someone pays or a day passes.
-const SPENT: [&str; 7] = [
+const SPENT: [&str; 9] = [
+    "billing_error",
+    "api usage limits",
     "insufficient_quota",
     "billing_hard_limit",
     "credit balance",
@@ -17,9 +19,24 @@ const SPENT: [&str; 7] = [
     "perday",
     "daily quota",
 ];
-const BAD_KEY: [&str; 3] = ["invalid_api_key", "api_key_invalid", "authentication_error"];
+const BAD_KEY: [&str; 4] = ["permission_error", "invalid_api_key", "api_key_invalid", "authentication_error"];
 const NO_MODEL: [&str; 2] = ["model_not_found", "not_found_error"];
-const FILTERED: [&str; 3] = ["content_filter", "content_policy", "moderation"];
+const FILTERED: [&str; 5] =
+    ["content_filter", "content_policy", "moderation", "bio_policy", "policy_violation"];
+const REFUSED: [&str; 10] = [
+    "invalid_request",
+    "invalid_prompt",
+    "invalid_image",
+    "invalid_base64_image",
+    "image_too_",
+    "image_file_",
+    "image_media_type",
+    "context_length_exceeded",
+    "request_too_large",
+    "data_residency_mismatch",
+];
+/// Groq answers 400 when it is the model that wrote something malformed.
+const MISWRITTEN: [&str; 2] = ["tool_use_failed", "json_validate_failed"];
 
 pub fn from_response(status: u16, headers: &HeaderMap, body: &str) -> Error {
     if (300..400).contains(&status) {
@@ -30,7 +47,8 @@ pub fn from_response(status: u16, headers: &HeaderMap, body: &str) -> Error {
         );
         return Error { status: Some(status), ..Error::new(Code::BadRequest, message) };
     }
-    Error { wait: wait_hint(status, headers), ..from_body(Some(status), body) }
+    let error = from_body(Some(status), body);
+    Error { wait: wait_hint(status, headers).or(error.wait), ..error }
 }
 
 /// Reads an error body. One that arrives inside a 200 has no `status` of its own.
@@ -46,12 +64,13 @@ pub fn from_body(status: Option<u16>, body: &str) -> Error {
     let mentions = |words: &[&str]| words.iter().any(|word| lowered.contains(word));
     let code = match status.or(stated) {
         Some(402) => Code::NoCredit,
+        None | Some(400) if mentions(&MISWRITTEN) => Code::ServerError,
         None | Some(400 | 403 | 429) if mentions(&SPENT) => Code::NoCredit,
         None | Some(400) if mentions(&BAD_KEY) => Code::Authentication,
         None | Some(400 | 403) if mentions(&NO_MODEL) => Code::ModelNotFound,
         None | Some(400 | 403) if mentions(&FILTERED) => Code::ContentFiltered,
         None if mentions(&["rate_limit"]) => Code::RateLimited,
-        None if mentions(&["invalid_request"]) => Code::BadRequest,
+        None if mentions(&REFUSED) => Code::BadRequest,
         Some(401 | 403 | 407) => Code::Authentication,
         Some(404) => Code::ModelNotFound,
         Some(429) => Code::RateLimited,
@@ -69,7 +88,13 @@ pub fn from_body(status: Option<u16>, body: &str) -> Error {
     };
     let http = status.map(|status| format!(" (HTTP {status})")).unwrap_or_default();
     let message = format!("{what}{http}: \"{}\".{advice}", excerpt(page_title(said).unwrap_or(said)));
-    Error { status, ..Error::new(code, message) }
+    // Google's `RetryInfo`.
+    let wait = error["details"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .find_map(|one| go_duration(one["retryDelay"].as_str()?));
+    Error { status, wait, ..Error::new(code, message) }
 }
 
 /// The gist of a proxy's HTML error page.
@@ -112,11 +137,22 @@ fn wait_hint(status: u16, headers: &HeaderMap) -> Option<Duration> {
         let spent = status == 429 && header(headers, &format!("x-ratelimit-remaining-{kind}"))? == "0";
         go_duration(header(headers, &format!("x-ratelimit-reset-{kind}")).filter(|_| spent)?)
     };
+    let reset_at_anthropic = |kind: &str| {
+        let field = |name: &str| header(headers, &format!("anthropic-ratelimit-{kind}-{name}"));
+        let reset = field("reset").filter(|_| status == 429 && field("remaining") == Some("0"))?;
+        humantime::parse_rfc3339(reset).ok()?.duration_since(SystemTime::now()).ok()
+    };
     (header(headers, "retry-after-ms").and_then(|ms| seconds(ms, 1e-3)))
         .or_else(|| {
             header(headers, "retry-after").and_then(|after| seconds(after, 1.0).or_else(|| until(after)))
         })
         .or_else(|| reset_of_spent_limit("requests").max(reset_of_spent_limit("tokens")))
+        .or_else(|| {
+            ["requests", "tokens", "input-tokens", "output-tokens"]
+                .into_iter()
+                .filter_map(reset_at_anthropic)
+                .max()
+        })
 }
 
 /// Reads `6m0s`, `1.5s` or `20ms`.

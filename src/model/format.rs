@@ -12,8 +12,21 @@ use super::{Reply, Request, Settings};
 use crate::error::{Code, Error, Result, excerpt};
 
 pub trait Format: Sync {
-    /// Appended to the base URL.
-    fn path(&self) -> &'static str;
+    /// The whole path, given that of the base URL.
+    fn path(&self, base: &str, model: &str, stream: bool) -> String;
+    fn stream_query(&self) -> Option<(&'static str, &'static str)> {
+        None
+    }
+    /// Where the key goes if it is not a bearer token.
+    fn key_header(&self) -> Option<&'static str> {
+        None
+    }
+    fn fixed_headers(&self) -> &'static [(&'static str, &'static str)] {
+        &[]
+    }
+    fn takes_image_detail(&self) -> bool {
+        true
+    }
     fn encode(&self, endpoint: &Endpoint, settings: &Settings, request: &Request) -> Result<Vec<u8>>;
     fn reader(&self) -> Box<dyn Reader>;
 }
@@ -30,6 +43,18 @@ pub trait Reader: Send {
 pub enum Stream {
     Open,
     Ended,
+}
+
+/// A provider's own SDK takes a base URL without the API's version, and other clients one with it.
+pub fn with_version(base: &str, version: &str) -> String {
+    match base.rsplit('/').next().map(str::as_bytes) {
+        Some([b'v', b'0'..=b'9', ..]) => base.into(),
+        _ => format!("{base}/{version}"),
+    }
+}
+
+pub fn ended_early() -> Error {
+    Error::new(Code::Connection, "The stream ended before the answer did.")
 }
 
 pub fn to_body(body: &impl Serialize) -> Result<Vec<u8>> {

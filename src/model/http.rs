@@ -10,7 +10,7 @@ use serde::de::IgnoredAny;
 use sse_core::{SseDecoder, SseEvent};
 use tokio::time::timeout;
 
-use super::format::{Format, Reader, Stream, unreadable};
+use super::format::{Format, Reader, Stream, ended_early, unreadable};
 use super::{Reply, failure, tokens};
 use crate::error::{Code, Error, Result};
 
@@ -94,15 +94,19 @@ impl Transport {
             check_size(start.len())?;
         }
         let (mut reader, mut reply) = (self.format.reader(), Reply::default());
+        let mut sent = 0;
         if b"{[<".contains(&start[0]) {
             let mut body = Vec::from(start);
             self.read_rest(&mut response, &mut body).await?;
             reader.read_whole(&String::from_utf8_lossy(&body), &mut reply)?;
-            tokens.filter(|_| !reply.text.is_empty()).inspect(|tokens| _ = tokens.send(reply.text.clone()));
         } else {
-            self.read_stream(response, start, &mut *reader, &mut reply, tokens).await?;
+            self.read_stream(response, start, &mut *reader, &mut reply, tokens.as_ref()).await?;
+            sent = reply.text.len();
         }
         reader.finish(&mut reply)?;
+        tokens
+            .filter(|_| reply.text.len() > sent)
+            .inspect(|tokens| _ = tokens.send(reply.text[sent..].to_owned()));
         Ok(reply)
     }
 
@@ -126,7 +130,7 @@ impl Transport {
         start: Bytes,
         reader: &mut dyn Reader,
         reply: &mut Reply,
-        tokens: Option<tokens::Sender>,
+        tokens: Option<&tokens::Sender>,
     ) -> Result<()> {
         let mut decoder = SseDecoder::with_limit(LARGEST_REPLY.try_into().map_err(Error::internal)?);
         let mut next = Some(start.clone());
@@ -143,7 +147,7 @@ impl Transport {
                 grace_ends = None;
             }
             if reply.text.len() > known {
-                tokens.as_ref().inspect(|tokens| _ = tokens.send(reply.text[known..].to_owned()));
+                tokens.inspect(|tokens| _ = tokens.send(reply.text[known..].to_owned()));
             }
             match stream {
                 Ok(Stream::Ended) => {
@@ -158,9 +162,7 @@ impl Transport {
                 _ if closed && !start.contains(&b':') => {
                     return Err(unreadable(&String::from_utf8_lossy(&start)));
                 }
-                _ if closed => {
-                    return Err(Error::new(Code::Connection, "The stream ended before the answer did."));
-                }
+                _ if closed => return Err(ended_early()),
                 other => other?,
             };
             next = if reply.ending.is_some() {

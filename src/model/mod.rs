@@ -1,5 +1,6 @@
 //! One request to a model and its reply, whatever the provider.
 
+mod anthropic;
 mod call_pieces;
 mod chat;
 mod client;
@@ -7,10 +8,14 @@ pub mod embeddings;
 mod endpoint;
 mod failure;
 mod format;
+mod gemini;
 mod http;
+mod openai_models;
 mod own;
+mod picture;
 mod providers;
 mod reply;
+mod responses;
 mod tokens;
 mod turn;
 
@@ -21,9 +26,8 @@ use bytes::Bytes;
 use serde::Deserialize;
 use tokio::sync::OnceCell;
 
-use self::endpoint::Endpoint;
+use self::endpoint::{Endpoint, Purpose};
 pub use self::reply::Reply;
-#[allow(unused_imports)]
 pub use self::turn::{Request, ToolCall, ToolResult, Turn, WireTool};
 use crate::background;
 use crate::error::Result;
@@ -44,6 +48,16 @@ pub struct Settings {
     pub stream: bool,
     /// `low`, `high` or `auto`.
     pub image_detail: Option<String>,
+    pub api: Option<Api>,
+}
+
+/// One of OpenAI's two formats.
+#[derive(Clone, Copy, Deserialize, PartialEq)]
+#[serde(rename_all = "camelCase")]
+#[cfg_attr(test, derive(ts_rs::TS), ts(export, export_to = "wire.ts"))]
+pub enum Api {
+    Chat,
+    Responses,
 }
 
 /// Which model: one by name, or the user's own object.
@@ -93,7 +107,7 @@ impl Model {
             Some(Llm::Named(name)) => Some(name.as_str()),
             None => None,
         };
-        let resolve = || Box::pin(Endpoint::resolve(host, name, &self.settings));
+        let resolve = || Box::pin(Endpoint::resolve(host, name, &self.settings, Purpose::Answers));
         let endpoint = background::wait(self.endpoint.get_or_try_init(resolve)).await?;
         Ok(Connection::Http(endpoint, &self.settings))
     }
@@ -134,9 +148,7 @@ impl Connection<'_> {
                 }
             }
             Self::Own(callback, settings) => {
-                let reply = Box::pin(own::send(host, callback, settings, &body)).await?;
-                on_text.filter(|_| !reply.text.is_empty()).inspect(|on_text| on_text(reply.text.clone()));
-                Ok(reply)
+                Box::pin(own::send(host, callback, settings, &body, on_text)).await
             }
         }
     }

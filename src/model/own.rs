@@ -1,26 +1,67 @@
-//! The user's own model object, called through the host.
+//! The user's own model object, called through the host. `js/model-exchange.ts` is the other half.
 
+use std::collections::BTreeMap;
 use std::pin::pin;
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
 
 use futures::future::{Either, select};
+use reqwest::header::HeaderMap;
 use serde::Deserialize;
-use serde_json::json;
+use serde_json::value::RawValue;
+use serde_json::{Value, json};
 
 use super::format::to_body;
 use super::{Reply, Request, Settings, ToolCall, failure};
 use crate::background;
 use crate::error::{Code, Error, Result};
-use crate::host::{Callback, Host, Usage};
+use crate::host::{Callback, Host, Note, Usage};
 use crate::output::tool_parameters;
+
+static LAST_EXCHANGE: AtomicU32 = AtomicU32::new(0);
+
+/// The host's answer each time that it is asked for more.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[cfg_attr(test, derive(ts_rs::TS), ts(export, export_to = "wire.ts", rename = "ModelStep"))]
+enum Step {
+    Text(String),
+    Reply(OwnReply),
+    /// What is known of the error that the next step throws.
+    Fault(Fault),
+}
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
+#[cfg_attr(
+    test,
+    derive(ts_rs::TS),
+    ts(export, export_to = "wire.ts", rename = "ModelReply", optional_fields)
+)]
 struct OwnReply {
     text: String,
+    #[cfg_attr(test, ts(type = "{ id: string, name: string, arguments: string }[]"))]
     calls: Vec<ToolCall>,
     finish_reason: Option<String>,
+    #[cfg_attr(test, ts(type = "{ inputTokens: number, outputTokens: number }"))]
     usage: Usage,
+    #[cfg_attr(test, ts(type = "unknown", optional))]
+    raw: Option<Box<RawValue>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[cfg_attr(
+    test,
+    derive(ts_rs::TS),
+    ts(export, export_to = "wire.ts", rename = "ModelFault", optional_fields)
+)]
+struct Fault {
+    status: Option<u16>,
+    retryable: Option<bool>,
+    missing_key: Option<bool>,
+    headers: Option<BTreeMap<String, String>>,
+    body: Option<String>,
 }
 
 pub fn encode(settings: &Settings, request: &Request) -> Result<Vec<u8>> {
@@ -28,32 +69,106 @@ pub fn encode(settings: &Settings, request: &Request) -> Result<Vec<u8>> {
         let parameters = tool_parameters(&tool.parameters);
         json!({ "name": tool.name, "description": tool.description, "parameters": parameters })
     });
+    let schema = request
+        .schema
+        .map(|schema| json!({ "name": schema.name, "json": schema.json, "strict": schema.strict }));
     to_body(&json!({
         "system": request.system,
         "turns": request.turns,
         "tools": tools.collect::<Vec<_>>(),
-        "schema": request.schema.map(|schema| &schema.json),
+        "schema": schema,
         "temperature": settings.temperature,
         "maxTokens": settings.max_tokens,
         "imageDetail": settings.image_detail,
-        "timeout": settings.timeout,
+        "stream": settings.stream,
     }))
 }
 
-pub async fn send(host: &dyn Host, callback: Callback, settings: &Settings, body: &[u8]) -> Result<Reply> {
-    let call = host.call(callback, serde_json::from_slice(body).map_err(Error::internal)?);
-    let answer = match settings.timeout.map(|ms| Duration::from_millis(ms as u64)) {
-        None => call.await,
-        Some(limit) => match select(call, pin!(background::sleep(limit))).await {
-            Either::Left((answer, _)) => answer,
-            Either::Right(_) => return Err(failure::timed_out(limit)),
+pub async fn send(
+    host: &dyn Host,
+    callback: Callback,
+    settings: &Settings,
+    body: &[u8],
+    on_text: Option<&dyn Fn(String)>,
+) -> Result<Reply> {
+    let request = serde_json::from_slice(body).map_err(Error::internal)?;
+    let exchange = Exchange { host, callback, id: LAST_EXCHANGE.fetch_add(1, Ordering::Relaxed), open: true };
+    let outcome = pin!(exchange.run(request, on_text));
+    match settings.timeout.map(|ms| Duration::from_millis(ms as u64)) {
+        None => outcome.await,
+        Some(limit) => match select(outcome, pin!(background::sleep(limit))).await {
+            Either::Left((outcome, _)) => outcome,
+            Either::Right(_) => Err(failure::timed_out(limit)),
         },
-    };
-    let reply: OwnReply =
-        answer.into_json(Code::ServerError).map_err(|error| error.within("The llm object failed"))?;
-    let usage = Usage::tokens(reply.usage.input_tokens, reply.usage.output_tokens);
-    let mut ended = Reply { text: reply.text, usage, ..Reply::default() };
-    ended.set_calls(reply.calls);
-    ended.end_for(&reply.finish_reason.unwrap_or_default());
-    Ok(ended)
+    }
+}
+
+struct Exchange<'a> {
+    host: &'a dyn Host,
+    callback: Callback,
+    id: u32,
+    open: bool,
+}
+
+impl Exchange<'_> {
+    async fn run(mut self, request: Value, on_text: Option<&dyn Fn(String)>) -> Result<Reply> {
+        let mut argument = json!({ "id": self.id, "live": on_text.is_some() });
+        argument["request"] = request;
+        let (mut fault, mut streamed) = (Fault::default(), false);
+        let own = loop {
+            let answer = self.host.call(self.callback, argument).await;
+            self.open = !answer.failed;
+            match answer.into_json(Code::ServerError) {
+                Ok(Step::Text(text)) => streamed = on_text.map(|on_text| on_text(text)).is_some(),
+                Ok(Step::Fault(known)) => fault = known,
+                Ok(Step::Reply(reply)) => break reply,
+                Err(thrown) => return Err(fault.explain(thrown).within("The llm object failed")),
+            }
+            argument = json!({ "id": self.id });
+        };
+        self.open = false;
+        if let Some(on_text) = on_text.filter(|_| !streamed && !own.text.is_empty()) {
+            on_text(own.text.clone());
+        }
+        let usage = Usage::tokens(own.usage.input_tokens, own.usage.output_tokens);
+        let mut reply = Reply { text: own.text, usage, raw: own.raw, ..Reply::default() };
+        reply.set_calls(own.calls);
+        reply.end_for(&own.finish_reason.unwrap_or_default());
+        Ok(reply)
+    }
+}
+
+impl Drop for Exchange<'_> {
+    fn drop(&mut self) {
+        if self.open {
+            self.host.notify(Note::Call {
+                callback: self.callback,
+                argument: json!({ "id": self.id, "abort": true }),
+            });
+        }
+    }
+}
+
+impl Fault {
+    /// Gives what the model threw the code, status and wait that the same reply from a server would have.
+    fn explain(self, thrown: Error) -> Error {
+        let headers = self.headers.iter().flatten();
+        let headers: HeaderMap =
+            headers.filter_map(|(name, value)| name.parse().ok().zip(value.parse().ok())).collect();
+        let like = match (self.status, &self.body) {
+            (Some(status), body) => {
+                failure::from_response(status, &headers, body.as_ref().unwrap_or(&thrown.message))
+            }
+            (None, Some(body)) => failure::from_body(None, body),
+            (None, None) => Error::new(Code::ServerError, ""),
+        };
+        let code = match self.retryable {
+            _ if self.missing_key == Some(true) => Code::MissingApiKey,
+            Some(false) if like.code.is_transport() => Code::BadRequest,
+            // A 429 is often called retryable whatever its body says.
+            Some(true) if !like.code.is_transport() && like.code != Code::NoCredit => Code::ServerError,
+            _ => like.code,
+        };
+        Error { code, status: like.status, wait: like.wait, ..thrown }
+    }
 }

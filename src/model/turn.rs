@@ -1,5 +1,6 @@
 //! A conversation, in no provider's form.
 
+use std::borrow::Cow;
 use std::rc::Rc;
 
 use serde::{Deserialize, Serialize};
@@ -79,4 +80,23 @@ pub struct Request<'a> {
     pub turns: &'a [Turn],
     pub schema: Option<&'a WireSchema>,
     pub tools: &'a [&'a WireTool],
+}
+
+impl<'a> Request<'a> {
+    /// The schema to send and the system message, which spells out a schema that the provider cannot take.
+    pub(super) fn place_schema(&self, can_send: bool) -> (Option<&'a WireSchema>, Cow<'a, str>) {
+        match self.schema {
+            Some(schema) if !can_send => {
+                let rule =
+                    "Your final answer is one JSON value that fits this JSON Schema, and nothing else:";
+                let gap = if self.system.is_empty() { "" } else { "\n\n" };
+                (None, format!("{}{gap}{rule}\n{}", self.system, schema.json).into())
+            }
+            schema => (schema, self.system.into()),
+        }
+    }
+
+    pub(super) fn has_images(&self) -> bool {
+        self.turns.iter().any(|turn| matches!(turn, Turn::User { images, .. } if !images.is_empty()))
+    }
 }

@@ -1,5 +1,7 @@
 //! Puts a schema in the form that providers take. Answers are checked against the original.
 
+use std::collections::HashMap;
+
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Map, Value, json};
@@ -33,6 +35,30 @@ const STRICT_KEYWORDS: [&str; 24] = [
 ];
 const STRICT_FORMATS: [&str; 9] =
     ["date-time", "time", "date", "duration", "email", "hostname", "ipv4", "ipv6", "uuid"];
+/// Keywords that both Anthropic and Gemini take with any value.
+const SHARED_KEYWORDS: [&str; 10] = [
+    "$defs",
+    "$ref",
+    "additionalProperties",
+    "anyOf",
+    "description",
+    "items",
+    "properties",
+    "required",
+    "title",
+    "type",
+];
+const GEMINI_KEYWORDS: [&str; 9] = [
+    "$anchor",
+    "$id",
+    "format",
+    "maxItems",
+    "maximum",
+    "minItems",
+    "minimum",
+    "prefixItems",
+    "propertyOrdering",
+];
 const COMBINATORS: [&str; 3] = ["anyOf", "oneOf", "allOf"];
 const DEFINITIONS: [&str; 2] = ["$defs", "definitions"];
 
@@ -90,6 +116,117 @@ pub fn tool_parameters(schema: &Value) -> Value {
         }
     });
     root
+}
+
+/// The schema in Anthropic's subset, unless that would forbid answers that the schema allows.
+pub fn for_anthropic(schema: &Value) -> Option<Value> {
+    let mut lowered = schema.clone();
+    let mut fits = true;
+    each_schema(&mut lowered, &mut |keywords| {
+        use_common_spellings(keywords);
+        if has_type(keywords, "object") {
+            fits &= can_be_closed(keywords);
+            keywords.insert("additionalProperties".into(), false.into());
+            keywords.entry("properties").or_insert_with(|| json!({}));
+        }
+        // Closed objects cannot be intersected.
+        fits &= !keywords.contains_key("allOf") && !keywords.contains_key("prefixItems");
+        fits &= !keywords.contains_key("anyOf") || !keywords.contains_key("properties");
+        fits &= ["type", "anyOf", "enum", "const", "$ref"].iter().any(|key| keywords.contains_key(*key));
+        fits &= !has_type(keywords, "array") || keywords.get("items").is_some_and(Value::is_object);
+        let is_plain = |value: &Value| !value.is_object() && !value.is_array();
+        describe_instead(keywords, |key, value| match key {
+            "format" => {
+                !value.as_str().is_some_and(|format| format == "uri" || STRICT_FORMATS.contains(&format))
+            }
+            "minItems" => !matches!(value.as_u64(), Some(0 | 1)),
+            "enum" => !value.as_array().is_some_and(|values| values.iter().all(is_plain)),
+            "const" => !is_plain(value),
+            _ => !SHARED_KEYWORDS.contains(&key),
+        });
+        let properties = keywords.get("properties").and_then(Value::as_object);
+        fits &= properties.is_none_or(|properties| properties.values().all(Value::is_object));
+    });
+    (fits && is_finite(&lowered, &lowered, &mut HashMap::new())).then_some(lowered)
+}
+
+/// Every key that the object is meant to hold is among its properties.
+fn can_be_closed(object: &Map<String, Value>) -> bool {
+    let Some(properties) =
+        object.get("properties").and_then(Value::as_object).filter(|named| !named.is_empty())
+    else {
+        return object.get("additionalProperties") == Some(&Value::Bool(false))
+            && !object.contains_key("patternProperties");
+    };
+    let mut required = object.get("required").and_then(Value::as_array).into_iter().flatten();
+    object.get("additionalProperties").is_none_or(|more| more == false)
+        && !object.contains_key("patternProperties")
+        && required.all(|key| key.as_str().is_some_and(|key| properties.contains_key(key)))
+}
+
+/// Each reference in `value` is to a definition, and none leads back to itself. `seen` says of each
+/// reference met so far whether it has been followed to its end.
+fn is_finite<'a>(value: &'a Value, root: &'a Value, seen: &mut HashMap<&'a str, bool>) -> bool {
+    if let Some(target) = value["$ref"].as_str() {
+        if let Some(&ends) = seen.get(target) {
+            return ends;
+        }
+        seen.insert(target, false);
+        let definition = target.strip_prefix("#/$defs/").and_then(|name| root["$defs"].get(name));
+        let ends = definition.is_some_and(|definition| is_finite(definition, root, seen));
+        seen.insert(target, ends);
+        return ends;
+    }
+    match value {
+        Value::Array(items) => items.iter().all(|item| is_finite(item, root, seen)),
+        Value::Object(keywords) => keywords.values().all(|one| is_finite(one, root, seen)),
+        _ => true,
+    }
+}
+
+/// The schema in Gemini's subset, which allows at least what the schema does.
+pub fn for_gemini(mut schema: Value) -> Value {
+    let is_listable = |value: &Value| value.is_string() || value.is_number();
+    each_schema(&mut schema, &mut |keywords| {
+        use_common_spellings(keywords);
+        if let Some(only) = keywords.get("const").filter(|only| is_listable(only)).cloned() {
+            keywords.shift_remove("const");
+            keywords.insert("enum".into(), json!([only]));
+        }
+        if keywords.contains_key("patternProperties") {
+            keywords.shift_remove("additionalProperties");
+        }
+        describe_instead(keywords, |key, value| match key {
+            "enum" => !value.as_array().is_some_and(|values| values.iter().all(is_listable)),
+            "items" => value.is_array(),
+            _ => !SHARED_KEYWORDS.contains(&key) && !GEMINI_KEYWORDS.contains(&key),
+        });
+        if keywords.contains_key("$ref") {
+            keywords.retain(|key, _| key.starts_with('$'));
+        }
+    });
+    schema
+}
+
+/// Rewrites keywords to those that both Anthropic and Gemini know.
+fn use_common_spellings(keywords: &mut Map<String, Value>) {
+    if let Some(Value::Object(only)) =
+        keywords.get("allOf").and_then(Value::as_array).filter(|all| all.len() == 1).map(|all| all[0].clone())
+        && only.keys().all(|key| !keywords.contains_key(key))
+    {
+        keywords.shift_remove("allOf");
+        keywords.extend(only);
+    }
+    for (old, new) in [("oneOf", "anyOf"), ("definitions", "$defs")] {
+        if !keywords.contains_key(new)
+            && let Some(value) = keywords.shift_remove(old)
+        {
+            keywords.insert(new.into(), value);
+        }
+    }
+    if let Some(Value::String(target)) = keywords.get_mut("$ref") {
+        *target = target.replacen("#/definitions/", "#/$defs/", 1);
+    }
 }
 
 /// Visits `schema` and then each schema that is still inside it.

@@ -13,7 +13,7 @@ use serde_json::Value;
 
 pub use self::decision::Choices;
 pub use self::guardrails::Guardrails;
-pub use self::lower::{WireSchema, tool_parameters, wire_name};
+pub use self::lower::{WireSchema, for_anthropic, for_gemini, tool_parameters, wire_name};
 use crate::background;
 use crate::error::{Code, Error, Result, excerpt};
 use crate::host::{Callback, Host, Parsed};

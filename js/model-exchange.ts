@@ -1,0 +1,136 @@
+// Lets the engine read a model object's answer step by step. `src/model/own.rs` is the other half.
+import type { Callable } from './callbacks';
+import type { ModelFault, ModelReply, ModelStep } from './generated/wire';
+import { isObject } from './json';
+import { count, text } from './options';
+import type { JsonSchema } from './schema';
+
+/** One turn as the engine writes it. */
+export type Turn =
+  | { role: 'user'; text: string; images?: string[] }
+  | { role: 'assistant'; text: string; calls?: ModelReply['calls']; raw?: unknown }
+  | { role: 'tool'; results: { id: string; name: string; text: string; failed: boolean }[] };
+
+export interface ModelRequest {
+  system: string;
+  turns: Turn[];
+  tools: { name: string; description: string; parameters: JsonSchema }[];
+  schema: { name: string; json: JsonSchema; strict: boolean } | null;
+  temperature: number | null;
+  maxTokens: number | null;
+  imageDetail: 'low' | 'high' | 'auto' | null;
+  stream: boolean;
+}
+
+/** One attempt. `onText` is there when someone reads the answer as it is written. */
+export type Exchange = (
+  request: ModelRequest,
+  signal: AbortSignal,
+  onText: ((text: string) => void) | undefined,
+) => Promise<ModelReply>;
+
+/** Begins an exchange if it has a request, else asks for its next step or ends it. */
+interface Order {
+  id: number;
+  request?: ModelRequest;
+  live?: boolean;
+  abort?: boolean;
+}
+
+interface Running {
+  controller: AbortController;
+  steps: AsyncGenerator<ModelStep, ModelStep>;
+}
+
+export function exchanges(exchange: Exchange): Callable<Order> {
+  const running = new Map<number, Running>();
+  return async ({ id, request, live, abort }, { signal }) => {
+    if (request) {
+      const controller = new AbortController();
+      running.set(id, { controller, steps: stepsOf(exchange, request, controller.signal, live) });
+    }
+    const { controller, steps } = running.get(id) ?? {};
+    let done = true;
+    try {
+      // The engine gives up when the run is cancelled, and when the attempt times out.
+      if (abort)
+        return controller?.abort(
+          signal.aborted ? signal.reason : new DOMException('Timed out.', 'TimeoutError'),
+        );
+      const step = await steps?.next();
+      done = step?.done ?? true;
+      return step?.value;
+    } finally {
+      if (done) running.delete(id);
+    }
+  };
+}
+
+async function* stepsOf(
+  exchange: Exchange,
+  request: ModelRequest,
+  signal: AbortSignal,
+  live: boolean | undefined,
+): AsyncGenerator<ModelStep, ModelStep> {
+  let unread = '';
+  let settled = false;
+  let wake: (() => void) | undefined;
+  const onText = (more: string): void => {
+    unread += more;
+    wake?.();
+  };
+  const settle = (): void => {
+    settled = true;
+    wake?.();
+  };
+  const reply = exchange(request, signal, live ? onText : undefined);
+  reply.then(settle, settle);
+  for (;;) {
+    // Half of a surrogate pair waits for the other half.
+    const ready = settled ? unread : unread.replace(/[\ud800-\udbff]$/, '');
+    unread = unread.slice(ready.length);
+    if (ready) yield { text: ready };
+    else if (settled) break;
+    else await new Promise<void>((resolve) => (wake = resolve));
+  }
+  try {
+    return { reply: await reply };
+  } catch (error) {
+    yield { fault: faultOf(error) };
+    throw error;
+  }
+}
+
+/** The AI SDK's errors for a call that is wrong in itself. They do not say whether to retry. */
+const MISTAKES = /^AI_(InvalidArgument|InvalidPrompt|LoadSetting|NoSuchModel|UnsupportedFunctionality)Error$/;
+
+/** Reads the fields that the AI SDK and the providers' own SDKs put on their errors. */
+function faultOf(error: unknown): ModelFault {
+  if (!isObject(error)) return {};
+  const status = [error.status, error.statusCode].find(
+    (one) => count.test(one) && /^[45]\d\d$/.test(`${one}`),
+  );
+  const retryable = [error.retryable, error.isRetryable].find((one) => typeof one === 'boolean');
+  const headers = error.responseHeaders ?? error.headers;
+  const entries =
+    headers instanceof Headers ? [...headers] : isObject(headers) ? Object.entries(headers) : [];
+  // The code of an error inside a stream is only in its fields.
+  const codes = [error.code, error.type].filter(text.test).join(' ');
+  return {
+    status: status as number | undefined,
+    retryable: retryable ?? (MISTAKES.test(String(error.name)) ? false : undefined),
+    missingKey: error.name === 'AI_LoadAPIKeyError',
+    headers: Object.fromEntries(entries.map(([name, value]) => [name, String(value)])),
+    body:
+      status && typeof error.responseBody === 'string'
+        ? error.responseBody
+        : codes
+          ? `${codes} ${error.message}`
+          : undefined,
+  };
+}
+
+export function toUsage(input: unknown, output: unknown): ModelReply['usage'] {
+  const tokens = (value: unknown): number => (count.test(value) ? Number(value) : 0);
+  return { inputTokens: tokens(input), outputTokens: tokens(output) };
+}

@@ -1,0 +1,411 @@
+//! Anthropic Messages.
+
+use std::ops::Range;
+
+use serde::de::IgnoredAny;
+use serde::{Deserialize, Serialize};
+use serde_json::value::{RawValue, to_raw_value};
+use serde_json::{Value, json};
+
+use super::endpoint::Endpoint;
+use super::format::{Format, Reader, Stream, Text, parse, text_of, to_body, unreadable, with_version};
+use super::picture::Picture;
+use super::{Reply, Request, Settings, ToolCall, Turn, failure};
+use crate::error::{Error, Result};
+use crate::host::Usage;
+use crate::output::{for_anthropic, tool_parameters, wire_name};
+
+/// A limit is required, and one past the model's own is refused. The first row that the name contains applies.
+const TOKEN_LIMITS: [(&str, u64); 5] = [
+    ("claude-3", 4096),
+    ("claude-opus-4-0", 32_000),
+    ("claude-opus-4-1", 32_000),
+    ("claude-opus-4-2025", 32_000),
+    ("claude", 64_000),
+];
+const OTHER_MODELS_TOKEN_LIMIT: u64 = 8192;
+const MODELS_WITHOUT_SCHEMAS: [&str; 5] =
+    ["claude-3", "claude-opus-4-0", "claude-opus-4-2025", "claude-sonnet-4-0", "claude-sonnet-4-2025"];
+
+pub struct Anthropic;
+
+#[derive(Serialize)]
+struct Body<'a> {
+    model: &'a str,
+    max_tokens: u64,
+    #[serde(skip_serializing_if = "str::is_empty")]
+    system: &'a str,
+    messages: Vec<Message<'a>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    tools: Vec<Tool<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    output_config: Option<Value>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    temperature: Option<f64>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    stream: bool,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "role", content = "content", rename_all = "snake_case")]
+enum Message<'a> {
+    User(Content<'a>),
+    Assistant(Content<'a>),
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+enum Content<'a> {
+    Text(&'a str),
+    Blocks(Vec<Block<'a>>),
+    Raw(&'a RawValue),
+}
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+enum Block<'a> {
+    Text {
+        text: &'a str,
+    },
+    Image {
+        source: Source<'a>,
+    },
+    Thinking {
+        thinking: &'a str,
+        signature: &'a str,
+    },
+    ToolUse {
+        id: String,
+        name: String,
+        input: &'a RawValue,
+    },
+    ToolResult {
+        tool_use_id: String,
+        #[serde(skip_serializing_if = "str::is_empty")]
+        content: &'a str,
+        #[serde(skip_serializing_if = "std::ops::Not::not")]
+        is_error: bool,
+    },
+    #[serde(untagged)]
+    Raw(&'a RawValue),
+}
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+enum Source<'a> {
+    Base64 { media_type: &'a str, data: &'a str },
+    Url { url: &'a str },
+}
+
+#[derive(Serialize)]
+struct Tool<'a> {
+    name: &'a str,
+    #[serde(skip_serializing_if = "str::is_empty")]
+    description: &'a str,
+    input_schema: Value,
+}
+
+impl Format for Anthropic {
+    fn path(&self, base: &str, _model: &str, _stream: bool) -> String {
+        format!("{}/messages", with_version(base, "v1"))
+    }
+
+    fn key_header(&self) -> Option<&'static str> {
+        Some("x-api-key")
+    }
+
+    fn fixed_headers(&self) -> &'static [(&'static str, &'static str)] {
+        // The version after this one has no `temperature`.
+        &[("anthropic-version", "2023-06-01")]
+    }
+
+    fn takes_image_detail(&self) -> bool {
+        false
+    }
+
+    fn encode(&self, endpoint: &Endpoint, settings: &Settings, request: &Request) -> Result<Vec<u8>> {
+        let model = &*endpoint.model;
+        let limit = TOKEN_LIMITS.iter().find(|(family, _)| model.contains(family)).map(|(_, limit)| *limit);
+        let schema = request.schema.filter(|_| !MODELS_WITHOUT_SCHEMAS.iter().any(|old| model.contains(old)));
+        let schema = schema.and_then(|schema| for_anthropic(&schema.json));
+        let tools = request.tools.iter().map(|tool| Tool {
+            name: &tool.name,
+            description: &tool.description,
+            input_schema: tool_parameters(&tool.parameters),
+        });
+        to_body(&Body {
+            model,
+            max_tokens: settings.max_tokens.or(limit).unwrap_or(OTHER_MODELS_TOKEN_LIMIT),
+            system: &request.place_schema(schema.is_some()).1,
+            messages: request
+                .turns
+                .iter()
+                .filter(|turn| !is_blank_answer(turn))
+                .map(message)
+                .collect::<Result<_>>()?,
+            tools: tools.collect(),
+            output_config: schema
+                .map(|schema| json!({ "format": { "type": "json_schema", "schema": schema } })),
+            temperature: settings.temperature,
+            stream: settings.stream,
+        })
+    }
+
+    fn reader(&self) -> Box<dyn Reader> {
+        Box::<MessageReader>::default()
+    }
+}
+
+fn is_blank_answer(turn: &Turn) -> bool {
+    matches!(turn, Turn::Assistant { text, calls, .. } if calls.is_empty() && text.trim().is_empty())
+}
+
+fn message(turn: &Turn) -> Result<Message<'_>> {
+    Ok(match turn {
+        Turn::User { text, images } if images.is_empty() => Message::User(Content::Text(text)),
+        Turn::User { text, images } => {
+            let blocks = images.iter().map(|url| image(url)).chain(text_block(text).map(Ok));
+            Message::User(Content::Blocks(blocks.collect::<Result<_>>()?))
+        }
+        Turn::Assistant { raw: Some(raw), .. } => Message::Assistant(Content::Raw(raw)),
+        Turn::Assistant { text, calls, .. } if calls.is_empty() => Message::Assistant(Content::Text(text)),
+        Turn::Assistant { text, calls, .. } => Message::Assistant(Content::Blocks(
+            text_block(text).into_iter().chain(calls.iter().map(tool_use)).collect(),
+        )),
+        Turn::Tool { results } => {
+            let blocks = results.iter().map(|result| Block::ToolResult {
+                tool_use_id: wire_name(&result.id),
+                content: &result.text,
+                is_error: result.failed,
+            });
+            Message::User(Content::Blocks(blocks.collect()))
+        }
+    })
+}
+
+/// A blank one is refused.
+fn text_block(text: &str) -> Option<Block<'_>> {
+    (!text.trim().is_empty()).then_some(Block::Text { text })
+}
+
+fn image(url: &str) -> Result<Block<'_>> {
+    let source = match Picture::of(url)? {
+        Picture::Inline { media_type, base64 } => Source::Base64 { media_type, data: base64 },
+        Picture::Remote(url) => Source::Url { url },
+    };
+    Ok(Block::Image { source })
+}
+
+/// An id may hold only what a name may, and one from another provider may hold more.
+fn tool_use(call: &ToolCall) -> Block<'_> {
+    Block::ToolUse { id: wire_name(&call.id), name: wire_name(&call.name), input: call.sendable_arguments() }
+}
+
+#[derive(Deserialize)]
+struct Event<'a> {
+    #[serde(borrow, rename = "type")]
+    kind: Option<Text<'a>>,
+    index: Option<u64>,
+    delta: Option<Piece<'a>>,
+    content_block: Option<&'a RawValue>,
+    message: Option<&'a RawValue>,
+    usage: Option<TokenCounts>,
+    error: Option<IgnoredAny>,
+}
+
+#[derive(Deserialize)]
+struct Whole<'a> {
+    #[serde(borrow)]
+    content: Option<Vec<&'a RawValue>>,
+    stop_reason: Option<Text<'a>>,
+    stop_details: Option<StopDetails>,
+    usage: Option<TokenCounts>,
+    error: Option<IgnoredAny>,
+}
+
+/// A content block, or a delta to one or to the message.
+#[derive(Deserialize)]
+struct Piece<'a> {
+    #[serde(borrow, rename = "type")]
+    kind: Option<Text<'a>>,
+    text: Option<Text<'a>>,
+    thinking: Option<Text<'a>>,
+    signature: Option<Text<'a>>,
+    id: Option<Text<'a>>,
+    name: Option<Text<'a>>,
+    input: Option<&'a RawValue>,
+    partial_json: Option<Text<'a>>,
+    stop_reason: Option<Text<'a>>,
+    stop_details: Option<StopDetails>,
+}
+
+#[derive(Deserialize)]
+struct StopDetails {
+    explanation: Option<String>,
+}
+
+#[derive(Default, Deserialize)]
+struct TokenCounts {
+    input_tokens: Option<u64>,
+    cache_creation_input_tokens: Option<u64>,
+    cache_read_input_tokens: Option<u64>,
+    output_tokens: Option<u64>,
+}
+
+enum Draft {
+    /// A stretch of the reply's text.
+    Text(Range<usize>),
+    Thinking {
+        thinking: String,
+        signature: String,
+    },
+    /// With the number of the call.
+    ToolUse(usize),
+    Other(Box<RawValue>),
+}
+
+#[derive(Default)]
+struct MessageReader {
+    /// Each with the index that its deltas give.
+    blocks: Vec<(Option<u64>, Draft)>,
+    calls: Vec<ToolCall>,
+    counts: TokenCounts,
+}
+
+impl Reader for MessageReader {
+    fn read_whole(&mut self, body: &str, reply: &mut Reply) -> Result<()> {
+        if self.add_message(body, reply)? { Ok(()) } else { Err(unreadable(body)) }
+    }
+
+    fn read_event(&mut self, data: &str, reply: &mut Reply) -> Result<Stream> {
+        let event: Event = parse(data)?;
+        if event.error.is_some() {
+            return Err(failure::from_body(None, data));
+        }
+        match (text_of(&event.kind), event.delta, event.content_block.or(event.message)) {
+            ("content_block_delta", Some(delta), _) => self.extend(event.index, &delta, reply)?,
+            ("content_block_start", _, Some(block)) => self.open(event.index, block, reply)?,
+            ("message_start", _, Some(message)) => {
+                // A gateway that falls back to another model starts again, after text that is already out.
+                if !self.blocks.is_empty() {
+                    return Err(unreadable("a second message began inside the first"));
+                }
+                self.add_message(message.get(), reply)?;
+            }
+            ("message_delta", Some(delta), _) => end(&delta.stop_reason, delta.stop_details, reply),
+            ("message_stop", ..) => return Ok(Stream::Ended),
+            _ => {}
+        }
+        if let Some(counts) = event.usage {
+            self.count(counts, reply);
+        }
+        Ok(Stream::Open)
+    }
+
+    fn finish(self: Box<Self>, reply: &mut Reply) -> Result<()> {
+        reply.set_calls(self.calls);
+        if self.blocks.iter().all(|(_, draft)| matches!(draft, Draft::Text(_) | Draft::ToolUse(_))) {
+            return Ok(());
+        }
+        let blocks = self.blocks.iter().filter_map(|(_, draft)| match draft {
+            Draft::Text(range) => text_block(&reply.text[range.clone()]),
+            Draft::Thinking { thinking, signature } => Some(Block::Thinking { thinking, signature }),
+            Draft::ToolUse(number) => Some(tool_use(&reply.calls[*number])),
+            Draft::Other(raw) => Some(Block::Raw(raw)),
+        });
+        reply.raw = Some(to_raw_value(&blocks.collect::<Vec<_>>()).map_err(Error::internal)?);
+        Ok(())
+    }
+}
+
+impl MessageReader {
+    /// Says whether it had content.
+    fn add_message(&mut self, json: &str, reply: &mut Reply) -> Result<bool> {
+        let message: Whole = parse(json)?;
+        if message.error.is_some() {
+            return Err(failure::from_body(None, json));
+        }
+        for block in message.content.iter().flatten() {
+            self.open(None, block, reply)?;
+        }
+        self.count(message.usage.unwrap_or_default(), reply);
+        end(&message.stop_reason, message.stop_details, reply);
+        Ok(message.content.is_some())
+    }
+
+    fn open(&mut self, index: Option<u64>, raw: &RawValue, reply: &mut Reply) -> Result<()> {
+        let block: Piece = parse(raw.get())?;
+        reply.other_bytes += raw.get().len();
+        let draft = match text_of(&block.kind) {
+            "text" => {
+                let start = reply.text.len();
+                reply.text.push_str(text_of(&block.text));
+                Draft::Text(start..reply.text.len())
+            }
+            "thinking" => Draft::Thinking {
+                thinking: text_of(&block.thinking).into(),
+                signature: text_of(&block.signature).into(),
+            },
+            "tool_use" => {
+                // A stream opens each call with an empty object, which its deltas replace.
+                let arguments =
+                    block.input.map(RawValue::get).filter(|input| *input != "{}").unwrap_or_default().into();
+                self.calls.push(ToolCall {
+                    id: text_of(&block.id).into(),
+                    name: text_of(&block.name).into(),
+                    arguments,
+                });
+                Draft::ToolUse(self.calls.len() - 1)
+            }
+            _ => Draft::Other(raw.to_owned()),
+        };
+        self.blocks.push((index, draft));
+        Ok(())
+    }
+
+    fn extend(&mut self, index: Option<u64>, delta: &Piece, reply: &mut Reply) -> Result<()> {
+        if let Some(Text(text)) = &delta.text {
+            let start = reply.text.len();
+            reply.text.push_str(text);
+            match self.blocks.last_mut() {
+                Some((_, Draft::Text(range))) => range.end = reply.text.len(),
+                _ => self.blocks.push((None, Draft::Text(start..reply.text.len()))),
+            }
+            return Ok(());
+        }
+        let [json, thought, signed] = [&delta.partial_json, &delta.thinking, &delta.signature].map(text_of);
+        reply.other_bytes += json.len() + thought.len() + signed.len();
+        match self.blocks.iter_mut().rfind(|(at, _)| index.is_none() || *at == index) {
+            Some((_, Draft::ToolUse(number))) => self.calls[*number].arguments.push_str(json),
+            Some((_, Draft::Thinking { thinking, signature })) => {
+                thinking.push_str(thought);
+                signature.push_str(signed);
+            }
+            None if !json.is_empty() => {
+                return Err(unreadable("arguments came for a tool call that never began"));
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// Each count is a running total, and may be left out when it has not changed.
+    fn count(&mut self, new: TokenCounts, reply: &mut Reply) {
+        let counts = &mut self.counts;
+        let latest = |known: &mut Option<u64>, new: Option<u64>| *known.insert(new.max(*known).unwrap_or(0));
+        let input = [
+            latest(&mut counts.input_tokens, new.input_tokens),
+            latest(&mut counts.cache_creation_input_tokens, new.cache_creation_input_tokens),
+            latest(&mut counts.cache_read_input_tokens, new.cache_read_input_tokens),
+        ];
+        let output = latest(&mut counts.output_tokens, new.output_tokens);
+        reply.usage = Usage::tokens(input.into_iter().fold(0, u64::saturating_add), output);
+    }
+}
+
+fn end(reason: &Option<Text>, details: Option<StopDetails>, reply: &mut Reply) {
+    match (text_of(reason), details.and_then(|details| details.explanation)) {
+        ("refusal", Some(explanation)) if !explanation.is_empty() => reply.refuse(&explanation),
+        (reason, _) => reply.end_for(reason),
+    }
+}

@@ -1,0 +1,387 @@
+//! Google's Gemini API.
+
+use std::ops::Range;
+
+use serde::de::IgnoredAny;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use serde_json::value::{RawValue, to_raw_value};
+
+use super::endpoint::Endpoint;
+use super::format::{
+    Format, Reader, Stream, Text, arguments_text, ended_early, parse, text_of, to_body, unreadable,
+    with_version,
+};
+use super::picture::{self, Picture};
+use super::reply::Ending;
+use super::{Reply, Request, Settings, ToolCall, ToolResult, Turn, failure};
+use crate::error::{Error, Result};
+use crate::host::Usage;
+use crate::output::{for_gemini, tool_parameters};
+
+/// Google's stand-in for the signature of a call that another model made.
+const NO_SIGNATURE: &str = "skip_thought_signature_validator";
+/// Words in the finish reasons of a filter.
+const FILTERS: [&str; 8] =
+    ["SAFETY", "RECITATION", "LANGUAGE", "BLOCKLIST", "PROHIBITED", "SPII", "ESCALATION", "MODEL_ARMOR"];
+
+pub struct Gemini;
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Body<'a> {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    system_instruction: Option<Content<'a>>,
+    contents: Vec<Content<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    tools: Option<[Tools<'a>; 1]>,
+    generation_config: Config,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Config {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    temperature: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    max_output_tokens: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    response_mime_type: Option<&'static str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    response_json_schema: Option<Value>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    media_resolution: Option<&'static str>,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "role", content = "parts", rename_all = "camelCase")]
+enum Content<'a> {
+    User(Vec<Part<'a>>),
+    Model(Vec<Part<'a>>),
+    #[serde(rename = "model")]
+    Raw(&'a RawValue),
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
+enum Part<'a> {
+    Text(&'a str),
+    InlineData {
+        mime_type: &'a str,
+        data: &'a str,
+    },
+    FileData {
+        file_uri: &'a str,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        mime_type: Option<&'a str>,
+    },
+    FunctionResponse {
+        #[serde(skip_serializing_if = "Option::is_none")]
+        id: Option<&'a str>,
+        name: &'a str,
+        response: Outcome<'a>,
+    },
+    #[serde(untagged)]
+    Call {
+        function_call: SentCall<'a>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        thought_signature: Option<&'a str>,
+    },
+    #[serde(untagged)]
+    Raw(&'a RawValue),
+}
+
+#[derive(Serialize)]
+struct SentCall<'a> {
+    name: &'a str,
+    args: &'a RawValue,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+enum Outcome<'a> {
+    Output(&'a str),
+    Error(&'a str),
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Tools<'a> {
+    function_declarations: Vec<Declaration<'a>>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Declaration<'a> {
+    name: &'a str,
+    #[serde(skip_serializing_if = "str::is_empty")]
+    description: &'a str,
+    parameters_json_schema: Value,
+}
+
+impl Format for Gemini {
+    fn path(&self, base: &str, model: &str, stream: bool) -> String {
+        let base = with_version(base.strip_suffix("/openai").unwrap_or(base), "v1beta");
+        let has_collection = model.starts_with("models/") || model.starts_with("tunedModels/");
+        let collection = if has_collection { "" } else { "models/" };
+        let method = if stream { "streamGenerateContent" } else { "generateContent" };
+        format!("{base}/{collection}{model}:{method}")
+    }
+
+    fn stream_query(&self) -> Option<(&'static str, &'static str)> {
+        Some(("alt", "sse"))
+    }
+
+    fn key_header(&self) -> Option<&'static str> {
+        Some("x-goog-api-key")
+    }
+
+    fn encode(&self, endpoint: &Endpoint, settings: &Settings, request: &Request) -> Result<Vec<u8>> {
+        // From version 3 on, models want a signature on each call, and take a schema beside tools.
+        let is_recent = !["gemini-1.", "gemini-2.", "gemma"].iter().any(|old| endpoint.model.contains(old));
+        let (schema, system) = request.place_schema(is_recent || request.tools.is_empty());
+        let before = std::iter::once(None).chain(request.turns.iter().map(Some));
+        let contents =
+            request.turns.iter().zip(before).map(|(turn, before)| content(turn, before, is_recent));
+        let declarations = request.tools.iter().map(|tool| Declaration {
+            name: &tool.name,
+            description: &tool.description,
+            parameters_json_schema: for_gemini(tool_parameters(&tool.parameters)),
+        });
+        to_body(&Body {
+            system_instruction: (!system.is_empty()).then(|| Content::User(vec![Part::Text(&system)])),
+            contents: contents.filter_map(Result::transpose).collect::<Result<_>>()?,
+            tools: (!request.tools.is_empty())
+                .then(|| [Tools { function_declarations: declarations.collect() }]),
+            generation_config: Config {
+                temperature: settings.temperature,
+                max_output_tokens: settings.max_tokens,
+                response_mime_type: schema.map(|_| "application/json"),
+                response_json_schema: schema.map(|schema| for_gemini(schema.json.clone())),
+                media_resolution: match settings.image_detail.as_deref().filter(|_| request.has_images()) {
+                    Some("low") => Some("MEDIA_RESOLUTION_LOW"),
+                    Some("high") => Some("MEDIA_RESOLUTION_HIGH"),
+                    _ => None,
+                },
+            },
+        })
+    }
+
+    fn reader(&self) -> Box<dyn Reader> {
+        Box::<CandidateReader>::default()
+    }
+}
+
+/// Nothing for a turn with no parts, which would be refused.
+fn content<'a>(turn: &'a Turn, before: Option<&Turn>, wants_signatures: bool) -> Result<Option<Content<'a>>> {
+    let text_part = |text: &'a str| (!text.is_empty()).then_some(Part::Text(text));
+    let content = match turn {
+        Turn::User { text, images } => Content::User(
+            images.iter().map(|url| image(url)).chain(text_part(text).map(Ok)).collect::<Result<_>>()?,
+        ),
+        Turn::Assistant { raw: Some(raw), .. } => Content::Raw(raw),
+        Turn::Assistant { text, calls, .. } => {
+            let calls = calls.iter().map(|call| call_part(call, wants_signatures.then_some(NO_SIGNATURE)));
+            Content::Model(text_part(text).into_iter().chain(calls).collect())
+        }
+        Turn::Tool { results } => {
+            Content::User(results.iter().map(|result| response(result, before)).collect())
+        }
+    };
+    Ok(Some(content).filter(
+        |content| !matches!(content, Content::User(parts) | Content::Model(parts) if parts.is_empty()),
+    ))
+}
+
+fn image(url: &str) -> Result<Part<'_>> {
+    Ok(match Picture::of(url)? {
+        Picture::Inline { media_type, base64 } => Part::InlineData { mime_type: media_type, data: base64 },
+        Picture::Remote(url) => Part::FileData { file_uri: url, mime_type: picture::media_type_of(url) },
+    })
+}
+
+fn call_part<'a>(call: &'a ToolCall, thought_signature: Option<&'a str>) -> Part<'a> {
+    Part::Call {
+        function_call: SentCall { name: &call.name, args: call.sendable_arguments() },
+        thought_signature,
+    }
+}
+
+fn response<'a>(result: &'a ToolResult, asked: Option<&Turn>) -> Part<'a> {
+    // Only an id that the model gave is sent back. Without one, the order matches results to calls.
+    let is_own =
+        matches!(asked, Some(Turn::Assistant { raw: Some(raw), .. }) if raw.get().contains(&result.id));
+    Part::FunctionResponse {
+        id: is_own.then_some(&result.id),
+        name: &result.name,
+        response: if result.failed { Outcome::Error(&result.text) } else { Outcome::Output(&result.text) },
+    }
+}
+
+/// A whole reply or one chunk of a stream.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Chunk<'a> {
+    #[serde(borrow)]
+    candidates: Option<Vec<Candidate<'a>>>,
+    prompt_feedback: Option<Feedback>,
+    usage_metadata: Option<TokenCounts>,
+    error: Option<IgnoredAny>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Candidate<'a> {
+    #[serde(borrow)]
+    content: Option<Parts<'a>>,
+    finish_reason: Option<Text<'a>>,
+}
+
+#[derive(Deserialize)]
+struct Parts<'a> {
+    #[serde(borrow)]
+    parts: Option<Vec<&'a RawValue>>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct ReadPart<'a> {
+    #[serde(borrow)]
+    text: Option<Text<'a>>,
+    thought: Option<bool>,
+    thought_signature: Option<Text<'a>>,
+    function_call: Option<ReadCall<'a>>,
+}
+
+#[derive(Deserialize)]
+struct ReadCall<'a> {
+    #[serde(borrow)]
+    id: Option<Text<'a>>,
+    name: Option<Text<'a>>,
+    args: Option<&'a RawValue>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Feedback {
+    block_reason: Option<String>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct TokenCounts {
+    prompt_token_count: Option<u64>,
+    tool_use_prompt_token_count: Option<u64>,
+    candidates_token_count: Option<u64>,
+    thoughts_token_count: Option<u64>,
+}
+
+enum Kept {
+    /// A stretch of the reply's text.
+    Text(Range<usize>),
+    Raw(Box<RawValue>),
+}
+
+#[derive(Default)]
+struct CandidateReader {
+    parts: Vec<Kept>,
+    calls: Vec<ToolCall>,
+}
+
+impl Reader for CandidateReader {
+    fn read_whole(&mut self, body: &str, reply: &mut Reply) -> Result<()> {
+        if !body.starts_with('[') {
+            return if self.add(body, reply)? { Ok(()) } else { Err(unreadable(body)) };
+        }
+        // A stream is an array of chunks when a proxy drops the query.
+        for chunk in parse::<Vec<&RawValue>>(body)? {
+            self.add(chunk.get(), reply)?;
+        }
+        if reply.ending.is_some() { Ok(()) } else { Err(ended_early()) }
+    }
+
+    fn read_event(&mut self, data: &str, reply: &mut Reply) -> Result<Stream> {
+        self.add(data, reply).map(|_| Stream::Open)
+    }
+
+    fn finish(self: Box<Self>, reply: &mut Reply) -> Result<()> {
+        reply.set_calls(self.calls);
+        if self.parts.iter().any(|part| matches!(part, Kept::Raw(_))) {
+            let parts = self.parts.iter().map(|part| match part {
+                Kept::Text(range) => Part::Text(&reply.text[range.clone()]),
+                Kept::Raw(raw) => Part::Raw(raw),
+            });
+            reply.raw = Some(to_raw_value(&parts.collect::<Vec<_>>()).map_err(Error::internal)?);
+        }
+        Ok(())
+    }
+}
+
+impl CandidateReader {
+    /// Says whether the chunk held a candidate, or the reason for none.
+    fn add(&mut self, json: &str, reply: &mut Reply) -> Result<bool> {
+        let chunk: Chunk = parse(json)?;
+        if chunk.error.is_some() {
+            return Err(failure::from_body(None, json));
+        }
+        if let Some(counts) = chunk.usage_metadata {
+            let sum =
+                |one: Option<u64>, other: Option<u64>| one.unwrap_or(0).saturating_add(other.unwrap_or(0));
+            let input = sum(counts.prompt_token_count, counts.tool_use_prompt_token_count);
+            let output = sum(counts.candidates_token_count, counts.thoughts_token_count);
+            // The counts are running totals, but some chunks have none.
+            reply.usage =
+                Usage::tokens(input.max(reply.usage.input_tokens), output.max(reply.usage.output_tokens));
+        }
+        if let Some(reason) = chunk.prompt_feedback.and_then(|feedback| feedback.block_reason) {
+            reply.ending = Some(Ending::Filtered(format!("the prompt was blocked ({reason})")));
+            return Ok(true);
+        }
+        let Some(candidate) = chunk.candidates.into_iter().flatten().next() else { return Ok(false) };
+        for part in candidate.content.and_then(|content| content.parts).into_iter().flatten() {
+            self.add_part(part, reply)?;
+        }
+        match text_of(&candidate.finish_reason) {
+            "" | "FINISH_REASON_UNSPECIFIED" => {}
+            "STOP" => reply.end_for("stop"),
+            "MAX_TOKENS" => reply.ending = Some(Ending::TokenLimit),
+            reason if FILTERS.iter().any(|word| reason.contains(word)) => {
+                reply.ending = Some(Ending::Filtered(reason.into()));
+            }
+            reason => reply.ending = Some(Ending::Broken(reason.into())),
+        }
+        Ok(true)
+    }
+
+    fn add_part(&mut self, raw: &RawValue, reply: &mut Reply) -> Result<()> {
+        let part: ReadPart = parse(raw.get())?;
+        let (start, is_thought) = (reply.text.len(), part.thought == Some(true));
+        if !is_thought {
+            reply.text.push_str(text_of(&part.text));
+        }
+        let kept = if let Some(ReadCall { id, name, args }) = &part.function_call {
+            let arguments = arguments_text(*args)?.into();
+            let call = ToolCall { id: text_of(id).into(), name: text_of(name).into(), arguments };
+            let kept = if args.is_none_or(|args| args.get().starts_with('{')) {
+                raw.to_owned()
+            } else {
+                let signature = part.thought_signature.as_ref().map(|signature| &*signature.0);
+                to_raw_value(&call_part(&call, signature)).map_err(Error::internal)?
+            };
+            self.calls.push(call);
+            kept
+        } else if is_thought || part.thought_signature.is_some() {
+            raw.to_owned()
+        } else {
+            match self.parts.last_mut() {
+                _ if reply.text.len() == start => {}
+                Some(Kept::Text(range)) => range.end = reply.text.len(),
+                _ => self.parts.push(Kept::Text(start..reply.text.len())),
+            }
+            return Ok(());
+        };
+        reply.other_bytes += kept.get().len();
+        self.parts.push(Kept::Raw(kept));
+        Ok(())
+    }
+}
