@@ -20,6 +20,8 @@ import {
 
 const EVERYTHING = join(packageRoot, 'node_modules/@modelcontextprotocol/server-everything/dist/index.js');
 const OWN = join(packageRoot, '__test__/support/mcp-server.mjs');
+/** Starts a server and passes it no signals, like the shell that npx uses. */
+const LAUNCHER = "child_process.spawn(process.execPath, process.argv.slice(1), { stdio: 'inherit' })";
 
 const node = (...args) => ({ command: process.execPath, args });
 
@@ -206,13 +208,13 @@ describe('a child process', () => {
 
   for (const ending of ['', 'process.exit()', 'await server.close()']) {
     test(
-      `that ignores the end of its input is stopped by: ${ending || 'the last line'}`,
+      `that runs under a launcher and ignores the end of its input is stopped by: ${ending || 'the last line'}`,
       { timeout: 20_000 },
       async (t) => {
         const { code, stdout } = await runScript(
           t,
           `import { mcp } from 'praisonai';
-         const server = await mcp(${JSON.stringify(node(OWN, '--linger'))});
+         const server = await mcp(${JSON.stringify(node('-e', LAUNCHER, OWN, '--linger'))});
          console.log(await server.tools[0].execute({}));
          ${ending}`,
         );

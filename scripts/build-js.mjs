@@ -31,5 +31,6 @@ await build({
   platform: 'node',
   plugins: [dts({ emitDtsOnly: true, oxc: { stripInternal: true } })],
   experimental: { attachDebugInfo: 'none' },
-  output: { dir: '.' },
+  // For `Symbol.asyncDispose`, in a project whose own `lib` is older.
+  output: { dir: '.', banner: '/// <reference lib="esnext.disposable" />' },
 });

@@ -1,29 +1,11 @@
 import type { ChildProcess } from 'node:child_process';
 import { statSync } from 'node:fs';
-import type { Socket } from 'node:net';
 import { optionError } from '../errors';
+import { adopt } from './children';
 import { loadClient, type Link } from './link';
 import type { McpStdioOptions } from './options';
 
 const LOG_CHARACTERS = 2000;
-
-const children = new Set<ChildProcess>();
-
-function stopChildren(): void {
-  for (const child of children) child.kill();
-}
-
-/** Makes `child` end with this process, and never hold it up. A request's own timer does that. */
-function adopt(child: ChildProcess): void {
-  if (children.size === 0) process.on('exit', stopChildren);
-  children.add(child);
-  child.once('exit', () => {
-    children.delete(child);
-    if (children.size === 0) process.off('exit', stopChildren);
-  });
-  child.unref();
-  for (const pipe of child.stdio) (pipe as Socket | null)?.unref();
-}
 
 export function stdioLink({ command, args, env, cwd }: McpStdioOptions): Link {
   // Node would blame the command.
