@@ -1,3 +1,4 @@
+/// <reference lib="esnext.disposable" />
 /**
 * The stable name of a kind of failure. `docs/errors.md` explains each.
 */

@@ -32,5 +32,5 @@ await build({
   plugins: [dts({ emitDtsOnly: true, oxc: { stripInternal: true } })],
   experimental: { attachDebugInfo: 'none' },
   // For `Symbol.asyncDispose`, in a project whose own `lib` is older.
-  output: { dir: '.', banner: '/// <reference lib="esnext.disposable" />' },
+  output: { dir: '.', postBanner: '/// <reference lib="esnext.disposable" />' },
 });
