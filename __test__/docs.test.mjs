@@ -14,6 +14,7 @@ import { proxyServer } from './support/proxy.mjs';
 const FENCE = /^( *)```(\w*)(.*)\n([^]*?)^\1```$/gm;
 const IMPORTABLE = {
   praisonai: packageRoot,
+  '@ai-sdk': join(packageRoot, 'node_modules/@ai-sdk'),
   '@modelcontextprotocol': join(packageRoot, 'node_modules/@modelcontextprotocol'),
   zod: join(packageRoot, 'node_modules/zod'),
 };

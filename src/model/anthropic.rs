@@ -136,7 +136,7 @@ impl Format for Anthropic {
         to_body(&Body {
             model,
             max_tokens: settings.max_tokens.or(limit).unwrap_or(OTHER_MODELS_TOKEN_LIMIT),
-            system: &request.place_schema(schema.is_some()).1,
+            system: &request.system_message(schema.is_none() || request.schema_seems_ignored()),
             messages: request
                 .turns
                 .iter()
@@ -151,7 +151,7 @@ impl Format for Anthropic {
         })
     }
 
-    fn reader(&self) -> Box<dyn Reader> {
+    fn reader(&self, _max_tokens: Option<u64>) -> Box<dyn Reader> {
         Box::<MessageReader>::default()
     }
 }

@@ -164,7 +164,7 @@ impl Format for Chat {
         })
     }
 
-    fn reader(&self) -> Box<dyn Reader> {
+    fn reader(&self, _max_tokens: Option<u64>) -> Box<dyn Reader> {
         Box::<ChatReader>::default()
     }
 }

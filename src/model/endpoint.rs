@@ -106,6 +106,7 @@ impl Endpoint {
             url: url.clone(),
             headers: headers(provider, format, key, settings)?,
             format,
+            max_tokens: settings.max_tokens,
             timeout: settings.timeout.map(|ms| Duration::from_millis(ms as u64)),
         };
         Ok(Self {

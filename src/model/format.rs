@@ -28,7 +28,7 @@ pub trait Format: Sync {
         true
     }
     fn encode(&self, endpoint: &Endpoint, settings: &Settings, request: &Request) -> Result<Vec<u8>>;
-    fn reader(&self) -> Box<dyn Reader>;
+    fn reader(&self, max_tokens: Option<u64>) -> Box<dyn Reader>;
 }
 
 /// Reads one reply. Text goes into `reply` as it comes, and calls at the finish.

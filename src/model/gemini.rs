@@ -167,7 +167,7 @@ impl Format for Gemini {
         })
     }
 
-    fn reader(&self) -> Box<dyn Reader> {
+    fn reader(&self, _max_tokens: Option<u64>) -> Box<dyn Reader> {
         Box::<CandidateReader>::default()
     }
 }

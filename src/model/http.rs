@@ -29,6 +29,7 @@ pub struct Transport {
     pub headers: HeaderMap,
     pub format: &'static dyn Format,
     pub timeout: Option<Duration>,
+    pub max_tokens: Option<u64>,
     /// Names the model and host in errors.
     pub label: String,
     /// Kept out of errors, since servers quote keys back.
@@ -93,7 +94,7 @@ impl Transport {
             start = start.slice_ref(after_keep_alives(&start));
             check_size(start.len())?;
         }
-        let (mut reader, mut reply) = (self.format.reader(), Reply::default());
+        let (mut reader, mut reply) = (self.format.reader(self.max_tokens), Reply::default());
         let mut sent = 0;
         if b"{[<".contains(&start[0]) {
             let mut body = Vec::from(start);

@@ -110,10 +110,10 @@ impl Format for Responses {
             parameters: tool_parameters(&tool.parameters),
             strict: false,
         });
-        let (schema, instructions) = request.place_schema(endpoint.provider.takes_schema_in(request));
+        let schema = request.schema.filter(|_| endpoint.provider.takes_schema_in(request));
         to_body(&Body {
             model: &endpoint.model,
-            instructions: &instructions,
+            instructions: &request.system_message(schema.is_none() || request.schema_seems_ignored()),
             input,
             tools: tools.collect(),
             text: schema.map(|schema| TextConfig {
@@ -127,8 +127,8 @@ impl Format for Responses {
         })
     }
 
-    fn reader(&self) -> Box<dyn Reader> {
-        Box::<ResponseReader>::default()
+    fn reader(&self, max_tokens: Option<u64>) -> Box<dyn Reader> {
+        Box::new(ResponseReader { max_tokens, ..ResponseReader::default() })
     }
 }
 
@@ -221,6 +221,7 @@ struct ResponseReader {
     items: Vec<Box<RawValue>>,
     /// An item has begun and is not done.
     in_item: bool,
+    max_tokens: Option<u64>,
 }
 
 impl Reader for ResponseReader {
@@ -321,6 +322,10 @@ impl ResponseReader {
         reply.end_for(reason.unwrap_or(status));
         if status != "completed" && reply.ending == Some(Ending::Complete) {
             reply.ending = Some(Ending::Broken(reason.unwrap_or(status).into()));
+        }
+        // llama.cpp calls an answer that it cut off completed.
+        if self.max_tokens.is_some_and(|limit| reply.usage.output_tokens >= limit) {
+            reply.ending = Some(Ending::TokenLimit);
         }
         Ok(())
     }

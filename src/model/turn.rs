@@ -85,15 +85,24 @@ pub struct Request<'a> {
 impl<'a> Request<'a> {
     /// The schema to send and the system message, which spells out a schema that the provider cannot take.
     pub(super) fn place_schema(&self, can_send: bool) -> (Option<&'a WireSchema>, Cow<'a, str>) {
-        match self.schema {
-            Some(schema) if !can_send => {
-                let rule =
-                    "Your final answer is one JSON value that fits this JSON Schema, and nothing else:";
-                let gap = if self.system.is_empty() { "" } else { "\n\n" };
-                (None, format!("{}{gap}{rule}\n{}", self.system, schema.json).into())
-            }
-            schema => (schema, self.system.into()),
-        }
+        (self.schema.filter(|_| can_send), self.system_message(!can_send))
+    }
+
+    pub(super) fn system_message(&self, with_schema: bool) -> Cow<'a, str> {
+        let Some(schema) = self.schema.filter(|_| with_schema) else { return self.system.into() };
+        let rule = "Your final answer is one JSON value that fits this JSON Schema, and nothing else:";
+        let gap = if self.system.is_empty() { "" } else { "\n\n" };
+        format!("{}{gap}{rule}\n{}", self.system, schema.json).into()
+    }
+
+    /// The last answer is no JSON object, so the server may be one that drops schemas without a word.
+    /// llama.cpp does, in every format but Chat Completions.
+    pub(super) fn schema_seems_ignored(&self) -> bool {
+        let last_answer = self.turns.iter().rev().find_map(|turn| match turn {
+            Turn::Assistant { text, calls, .. } if calls.is_empty() => Some(text),
+            _ => None,
+        });
+        self.schema.is_some() && last_answer.is_some_and(|text| !text.trim_start().starts_with('{'))
     }
 
     pub(super) fn has_images(&self) -> bool {
