@@ -81,7 +81,7 @@ interface GuardrailResult {
   status: "passed" | "failed" | "warning" | (string & {});
   /** Why. The model is told it when its answer is refused. */
   message?: string;
-  /** The text to go on with, under `onFail: 'modify'`. */
+  /** The text to go on with, if the check passed or `onFail` is `'modify'`. */
   modifiedContent?: string;
   details?: unknown;
 }
@@ -331,7 +331,7 @@ type FromJsonSchema<S> = S extends {
   required: readonly (infer Key)[];
 } ? Key : never> : unknown;
 type FromFields<Fields, Required> = { -readonly [Key in keyof Fields as Key extends Required ? Key : never]: FromJsonSchema<Fields[Key]> } & { -readonly [Key in keyof Fields as Key extends Required ? never : Key]?: FromJsonSchema<Fields[Key]> };
-/** With no schema, the model is asked for text under each name that `execute` destructures. */
+/** With no schema the arguments are typed as text, but only their presence is checked. */
 type ToolArguments<Parameters> = [Parameters] extends [StandardSchema<infer Output>] ? Output : [Parameters] extends [{
   properties: unknown;
 }] ? FromJsonSchema<Parameters> : [Parameters] extends [undefined] ? Record<string, string> : Record<string, unknown>;

@@ -84,11 +84,9 @@ export class Agent {
    * Like `start()`, but gives the text as it is written, through tool turns too, and prints nothing.
    * Leaving the loop cancels the request. Text cannot be taken back, so a failure after some is thrown, not retried.
    */
-  async *stream(prompt: Prompt, options?: RunOptions): AsyncGenerator<string, void> {
+  stream(prompt: Prompt, options?: RunOptions): AsyncGenerator<string, void> {
     const question = readPrompt(`Agent "${this.name}": stream()`, prompt);
-    const signal = signalOf('stream()', options);
-    await this.#session.restore(signal);
-    yield* streamAnswer(this, question, signal);
+    return streamAnswer(this, question, signalOf('stream()', options), (stop) => this.#session.restore(stop));
   }
 
   /** Does a task, after those it depends on. Given text or nothing, it is `start()`. */

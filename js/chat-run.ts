@@ -15,6 +15,7 @@ class ChatRun extends EngineRun<ChatEnd> {
   /** Also keeps the agent's functions alive. */
   readonly #agent: Agent;
   readonly #reader: Reader | undefined;
+  #written = '';
 
   constructor(agent: Agent, reader: Reader | undefined, signal: AbortSignal | undefined) {
     super(signal);
@@ -26,12 +27,20 @@ class ChatRun extends EngineRun<ChatEnd> {
     const end = await this.drive((engine, id) => engine.startChat(id, this.#agent.handle, toWire(input)));
     if (end === 'cancelled') throw this.signal.reason;
     if ('failure' in end) throw this.toError(end.failure);
+    // An answer that had to be checked first, or came from a cache, was not written as it arrived.
+    const answer = end.said.at(-1)!.text;
+    if (!this.#written.endsWith(answer)) this.#reader?.write(answer);
     return end.said;
   }
 
   protected onOwnNote(note: Note): void {
-    if (note.type === 'text') this.#reader?.write(note.text);
-    else if (note.type === 'discardText') this.#reader?.discard?.();
+    if (note.type === 'text') {
+      this.#written += note.text;
+      this.#reader?.write(note.text);
+    } else if (note.type === 'discardText') {
+      this.#written = '';
+      this.#reader?.discard?.();
+    }
   }
 }
 
@@ -59,51 +68,72 @@ export async function ask(
   }
 }
 
-/** Yields whatever text has arrived since the last piece, so a slow reader gets fewer and longer ones. */
-export async function* streamAnswer(
+/** Why a run was cancelled when its reader left. Tools see it as their signal's reason. */
+class Left extends Error {
+  override name = 'AbortError';
+  override message = 'The stream was left before its end.';
+}
+
+const abandoned = new FinalizationRegistry<AbortController>((stop) => stop.abort(new Left()));
+
+/** A generator queues `return()` and `throw()` behind a pending `next()`, so these cancel the run first. */
+export function streamAnswer(
   agent: Agent,
   question: Question,
   signal: AbortSignal | undefined,
+  prepare: (signal: AbortSignal) => unknown,
 ): AsyncGenerator<string, void> {
   const stop = new AbortController();
+  const pieces = piecesOf(signal, stop, async (reader) => {
+    await prepare(stop.signal);
+    return new ChatRun(agent, reader, stop.signal).finish({ ...question, remember: false, echo: 'consumer' });
+  });
+  for (const method of ['return', 'throw'] as const) {
+    const leave = pieces[method];
+    pieces[method] = function (value: undefined) {
+      stop.abort(new Left());
+      return leave.call(this, value);
+    };
+  }
+  abandoned.register(pieces, stop);
+  return pieces;
+}
+
+/** Yields whatever text has arrived since the last piece, so a slow reader gets fewer and longer ones. */
+async function* piecesOf(
+  signal: AbortSignal | undefined,
+  stop: AbortController,
+  run: (reader: Reader) => Promise<unknown>,
+): AsyncGenerator<string, void> {
   const abort = (): void => stop.abort(signal?.reason);
   signal?.throwIfAborted();
   signal?.addEventListener('abort', abort);
 
   let unread = '';
-  let streamed = false;
   let ended = false;
   let wake: (() => void) | undefined;
   const write = (text: string): void => {
     unread += text;
-    streamed = true;
     wake?.();
   };
   const end = (): void => {
     ended = true;
+    signal?.removeEventListener('abort', abort);
     wake?.();
   };
-  const said = new ChatRun(agent, { write }, stop.signal).finish({
-    ...question,
-    remember: false,
-    echo: 'consumer',
-  });
+  const said = run({ write });
   said.then(end, end);
   try {
     for (;;) {
+      stop.signal.throwIfAborted();
       if (unread) {
         const piece = unread;
         unread = '';
         yield piece;
-        stop.signal.throwIfAborted();
-      } else if (ended) break;
+      } else if (ended) return void (await said);
       else await new Promise<void>((resolve) => (wake = resolve));
     }
-    // An answer that had to be checked first, or came from the cache, arrives whole.
-    const answer = (await said).at(-1)!.text;
-    if (!streamed) yield answer;
-  } finally {
-    signal?.removeEventListener('abort', abort);
-    if (!ended) stop.abort();
+  } catch (error) {
+    if (!(error instanceof Left)) throw error;
   }
 }

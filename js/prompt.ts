@@ -4,6 +4,7 @@ import { optionError } from './errors';
 import type { ChatInput, Said } from './generated/wire';
 import { isObject } from './json';
 import { show } from './options';
+import { notice } from './terminal';
 
 export type ContentPart =
   | { type: 'text'; text: string }
@@ -39,9 +40,11 @@ export function readPrompt(owner: string, prompt: unknown): Pick<ChatInput, 'tur
     const images: string[] = [];
     for (const part of parts) {
       const url = part?.url ?? part?.image_url?.url;
+      if (part?.detail ?? part?.image_url?.detail)
+        notice('image.detail', "An image's own detail has no effect. Set the agent's vision option.");
       if (part?.type === 'text' && typeof part.text === 'string') texts.push(part.text);
       else if (role !== 'user' || !/^image(_url)?$/.test(part?.type))
-        throw refuse(`cannot send ${show([part])} as part of a ${role} message`);
+        throw refuse(`cannot send this part of type ${show(part?.type)} in a message of the ${role}`);
       else if (typeof part.path === 'string') images.push(resolve(part.path));
       // A URL often comes from someone else, and must not be able to name a file here.
       else if (/^(https?:\/\/|data:)/i.test(url)) images.push(url);
@@ -51,6 +54,8 @@ export function readPrompt(owner: string, prompt: unknown): Pick<ChatInput, 'tur
     if (role === 'system') system.push(...texts);
     else turns.push({ role, text: texts.join('\n\n'), images });
   }
-  if (turns.at(-1)?.role !== 'user') throw refuse("needs messages that end with the user's");
+  const last = turns.at(-1);
+  if (last?.role !== 'user') throw refuse("needs messages that end with the user's");
+  if (!last.text.trim() && !last.images?.length) throw refuse('needs text or an image in the last message');
   return { turns, system: system.join('\n\n') };
 }

@@ -37,7 +37,7 @@ export function isStandard(schema: unknown): schema is StandardSchema {
 }
 
 /** An instance of some other library's class would pass as a JSON Schema that allows anything. */
-function isPlain(value: unknown): boolean {
+export function isPlain(value: unknown): boolean {
   return isObject(value) && Object.getPrototypeOf(Object.getPrototypeOf(value) ?? value) === null;
 }
 

@@ -1,3 +1,6 @@
+import { isRegExp } from 'node:util/types';
+import { optionError } from '../errors';
+import { amount, check, listOf, name, show, type Check } from '../options';
 import { Guardrail } from './guardrail';
 
 export interface BuiltinGuardrails {
@@ -23,7 +26,13 @@ function blocking(name: string, fault: (content: string) => string | false | und
   });
 }
 
-function finders(words: readonly string[]): [string, RegExp][] {
+/** A guardrail that was built on a mistake would let everything through. */
+function expect(maker: string, value: unknown, { test, expected }: Check): void {
+  if (!test(value)) throw optionError(`builtinGuardrails.${maker}() takes ${expected}, not ${show(value)}.`);
+}
+
+function finders(maker: string, words: readonly string[]): [string, RegExp][] {
+  expect(maker, words, listOf('non-empty strings', name));
   return words.map((word) => {
     // Scripts without spaces have no starts of words to look for.
     const start = /^\p{Cased_Letter}/u.test(word) ? String.raw`(?<!\p{Cased_Letter})` : '';
@@ -36,34 +45,40 @@ function characters(content: string): number {
 }
 
 export const builtinGuardrails: BuiltinGuardrails = {
-  maxLength: (most) =>
-    blocking('maxLength', (content) => characters(content) > most && `it is longer than ${most} characters`),
-  minLength: (least) =>
-    blocking(
+  maxLength(most) {
+    expect('maxLength', most, amount);
+    return blocking(
+      'maxLength',
+      (content) => characters(content) > most && `it is longer than ${most} characters`,
+    );
+  },
+  minLength(least) {
+    expect('minLength', least, amount);
+    return blocking(
       'minLength',
       (content) => characters(content) < least && `it is shorter than ${least} characters`,
-    ),
+    );
+  },
   blockedWords(words) {
-    const all = finders(words);
+    const all = finders('blockedWords', words);
     return blocking('blockedWords', (content) => {
       const found = all.find(([, finder]) => finder.test(content));
       return found && `it holds the blocked word "${found[0]}"`;
     });
   },
   requiredWords(words) {
-    const all = finders(words);
+    const all = finders('requiredWords', words);
     return blocking('requiredWords', (content) => {
       const missing = all.find(([, finder]) => !finder.test(content));
       return missing && `it lacks the word "${missing[0]}"`;
     });
   },
-  // `search` ignores the position that a global pattern keeps between calls.
-  pattern: (pattern, mustMatch = true) =>
-    blocking(
-      'pattern',
-      (content) =>
-        content.search(pattern) >= 0 !== mustMatch && `it must ${mustMatch ? '' : 'not '}match ${pattern}`,
-    ),
+  pattern(pattern, mustMatch = true) {
+    expect('pattern', pattern, check('a regular expression', isRegExp));
+    const reason = `it must ${mustMatch ? '' : 'not '}match ${pattern}`;
+    // `search` ignores the position that a global pattern keeps between calls.
+    return blocking('pattern', (content) => content.search(pattern) >= 0 !== Boolean(mustMatch) && reason);
+  },
   validJson: () =>
     blocking('validJson', (content) => {
       try {

@@ -1,13 +1,13 @@
 import { optionError } from '../errors';
 import { isObject } from '../json';
-import { callable, checkOptions, name, oneOf, show, text, type Checks } from '../options';
+import { callable, checkOptions, name, oneOf, text, type Checks } from '../options';
 
 export interface GuardrailResult {
   /** `'warning'` lets the text through, with a warning. */
   status: 'passed' | 'failed' | 'warning' | (string & {});
   /** Why. The model is told it when its answer is refused. */
   message?: string;
-  /** The text to go on with, under `onFail: 'modify'`. */
+  /** The text to go on with, if the check passed or `onFail` is `'modify'`. */
   modifiedContent?: string;
   details?: unknown;
 }
@@ -53,8 +53,10 @@ export class Guardrail {
     const result = await this.#check(content);
     if (typeof result === 'boolean') return { status: result ? 'passed' : 'failed' };
     if (isObject(result) && ['passed', 'failed', 'warning'].includes(result.status)) return result;
+    // The result may hold the text itself, which must not reach an error.
+    const given = result === undefined || result === null ? result : `this ${typeof result}`;
     throw new TypeError(
-      `"${this.name}" must give true, false or { status: 'passed' | 'failed' }, not ${show(result)}.`,
+      `"${this.name}" must give true, false or { status: 'passed' | 'failed' }, not ${given}.`,
     );
   }
 }

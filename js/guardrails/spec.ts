@@ -2,6 +2,7 @@ import type { Callbacks } from '../callbacks';
 import type { Callback, Guardrails, Screening } from '../generated/wire';
 import { isObject } from '../json';
 import { callable, check, type Check } from '../options';
+import { isPlain } from '../schema';
 import { warn } from '../terminal';
 import { Guardrail, GuardrailManager, type GuardrailCheck } from './guardrail';
 
@@ -18,7 +19,9 @@ function isSet(value: unknown): value is GuardrailSet {
 export const guardrailsCheck: Check = check('guardrails, or { input, output } with guardrails', (value) => {
   const isSide = ([key, set]: [string, unknown]): boolean =>
     ['input', 'output'].includes(key) && isSet(set ?? []);
-  return isSet(value) || (isObject(value) && Object.entries(value).every(isSide));
+  // A promise or another library's object has no keys, and would guard nothing.
+  const sides = isObject(value) && (Object.keys(value).length > 0 || isPlain(value));
+  return isSet(value) || (sides && Object.entries(value).every(isSide));
 });
 
 export function guardsOutput(option: GuardrailsOption | undefined): boolean {
@@ -48,10 +51,14 @@ async function screen(set: GuardrailSet, given: string): Promise<Screening> {
   let content = given;
   for (const guardrail of flatten(set)) {
     const { status, message, modifiedContent } = await guardrail.run(content);
+    const modifies = status === 'passed' || guardrail.onFail === 'modify';
+    if (modifies && typeof modifiedContent === 'string') {
+      content = modifiedContent;
+      continue;
+    }
     if (status === 'passed') continue;
     const reason = `${message ?? guardrail.description ?? 'it did not pass'} (${guardrail.name})`;
-    if (guardrail.onFail === 'modify' && typeof modifiedContent === 'string') content = modifiedContent;
-    else if (status === 'warning' || guardrail.onFail === 'warn') warn(`A guardrail warns: ${reason}`);
+    if (status === 'warning' || guardrail.onFail === 'warn') warn(`A guardrail warns: ${reason}`);
     else return { blocked: reason };
   }
   return content === given ? 'passed' : { changed: content };

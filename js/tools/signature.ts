@@ -11,34 +11,60 @@ export interface Signature {
   /** They are the keys of one destructured object, and `open` if it has a rest element. */
   destructured: boolean;
   open: boolean;
+  /** The source without its comments, strings and regular expressions. */
+  code: string;
 }
 
-const TOKEN = /\/\/.*|\/\*[^]*?\*\/|(["'`])(?:\\[^]|(?!\1)[^\\])*\1|=>|[^]/g;
+const COMMENT = /\/\/.*|\/\*[^]*?\*\//;
+const STRING = /(["'`])(?:\\[^]|(?!\1)[^\\])*\1/;
+const PATTERN = /\/(?<=[=(,:[!&|?>]\s*\/)(?:\\.|\[(?:\\.|[^\]\\\n])*\]|[^/\\[\n])+\//;
+const NOT_CODE = new RegExp([COMMENT, STRING, PATTERN].map(({ source }) => source).join('|'), 'g');
+const TOKEN = new RegExp(`${NOT_CODE.source}|=>|[^]`, 'g');
 const NAME = /^(?:[\p{ID_Start}$_][\p{ID_Continue}$]*|(["']).*?\1)/u;
 
-/** The comma-separated parts within the bracket that `source` first opens, without comments. */
-function partsWithin(source: string): string[] {
-  const parts = [''];
+/** A class, a bound function, or one that passes on or indexes `arguments`, as compiled functions do. */
+const OPAQUE =
+  /^class\s|\[native code\]|[(,.]\s*(?<![^.]\.)arguments\s*[,)]|(?<![\w$.])arguments(\[|\.length)/;
+/** What TypeScript, Babel, SWC and esbuild put in place of a destructured parameter. */
+const GENERATED = /^(_[a-z]\d*|_ref\d*|_\d+|param\d?)$/;
+
+/** The comma-separated parts within the first `bracket` of `source`, without comments. */
+function partsWithin(source: string, bracket: '(' | '{'): string[] {
+  let parts = [''];
   let depth = 0;
+  let inside = false;
   for (const [token] of source.matchAll(TOKEN)) {
-    if (token.startsWith('//') || token.startsWith('/*')) continue;
     // `city => …` has no brackets.
-    if (depth === 0 && token === '=>') return [parts[0]!.replace(/^async\s/, '').trim()];
-    if (')]}'.includes(token) && --depth === 0) break;
-    if ('([{'.includes(token) && ++depth === 1) parts[0] = '';
+    if (depth === 0 && token === '=>') return [parts[0]!.trim().replace(/^async\s+/, '')];
+    if (')]}'.includes(token) && --depth === 0 && inside) break;
+    if ('([{'.includes(token) && ++depth === 1 && token === bracket) [parts, inside] = [[''], true];
     else if (token === ',' && depth === 1) parts.push('');
-    else parts[parts.length - 1] += token;
+    else parts[parts.length - 1] += /^\/[/*]/.test(token) ? ' ' : token;
   }
   return parts.map((part) => part.trim()).filter(Boolean);
+}
+
+/** A compiler has replaced the names that the author wrote. */
+export function isCompiled({ parameters, destructured, code }: Signature): boolean {
+  return (
+    !destructured && parameters.some(({ name }) => GENERATED.test(name) && readsFields(code, name, '[\\w$]+'))
+  );
+}
+
+/** `code` destructures `name`, or reads a field of it that matches `fields`. */
+export function readsFields(code: string, name: string, fields: string): boolean {
+  const whole = name.replaceAll('$', '\\$&');
+  return new RegExp(String.raw`(?<![\w$.])${whole}\??\.(${fields})\b|\}\s*=\s*${whole}\s*[,;\n]`).test(code);
 }
 
 /** Nothing, if the source does not name its parameters. */
 export function signatureOf(callable: (...parameters: never[]) => unknown): Signature | undefined {
   const source = Function.prototype.toString.call(callable);
-  if (/\{\s*\[native code\]\s*\}$/.test(source)) return undefined;
-  let parts = partsWithin(source);
+  const code = source.replace(NOT_CODE, ' ');
+  if (OPAQUE.test(code)) return undefined;
+  let parts = partsWithin(source, '(');
   const destructured = parts[0]?.startsWith('{') ?? false;
-  if (destructured) parts = partsWithin(parts[0]!);
+  if (destructured) parts = partsWithin(parts[0]!, '{');
   const open = destructured && parts.at(-1)?.startsWith('...') === true;
   if (open) parts.pop();
 
@@ -52,5 +78,5 @@ export function signatureOf(callable: (...parameters: never[]) => unknown): Sign
       fallback: /^\s*(?::\s*[\w$]+\s*)?=\s*([^]*)/.exec(part.slice(match[0].length))?.[1],
     });
   }
-  return { parameters, destructured, open };
+  return { parameters, destructured, open, code };
 }

@@ -30,7 +30,7 @@ type FromFields<Fields, Required> = {
   -readonly [Key in keyof Fields as Key extends Required ? Key : never]: FromJsonSchema<Fields[Key]>;
 } & { -readonly [Key in keyof Fields as Key extends Required ? never : Key]?: FromJsonSchema<Fields[Key]> };
 
-/** With no schema, the model is asked for text under each name that `execute` destructures. */
+/** With no schema the arguments are typed as text, but only their presence is checked. */
 export type ToolArguments<Parameters> = [Parameters] extends [StandardSchema<infer Output>]
   ? Output
   : [Parameters] extends [{ properties: unknown }]

@@ -197,10 +197,15 @@ pub async fn take_over(
 ) -> Result<Exchange> {
     let mut history: Vec<Turn> =
         conversation.iter().filter_map(Said::from_turn).map(Said::into_turn).collect();
-    let turns = history.pop().into_iter().collect();
+    let turns: Vec<Turn> = history.pop().into_iter().collect();
+    let within = |error: Error| error.within(format_args!("Handoff to \"{}\"", target.agent.name));
+    if let Some(Turn::User { images, .. }) = turns.last() {
+        target.agent.check_image_count(images.len()).map_err(within)?;
+    }
     let question = Question { history, turns, system: "", outer: Some(expects), echo };
     tally.handed_to = Some(target.agent.name.clone());
     // The handoff is part of the attempt that asked for it.
+    let attempts = tally.attempts;
     tally.attempts -= 1;
     let outcome =
         match select(pin!(respond(target, scope, tally, question)), pin!(background::sleep(HANDOFF_TIMEOUT)))
@@ -211,5 +216,7 @@ pub async fn take_over(
                 Err(Error::new(Code::Timeout, format!("No answer came in {} s.", HANDOFF_TIMEOUT.as_secs())))
             }
         };
-    outcome.map_err(|error| error.within(format_args!("Handoff to \"{}\"", target.agent.name)))
+    // That attempt reached a model, even if the target answered from its cache or not at all.
+    (tally.attempts, tally.cached) = (tally.attempts.max(attempts), false);
+    outcome.map_err(within)
 }

@@ -75,8 +75,10 @@ pub fn compile(specs: Vec<ToolSpec>, handoffs: impl Iterator<Item = Tool>) -> Re
 
 /// Adds a tool that is named after an agent. Two agents' names may differ only in what the wire drops.
 pub fn add_apart(tools: &mut Vec<Rc<Tool>>, mut tool: Tool) {
+    let (stem, mut count) = (tool.wire.name.clone(), 1);
     while tools.iter().any(|other| other.wire.name == tool.wire.name) {
-        tool.wire.name = format!("{:.58}_{}", tool.wire.name, tools.len());
+        count += 1;
+        tool.wire.name = format!("{stem:.58}_{count}");
     }
     tools.push(Rc::new(tool));
 }
