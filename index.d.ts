@@ -2,12 +2,19 @@
 /**
 * The stable name of a kind of failure. `docs/errors.md` explains each.
 */
-type ErrorCode = "INVALID_OPTION" | "MISSING_API_KEY" | "AUTHENTICATION" | "MODEL_NOT_FOUND" | "NO_CREDIT" | "RATE_LIMITED" | "SERVER_ERROR" | "CONNECTION" | "TIMEOUT" | "BAD_REQUEST" | "BAD_RESPONSE" | "TRUNCATED" | "CONTENT_FILTERED" | "EMPTY_ANSWER" | "INVALID_OUTPUT" | "INPUT_BLOCKED" | "OUTPUT_BLOCKED" | "GUARDRAIL_FAILED" | "MAX_ROUNDS" | "HANDLER_FAILED" | "DEPENDENCY_FAILED" | "BAD_IMAGE" | "BAD_FILE" | "BAD_VARIABLE" | "STORE_FAILED" | "MCP_FAILED" | "MISSING_PACKAGE" | "BAD_CONDITION" | "MAX_STEPS" | "MEMORY_FAILED" | "KNOWLEDGE_FAILED" | "TOO_LARGE" | "INTERNAL";
+type ErrorCode = "INVALID_OPTION" | "MISSING_API_KEY" | "AUTHENTICATION" | "MODEL_NOT_FOUND" | "NO_CREDIT" | "RATE_LIMITED" | "SERVER_ERROR" | "CONNECTION" | "TIMEOUT" | "BAD_REQUEST" | "BAD_RESPONSE" | "TRUNCATED" | "CONTENT_FILTERED" | "EMPTY_ANSWER" | "INVALID_OUTPUT" | "INPUT_BLOCKED" | "OUTPUT_BLOCKED" | "GUARDRAIL_FAILED" | "MAX_ROUNDS" | "HANDLER_FAILED" | "DEPENDENCY_FAILED" | "BAD_IMAGE" | "BAD_FILE" | "BAD_VARIABLE" | "STORE_FAILED" | "MCP_FAILED" | "MISSING_PACKAGE" | "BAD_CONDITION" | "MAX_STEPS" | "MEMORY_FAILED" | "KNOWLEDGE_FAILED" | "BUDGET_EXCEEDED" | "AWAITING_APPROVAL" | "REFUSED" | "RUN_LOCKED" | "TOO_LARGE" | "INTERNAL";
+/**
+* US dollars for a million tokens.
+*/
+type Price = {
+  input: number;
+  output: number;
+};
 type Process = "sequential" | "parallel" | "workflow" | "hierarchical";
 /**
 * How a run ended.
 */
-type RunStatus = "completed" | "stopped" | "failed" | "cancelled";
+type RunStatus = "completed" | "stopped" | "failed" | "cancelled" | "paused" | "budget_exceeded";
 /**
 * How a task ended. A `degraded` one has a result, but made without an input that failed.
 */
@@ -20,6 +27,26 @@ type Usage = {
   outputTokens: number;
   totalTokens: number;
   requests: number;
+};
+/** Something that a paused run waits for a person to decide. */
+interface ApprovalRequest {
+  /** The key for the decision in `approvals`. It changes if what is asked changes. */
+  id: string;
+  /** `'input'`: may the task run? `'result'`: may its result be used? `'tool'`: may the tool be called? */
+  kind: "input" | "result" | "tool";
+  task: string;
+  /** For an item of a loop. */
+  index?: number;
+  tool?: string;
+  /** The prompt, the result, or the tool's arguments as JSON. An edit replaces it. */
+  text: string;
+}
+/** Yes, no, no with a reason, or yes with other text. An edit that is not a string is written as JSON. */
+type ApprovalDecision = boolean | {
+  approved: boolean;
+  reason?: string;
+} | {
+  edit: unknown;
 };
 /** Run variables, by name. */
 type Variables = Record<string, unknown>;
@@ -40,6 +67,8 @@ interface TaskOutput {
   prompt: string | undefined;
   attempts: number;
   cached: boolean;
+  /** The result was stored by an earlier call with the same `runId`, and cost nothing now. */
+  resumed: boolean;
   usage: Usage;
   durationMs: number;
   /** For an item of a loop: its place in the input, from 0. */
@@ -57,6 +86,10 @@ interface RunReport {
   /** The run variables as they ended. */
   variables: Variables;
   usage: Usage;
+  /** What the run cost, if its `budget` has `prices`. */
+  usd?: number;
+  /** What a paused run waits for. */
+  approvals?: ApprovalRequest[];
 }
 /** Every error that this package makes. Branch on `code`, which is stable; messages may change. */
 declare class PraisonError extends Error {
@@ -74,7 +107,8 @@ declare class TeamError extends PraisonError {
   override name: string;
   /** Everything that finished. */
   readonly report: RunReport;
-  constructor(task: string, cause: PraisonError, report: RunReport);
+  /** `what` says where `cause` struck. */
+  constructor(what: string, cause: PraisonError, report: RunReport);
 }
 interface GuardrailResult {
   /** `'warning'` lets the text through, with a warning. */
@@ -343,6 +377,8 @@ interface ToolOptions<Parameters extends Schema | undefined = Schema | undefined
   parameters?: Parameters;
   /** For `ToolRegistry.getByCategory()`. */
   category?: string;
+  /** Pause the run until a person approves each call. Needs a team's run with a `runId`. */
+  needsApproval?: boolean;
   /** Anything but a string goes to the model as JSON, and what it throws goes as an error. */
   execute(input: ToolArguments<Parameters>, context: ToolContext): unknown;
 }
@@ -362,7 +398,7 @@ interface ToolDefinition {
 type ToolFunction = (...parameters: never[]) => unknown;
 type ToolLike = Tool | ToolFunction | ToolDefinition;
 /** Defines a tool whose arguments are typed and checked by its `parameters`. */
-declare function tool<const Parameters extends Schema | undefined = undefined>(options: ToolOptions<Parameters>): Tool<ToolArguments<Parameters>>;
+declare function tool$1<const Parameters extends Schema | undefined = undefined>(options: ToolOptions<Parameters>): Tool<ToolArguments<Parameters>>;
 interface ToolsOptions {
   /** Plain functions, `tool()`s, or OpenAI-style definitions. A task's are added to its agent's. */
   tools?: readonly ToolLike[];
@@ -467,6 +503,8 @@ interface HandlerContext {
   item?: unknown;
   /** In a loop: the item's place, from 0. */
   index?: number;
+  /** In a run with a `runId`: the same whenever this work is repeated with the same inputs, as after a crash. */
+  idempotencyKey?: string;
 }
 /** A returned object is read as this only if all its keys are these. Any other is the output, as JSON. */
 interface HandlerControl {
@@ -571,6 +609,10 @@ interface TaskOptions extends RoutingOptions, LoopOptions, RecallOptions, ToolsO
   guardrails?: GuardrailsOption;
   /** Another spelling of `guardrails`. */
   guardrail?: GuardrailsOption;
+  /** Pause the run until a person approves this task's input, or with `'result'` its result. Needs a `runId`. */
+  needsApproval?: boolean | "input" | "result";
+  /** Change it to make a resumed run do this task again, when something that its source text does not show has changed. */
+  version?: string | number;
   /** Show every earlier result, not only the latest. */
   retainFullContext?: boolean;
   /** URLs, data URLs or paths of files. Slots in them are filled. */
@@ -1031,6 +1073,22 @@ declare class Memory {
   close(): void;
 }
 declare function createMemory(options?: MemoryOptions): Memory;
+interface TeamRunOptions extends RunOptions {
+  /** Stores each result as it finishes. A later call with the same id does only what is left. */
+  runId?: string;
+  /** Decisions on a paused run's requests, by their ids. */
+  approvals?: Record<string, ApprovalDecision>;
+}
+/** What one call of `start()` or `run()` may spend. */
+interface Budget {
+  /** Input and output together. */
+  tokens?: number;
+  requests?: number;
+  /** Needs `prices`. */
+  usd?: number;
+  /** US dollars for a million tokens: one price, or one for each model by name. */
+  prices?: Price | Record<string, Price>;
+}
 interface TeamOptions extends Hooks, PrintOptions, RecallOptions {
   /** The members. A team of handlers needs none. */
   agents?: readonly Agent[];
@@ -1048,6 +1106,10 @@ interface TeamOptions extends Hooks, PrintOptions, RecallOptions {
   variables?: Variables;
   /** Run for every task, before the task's own. */
   hooks?: Hooks;
+  /** What one call may spend. A run that reaches it ends `budget_exceeded`, and can be resumed. */
+  budget?: Budget;
+  /** Where runs with a `runId` are stored. Default: `'sqlite:.praisonai/runs.db'`. */
+  store?: string;
   /** The most tasks that run at once. Default: 16. */
   concurrency?: number;
   /** The most repeat visits in a routed run. Default: 100. */
@@ -1068,9 +1130,9 @@ declare class Team {
   * @throws {TeamError} for any other failure that no task planned for.
   * @throws the signal's reason, if the run is cancelled.
   */
-  start(input?: TeamInput, options?: RunOptions): Promise<string[]>;
+  start(input?: TeamInput, options?: TeamRunOptions): Promise<string[]>;
   /** Runs the tasks as `start()` does, and resolves to a report whatever they did. */
-  run(input?: TeamInput, options?: RunOptions): Promise<RunReport>;
+  run(input?: TeamInput, options?: TeamRunOptions): Promise<RunReport>;
 }
 interface BuiltinGuardrails {
   /** In characters. */
@@ -1104,4 +1166,4 @@ declare class ToolRegistry {
   list(): Tool[];
   getByCategory(category: string): Tool[];
 }
-export { Agent, AgentFlow, AgentFlow as Pipeline, AgentFlow as Workflow, type AgentOptions, Team as AgentTeam, Team as Agents, Team as PraisonAIAgents, Team, type AiSdkModel, Backend, Branch, type ChatMessage, type ContentPart, type CustomModel, type CustomModelReply, type CustomModelRequest, type Database, type DbAdapter, type EmbeddingModel, type EmbeddingProvider, type ErrorCode, type ExecutionOptions, FlowError, FlowResult, FlowRunOptions, Guardrail, type GuardrailCheck, GuardrailManager, type GuardrailOptions, type GuardrailResult, type GuardrailSet, type GuardrailsOption, type Handler, type HandlerContext, type HandlerControl, type HandlerResult, type Handoff, type HandoffCondition, type Hooks, type ImageDetail, ItemLoopOptions, Job, type JsonSchema, type Knowledge, KnowledgeBase, type KnowledgeBaseOptions, type KnowledgeDocument, type KnowledgeMatch, LLMGuardrail, type LLMGuardrailOptions, type LlmConfig, Loop, LoopCondition, LoopContext, type LoopOptions, LoopResults, type McpHttpOptions, type McpOptions, type McpServer, type McpStdioOptions, Memory, type MemoryConfig, type MemoryContextOptions, type MemoryEntry, type MemoryMatch, type MemoryOptions, type MemoryStore, type Model, type NewKnowledgeDocument, ObjectRequest, PraisonError, type Process, type Prompt, type PromptMessage, type RecallOptions, Route, Router, RouterOptions, type RoutingOptions, type RoutingTable, type RunOptions, type RunReport, type RunStatus, type Schema, type Searchable, type SessionMessage, type StandardSchema, type StepContext, type StepFunction, StepOptions, StepResult, type Targets, Task, type TaskOptions as TaskConfig, type TaskOptions, type TaskOutput, type TaskReference, type TaskStatus, TeamError, type TeamInput, type TeamOptions, type Tool, type ToolArguments, type ToolContext, type ToolDefinition, type ToolFunction, type ToolLike, type ToolOptions, ToolRegistry, UntilOptions, type Usage, type Variables, WhileOptions, builtinGuardrails, createKnowledgeBase, createMemory, tool as createTool, tool, db, guardrail, handoff, handoffFilters, loop, mcp, parallel, resolveBackend, route };
+export { Agent, AgentFlow, AgentFlow as Pipeline, AgentFlow as Workflow, type AgentOptions, Team as AgentTeam, Team as Agents, Team as PraisonAIAgents, Team, type AiSdkModel, type ApprovalDecision, type ApprovalRequest, Backend, Branch, type Budget, type ChatMessage, type ContentPart, type CustomModel, type CustomModelReply, type CustomModelRequest, type Database, type DbAdapter, type EmbeddingModel, type EmbeddingProvider, type ErrorCode, type ExecutionOptions, FlowError, FlowResult, FlowRunOptions, Guardrail, type GuardrailCheck, GuardrailManager, type GuardrailOptions, type GuardrailResult, type GuardrailSet, type GuardrailsOption, type Handler, type HandlerContext, type HandlerControl, type HandlerResult, type Handoff, type HandoffCondition, type Hooks, type ImageDetail, ItemLoopOptions, Job, type JsonSchema, type Knowledge, KnowledgeBase, type KnowledgeBaseOptions, type KnowledgeDocument, type KnowledgeMatch, LLMGuardrail, type LLMGuardrailOptions, type LlmConfig, Loop, LoopCondition, LoopContext, type LoopOptions, LoopResults, type McpHttpOptions, type McpOptions, type McpServer, type McpStdioOptions, Memory, type MemoryConfig, type MemoryContextOptions, type MemoryEntry, type MemoryMatch, type MemoryOptions, type MemoryStore, type Model, type NewKnowledgeDocument, ObjectRequest, PraisonError, type Process, type Prompt, type PromptMessage, type RecallOptions, Route, Router, RouterOptions, type RoutingOptions, type RoutingTable, type RunOptions, type RunReport, type RunStatus, type Schema, type Searchable, type SessionMessage, type StandardSchema, type StepContext, type StepFunction, StepOptions, StepResult, type Targets, Task, type TaskOptions as TaskConfig, type TaskOptions, type TaskOutput, type TaskReference, type TaskStatus, TeamError, type TeamInput, type TeamOptions, type TeamRunOptions, type Tool, type ToolArguments, type ToolContext, type ToolDefinition, type ToolFunction, type ToolLike, type ToolOptions, ToolRegistry, UntilOptions, type Usage, type Variables, WhileOptions, builtinGuardrails, createKnowledgeBase, createMemory, tool$1 as createTool, tool$1 as tool, db, guardrail, handoff, handoffFilters, loop, mcp, parallel, resolveBackend, route };

@@ -32,11 +32,13 @@ export class Agent {
   readonly #stores: Stores | undefined;
   readonly #handoffs: Handoff[];
   readonly #session: Session;
+  readonly #options: AgentOptions;
   readonly #callbacks = new Callbacks();
 
   constructor(options: AgentOptions = {}) {
     checkOptions('Agent', options?.name, options, agentChecks);
     this.name = options.name ?? `Agent_${++unnamed}`;
+    this.#options = { ...options };
     this.instructions = instructionsOf(options);
     ({ verbose: this.verbose, pretty: this.pretty } = printOptions(options));
     const { llm, llmConfig, baseUrl, apiKey, headers, timeout, stream } = options;
@@ -53,6 +55,11 @@ export class Agent {
       throw fromAddon(error, `Agent "${this.name}"`);
     }
     this.#session = new Session(`Agent "${this.name}"`, this.handle, options);
+  }
+
+  /** @internal */
+  get options(): AgentOptions {
+    return this.#options;
   }
 
   /** @internal */

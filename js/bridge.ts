@@ -151,9 +151,9 @@ export abstract class EngineRun<End> {
     }
   }
 
-  protected answer(call: number, reply: Reply, text: string): void {
+  protected answer(call: number, reply: Reply, text: string, memo?: string): void {
     if (call === 0) return;
-    engine.answer(this.#id, call, reply, text);
+    engine.answer(this.#id, call, reply, text, memo);
     this.#advance();
   }
 
@@ -170,8 +170,12 @@ export abstract class EngineRun<End> {
     (this.#kept ??= new Map()).set(call, value);
   }
 
+  protected peekKept(call: number): unknown {
+    return this.#kept?.get(call);
+  }
+
   protected takeKept(call: number): unknown {
-    const value = this.#kept?.get(call);
+    const value = this.peekKept(call);
     this.#kept?.delete(call);
     return value;
   }

@@ -22,8 +22,9 @@ export class TeamError extends PraisonError {
   /** Everything that finished. */
   declare readonly report: RunReport;
 
-  constructor(task: string, cause: PraisonError, report: RunReport) {
-    super(cause.code, `Task "${task}" failed: ${cause.message}`, { status: cause.status, cause });
+  /** `what` says where `cause` struck. */
+  constructor(what: string, cause: PraisonError, report: RunReport) {
+    super(cause.code, `${what}: ${cause.message}`, { status: cause.status, cause });
     // Not enumerable, or logging the error would print every prompt and answer.
     Object.defineProperty(this, 'report', { value: report });
   }

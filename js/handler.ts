@@ -23,6 +23,8 @@ export interface HandlerContext {
   item?: unknown;
   /** In a loop: the item's place, from 0. */
   index?: number;
+  /** In a run with a `runId`: the same whenever this work is repeated with the same inputs, as after a crash. */
+  idempotencyKey?: string;
 }
 
 /** A returned object is read as this only if all its keys are these. Any other is the output, as JSON. */

@@ -16,11 +16,6 @@ export const hookChecks: Checks<Hooks> = { onTaskStart: callable, onTaskComplete
 
 export type Hook<Detail> = (task: Task, detail: Detail) => unknown;
 
-/** The hooks that are set, in the order given, or nothing if none is. */
-export function hookList<Detail>(...hooks: (Hook<Detail> | undefined)[]): Hook<Detail>[] | undefined {
-  return hooks.some(Boolean) ? hooks.filter((hook): hook is Hook<Detail> => Boolean(hook)) : undefined;
-}
-
 export async function runHooks<Detail>(
   label: string,
   hooks: Hook<Detail>[] | undefined,

@@ -58,3 +58,6 @@ export type {
   ToolLike,
   ToolOptions,
 } from './tools/tool';
+export type { Budget } from './budget';
+export type { ApprovalDecision, ApprovalRequest } from './resume/approvals';
+export type { TeamRunOptions } from './team-run-options';

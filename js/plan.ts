@@ -5,10 +5,12 @@ import { Callbacks } from './callbacks';
 import { fromAddon, optionError } from './errors';
 import type { PlanHandle } from './generated/addon';
 import type { Hierarchy, TaskSpec, TeamSpec } from './generated/wire';
-import { guardrailsSpec, guardsOutput } from './guardrails/spec';
-import { toolSpecs } from './tools/spec';
-import { stepAsHandler, type Handler } from './handler';
-import { hookList, type Hook } from './hooks';
+import { guardrailsSpec } from './guardrails/spec';
+import { toolSpecs, type ToolsOptions } from './tools/spec';
+import { budgetSpec } from './budget';
+import { fingerprints } from './resume/fingerprint';
+import { NO_HOOKS, stepOf, withHooks, type Step } from './step';
+import type { Tool } from './tools/tool';
 import { toWire } from './json';
 import { llmSpec } from './llm';
 import { loopSpec } from './loop-options';
@@ -16,28 +18,12 @@ import { wireLimit } from './options';
 import { recallSpec, storesOf, type Stores } from './recall';
 import { edgesSpec } from './routing-options';
 import { notice } from './terminal';
-import type { TaskOutput } from './report';
 import { schemaSpec } from './schema';
 import { Task } from './task';
 import { dependenciesOf, type TaskOptions, type TaskReference } from './task-options';
 import type { TeamOptions } from './team-options';
 
 const MANAGERS_TASK = "Get the work done by your team's members, then give the final result.";
-
-/** A task as one team runs it. */
-export interface Step {
-  task: Task;
-  name: string;
-  /** Where the team first lists it. */
-  position: number;
-  agent: Agent | undefined;
-  handler: Handler | undefined;
-  loops: boolean;
-  /** The engine may still refuse what the handler returns. */
-  checksOutput: boolean;
-  onStart: Hook<number>[] | undefined;
-  onComplete: Hook<TaskOutput>[] | undefined;
-}
 
 export class Plan {
   /** As listed, so a task that is listed twice is here twice. */
@@ -46,6 +32,9 @@ export class Plan {
   readonly steps: Step[] = [];
   readonly handle: PlanHandle;
   readonly hasHandlers: boolean;
+  /** The name of a task that needs a person's approval, or whose tool does. */
+  readonly needsApproval: string | undefined;
+  readonly #options: TeamOptions;
   readonly #callbacks = new Callbacks();
   readonly #indexOf = new Map<TaskReference, number>();
   readonly #agents = new Map<Agent, number>();
@@ -53,11 +42,17 @@ export class Plan {
   constructor(options: TeamOptions) {
     const given = options.tasks ?? tasksOfMembers(options);
     const teamStores = storesOf(options);
+    const teamHooks = withHooks(withHooks(NO_HOOKS, options.hooks), options);
     const taken = new Set(given.map(givenName));
     const listed = given.map((source, position) => {
       let index = this.#indexOf.get(source);
       if (index === undefined) {
-        index = this.steps.push(step(source, position, taken, options)) - 1;
+        const name = nameFor(source, position, taken);
+        const task = source instanceof Task ? source : new Task(source, name);
+        task.name ||= name;
+        const member = options.manager ?? options.agents?.[position] ?? options.agents?.at(-1);
+        index =
+          this.steps.push(stepOf(task, name, position, member, teamHooks, typeof source === 'string')) - 1;
         if (typeof source !== 'string') this.#indexOf.set(this.steps[index]!.task.standsFor ?? source, index);
       }
       this.tasks.push(this.steps[index]!.task);
@@ -65,13 +60,26 @@ export class Plan {
     });
     this.hasHandlers = this.steps.some(({ handler }) => handler);
 
+    this.#options = { ...options };
+    const asks = ({ tools }: ToolsOptions): boolean | undefined =>
+      tools?.some((tool) => (tool as Tool).needsApproval);
+    this.needsApproval = this.steps.find(
+      ({ task, agent, handler }) =>
+        task.options.needsApproval || (!handler && (asks(task.options) || (agent && asks(agent.options)))),
+    )?.name;
+
     const spec: TeamSpec = {
-      tasks: this.steps.map((one) => this.#taskSpec(one, teamStores)),
+      tasks: this.steps.map((one) =>
+        one.isText && !teamStores && !one.agent?.stores
+          ? this.#textSpec(one)
+          : this.#taskSpec(one, teamStores),
+      ),
       listed,
       process: options.process,
       concurrency: wireLimit(options.concurrency),
       maxSteps: options.maxSteps,
       llm: llmSpec(options.llm, this.#callbacks),
+      budget: budgetSpec(options.budget),
       hierarchy: this.#hierarchy(options),
     };
     try {
@@ -81,6 +89,23 @@ export class Plan {
       throw fromAddon(error);
     }
     for (const text of this.handle.notices()) notice(text, text);
+  }
+
+  /** Teams of many thousands of plain prompts are common, and most of a full spec would be empty. */
+  #textSpec({ task, name, agent, onStart, onComplete }: Step): TaskSpec {
+    const work = { description: task.description, agent: this.#agentIndex(name, agent) };
+    return {
+      name,
+      work:
+        onStart || onComplete
+          ? { ...work, startHooks: onStart && true, completeHooks: onComplete && true }
+          : work,
+    };
+  }
+
+  /** A run with a journal needs this first. It is redone each time, since a guardrail may have been added. */
+  fingerprint(): void {
+    this.handle.setFingerprints(fingerprints(this.steps, this.#options));
   }
 
   #taskSpec(
@@ -111,6 +136,7 @@ export class Plan {
             ? toolSpecs(`Task "${name}"`, options, this.#callbacks, (signal) => agent.toolContext(signal))
             : undefined,
         guardrails: guardrailsSpec(options.guardrails ?? options.guardrail, this.#callbacks),
+        approval: options.needsApproval === true ? 'input' : options.needsApproval || undefined,
         looping: loopSpec(options),
         caching: options.caching,
         attempts: options.maxRetries,
@@ -178,43 +204,12 @@ function givenName(source: TaskReference): string | undefined {
   return typeof source === 'string' ? undefined : (source instanceof Task ? source.options : source).name;
 }
 
-function step(source: TaskReference, position: number, taken: Set<unknown>, team: TeamOptions): Step {
-  let name = givenName(source);
-  if (name === undefined || name === null) {
-    name = (source instanceof Task && source.name) || `task_${position + 1}`;
-    while (taken.has(name)) name += '_';
-    taken.add(name);
-  }
-  const task = source instanceof Task ? source : new Task(source, name);
-  task.name ||= name;
-  const { options } = task;
-  const { hooks, callback, execute } = options;
-  const handler = task.options.handler ?? (execute && stepAsHandler(execute));
-  const member = handler ? undefined : (team.manager ?? team.agents?.[position] ?? team.agents?.at(-1));
-  return {
-    task,
-    name,
-    position,
-    agent: task.agent ?? member,
-    handler,
-    loops: Boolean(options.loopOver || options.inputFile),
-    checksOutput: Boolean(
-      options.outputPydantic ||
-      options.outputConfig?.pydanticModel ||
-      options.routing ||
-      options.condition ||
-      guardsOutput(options.guardrails ?? options.guardrail),
-    ),
-    onStart: hookList(
-      team.hooks?.onTaskStart?.bind(team.hooks),
-      team.onTaskStart?.bind(team),
-      hooks?.onTaskStart?.bind(hooks),
-    ),
-    onComplete: hookList<TaskOutput>(
-      team.hooks?.onTaskComplete?.bind(team.hooks),
-      team.onTaskComplete?.bind(team),
-      hooks?.onTaskComplete?.bind(hooks),
-      callback && ((_, output) => callback(output)),
-    ),
-  };
+/** The task's own name, or one that no other task of the team has. */
+function nameFor(source: TaskReference, position: number, taken: Set<unknown>): string {
+  const given = givenName(source);
+  if (given) return given;
+  let name = (source instanceof Task && source.name) || `task_${position + 1}`;
+  while (taken.has(name)) name += '_';
+  taken.add(name);
+  return name;
 }

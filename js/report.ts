@@ -1,5 +1,6 @@
 import type { PraisonError } from './errors';
 import type { RunStatus, TaskStatus, Usage } from './generated/wire';
+import type { ApprovalRequest } from './resume/approvals';
 import type { Variables } from './variables';
 
 /** How one visit to a task ended. */
@@ -19,6 +20,8 @@ export interface TaskOutput {
   prompt: string | undefined;
   attempts: number;
   cached: boolean;
+  /** The result was stored by an earlier call with the same `runId`, and cost nothing now. */
+  resumed: boolean;
   usage: Usage;
   durationMs: number;
   /** For an item of a loop: its place in the input, from 0. */
@@ -37,6 +40,10 @@ export interface RunReport {
   /** The run variables as they ended. */
   variables: Variables;
   usage: Usage;
+  /** What the run cost, if its `budget` has `prices`. */
+  usd?: number;
+  /** What a paused run waits for. */
+  approvals?: ApprovalRequest[];
 }
 
 const NO_USAGE: Usage = Object.freeze({ inputTokens: 0, outputTokens: 0, totalTokens: 0, requests: 0 });
@@ -52,6 +59,7 @@ export class Entry implements TaskOutput {
   prompt: string | undefined;
   attempts = 1;
   cached = false;
+  resumed = false;
   usage: Usage = NO_USAGE;
   durationMs: number;
   declare index?: number;

@@ -8,7 +8,19 @@ import { routingChecks, taskCheck, type RoutingOptions } from './routing-options
 import { guardrailsCheck, type GuardrailsOption } from './guardrails/spec';
 import { agentCheck } from './handoff';
 import { toolsChecks, type ToolsOptions } from './tools/spec';
-import { amount, callable, count, flag, listOf, name, nested, oneOf, text, unhonoured } from './options';
+import {
+  amount,
+  callable,
+  count,
+  either,
+  flag,
+  listOf,
+  name,
+  nested,
+  oneOf,
+  text,
+  unhonoured,
+} from './options';
 import type { Checks } from './options';
 import type { TaskOutput } from './report';
 import { schemaCheck, type Schema } from './schema';
@@ -47,6 +59,10 @@ export interface TaskOptions extends RoutingOptions, LoopOptions, RecallOptions,
   guardrails?: GuardrailsOption;
   /** Another spelling of `guardrails`. */
   guardrail?: GuardrailsOption;
+  /** Pause the run until a person approves this task's input, or with `'result'` its result. Needs a `runId`. */
+  needsApproval?: boolean | 'input' | 'result';
+  /** Change it to make a resumed run do this task again, when something that its source text does not show has changed. */
+  version?: string | number;
   /** Show every earlier result, not only the latest. */
   retainFullContext?: boolean;
   /** URLs, data URLs or paths of files. Slots in them are filled. */
@@ -91,6 +107,8 @@ const references = listOf('tasks or their names', taskCheck);
 export const taskChecks: Checks<TaskOptions> = {
   ...routingChecks,
   ...loopChecks,
+  needsApproval: either(flag, oneOf('input', 'result')),
+  version: either(name, amount),
   ...toolsChecks,
   guardrails: guardrailsCheck,
   guardrail: guardrailsCheck,

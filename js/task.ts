@@ -39,8 +39,8 @@ export class Task {
     const isText = typeof options === 'string';
     if (typeof options === 'string') options = { description: options };
     const label = options?.name ?? defaultName;
-    checkOptions('Task', label, options, taskChecks);
-    this.#options = snapshot(options, taskChecks);
+    if (!isText) checkOptions('Task', label, options, taskChecks);
+    this.#options = isText ? options : snapshot(options, taskChecks);
     this.name = label ?? '';
     this.description = options.description ?? '';
     this.expectedOutput =

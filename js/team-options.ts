@@ -1,4 +1,6 @@
 import type { Agent } from './agent';
+import { budgetCheck, type Budget } from './budget';
+import { storeCheck } from './team-run-options';
 import type { Process } from './generated/wire';
 import { hookChecks, type Hooks } from './hooks';
 import { llmCheck, type Model } from './llm';
@@ -28,6 +30,10 @@ export interface TeamOptions extends Hooks, PrintOptions, RecallOptions {
   variables?: Variables;
   /** Run for every task, before the task's own. */
   hooks?: Hooks;
+  /** What one call may spend. A run that reaches it ends `budget_exceeded`, and can be resumed. */
+  budget?: Budget;
+  /** Where runs with a `runId` are stored. Default: `'sqlite:.praisonai/runs.db'`. */
+  store?: string;
   /** The most tasks that run at once. Default: 16. */
   concurrency?: number;
   /** The most repeat visits in a routed run. Default: 100. */
@@ -47,6 +53,8 @@ export const teamChecks: Checks<TeamOptions> = {
   hooks: nested(hookChecks),
   concurrency: concurrencyCheck,
   maxSteps: count,
+  budget: budgetCheck,
+  store: storeCheck,
   verbose: flag,
   pretty: flag,
 };

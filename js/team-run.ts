@@ -1,12 +1,24 @@
 import { addon } from './addon';
 import { EngineRun } from './bridge';
 import { Entries } from './entries';
-import type { Details, HandlerExtras, Note, RunEnd, RunInput } from './generated/wire';
+import type {
+  Details,
+  Failure as WireFailure,
+  HandlerExtras,
+  Note,
+  Resume,
+  RunEnd,
+  RunInput,
+} from './generated/wire';
 import { readResult, type HandlerContext } from './handler';
 import { runHooks } from './hooks';
 import { isThenable, setOwn, toWire } from './json';
 import { Lists } from './lists';
-import type { Plan, Step } from './plan';
+import { TeamError } from './errors';
+import type { Plan } from './plan';
+import { approvalRequest, type ApprovalRequest } from './resume/approvals';
+import { restore, Watch, type Readable } from './resume/watch';
+import type { Step } from './step';
 import { Entry, hasResult, type RunReport, type TaskOutput } from './report';
 import type { Team } from './team';
 import { AnswerPrinter } from './terminal';
@@ -17,31 +29,58 @@ const { Result, Failure, ResultAndStop, FailureAndStop } = addon.Reply;
 let lastRun = 0;
 
 /** One run of a team: calls the user's functions when the engine asks, and collects the report. */
-export class TeamRun extends EngineRun<RunEnd> {
+export class TeamRun extends EngineRun<{ Ok: RunEnd } | { Err: WireFailure }> {
   readonly #number = ++lastRun;
   readonly #team: Team;
   readonly #plan: Plan;
   readonly #variables: RunVariables;
   readonly #results: Record<string, TaskOutput> = {};
   readonly #entries = new Entries();
+  readonly #resume: Resume | undefined;
+  #approvals: ApprovalRequest[] | undefined;
   #lists: Lists | undefined;
   /** The failure that makes `start()` reject. */
   rejection: TaskOutput | undefined;
 
-  constructor(team: Team, plan: Plan, variables: Variables | undefined, signal: AbortSignal | undefined) {
+  constructor(
+    team: Team,
+    plan: Plan,
+    variables: Variables | undefined,
+    signal: AbortSignal | undefined,
+    resume: Resume | undefined,
+  ) {
     super(signal);
+    this.#resume = resume;
     this.#team = team;
     this.#plan = plan;
     this.#variables = new RunVariables(variables);
   }
 
   async report(input: string | Variables | undefined): Promise<RunReport> {
-    const wireInput = input ? toWire(this.#takeInput(input)) : undefined;
+    const wireInput =
+      input || this.#resume ? toWire({ ...this.#takeInput(input ?? ''), resume: this.#resume }) : undefined;
     for (const { task } of this.#plan.steps) task.beginRun(this.#number);
-    const end = await this.drive((engine, id) => engine.startTeam(id, this.#plan.handle, wireInput));
+    const outcome = await this.drive((engine, id) => engine.startTeam(id, this.#plan.handle, wireInput));
+    if ('Err' in outcome) throw this.toError(outcome.Err);
+    const end = outcome.Ok;
     if (end.rejection) this.rejection = this.#entries.at(end.rejection);
     const { outputs, tasks } = await this.#entries.list(end.order);
-    return { status: end.status, outputs, tasks, variables: this.#variables.values, usage: end.usage };
+    const report: RunReport = {
+      status: end.status,
+      outputs,
+      tasks,
+      variables: this.#variables.values,
+      usage: end.usage,
+    };
+    if (end.usd !== null) report.usd = end.usd;
+    if (this.#approvals) report.approvals = this.#approvals;
+    if (end.unstored)
+      throw new TeamError(
+        'The run was stopped, and its last results are not stored',
+        this.toError(end.unstored),
+        report,
+      );
+    return report;
   }
 
   #takeInput(input: string | Variables): RunInput {
@@ -78,32 +117,43 @@ export class TeamRun extends EngineRun<RunEnd> {
         context.item = step.task.options.inputFile ? extras?.row : this.#lists?.item(visit, item);
         context.index = item;
       }
+      if (extras?.edited) Object.defineProperty(context, 'previousResult', { value: input });
+      let watch: Watch | undefined;
+      if (extras?.idempotencyKey) {
+        context.idempotencyKey = extras.idempotencyKey;
+        watch = new Watch(this.#readable(item), context);
+      }
       const result = step.handler!(context);
-      if (typeof result === 'string') return result;
+      if (typeof result === 'string' && !watch) return result;
       if (isThenable(result)) {
         Promise.resolve(result).then(
-          (value) => this.#answerHandler(call, visit, step, value),
+          (value) => this.#answerHandler(call, visit, step, value, watch),
           (error: unknown) => this.fail(call, error),
         );
-      } else this.#answerHandler(call, visit, step, result);
+      } else this.#answerHandler(call, visit, step, result, watch);
     } catch (error) {
       this.fail(call, error);
     }
     return undefined;
   }
 
-  #answerHandler(call: number, visit: number, step: Step, result: unknown): void {
-    if (typeof result === 'string') return this.answer(call, Result, result);
+  #answerHandler(call: number, visit: number, step: Step, result: unknown, watch: Watch | undefined): void {
+    if (typeof result === 'string' && !watch) return this.answer(call, Result, result);
     try {
       const outcome = readResult(result);
       if ('failure' in outcome)
         return this.fail(call, outcome.failure, outcome.stop ? FailureAndStop : Failure);
+      const memo = watch?.memo(outcome.variables);
       if (outcome.variables && step.checksOutput) this.keep(call, outcome.variables);
       else if (outcome.variables) this.#variables.publish(outcome.variables, visit);
-      this.answer(call, outcome.stop ? ResultAndStop : Result, outcome.output);
+      this.answer(call, outcome.stop ? ResultAndStop : Result, outcome.output, memo);
     } catch (error) {
       this.fail(call, error);
     }
+  }
+
+  #readable(index: number): Readable {
+    return { variables: this.#variables.values, results: this.#results, index };
   }
 
   override onFinished(
@@ -124,7 +174,7 @@ export class TeamRun extends EngineRun<RunEnd> {
     this.#entries.add(visit, item, entry);
     if (item < 0) this.#endVisit(visit, step, entry);
 
-    if (!hasResult(entry) || entry.items) return;
+    if (!hasResult(entry) || entry.items || entry.resumed) return;
     if (this.#team.verbose && !handler)
       new AnswerPrinter(this.#team.pretty && `${name} · ${entry.agent}`).end(raw);
     if (onComplete) this.answerWith(call, () => runHooks('onTaskComplete', onComplete, task, entry));
@@ -140,11 +190,12 @@ export class TeamRun extends EngineRun<RunEnd> {
 
   #addDetails(
     entry: Entry,
-    { status, attempts, cached, usage, prompt, handedTo, parsed, error }: Details,
+    { status, attempts, cached, resumed, usage, prompt, handedTo, parsed, error }: Details,
   ): void {
     entry.status = status;
     entry.attempts = attempts;
     entry.cached = cached;
+    entry.resumed = resumed;
     entry.usage = usage;
     entry.prompt = prompt ?? undefined;
     if (handedTo) entry.agent = handedTo;
@@ -155,7 +206,17 @@ export class TeamRun extends EngineRun<RunEnd> {
   protected onOwnNote(note: Note): unknown {
     switch (note.type) {
       case 'variables':
-        return this.#variables.lookUp(note.paths, note.json);
+        return this.#variables.lookUp(
+          note.paths,
+          note.json,
+          note.kept === null ? undefined : this.peekKept(note.kept),
+        );
+      case 'restore':
+        return restore(this.#readable(note.place.item ?? -1), this.#variables, note.place.visit, note.memo);
+      case 'approval':
+        return void (this.#approvals ??= []).push(
+          approvalRequest(note, this.#plan.steps[note.place.task]!.name),
+        );
       case 'accepted':
         return this.#variables.publish((this.takeKept(note.call) ?? {}) as Variables, note.visit);
       case 'openList': {

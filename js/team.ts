@@ -4,7 +4,7 @@ import { isRecord } from './json';
 import { checkOptions, show } from './options';
 import { Plan } from './plan';
 import type { RunReport } from './report';
-import { signalOf, type RunOptions } from './run-options';
+import { checkRunOptions, resumeSpec, type TeamRunOptions } from './team-run-options';
 import type { Task } from './task';
 import { teamChecks, type TeamOptions } from './team-options';
 import { TeamRun } from './team-run';
@@ -21,6 +21,7 @@ export class Team {
   readonly verbose: boolean;
   readonly pretty: boolean;
   readonly #plan: Plan;
+  readonly #store: string | undefined;
   readonly #variables: Variables | undefined;
 
   constructor(optionsOrAgents: TeamOptions | readonly Agent[]) {
@@ -29,6 +30,7 @@ export class Team {
     ) as TeamOptions;
     checkOptions('Team', undefined, options, teamChecks);
     this.#plan = new Plan(options);
+    this.#store = options.store;
     this.#variables = options.variables;
     this.agents = Object.freeze([...(options.agents ?? [])]);
     this.tasks = Object.freeze(this.#plan.tasks);
@@ -40,19 +42,34 @@ export class Team {
    * @throws {TeamError} for any other failure that no task planned for.
    * @throws the signal's reason, if the run is cancelled.
    */
-  async start(input?: TeamInput, options?: RunOptions): Promise<string[]> {
-    const run = new TeamRun(this, this.#plan, this.#variables, signalOf('start()', options));
+  async start(input?: TeamInput, options?: TeamRunOptions): Promise<string[]> {
+    const run = this.#newRun('start()', options);
     const report = await run.report(checkInput(input));
     if (report.status === 'cancelled') throw run.signal.reason;
-    if (run.rejection) throw new TeamError(run.rejection.name, run.rejection.error!, report);
-    return report.outputs;
+    if (!run.rejection) return report.outputs;
+    const { name, status, error } = run.rejection;
+    throw new TeamError(
+      `Task "${name}" ${status === 'failed' ? 'failed' : 'did not finish'}`,
+      error!,
+      report,
+    );
   }
 
   /** Runs the tasks as `start()` does, and resolves to a report whatever they did. */
-  async run(input?: TeamInput, options?: RunOptions): Promise<RunReport> {
-    return new TeamRun(this, this.#plan, this.#variables, signalOf('run()', options)).report(
-      checkInput(input),
-    );
+  async run(input?: TeamInput, options?: TeamRunOptions): Promise<RunReport> {
+    return this.#newRun('run()', options).report(checkInput(input));
+  }
+
+  #newRun(method: string, given: TeamRunOptions | undefined): TeamRun {
+    const options = checkRunOptions(method, given);
+    const resume = resumeSpec(options, this.#store);
+    if (resume) this.#plan.fingerprint();
+    else if (this.#plan.needsApproval) {
+      throw optionError(
+        `Task "${this.#plan.needsApproval}" needs approval, so ${method} needs a runId to pause and resume by.`,
+      );
+    }
+    return new TeamRun(this, this.#plan, this.#variables, options.signal ?? undefined, resume);
   }
 }
 

@@ -53,12 +53,13 @@ export class RunVariables {
     return this.#publishers?.get(path) ?? this.#publishers?.get(path.split('.')[0]!);
   }
 
-  /** Each path that has a value, as prompt text or as JSON. */
-  lookUp(paths: string[], json: boolean): Record<string, string> {
+  /** Each path that has a value, as prompt text or as JSON. `fields` come before variables. */
+  lookUp(paths: string[], json: boolean, fields?: unknown): Record<string, string> {
     const found: Record<string, string> = {};
     for (const path of paths) {
       try {
-        const value = valueAt(this.values, path);
+        const field = valueAt(fields, path);
+        const value = field === undefined ? valueAt(this.values, path) : field;
         if (value !== undefined) setOwn(found, path, json ? toJson(value) : slotText(value));
       } catch (cause) {
         throw new Error(`{{${path}}} cannot be written as text: ${describe(cause)}`, { cause });

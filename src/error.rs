@@ -47,6 +47,10 @@ pub enum Code {
     MaxSteps,
     MemoryFailed,
     KnowledgeFailed,
+    BudgetExceeded,
+    AwaitingApproval,
+    Refused,
+    RunLocked,
     TooLarge,
     Internal,
 }
@@ -58,6 +62,11 @@ impl Code {
             self,
             Self::RateLimited | Self::ServerError | Self::Connection | Self::Timeout | Self::BadResponse
         )
+    }
+
+    /// The work was put off, not failed: a later call of the same run can do it.
+    pub fn is_interruption(self) -> bool {
+        matches!(self, Self::BudgetExceeded | Self::AwaitingApproval)
     }
 
     /// The model answered, but not acceptably, so asking again may work.
@@ -97,9 +106,20 @@ impl Error {
 
     /// Another item would fail in just the same way.
     pub fn hits_every_call(&self) -> bool {
-        use Code::{Authentication, InvalidOption, MissingApiKey, ModelNotFound, NoCredit};
-        matches!(self.code, MissingApiKey | Authentication | ModelNotFound | NoCredit | InvalidOption)
-            || self.wait.is_some_and(|wait| wait > LONGEST_WAIT)
+        use Code::{
+            Authentication, BudgetExceeded, InvalidOption, MissingApiKey, ModelNotFound, NoCredit,
+            StoreFailed,
+        };
+        matches!(
+            self.code,
+            MissingApiKey
+                | Authentication
+                | ModelNotFound
+                | NoCredit
+                | InvalidOption
+                | BudgetExceeded
+                | StoreFailed
+        ) || self.wait.is_some_and(|wait| wait > LONGEST_WAIT)
     }
 
     pub fn suggests_outage(&self) -> bool {

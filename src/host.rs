@@ -53,6 +53,10 @@ pub struct HandlerCall {
     pub input: Result<String>,
     /// The item as JSON, if it comes from a file.
     pub row: Option<String>,
+    /// In a run with a journal.
+    pub idempotency_key: Option<String>,
+    /// A person replaced the input.
+    pub edited: bool,
 }
 
 /// How a visit or an item ended.
@@ -71,6 +75,7 @@ pub struct Details {
     pub status: TaskStatus,
     pub attempts: u32,
     pub cached: bool,
+    pub resumed: bool,
     pub usage: Usage,
     pub prompt: Option<Rc<str>>,
     pub handed_to: Option<String>,
@@ -101,6 +106,10 @@ pub enum TaskStatus {
 }
 
 impl TaskStatus {
+    pub fn without_result(error: &Error) -> Self {
+        if error.code.is_interruption() { Self::Skipped } else { Self::Failed }
+    }
+
     pub fn with_result(degraded: bool) -> Self {
         if degraded { Self::Degraded } else { Self::Completed }
     }
@@ -165,9 +174,11 @@ pub enum Note {
         argument: serde_json::Value,
     },
     /// Look up run variables. The answer is a JSON object of those that exist, each as prompt text or as JSON text.
+    /// The fields of the `kept` value come before variables.
     Variables {
         paths: Vec<String>,
         json: bool,
+        kept: Option<CallId>,
     },
     /// Take a copy of the list in `variable` for a loop that needs `paths` of each item. The answer
     /// is an `OpenedList`.
@@ -194,6 +205,19 @@ pub enum Note {
         call: CallId,
         visit: usize,
     },
+    /// Set the variables that a stored handler set, if all that it read is the same. The answer says whether it was.
+    Restore {
+        place: Place,
+        memo: String,
+    },
+    /// The run cannot finish until a person decides this.
+    Approval {
+        id: String,
+        place: Place,
+        kind: &'static str,
+        tool: Option<String>,
+        text: String,
+    },
     /// Run a task's start hooks.
     Starting {
         task: usize,
@@ -216,6 +240,8 @@ pub struct Answer {
     pub failed: bool,
     /// A handler asked to end the run.
     pub stop: bool,
+    /// The host's note of what a handler read and set, in a run with a journal.
+    pub memo: Option<String>,
 }
 
 impl Answer {

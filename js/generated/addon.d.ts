@@ -13,7 +13,7 @@ export declare class Engine {
   startTeam(id: number, plan: PlanHandle, input?: string | undefined | null): void
   startChat(id: number, agent: AgentHandle, input: string): void
   /** The caller must `advance` the run afterwards. */
-  answer(id: number, call: number, reply: Reply, text: string): void
+  answer(id: number, call: number, reply: Reply, text: string, memo?: string | undefined | null): void
   /** The caller must `advance` the run afterwards. */
   cancel(id: number): void
   takeWoken(): Array<number>
@@ -24,6 +24,8 @@ export declare class Engine {
 
 export declare class PlanHandle {
   constructor(spec: string, agents: Array<AgentHandle>)
+  /** For each task, a digest of what only JavaScript can see of it. Needed before a run with a journal. */
+  setFingerprints(fingerprints: Array<string>): void
   notices(): Array<string>
 }
 

@@ -13,6 +13,17 @@ onRetry?: Callback, caching?: boolean, cacheSeconds?: number, maxConcurrent?: nu
 export type Api = "chat" | "responses";
 
 /**
+ * What a person must approve.
+ */
+export type Approval = "input" | "result";
+
+export type BudgetSpec = { tokens?: number, requests?: number, usd?: number, 
+/**
+ * By model name, with `*` for any.
+ */
+prices: { [key in string]: Price }, };
+
+/**
  * One of the user's functions.
  */
 export type Callback = number;
@@ -36,7 +47,7 @@ remember: boolean, echo: Echo, };
 /**
  * The part of a [`Record`] that a plain handler step leaves at its defaults.
  */
-export type Details = { status: TaskStatus, attempts: number, cached: boolean, usage: Usage, prompt: string | null, handedTo: string | null, parsed: Parsed | null, error: Failure | null, };
+export type Details = { status: TaskStatus, attempts: number, cached: boolean, resumed: boolean, usage: Usage, prompt: string | null, handedTo: string | null, parsed: Parsed | null, error: Failure | null, };
 
 /**
  * Who reads an answer as it is written.
@@ -59,7 +70,7 @@ file: { [key in string]: string }, };
 /**
  * The stable name of a kind of failure. `docs/errors.md` explains each.
  */
-export type ErrorCode = "INVALID_OPTION" | "MISSING_API_KEY" | "AUTHENTICATION" | "MODEL_NOT_FOUND" | "NO_CREDIT" | "RATE_LIMITED" | "SERVER_ERROR" | "CONNECTION" | "TIMEOUT" | "BAD_REQUEST" | "BAD_RESPONSE" | "TRUNCATED" | "CONTENT_FILTERED" | "EMPTY_ANSWER" | "INVALID_OUTPUT" | "INPUT_BLOCKED" | "OUTPUT_BLOCKED" | "GUARDRAIL_FAILED" | "MAX_ROUNDS" | "HANDLER_FAILED" | "DEPENDENCY_FAILED" | "BAD_IMAGE" | "BAD_FILE" | "BAD_VARIABLE" | "STORE_FAILED" | "MCP_FAILED" | "MISSING_PACKAGE" | "BAD_CONDITION" | "MAX_STEPS" | "MEMORY_FAILED" | "KNOWLEDGE_FAILED" | "TOO_LARGE" | "INTERNAL";
+export type ErrorCode = "INVALID_OPTION" | "MISSING_API_KEY" | "AUTHENTICATION" | "MODEL_NOT_FOUND" | "NO_CREDIT" | "RATE_LIMITED" | "SERVER_ERROR" | "CONNECTION" | "TIMEOUT" | "BAD_REQUEST" | "BAD_RESPONSE" | "TRUNCATED" | "CONTENT_FILTERED" | "EMPTY_ANSWER" | "INVALID_OUTPUT" | "INPUT_BLOCKED" | "OUTPUT_BLOCKED" | "GUARDRAIL_FAILED" | "MAX_ROUNDS" | "HANDLER_FAILED" | "DEPENDENCY_FAILED" | "BAD_IMAGE" | "BAD_FILE" | "BAD_VARIABLE" | "STORE_FAILED" | "MCP_FAILED" | "MISSING_PACKAGE" | "BAD_CONDITION" | "MAX_STEPS" | "MEMORY_FAILED" | "KNOWLEDGE_FAILED" | "BUDGET_EXCEEDED" | "AWAITING_APPROVAL" | "REFUSED" | "RUN_LOCKED" | "TOO_LARGE" | "INTERNAL";
 
 export type Failure = { code: ErrorCode, message: string, 
 /**
@@ -79,7 +90,7 @@ export type Guardrails = { input: Array<Callback>, output: Array<Callback>, };
 /**
  * The part of a handler call that a plain step has no need of.
  */
-export type HandlerExtras = { previousIsPartner: boolean, 
+export type HandlerExtras = { previousIsPartner: boolean, edited: boolean, idempotencyKey: string | null, 
 /**
  * Why there is no prompt.
  */
@@ -123,7 +134,7 @@ export type ModelReply = { text: string, calls: { id: string, name: string, argu
  */
 export type ModelStep = { "text": string } | { "reply": ModelReply } | { "fault": ModelFault };
 
-export type Note = { "type": "call", callback: Callback, argument: unknown, } | { "type": "variables", paths: Array<string>, json: boolean, } | { "type": "openList", visit: number, variable: string, paths: Array<string>, } | { "type": "items", visit: number, from: number, items: number, bytes: number, } | { "type": "environment", names: Array<string>, } | { "type": "certificates" } | { "type": "accepted", call: number, visit: number, } | { "type": "starting", task: number, } | { "type": "text", text: string, } | { "type": "discardText" } | { "type": "warning", text: string, };
+export type Note = { "type": "call", callback: Callback, argument: unknown, } | { "type": "variables", paths: Array<string>, json: boolean, kept: number | null, } | { "type": "openList", visit: number, variable: string, paths: Array<string>, } | { "type": "items", visit: number, from: number, items: number, bytes: number, } | { "type": "environment", names: Array<string>, } | { "type": "certificates" } | { "type": "accepted", call: number, visit: number, } | { "type": "restore", place: Place, memo: string, } | { "type": "approval", id: string, place: Place, kind: string, tool: string | null, text: string, } | { "type": "starting", task: number, } | { "type": "text", text: string, } | { "type": "discardText" } | { "type": "warning", text: string, };
 
 export type OnError = "fail" | "continue" | "stop";
 
@@ -150,6 +161,11 @@ export type Parsed = "raw" | { "kept": number };
  */
 export type Place = { visit: number, task: number, item: number | null, };
 
+/**
+ * US dollars for a million tokens.
+ */
+export type Price = { input: number, output: number, };
+
 export type Process = "sequential" | "parallel" | "workflow" | "hierarchical";
 
 /**
@@ -165,15 +181,24 @@ addMemory?: Callback, failOnMemoryError?: boolean,
  */
 facts: Array<string>, searchKnowledge: Array<Callback>, };
 
+/**
+ * Where a run is stored, and what has been decided since it paused.
+ */
+export type Resume = { runId: string, path: string, decisions: { [key in string]: WireDecision }, };
+
 export type RunEnd = { status: RunStatus, 
 /**
  * The visits, as the report lists them.
  */
-order: Array<number>, usage: Usage, 
+order: Array<number>, usage: Usage, usd: number | null, 
 /**
- * The failure that makes `start()` reject.
+ * The failure or interruption that makes `start()` reject.
  */
-rejection: Place | null, };
+rejection: Place | null, 
+/**
+ * Results were made that could not be stored.
+ */
+unstored: Failure | null, };
 
 /**
  * What a run was started with.
@@ -186,12 +211,12 @@ request: string,
 /**
  * The variables that may be written with single braces.
  */
-keys: Array<string>, };
+keys: Array<string>, resume?: Resume, };
 
 /**
  * How a run ended.
  */
-export type RunStatus = "completed" | "stopped" | "failed" | "cancelled";
+export type RunStatus = "completed" | "stopped" | "failed" | "cancelled" | "paused" | "budget_exceeded";
 
 /**
  * A turn of text and images, as the host writes and reads them.
@@ -264,13 +289,13 @@ tasks: Array<TaskSpec>,
 /**
  * Indexes into `tasks`, as the user listed them.
  */
-listed: Array<number>, process?: Process, concurrency?: number, maxSteps?: number, llm?: Llm, hierarchy?: Hierarchy, };
+listed: Array<number>, process?: Process, concurrency?: number, maxSteps?: number, llm?: Llm, hierarchy?: Hierarchy, budget?: BudgetSpec, };
 
 export type ToolSpec = { name: string, description: string, parameters: unknown, 
 /**
  * `run` checks the arguments itself, with the user's own validator.
  */
-validates: boolean, 
+validates: boolean, approval: boolean, 
 /**
  * Takes the arguments as JSON text, and gives text.
  */
@@ -281,8 +306,10 @@ run: Callback, };
  */
 export type Usage = { inputTokens: number, outputTokens: number, totalTokens: number, requests: number, };
 
+export type WireDecision = "yes" | { "no": string } | { "edit": string };
+
 export type WorkSpec = { description: string, expectedOutput?: string, 
 /**
  * Its index among the plan's agents. A task with none has a handler.
  */
-agent?: number, images?: Array<string>, schema?: SchemaSpec, tools?: Array<ToolSpec>, guardrails?: Guardrails, recall?: Recall, looping?: LoopSpec, caching?: boolean, attempts?: number, retryDelayMs?: number, startHooks?: boolean, completeHooks?: boolean, };
+agent?: number, images?: Array<string>, schema?: SchemaSpec, tools?: Array<ToolSpec>, guardrails?: Guardrails, recall?: Recall, looping?: LoopSpec, approval?: Approval, caching?: boolean, attempts?: number, retryDelayMs?: number, startHooks?: boolean, completeHooks?: boolean, };

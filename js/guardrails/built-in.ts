@@ -16,14 +16,19 @@ export interface BuiltinGuardrails {
 }
 
 /** `fault` says what is wrong with a text, if anything is. */
-function blocking(name: string, fault: (content: string) => string | false | undefined): Guardrail {
-  return new Guardrail({
+function blocking(
+  name: string,
+  identity: unknown,
+  fault: (content: string) => string | false | undefined,
+): Guardrail {
+  const made = new Guardrail({
     name,
     check(content) {
       const message = fault(content);
       return message ? { status: 'failed', message } : { status: 'passed' };
     },
   });
+  return Object.assign(made, { identity });
 }
 
 /** A guardrail that was built on a mistake would let everything through. */
@@ -49,6 +54,7 @@ export const builtinGuardrails: BuiltinGuardrails = {
     expect('maxLength', most, amount);
     return blocking(
       'maxLength',
+      most,
       (content) => characters(content) > most && `it is longer than ${most} characters`,
     );
   },
@@ -56,19 +62,20 @@ export const builtinGuardrails: BuiltinGuardrails = {
     expect('minLength', least, amount);
     return blocking(
       'minLength',
+      least,
       (content) => characters(content) < least && `it is shorter than ${least} characters`,
     );
   },
   blockedWords(words) {
     const all = finders('blockedWords', words);
-    return blocking('blockedWords', (content) => {
+    return blocking('blockedWords', words, (content) => {
       const found = all.find(([, finder]) => finder.test(content));
       return found && `it holds the blocked word "${found[0]}"`;
     });
   },
   requiredWords(words) {
     const all = finders('requiredWords', words);
-    return blocking('requiredWords', (content) => {
+    return blocking('requiredWords', words, (content) => {
       const missing = all.find(([, finder]) => !finder.test(content));
       return missing && `it lacks the word "${missing[0]}"`;
     });
@@ -77,10 +84,14 @@ export const builtinGuardrails: BuiltinGuardrails = {
     expect('pattern', pattern, check('a regular expression', isRegExp));
     const reason = `it must ${mustMatch ? '' : 'not '}match ${pattern}`;
     // `search` ignores the position that a global pattern keeps between calls.
-    return blocking('pattern', (content) => content.search(pattern) >= 0 !== Boolean(mustMatch) && reason);
+    return blocking(
+      'pattern',
+      reason,
+      (content) => content.search(pattern) >= 0 !== Boolean(mustMatch) && reason,
+    );
   },
   validJson: () =>
-    blocking('validJson', (content) => {
+    blocking('validJson', null, (content) => {
       try {
         return void JSON.parse(content);
       } catch {

@@ -37,6 +37,8 @@ export class Guardrail {
   readonly name: string;
   readonly description: string | undefined;
   readonly onFail: 'block' | 'warn' | 'modify';
+  /** @internal Its code, or the values that it was made from. */
+  identity: unknown;
   readonly #check: GuardrailCheck;
 
   constructor(options: GuardrailOptions) {
@@ -45,6 +47,7 @@ export class Guardrail {
     this.name = options.name ?? 'guardrail';
     this.description = options.description;
     this.onFail = options.onFail ?? 'block';
+    this.identity = options.check;
     this.#check = options.check.bind(options);
   }
 

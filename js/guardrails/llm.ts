@@ -52,5 +52,6 @@ export class LLMGuardrail extends Guardrail {
         return { status: passed ? 'passed' : 'failed', message: reason };
       },
     });
+    this.identity = [instructions, check];
   }
 }

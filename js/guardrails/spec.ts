@@ -39,6 +39,13 @@ export function guardrailsSpec(
   return { input: side(input), output: side(output) };
 }
 
+/** What tells these guardrails from others, for a resumed run. */
+export function guardrailsOf(option: GuardrailsOption | undefined): unknown {
+  if (!option) return undefined;
+  const sides = isSet(option) ? [[], option] : [option.input ?? [], option.output ?? []];
+  return sides.map((set) => flatten(set).map(({ name, onFail, identity }) => [name, onFail, identity]));
+}
+
 function flatten(set: GuardrailSet): Guardrail[] {
   if (set instanceof Guardrail) return [set];
   if (set instanceof GuardrailManager) return set.list();

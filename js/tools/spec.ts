@@ -91,6 +91,7 @@ function toolSpec(
     description: tool.description ?? '',
     parameters,
     validates: Boolean(standard),
+    approval: Boolean(tool.needsApproval),
     run,
   };
 }

@@ -1,4 +1,4 @@
-import { callable, checkOptions, name, text, type Checks } from '../options';
+import { callable, checkOptions, flag, name, text, type Checks } from '../options';
 import { optionError } from '../errors';
 import { schemaCheck, type JsonSchema, type Schema, type StandardSchema } from '../schema';
 
@@ -47,6 +47,8 @@ export interface ToolOptions<Parameters extends Schema | undefined = Schema | un
   parameters?: Parameters;
   /** For `ToolRegistry.getByCategory()`. */
   category?: string;
+  /** Pause the run until a person approves each call. Needs a team's run with a `runId`. */
+  needsApproval?: boolean;
   /** Anything but a string goes to the model as JSON, and what it throws goes as an error. */
   execute(input: ToolArguments<Parameters>, context: ToolContext): unknown;
 }
@@ -71,6 +73,7 @@ const toolChecks: Checks<ToolOptions> = {
   description: text,
   parameters: schemaCheck,
   category: name,
+  needsApproval: flag,
   execute: callable,
 };
 

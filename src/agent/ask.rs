@@ -6,6 +6,7 @@ use bytes::Bytes;
 use serde_json::json;
 
 use super::cache::{self, Lookup};
+use super::replay::{self, CallingTurn};
 use super::request::{self, Attempt, Echo};
 use super::retry::Policy;
 use super::tools::{self, Action, Tool};
@@ -111,19 +112,31 @@ impl<'a> Dialogue<'a> {
     /// A failure repeats only the request that failed, so no tool runs twice. All turns share the attempts.
     async fn hold(&mut self, mut body: Bytes, tally: &mut Tally) -> Result<Exchange> {
         let (mut attempt, mut rounds) = (1, 0);
+        let mut checkpoint = tally.checkpoint;
         tally.attempts += 1;
         loop {
-            let Attempt { turn, echoed } = request::send(
-                &self.ask.member.agent,
-                self.scope,
-                self.connection,
-                body.clone(),
-                self.ask.echo,
-                tally,
-            )
-            .await;
+            let at = checkpoint.map(|checkpoint| checkpoint.with(["turn"]));
+            let stored = replay::find::<CallingTurn>(self.scope, at)?;
+            let is_new = stored.is_none();
+            let Attempt { turn, echoed } = match stored {
+                Some(turn) => Attempt { turn: Ok(turn.into_turn()), echoed: false },
+                None => {
+                    request::send(
+                        &self.ask.member.agent,
+                        self.scope,
+                        self.connection,
+                        body.clone(),
+                        self.ask.echo,
+                        tally,
+                    )
+                    .await
+                }
+            };
             let error = match turn {
                 Ok(Turn::Assistant { text, calls, raw }) if !calls.is_empty() => {
+                    let turn = || serde_json::to_string(&CallingTurn::new(&text, &calls, raw.as_deref()));
+                    replay::store(self.scope, at.filter(|_| is_new), turn)?;
+                    tally.checkpoint = at;
                     if let Some(target) = self.handoff_among(&calls) {
                         let turns = &self.ask.turns[..self.asked];
                         return Box::pin(chat::take_over(
@@ -139,7 +152,8 @@ impl<'a> Dialogue<'a> {
                     rounds += 1;
                     self.check_rounds(rounds)?;
                     let results = Box::pin(tools::run_all(self.scope, &self.tools, &calls, tally)).await?;
-                    self.ask.turns.extend([Turn::Assistant { text, calls, raw }, results]);
+                    checkpoint = at.map(|at| at.with(results.iter().map(|result| result.text.as_bytes())));
+                    self.ask.turns.extend([Turn::Assistant { text, calls, raw }, Turn::Tool { results }]);
                     body = self.encode()?;
                     continue;
                 }

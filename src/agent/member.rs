@@ -7,6 +7,7 @@ use serde::Deserialize;
 use super::definition::{Agent, AgentSpec};
 use super::tools::{self, Action, HandoffSpec, Tool, ToolSpec};
 use crate::error::{Error, Result};
+use crate::host::Host;
 use crate::model::{Llm, Model, Settings};
 
 const DEFAULT_ROUNDS: u32 = 25;
@@ -27,7 +28,7 @@ pub struct MemberSpec {
 
 pub struct Member {
     pub agent: Rc<Agent>,
-    pub(super) model: Rc<Model>,
+    pub model: Rc<Model>,
     pub(super) tools: Vec<Rc<Tool>>,
     /// The most turns that may call tools, and the option that says so.
     pub(super) rounds: (u32, &'static str),
@@ -72,6 +73,17 @@ impl Member {
             tools: self.tools.iter().map(tool).collect(),
             ..**self
         })
+    }
+
+    /// The models that may take part in its answers.
+    pub async fn models(&self, host: &dyn Host) -> Result<String> {
+        let mut names = self.model.connect(host).await?.lasting_name();
+        for tool in &self.tools {
+            if let Action::Delegate(other) | Action::Handoff { target: other, .. } = &tool.action {
+                names += &format!(" ({})", Box::pin(other.models(host)).await?);
+            }
+        }
+        Ok(names)
     }
 
     /// The same, able to give work to each of `members`.

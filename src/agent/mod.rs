@@ -1,11 +1,14 @@
 //! An agent: instructions, a model and tools, asked until the answer is acceptable.
 
+pub mod approval;
 mod ask;
+pub mod budget;
 mod cache;
 pub mod chat;
 mod definition;
 mod member;
 pub mod recall;
+mod replay;
 mod request;
 pub mod retry;
 pub mod tools;
@@ -13,15 +16,21 @@ pub mod tools;
 use std::cell::Cell;
 use std::rc::Rc;
 
+use self::approval::{Checkpoint, Decisions};
 pub use self::ask::Ask;
+use self::budget::Budget;
 pub use self::definition::{Agent, PREVIOUS_RESULT};
 pub use self::member::Member;
 pub use self::request::Echo;
 use crate::host::{Host, Usage};
+use crate::store::journal::Journal;
 
 /// What all the calls of one run share.
 pub struct Scope {
     pub host: Rc<dyn Host>,
+    pub budget: Option<Box<Budget>>,
+    pub journal: Option<Box<Journal>>,
+    pub decisions: Decisions,
     usage: Cell<Usage>,
 }
 
@@ -33,11 +42,13 @@ pub struct Tally {
     pub usage: Usage,
     /// The agent that took over, if one did.
     pub handed_to: Option<String>,
+    /// Where the turns and tool results on the way to it are stored.
+    pub checkpoint: Option<Checkpoint>,
 }
 
 impl Scope {
     pub fn new(host: Rc<dyn Host>) -> Self {
-        Self { host, usage: Cell::default() }
+        Self { host, budget: None, journal: None, decisions: Decisions::default(), usage: Cell::default() }
     }
 
     pub fn usage(&self) -> Usage {

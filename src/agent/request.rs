@@ -49,9 +49,18 @@ pub async fn send(
             Some(permits) => Some(background::wait(permits.acquire()).await.map_err(Error::internal)?),
             None => None,
         };
+        let reservation = match &scope.budget {
+            Some(budget) => {
+                Some(budget.reserve(connection.model_name(), body.len(), connection.max_tokens()).await?)
+            }
+            None => None,
+        };
         scope.spend(tally, Usage::ONE_REQUEST);
         let reply = connection.send(&*scope.host, body, (echo != Echo::Nobody).then_some(&on_text)).await?;
         scope.spend(tally, reply.usage);
+        if let Some(reservation) = reservation {
+            reservation.settle(reply.usage, reply.text.len());
+        }
         reply.into_turn()
     }
     .await;

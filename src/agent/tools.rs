@@ -1,14 +1,16 @@
 //! What a model may call: the user's functions, a team's members, and agents that can take over.
 
+use std::borrow::Cow;
 use std::rc::Rc;
 
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Member, Scope, Tally, chat};
+use super::approval::{self, Decision, Question};
+use super::{Member, Scope, Tally, chat, replay};
 use crate::error::{Code, Error, Result, excerpt};
 use crate::host::Callback;
-use crate::model::{ToolCall, ToolResult, Turn, WireTool};
+use crate::model::{ToolCall, ToolResult, WireTool};
 use crate::output::{json_faults, json_validator, wire_name};
 
 #[derive(Deserialize)]
@@ -20,6 +22,7 @@ pub struct ToolSpec {
     parameters: Value,
     /// `run` checks the arguments itself, with the user's own validator.
     validates: bool,
+    approval: bool,
     /// Takes the arguments as JSON text, and gives text.
     run: Callback,
 }
@@ -42,6 +45,7 @@ pub enum Action {
     Run {
         callback: Callback,
         validator: Option<jsonschema::Validator>,
+        approval: bool,
     },
     /// The member does a piece of work, and the model goes on with its answer.
     Delegate(Rc<Member>),
@@ -54,7 +58,7 @@ pub enum Action {
 
 pub fn compile(specs: Vec<ToolSpec>, handoffs: impl Iterator<Item = Tool>) -> Result<Vec<Rc<Tool>>> {
     let mut tools: Vec<Rc<Tool>> = Vec::new();
-    for ToolSpec { name, description, mut parameters, validates, run } in specs {
+    for ToolSpec { name, description, mut parameters, validates, approval, run } in specs {
         let refuse = |why: &str| Error::option(format!("tools: \"{name}\" {why}"));
         let wire_name = wire_name(&name);
         if tools.iter().any(|tool| tool.wire.name == wire_name) {
@@ -67,7 +71,7 @@ pub fn compile(specs: Vec<ToolSpec>, handoffs: impl Iterator<Item = Tool>) -> Re
             _ => return Err(refuse("must take an object of parameters.")),
         }
         let wire = WireTool { name: wire_name, description, parameters };
-        tools.push(Rc::new(Tool { wire, action: Action::Run { callback: run, validator } }));
+        tools.push(Rc::new(Tool { wire, action: Action::Run { callback: run, validator, approval } }));
     }
     handoffs.for_each(|handoff| add_apart(&mut tools, handoff));
     Ok(tools)
@@ -103,6 +107,10 @@ impl Tool {
         Self { wire, action: Action::Delegate(member) }
     }
 
+    fn needs_approval(&self) -> bool {
+        matches!(self.action, Action::Run { approval: true, .. })
+    }
+
     /// Whether the model is told of it, for this prompt.
     pub async fn is_offered(&self, scope: &Scope, prompt: &str) -> Result<bool> {
         let Action::Handoff { condition: Some(condition), .. } = self.action else { return Ok(true) };
@@ -116,10 +124,18 @@ fn introduce(action: &str, member: &Member) -> String {
 }
 
 /// Runs one turn's calls together. What a tool throws goes back to the model; a member's failure is ours.
-pub async fn run_all(scope: &Scope, tools: &[&Tool], calls: &[ToolCall], tally: &mut Tally) -> Result<Turn> {
-    let outcomes = futures::future::join_all(calls.iter().map(async |call| {
-        let mut own = Tally::default();
-        (run(scope, tools, call, &mut own).await, own.usage)
+pub async fn run_all(
+    scope: &Scope,
+    tools: &[&Tool],
+    calls: &[ToolCall],
+    tally: &mut Tally,
+) -> Result<Vec<ToolResult>> {
+    let checkpoint = tally.checkpoint;
+    let outcomes = futures::future::join_all(calls.iter().enumerate().map(async |(place, call)| {
+        let checkpoint =
+            checkpoint.map(|checkpoint| checkpoint.with([&place.to_string(), &call.name, &call.arguments]));
+        let mut own = Tally { checkpoint, ..Tally::default() };
+        (run_once(scope, tools, call, &mut own).await, own.usage)
     }))
     .await;
     tally.usage = outcomes.iter().fold(tally.usage, |sum, (_, usage)| sum + *usage);
@@ -130,7 +146,37 @@ pub async fn run_all(scope: &Scope, tools: &[&Tool], calls: &[ToolCall], tally: 
         let text = outcome.unwrap_or_else(|why| format!("Error: {why}").into());
         results.push(ToolResult { id: call.id.clone(), name: call.name.clone(), text, failed });
     }
-    Ok(Turn::Tool { results })
+    Ok(results)
+}
+
+async fn run_once(
+    scope: &Scope,
+    tools: &[&Tool],
+    call: &ToolCall,
+    tally: &mut Tally,
+) -> Result<Result<Rc<str>, String>> {
+    let at = tally.checkpoint;
+    if let Some(stored) = replay::find(scope, at)? {
+        return Ok(stored);
+    }
+    let mut call = Cow::Borrowed(call);
+    if tools.iter().any(|tool| tool.wire.name == call.name && tool.needs_approval()) {
+        match approval::decide(
+            scope,
+            at,
+            Question { kind: "tool", tool: Some(&call.name), text: &call.arguments },
+        )? {
+            Decision::Yes => {}
+            Decision::No(reason) => return Ok(Err(approval::refusal(&reason))),
+            Decision::Edit(arguments) => call.to_mut().arguments = arguments,
+        }
+    }
+    let mut outcome = run(scope, tools, &call, tally).await?;
+    if let (Cow::Owned(edited), Ok(text)) = (&call, &mut outcome) {
+        *text = format!("A person changed the arguments to {}. The result:\n{text}", edited.arguments).into();
+    }
+    replay::store(scope, at, || serde_json::to_string(&outcome))?;
+    Ok(outcome)
 }
 
 /// The inner error is for the model to read.
@@ -155,7 +201,7 @@ async fn run(
     };
     let unfit = |faults: &str| Ok(Err(format!("the arguments do not fit the parameters: {faults}")));
     match &tool.action {
-        Action::Run { callback, validator } => {
+        Action::Run { callback, validator, .. } => {
             let faults =
                 validator.as_ref().map(|validator| json_faults(validator, &arguments)).unwrap_or_default();
             if !faults.is_empty() {

@@ -102,12 +102,12 @@ impl Engine {
 
     /// The caller must `advance` the run afterwards.
     #[napi]
-    pub fn answer(&self, id: u32, call: u32, reply: Reply, text: String) {
+    pub fn answer(&self, id: u32, call: u32, reply: Reply, text: String, memo: Option<String>) {
         if let Some(run) = self.runs.borrow().get(&id) {
             run.signal.unpark();
             let failed = matches!(reply, Reply::Failure | Reply::FailureAndStop);
             let stop = matches!(reply, Reply::ResultAndStop | Reply::FailureAndStop);
-            run.mailbox.answer(Answer { call, text, failed, stop });
+            run.mailbox.answer(Answer { call, text, failed, stop, memo });
         }
     }
 

@@ -53,6 +53,16 @@ impl PlanHandle {
         Ok(Self { plan: Rc::new(Plan::new(from_json(&spec)?, agents)?) })
     }
 
+    /// For each task, a digest of what only JavaScript can see of it. Needed before a run with a journal.
+    #[napi]
+    pub fn set_fingerprints(&self, fingerprints: Vec<String>) {
+        self.plan
+            .tasks
+            .iter()
+            .zip(fingerprints)
+            .for_each(|(task, fingerprint)| *task.fingerprint.borrow_mut() = fingerprint);
+    }
+
     #[napi]
     pub fn notices(&self) -> Vec<String> {
         self.plan.notices.clone()

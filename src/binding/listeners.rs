@@ -21,6 +21,8 @@ type FinishedArguments = FnArgs<(u32, u32, u32, i32, Shared, f64, Option<String>
 #[cfg_attr(test, derive(ts_rs::TS), ts(export, export_to = "wire.ts"))]
 struct HandlerExtras<'a> {
     previous_is_partner: bool,
+    edited: bool,
+    idempotency_key: Option<String>,
     /// Why there is no prompt.
     no_input: Option<&'a Error>,
     #[cfg_attr(test, ts(type = "unknown"))]
@@ -57,17 +59,17 @@ impl Listeners {
         // Without a scope of their own, the strings of a long chain would all live until it pauses.
         env.run_in_scope(|| match message {
             Message::Handler(handler) => {
-                let HandlerCall { place, previous, previous_is_partner, input, row } = *handler;
+                let HandlerCall { place, previous, previous_is_partner, input, row, idempotency_key, edited } = *handler;
                 let no_input = input.as_ref().err();
                 let row = row.map(RawValue::from_string).transpose().map_err(Error::internal)?;
-                let extras = (previous_is_partner || no_input.is_some() || row.is_some())
-                    .then(|| to_json(&HandlerExtras { previous_is_partner, no_input, row }))
+                let extras = (previous_is_partner || no_input.is_some() || row.is_some() || idempotency_key.is_some())
+                    .then(|| to_json(&HandlerExtras { previous_is_partner, no_input, row, idempotency_key, edited }))
                     .transpose()?;
                 let (visit, task, item) = numbers(place);
                 let arguments =
                     (call, visit, task, item, or_minus_one(previous), input.unwrap_or_default(), extras);
                 if let Some(text) = self.handler.borrow_back(env)?.call(arguments.into())? {
-                    mailbox.answer(Answer { call, text, failed: false, stop: false });
+                    mailbox.answer(Answer { call, text, failed: false, stop: false, memo: None });
                 }
                 Ok(())
             }

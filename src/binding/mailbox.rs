@@ -51,8 +51,13 @@ impl Host for Mailbox {
         let (sender, receiver) = oneshot::channel();
         self.awaited.borrow_mut().insert(call, sender);
         self.outgoing.borrow_mut().push_back((call, message));
-        let unanswered =
-            move |_| Answer { call, text: "The run has ended.".into(), failed: true, stop: false };
+        let unanswered = move |_| Answer {
+            call,
+            text: "The run has ended.".into(),
+            failed: true,
+            stop: false,
+            memo: None,
+        };
         receiver.map(move |answer| answer.unwrap_or_else(unanswered)).boxed_local()
     }
 

@@ -114,6 +114,21 @@ impl Model {
 }
 
 impl Connection<'_> {
+    pub fn model_name(&self) -> &str {
+        if let Self::Http(endpoint, _) = self { &endpoint.model } else { "your own llm" }
+    }
+
+    pub fn max_tokens(&self) -> Option<u64> {
+        let (Self::Http(_, settings) | Self::Own(_, settings)) = self;
+        settings.max_tokens
+    }
+
+    /// Which model this is, in words that hold from one process to the next.
+    pub fn lasting_name(&self) -> String {
+        let Self::Http(endpoint, _) = self else { return String::new() };
+        format!("{} {}", endpoint.model, endpoint.url.origin().ascii_serialization())
+    }
+
     /// With the body, this tells one request from every other.
     pub fn identity(&self) -> String {
         match self {

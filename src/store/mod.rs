@@ -5,6 +5,7 @@ pub mod database;
 mod embedder;
 mod file;
 mod index;
+pub mod journal;
 mod queue;
 mod search;
 pub mod sessions;

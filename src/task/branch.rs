@@ -2,10 +2,11 @@
 
 use serde_json::Value;
 
+use super::Run;
 use super::variables::Variables;
 use crate::condition::Condition;
 use crate::error::Result;
-use crate::host::Host;
+use crate::host::Parsed;
 use crate::output::Choices;
 
 pub enum Branch {
@@ -16,9 +17,11 @@ pub enum Branch {
 }
 
 /// The route that `condition` picks after a task that gave `output`.
-pub async fn judge(host: &dyn Host, condition: &Condition, output: &str) -> Result<usize> {
-    let variables = Variables::fetch_as_json(host, condition.variables()).await?;
-    let fields: Value = serde_json::from_str(output).unwrap_or_default();
+pub async fn judge(run: &Run, condition: &Condition, output: &str, parsed: Option<Parsed>) -> Result<usize> {
+    // The user's validator may have added to the answer or changed it, and its value is with the host.
+    let kept = if let Some(Parsed::Kept(call)) = parsed { Some(call) } else { None };
+    let variables = Variables::fetch_as_json(run.host(), condition.variables(), kept).await?;
+    let fields: Value = serde_json::from_str(output).ok().filter(|_| kept.is_none()).unwrap_or_default();
     // The answer is fresher than any variable of the same name.
     let lookup = |path: &str| {
         let field = fields.get(path).or_else(|| fields.pointer(&format!("/{}", path.replace('.', "/"))));
@@ -26,6 +29,7 @@ pub async fn judge(host: &dyn Host, condition: &Condition, output: &str) -> Resu
             .then(|| output.trim().into())
             .or_else(|| field.cloned())
             .or_else(|| serde_json::from_str(variables.get(path)?).ok())
+            .or_else(|| (path == "input").then(|| run.input.request.as_str().into()))
     };
     Ok(usize::from(!condition.holds(&lookup)?))
 }

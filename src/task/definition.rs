@@ -1,5 +1,6 @@
 //! What a task is to do, checked and compiled once.
 
+use std::cell::RefCell;
 use std::rc::Rc;
 
 use serde::Deserialize;
@@ -31,11 +32,21 @@ pub struct WorkSpec {
     guardrails: Option<Box<Guardrails>>,
     recall: Option<Box<Recall>>,
     looping: Option<Box<LoopSpec>>,
+    approval: Option<Approval>,
     caching: Option<bool>,
     attempts: Option<u32>,
     retry_delay_ms: Option<f64>,
     start_hooks: Option<bool>,
     complete_hooks: Option<bool>,
+}
+
+/// What a person must approve.
+#[derive(Clone, Copy, Deserialize, PartialEq)]
+#[serde(rename_all = "camelCase")]
+#[cfg_attr(test, derive(ts_rs::TS), ts(export, export_to = "wire.ts"))]
+pub enum Approval {
+    Input,
+    Result,
 }
 
 pub struct Task {
@@ -53,6 +64,9 @@ pub struct Task {
     pub branch: Option<Box<Branch>>,
     pub recall: Option<Box<Recall>>,
     pub looping: Option<Box<Loop>>,
+    pub approval: Option<Approval>,
+    /// A digest of its code and settings, from the host.
+    pub fingerprint: RefCell<String>,
     pub caching: bool,
     pub retry: Policy,
     pub start_hooks: bool,
@@ -95,6 +109,8 @@ impl Task {
             branch: branch.map(Box::new),
             recall: spec.recall,
             looping,
+            approval: spec.approval,
+            fingerprint: RefCell::default(),
             description: Template::parse(spec.description),
             expected_output: (spec.expected_output)
                 .filter(|text| !text.trim().is_empty() && text != DEFAULT_EXPECTED_OUTPUT)

@@ -7,9 +7,11 @@ mod context;
 mod definition;
 mod item;
 mod prompt;
+mod resume;
+mod run;
 mod variables;
+mod work;
 
-use std::cell::Cell;
 use std::rc::Rc;
 use std::time::Instant;
 
@@ -17,42 +19,20 @@ use serde_json::json;
 
 pub use self::branch::Branch;
 pub use self::context::{Context, Earlier, ItemOutputs, Output, SourceId};
-pub use self::definition::{Task, WorkSpec};
+pub use self::definition::{Approval, Task, WorkSpec};
 pub use self::item::{Item, ItemValue, Loop, Source};
 use self::prompt::Prompter;
-pub use self::prompt::{RunInput, is_built_in};
+pub use self::prompt::is_built_in;
+use self::resume::Effects;
+pub use self::run::{Run, RunInput};
 pub use self::variables::Variables;
+use crate::agent::Tally;
 use crate::agent::recall::Recalled;
-use crate::agent::{Ask, Echo, Member, Scope, Tally};
-use crate::error::{Code, Error, Result};
-use crate::host::{Details, HandlerCall, Host, Message, Note, Place, Record, TaskStatus};
+use crate::error::Result;
+use crate::host::{Details, Message, Note, Parsed, Place, Record, TaskStatus};
 use crate::image;
-use crate::model::Turn;
-use crate::output::{Accepted, Origin};
-
-/// What all the tasks of one run share.
-pub struct Run {
-    pub scope: Scope,
-    pub input: RunInput,
-    /// Nothing new may start.
-    pub stopped: Cell<bool>,
-}
-
-impl Run {
-    pub fn host(&self) -> &dyn Host {
-        &*self.scope.host
-    }
-
-    /// Reports a visit or an item that has no result of its own.
-    pub fn report(&self, place: Place, details: Details) {
-        self.host().tell(Message::Finished(Box::new(Record {
-            place,
-            raw: Rc::default(),
-            duration_ms: 0.0,
-            details,
-        })));
-    }
-}
+use crate::output::Accepted;
+use crate::store::journal::Key;
 
 /// One piece of work: a visit to a task, or one item of a loop.
 pub struct Unit<'a> {
@@ -70,6 +50,26 @@ pub struct Trace {
     started: Instant,
     pub tally: Tally,
     prompt: Option<Rc<str>>,
+    ran_start_hooks: bool,
+    key: Option<Key>,
+    /// The result is from an earlier call of the same run.
+    resumed: bool,
+    effects: Effects,
+}
+
+/// What a unit is given besides its task and the earlier results.
+#[derive(Default)]
+struct Inputs {
+    recalled: Recalled,
+    images: Vec<Rc<str>>,
+    /// A person's text, in place of the prompt.
+    edit: Option<String>,
+}
+
+impl Inputs {
+    fn prompt(&self, prompter: &Prompter) -> Result<String> {
+        self.edit.clone().map_or_else(|| prompter.prompt(&self.recalled), Ok)
+    }
 }
 
 impl Unit<'_> {
@@ -78,8 +78,9 @@ impl Unit<'_> {
         let outcome = async {
             let variables = self.variables().await?;
             let mut accepted = self.produce(&variables, &mut trace).await?;
-            if let Some(Branch::When(_)) = self.task.branch.as_deref() {
-                accepted.route = Box::pin(self.route_after(&Output::Text(accepted.raw.clone()))).await?;
+            if matches!(self.task.branch.as_deref(), Some(Branch::When(_))) && !self.run.stopped.get() {
+                accepted.route =
+                    Box::pin(self.route_after(&Output::Text(accepted.raw.clone()), accepted.parsed)).await?;
             }
             Ok(accepted)
         }
@@ -89,10 +90,27 @@ impl Unit<'_> {
     }
 
     pub async fn begin(&self) -> Trace {
-        if self.task.start_hooks {
-            self.run.host().query(Note::Starting { task: self.task.index }).await;
+        let mut trace = Trace {
+            started: Instant::now(),
+            tally: Tally::default(),
+            prompt: None,
+            ran_start_hooks: false,
+            key: None,
+            resumed: false,
+            effects: Effects::default(),
+        };
+        // With a journal, it is not yet known whether there is anything to start.
+        if self.run.scope.journal.is_none() {
+            self.run_start_hooks(&mut trace).await;
         }
-        Trace { started: Instant::now(), tally: Tally::default(), prompt: None }
+        trace
+    }
+
+    async fn run_start_hooks(&self, trace: &mut Trace) {
+        if self.task.start_hooks && !std::mem::replace(&mut trace.ran_start_hooks, true) {
+            self.run.host().query(Note::Starting { task: self.task.index }).await;
+            trace.started = Instant::now();
+        }
     }
 
     pub async fn variables(&self) -> Result<Variables> {
@@ -102,15 +120,15 @@ impl Unit<'_> {
     pub async fn produce(&self, variables: &Variables, trace: &mut Trace) -> Result<Accepted> {
         let prompter = Prompter::new(self, variables);
         // The rarer steps are boxed, so that a plain handler step does not carry their state.
-        let recalled = match self.task.recall {
-            Some(_) => Box::pin(self.recall(&prompter)).await?,
-            None => Recalled::default(),
+        let inputs = match self.task.recall.is_some() || !self.task.images.is_empty() {
+            true => Box::pin(self.gather(&prompter)).await?,
+            false => Inputs::default(),
         };
-        let accepted = match &self.task.member {
-            None => self.run_handler(&prompter, &recalled, &mut trace.tally).await?,
-            Some(member) => Box::pin(self.ask_model(member, &prompter, &recalled, trace)).await?,
+        let accepted = match &self.run.scope.journal {
+            Some(journal) => Box::pin(self.work_once(journal, &prompter, inputs, trace)).await?,
+            None => self.work(&prompter, &inputs, trace).await?,
         };
-        if let Some(recall) = self.task.recall.as_ref().filter(|_| !trace.tally.cached) {
+        if let Some(recall) = self.task.recall.as_ref().filter(|_| !trace.tally.cached && !trace.resumed) {
             let metadata = json!({ "task": self.task.name });
             Box::pin(recall.remember(self.run.host(), &accepted.raw, "assistant", metadata)).await?;
         }
@@ -118,21 +136,24 @@ impl Unit<'_> {
     }
 
     /// The route that the task's `when` picks, or its only one.
-    pub async fn route_after(&self, output: &Output) -> Result<usize> {
+    pub async fn route_after(&self, output: &Output, parsed: Option<Parsed>) -> Result<usize> {
         match self.task.branch.as_deref() {
-            Some(Branch::When(condition)) => branch::judge(self.run.host(), condition, output.text()).await,
+            Some(Branch::When(condition)) => branch::judge(self.run, condition, output.text(), parsed).await,
             _ => Ok(0),
         }
     }
 
-    pub async fn complete(&self, outcome: &Result<Accepted>, Trace { started, tally, prompt }: Trace) {
+    pub async fn complete(
+        &self,
+        outcome: &Result<Accepted>,
+        Trace { started, tally, prompt, resumed, .. }: Trace,
+    ) {
         let accepted = outcome.as_ref().ok();
         let details = Details {
-            status: if accepted.is_some() {
-                TaskStatus::with_result(self.degraded)
-            } else {
-                TaskStatus::Failed
-            },
+            status: outcome
+                .as_ref()
+                .map_or_else(TaskStatus::without_result, |_| TaskStatus::with_result(self.degraded)),
+            resumed,
             attempts: tally.attempts,
             cached: tally.cached,
             usage: tally.usage,
@@ -148,7 +169,7 @@ impl Unit<'_> {
             details,
         }));
         // The host runs the completion hooks before it answers.
-        if self.task.complete_hooks && accepted.is_some() {
+        if self.task.complete_hooks && accepted.is_some() && !resumed {
             self.run.host().ask(finished).await;
         } else {
             self.run.host().tell(finished);
@@ -159,89 +180,20 @@ impl Unit<'_> {
         Place { visit: self.visit, task: self.task.index, item: self.item.as_ref().map(|item| item.index) }
     }
 
-    async fn recall(&self, prompter: &Prompter<'_>) -> Result<Recalled> {
-        let Some(recall) = &self.task.recall else { return Ok(Recalled::default()) };
-        let mut recalled = recall.look_up(self.run.host(), &prompter.query()?).await?;
-        recalled
-            .memory
-            .retain(|memory| self.context.earlier.iter().all(|shown| shown.output.text() != memory));
-        Ok(recalled)
-    }
-
-    async fn run_handler(
-        &self,
-        prompter: &Prompter<'_>,
-        recalled: &Recalled,
-        tally: &mut Tally,
-    ) -> Result<Accepted> {
-        loop {
-            tally.attempts += 1;
-            let mut input = prompter.prompt(recalled);
-            if !self.task.guardrails.input.is_empty() {
-                input = Ok(Box::pin(self.task.guardrails.screen_input(self.run.host(), input?)).await?);
-            }
-            let call = HandlerCall {
-                place: self.place(),
-                previous: self.context.previous,
-                previous_is_partner: self.context.previous_is_partner,
-                input,
-                row: match &self.item {
-                    Some(Item { value: ItemValue::Row(row), .. }) => Some(row.json()),
-                    _ => None,
-                },
-            };
-            let answer = self.run.host().ask(Message::Handler(Box::new(call))).await;
-            let (call, stop) = (answer.call, answer.stop);
-            self.run.stopped.set(self.run.stopped.get() || stop);
-            let last_attempt = self.run.stopped.get() || tally.attempts >= self.task.retry.attempts;
-            let outcome = match answer.into_text(Code::HandlerFailed) {
-                Ok(text) => {
-                    self.task
-                        .expects()
-                        .accept(self.run.host(), &text, Origin::HandlerOrCache, last_attempt)
-                        .await
-                }
-                Err(error) => Err(error),
-            };
-            match outcome {
-                Err(error) if !last_attempt => Box::pin(self.task.retry.pause(tally.attempts, error)).await?,
-                Ok(accepted) if self.task.expects().checks_anything() => {
-                    self.run.host().notify(Note::Accepted { call, visit: self.visit });
-                    return Ok(accepted);
-                }
-                outcome => return outcome,
+    async fn gather(&self, prompter: &Prompter<'_>) -> Result<Inputs> {
+        let mut inputs = Inputs::default();
+        if let Some(recall) = &self.task.recall {
+            inputs.recalled = recall.look_up(self.run.host(), &prompter.query()?).await?;
+            let is_shown =
+                |memory: &String| self.context.earlier.iter().any(|shown| shown.output.text() == memory);
+            inputs.recalled.memory.retain(|memory| !is_shown(memory));
+        }
+        if let Some(member) = &self.task.member {
+            member.agent.check_image_count(self.task.images.len())?;
+            for source in &self.task.images {
+                inputs.images.push(image::to_url(prompter.fill(source)).await?.into());
             }
         }
-    }
-
-    async fn ask_model(
-        &self,
-        member: &Member,
-        prompter: &Prompter<'_>,
-        recalled: &Recalled,
-        trace: &mut Trace,
-    ) -> Result<Accepted> {
-        let text: Rc<str> =
-            self.task.guardrails.screen_input(self.run.host(), prompter.prompt(recalled)?).await?.into();
-        if text.trim().is_empty() {
-            return Err(Error::new(Code::BadVariable, "The prompt is empty once its slots are filled."));
-        }
-        trace.prompt = Some(text.clone());
-        member.agent.check_image_count(self.task.images.len())?;
-        let mut images = Vec::new();
-        for source in &self.task.images {
-            images.push(image::to_url(prompter.fill(source)).await?.into());
-        }
-        let ask = Ask {
-            member,
-            tools: &self.task.tools,
-            system: member.agent.system_message(self.context.previous_text()),
-            turns: vec![Turn::User { text, images }],
-            expects: self.task.expects(),
-            retry: self.task.retry,
-            caching: self.task.caching,
-            echo: Echo::Nobody,
-        };
-        Ok(ask.answer(&self.run.scope, &mut trace.tally).await?.answer)
+        Ok(inputs)
     }
 }

@@ -2,9 +2,6 @@
 
 use std::borrow::Cow;
 use std::cell::Cell;
-use std::collections::HashSet;
-
-use serde::Deserialize;
 
 use super::variables::Variables;
 use super::{ItemValue, Task, Unit};
@@ -18,29 +15,6 @@ const LARGEST_PROMPT: usize = 16 << 20;
 
 const REQUEST_SLOT: &str = "input";
 const PREVIOUS_SLOTS: [&str; 3] = [PREVIOUS_RESULT, "previous", "previous_output"];
-
-/// What a run was started with.
-#[derive(Default, Deserialize)]
-#[serde(default)]
-#[cfg_attr(test, derive(ts_rs::TS), ts(export, export_to = "wire.ts"))]
-pub struct RunInput {
-    /// Shown to every task.
-    pub request: String,
-    /// The variables that may be written with single braces.
-    pub keys: HashSet<String>,
-}
-
-impl RunInput {
-    /// The variables that these templates may refer to.
-    pub fn paths_in<'a>(&self, templates: impl Iterator<Item = &'a Template>) -> Vec<String> {
-        let slots = templates.flat_map(Template::slots);
-        slots.filter(|slot| self.may_name_variable(*slot)).map(|slot| slot.name.to_owned()).collect()
-    }
-
-    fn may_name_variable(&self, slot: Slot) -> bool {
-        slot.doubled || self.keys.contains(slot.name)
-    }
-}
 
 /// Whether the engine itself can fill `{{name}}`.
 pub fn is_built_in(name: &str) -> bool {

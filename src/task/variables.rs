@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::error::{Code, Result};
-use crate::host::{Host, Note};
+use crate::host::{CallId, Host, Note};
 
 /// Values by path.
 #[derive(Default)]
@@ -12,18 +12,18 @@ pub struct Variables(BTreeMap<String, String>);
 impl Variables {
     /// Each as the text that goes into a prompt.
     pub async fn fetch(host: &dyn Host, paths: Vec<String>) -> Result<Self> {
-        Self::ask(host, paths, false).await
+        Self::ask(host, paths, false, None).await
     }
 
-    pub async fn fetch_as_json(host: &dyn Host, paths: Vec<String>) -> Result<Self> {
-        Self::ask(host, paths, true).await
+    pub async fn fetch_as_json(host: &dyn Host, paths: Vec<String>, kept: Option<CallId>) -> Result<Self> {
+        Self::ask(host, paths, true, kept).await
     }
 
-    async fn ask(host: &dyn Host, paths: Vec<String>, json: bool) -> Result<Self> {
+    async fn ask(host: &dyn Host, paths: Vec<String>, json: bool, kept: Option<CallId>) -> Result<Self> {
         if paths.is_empty() {
             return Ok(Self::default());
         }
-        host.query(Note::Variables { paths, json }).await.into_json(Code::BadVariable).map(Self)
+        host.query(Note::Variables { paths, json, kept }).await.into_json(Code::BadVariable).map(Self)
     }
 
     pub fn get(&self, path: &str) -> Option<&str> {

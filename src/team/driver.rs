@@ -13,12 +13,15 @@ use super::plan::Plan;
 use super::pool::{Event, Pool};
 use super::scheduler::{Flow, Released, Scheduler, Verdict};
 use crate::agent::Scope;
-use crate::error::{Code, Error};
+use crate::agent::approval::Decisions;
+use crate::agent::budget::Budget;
+use crate::error::{Code, Error, Result};
 use crate::host::{Details, Place, TaskStatus, Usage};
+use crate::store::journal::Journal;
 use crate::task::{Context, Earlier, Output, Run, RunInput, Unit};
 
 /// How a run ended.
-#[derive(Serialize)]
+#[derive(Clone, Copy, Serialize)]
 #[serde(rename_all = "snake_case")]
 #[cfg_attr(test, derive(ts_rs::TS), ts(export, export_to = "wire.ts"))]
 pub enum RunStatus {
@@ -26,6 +29,8 @@ pub enum RunStatus {
     Stopped,
     Failed,
     Cancelled,
+    Paused,
+    BudgetExceeded,
 }
 
 #[derive(Serialize)]
@@ -35,11 +40,24 @@ pub struct RunEnd {
     /// The visits, as the report lists them.
     order: Vec<usize>,
     usage: Usage,
-    /// The failure that makes `start()` reject.
+    usd: Option<f64>,
+    /// The failure or interruption that makes `start()` reject.
     rejection: Option<Place>,
+    /// Results were made that could not be stored.
+    unstored: Option<Error>,
 }
 
-pub async fn run(plan: Rc<Plan>, scope: Scope, input: RunInput) -> RunEnd {
+/// Fails only if the run cannot begin.
+pub async fn run(plan: Rc<Plan>, mut scope: Scope, mut input: RunInput) -> Result<RunEnd> {
+    scope.budget = plan.budget.clone().map(|spec| Box::new(Budget::new(spec)));
+    if let Some(resume) = input.resume.take() {
+        let journal = Box::new(Journal::open(resume.path.into(), resume.run_id).await?);
+        scope.decisions = match Decisions::store(&journal, resume.decisions) {
+            Ok(decisions) => decisions,
+            Err(error) => return journal.close("paused".into()).await.and(Err(error)),
+        };
+        scope.journal = Some(journal);
+    }
     let run = Run { scope, input, stopped: Cell::new(false) };
     let mut driver = Driver {
         plan: &plan,
@@ -47,9 +65,17 @@ pub async fn run(plan: Rc<Plan>, scope: Scope, input: RunInput) -> RunEnd {
         scheduler: Scheduler::new(&plan.nodes, &plan.flow),
         outputs: Vec::with_capacity(plan.tasks.len()),
         failures: Failures::new(&plan, run.host()),
+        interruption: None,
     };
     let cancelled = run.host().unless_cancelled(driver.drive()).await.is_none();
-    driver.conclude(cancelled)
+    let mut end = driver.conclude(cancelled);
+    if let Some(journal) = &run.scope.journal {
+        let status = serde_json::json!(end.status).as_str().unwrap_or_default().to_owned();
+        if let Err(error) = journal.close(status).await {
+            end = RunEnd { status: RunStatus::Failed, unstored: Some(error), ..end };
+        }
+    }
+    Ok(end)
 }
 
 struct Driver<'a> {
@@ -59,6 +85,8 @@ struct Driver<'a> {
     /// By visit.
     outputs: Vec<Option<Output>>,
     failures: Failures<'a>,
+    /// Why the run cannot finish in this call, and where that was found.
+    interruption: Option<(RunStatus, Place)>,
 }
 
 impl<'a> Driver<'a> {
@@ -137,6 +165,9 @@ impl<'a> Driver<'a> {
     }
 
     fn end(&mut self, visit: usize, Outcome { status, output, route, trouble }: Outcome) {
+        if let Some(trouble) = trouble.as_ref().filter(|trouble| trouble.error.code.is_interruption()) {
+            return self.interrupt(visit, trouble.error.code);
+        }
         self.scheduler.end(visit, status, route, output.is_some() && trouble.is_some());
         self.outputs[visit] = output;
         if let Some(trouble) = trouble {
@@ -144,6 +175,16 @@ impl<'a> Driver<'a> {
             self.failures.add(visit, task, trouble);
             self.stop_if_asked(task);
         }
+    }
+
+    /// The visit never ends, so nothing that waits for it starts.
+    fn interrupt(&mut self, visit: usize, code: Code) {
+        let place = Place { visit, task: self.scheduler.task_of(visit), item: None };
+        if code == Code::BudgetExceeded {
+            self.run.stopped.set(true);
+            self.interruption = Some((RunStatus::BudgetExceeded, place));
+        }
+        self.interruption.get_or_insert((RunStatus::Paused, place));
     }
 
     fn stop_if_asked(&self, failed_task: usize) {
@@ -167,6 +208,8 @@ impl<'a> Driver<'a> {
         let verdict = self.failures.conclude(&self.scheduler, &order);
         let status = if cancelled {
             RunStatus::Cancelled
+        } else if let Some((status, _)) = self.interruption {
+            status
         } else if verdict.failed {
             RunStatus::Failed
         } else if self.run.stopped.get() {
@@ -174,7 +217,14 @@ impl<'a> Driver<'a> {
         } else {
             RunStatus::Completed
         };
-        RunEnd { status, order, usage: self.run.scope.usage(), rejection: verdict.rejection }
+        RunEnd {
+            status,
+            order,
+            usage: self.run.scope.usage(),
+            usd: self.run.scope.budget.as_ref().and_then(|budget| budget.spent_usd()),
+            rejection: self.interruption.map(|(_, place)| place).or(verdict.rejection),
+            unstored: None,
+        }
     }
 }
 

@@ -16,7 +16,7 @@ pub struct Outcome {
 impl Outcome {
     pub fn failed(error: Error) -> Self {
         Self {
-            status: TaskStatus::Failed,
+            status: TaskStatus::without_result(&error),
             output: None,
             route: 0,
             trouble: Some(Trouble { error, item: None }),

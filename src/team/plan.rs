@@ -11,6 +11,7 @@ use super::routing::{Flaw, Routes};
 use super::scheduler::Flow;
 use super::sequence::Sequence;
 use crate::agent::Member;
+use crate::agent::budget::BudgetSpec;
 use crate::error::{Error, Result};
 use crate::model::Llm;
 use crate::task::{Branch, Task, WorkSpec};
@@ -31,6 +32,7 @@ pub struct TeamSpec {
     max_steps: Option<usize>,
     llm: Option<Llm>,
     hierarchy: Option<Hierarchy>,
+    budget: Option<BudgetSpec>,
 }
 
 /// Agents are named by their index.
@@ -64,6 +66,7 @@ pub struct Plan {
     pub nodes: Vec<Node>,
     pub flow: Flow,
     pub concurrency: usize,
+    pub budget: Option<BudgetSpec>,
     /// What the user should know about the plan, though it can run.
     pub notices: Vec<String>,
 }
@@ -85,7 +88,14 @@ impl Plan {
             Task::new(index, task.name, task.work, branch, &members)
         };
         let tasks = spec.tasks.into_iter().zip(branches).enumerate().map(task).collect::<Result<_>>()?;
-        Ok(Self { tasks, nodes, flow, concurrency: spec.concurrency.unwrap_or(DEFAULT_CONCURRENCY), notices })
+        Ok(Self {
+            tasks,
+            nodes,
+            flow,
+            budget: spec.budget,
+            concurrency: spec.concurrency.unwrap_or(DEFAULT_CONCURRENCY),
+            notices,
+        })
     }
 }
 
@@ -116,6 +126,9 @@ fn flow(spec: &TeamSpec, nodes: &[Node], notices: &mut Vec<String>) -> Result<Fl
     notices.extend(
         routes.unreachable.iter().map(|&task| about(task, "it is unreachable, since no route leads to it.")),
     );
+    if process == Process::Parallel {
+        notices.push("Team: process 'parallel' has no effect, since its tasks have routes. The targets of one route start together.".into());
+    }
     let batched = nodes.iter().position(|node| node.async_execution);
     notices.extend(batched.map(|task| {
         about(task, "asyncExecution has no effect in a routed team. The targets of one route start together.")

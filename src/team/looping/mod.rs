@@ -14,7 +14,7 @@ use self::source::Items;
 use super::outcome::{Outcome, Trouble};
 use super::pool::{Event, Pool};
 use crate::background;
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 use crate::host::{Details, TaskStatus};
 use crate::output::Accepted;
 use crate::task::{Context, Item, ItemOutputs, Loop, Output, SourceId, Trace, Unit, Variables};
@@ -53,6 +53,8 @@ struct Pass<'a> {
     context: Context<'a>,
     outputs: Vec<Option<Rc<str>>>,
     failures: usize,
+    /// Items that wait for a person.
+    awaiting: usize,
     /// The failure that says most: the first that is not a handler's.
     trouble: Option<Trouble>,
     outage: Outage<Held<'a>>,
@@ -98,6 +100,7 @@ impl<'a> Pass<'a> {
             items,
             context,
             failures: 0,
+            awaiting: 0,
             trouble: None,
             outage: Outage::new(looping.outage_timeout_ms),
             second_chances: VecDeque::new(),
@@ -171,6 +174,7 @@ impl<'a> Pass<'a> {
     fn record(&mut self, index: usize, outcome: Result<Accepted>) {
         match outcome {
             Ok(accepted) => self.outputs[index] = Some(accepted.raw),
+            Err(error) if error.code == Code::AwaitingApproval => self.awaiting += 1,
             Err(error) => {
                 self.failures += 1;
                 if error.hits_every_call() {
@@ -232,6 +236,13 @@ impl<'a> Pass<'a> {
                 format!("The loop stopped with {} of {} items unattempted", items.remaining(), items.total);
             return Err(error.within(left));
         }
+        if self.awaiting > 0 {
+            let message = format!(
+                "{} of {} items wait for approval. The report's approvals lists them.",
+                self.awaiting, items.total
+            );
+            return Err(Error::new(Code::AwaitingApproval, message));
+        }
         if let Some(Trouble { error, item: Some(index) }) = &trouble {
             let (name, total) = (&whole.task.name, items.total);
             whole
@@ -244,7 +255,7 @@ impl<'a> Pass<'a> {
         }
         let output = output_of(items.id, self.outputs);
         // No route is followed after a stop, and what `when` names may never have been published.
-        let route = if whole.run.stopped.get() { 0 } else { whole.route_after(&output).await? };
+        let route = if whole.run.stopped.get() { 0 } else { whole.route_after(&output, None).await? };
         Ok(Outcome {
             status: TaskStatus::with_result(whole.degraded || failures > 0),
             output: Some(output),

@@ -73,7 +73,9 @@ impl Items {
                 let mut paths: Vec<String> =
                     slots.iter().filter_map(|name| looping.field(name)).map(Into::into).collect();
                 let mut described = unit.task.description.slots().filter(|slot| slot.doubled);
-                if !described.any(|slot| looping.field(slot.name).is_some()) {
+                // A handler sees the whole item, so a stored result is known by all of it.
+                let is_keyed_by_item = unit.task.member.is_none() && unit.run.scope.journal.is_some();
+                if is_keyed_by_item || !described.any(|slot| looping.field(slot.name).is_some()) {
                     paths.push(String::new());
                 }
                 Self::open_list(unit, path, paths).await

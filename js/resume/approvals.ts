@@ -1,0 +1,47 @@
+import type { Note, WireDecision } from '../generated/wire';
+import { isRecord, toText } from '../json';
+import { check, type Check } from '../options';
+
+/** Something that a paused run waits for a person to decide. */
+export interface ApprovalRequest {
+  /** The key for the decision in `approvals`. It changes if what is asked changes. */
+  id: string;
+  /** `'input'`: may the task run? `'result'`: may its result be used? `'tool'`: may the tool be called? */
+  kind: 'input' | 'result' | 'tool';
+  task: string;
+  /** For an item of a loop. */
+  index?: number;
+  tool?: string;
+  /** The prompt, the result, or the tool's arguments as JSON. An edit replaces it. */
+  text: string;
+}
+
+/** Yes, no, no with a reason, or yes with other text. An edit that is not a string is written as JSON. */
+export type ApprovalDecision = boolean | { approved: boolean; reason?: string } | { edit: unknown };
+
+function isDecision(value: unknown): boolean {
+  if (!isRecord(value)) return typeof value === 'boolean';
+  return value.edit === undefined ? typeof value.approved === 'boolean' : value.approved !== false;
+}
+
+export const approvalsCheck: Check = check(
+  'an object of true, false, { approved, reason } or { edit }, by request id',
+  (value) => {
+    return isRecord(value) && Object.values(value).every(isDecision);
+  },
+);
+
+export function wireDecision(decision: ApprovalDecision): WireDecision {
+  if (typeof decision === 'boolean') return decision ? 'yes' : { no: '' };
+  if ('edit' in decision && decision.edit !== undefined) return { edit: toText(decision.edit) };
+  const { approved, reason } = decision as { approved: boolean; reason?: string };
+  return approved ? 'yes' : { no: toText(reason) };
+}
+
+export function approvalRequest(
+  { id, kind, place, tool, text }: Note & { type: 'approval' },
+  task: string,
+): ApprovalRequest {
+  const where = { ...(place.item !== null && { index: place.item }), ...(tool !== null && { tool }) };
+  return { id, kind: kind as ApprovalRequest['kind'], task, ...where, text };
+}

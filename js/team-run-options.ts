@@ -1,0 +1,43 @@
+import { resolve } from 'node:path';
+import { optionError } from './errors';
+import type { Resume } from './generated/wire';
+import { check, checkOptions, name, type Check, type Checks } from './options';
+import { approvalsCheck, wireDecision, type ApprovalDecision } from './resume/approvals';
+import { runChecks, type RunOptions } from './run-options';
+
+export interface TeamRunOptions extends RunOptions {
+  /** Stores each result as it finishes. A later call with the same id does only what is left. */
+  runId?: string;
+  /** Decisions on a paused run's requests, by their ids. */
+  approvals?: Record<string, ApprovalDecision>;
+}
+
+export const teamRunChecks: Checks<TeamRunOptions> = { ...runChecks, runId: name, approvals: approvalsCheck };
+
+const STORE_SCHEME = 'sqlite:';
+const DEFAULT_STORE = `${STORE_SCHEME}.praisonai/runs.db`;
+
+export const storeCheck: Check = check("'sqlite:' and the path of a file", (value) => {
+  return typeof value === 'string' && /^sqlite:./.test(value) && !value.endsWith(':memory:');
+});
+
+export function storePath(store: string | undefined): string {
+  return resolve((store ?? DEFAULT_STORE).slice(STORE_SCHEME.length));
+}
+
+export function checkRunOptions(method: string, options: TeamRunOptions | undefined): TeamRunOptions {
+  if (options === undefined) return {};
+  checkOptions(method, undefined, options, teamRunChecks);
+  if (options.approvals && !options.runId)
+    throw optionError(`${method}: approvals needs the runId of the paused run.`);
+  return options;
+}
+
+export function resumeSpec(
+  { runId, approvals }: TeamRunOptions,
+  store: string | undefined,
+): Resume | undefined {
+  if (!runId) return undefined;
+  const decisions = Object.entries(approvals ?? {}).map(([id, decision]) => [id, wireDecision(decision)]);
+  return { runId, path: storePath(store), decisions: Object.fromEntries(decisions) };
+}

@@ -1,0 +1,175 @@
+//! A run's limits on tokens, requests and money.
+//!
+//! Calls run side by side only while the most that they could cost still fits, so concurrency never
+//! overshoots. Near the limit they go one at a time, for as long as a call like the earlier ones fits.
+
+use std::cell::Cell;
+use std::collections::HashMap;
+
+use serde::Deserialize;
+use tokio::sync::Notify;
+
+use crate::error::{Code, Error, Result};
+use crate::host::Usage;
+
+/// Reserved for an answer when the agent has no `maxTokens`.
+const ASSUMED_LONGEST_ANSWER: f64 = 4096.0;
+pub const TOKENS_PER_BYTE: f64 = 0.25;
+
+#[derive(Clone, Default, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS), ts(export, export_to = "wire.ts", optional_fields))]
+pub struct BudgetSpec {
+    tokens: Option<f64>,
+    requests: Option<f64>,
+    usd: Option<f64>,
+    /// By model name, with `*` for any.
+    prices: HashMap<String, Price>,
+}
+
+/// US dollars for a million tokens.
+#[derive(Clone, Copy, Default, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS), ts(export, export_to = "wire.ts"))]
+pub struct Price {
+    input: f64,
+    output: f64,
+}
+
+impl BudgetSpec {
+    /// `None` if no prices were given and none are needed.
+    pub fn price_of(&self, model: &str) -> Result<Option<Price>> {
+        let bare =
+            self.prices.iter().find(|(name, _)| name.split_once('/').is_some_and(|(_, bare)| bare == model));
+        match self.prices.get(model).or(bare.map(|(_, price)| price)).or(self.prices.get("*")) {
+            None if !self.prices.is_empty() => {
+                Err(Error::option(format!("budget.prices has no price for \"{model}\". Add it.")))
+            }
+            price => Ok(price.copied()),
+        }
+    }
+}
+
+impl Price {
+    pub fn of(self, input_tokens: f64, output_tokens: f64) -> f64 {
+        (input_tokens * self.input + output_tokens * self.output) / 1e6
+    }
+}
+
+/// Tokens, requests and dollars.
+type Amounts = [f64; 3];
+const UNITS: [&str; 3] = ["tokens", "requests", "usd"];
+
+fn cost(price: Price, input_tokens: f64, output_tokens: f64) -> Amounts {
+    [input_tokens + output_tokens, 1.0, price.of(input_tokens, output_tokens)]
+}
+
+fn add(sum: &Cell<Amounts>, amounts: Amounts, sign: f64) {
+    sum.set(std::array::from_fn(|at| sum.get()[at] + sign * amounts[at]));
+}
+
+pub struct Budget {
+    spec: BudgetSpec,
+    spent: Cell<Amounts>,
+    reserved: Cell<Amounts>,
+    in_flight: Cell<usize>,
+    /// The most input tokens per byte of request and the most output tokens that any call has had.
+    worst: Cell<Option<(f64, f64)>>,
+    released: Notify,
+}
+
+/// One call's share of the budget. Dropped unsettled, it costs a request and no tokens.
+pub struct Reservation<'a> {
+    budget: &'a Budget,
+    amounts: Amounts,
+    price: Price,
+    bytes: f64,
+}
+
+impl Budget {
+    pub fn new(spec: BudgetSpec) -> Self {
+        Self {
+            spec,
+            spent: Cell::default(),
+            reserved: Cell::default(),
+            in_flight: Cell::new(0),
+            worst: Cell::new(None),
+            released: Notify::new(),
+        }
+    }
+
+    pub fn spent_usd(&self) -> Option<f64> {
+        (!self.spec.prices.is_empty()).then(|| self.spent.get()[2])
+    }
+
+    pub async fn reserve(
+        &self,
+        model: &str,
+        request_bytes: usize,
+        max_tokens: Option<u64>,
+    ) -> Result<Reservation<'_>> {
+        let price = self.spec.price_of(model)?.unwrap_or_default();
+        let (bytes, max_tokens) = (request_bytes as f64, max_tokens.map(|tokens| tokens as f64));
+        loop {
+            let (per_byte, longest) = self.worst.get().unwrap_or((TOKENS_PER_BYTE, 1.0));
+            let likely = cost(price, (bytes * per_byte).ceil(), max_tokens.unwrap_or(longest));
+            // No token is shorter than a byte, but images by URL cost more than their bytes.
+            let most = cost(
+                price,
+                bytes * (2.0 * per_byte).max(1.0),
+                max_tokens.unwrap_or(ASSUMED_LONGEST_ANSWER.max(2.0 * longest)),
+            );
+            let may_start = if self.in_flight.get() == 0 {
+                self.reserved.take();
+                self.check(likely).map(|()| true)?
+            } else {
+                // Until one call has ended, nothing is known of what they cost.
+                let is_known = self.worst.get().is_some() || self.spec.tokens.or(self.spec.usd).is_none();
+                is_known && self.check(most).is_ok()
+            };
+            if may_start {
+                add(&self.reserved, most, 1.0);
+                self.in_flight.set(self.in_flight.get() + 1);
+                return Ok(Reservation { budget: self, amounts: most, price, bytes });
+            }
+            self.released.notified().await;
+        }
+    }
+
+    fn check(&self, call: Amounts) -> Result<()> {
+        for (at, limit) in [self.spec.tokens, self.spec.requests, self.spec.usd].into_iter().enumerate() {
+            let spent = self.spent.get()[at];
+            if let Some(limit) =
+                limit.filter(|limit| spent + self.reserved.get()[at] + call[at] > limit * (1.0 + 1e-12))
+            {
+                let (unit, spent) = (UNITS[at], (spent * 1e6).round() / 1e6);
+                let message = format!(
+                    "budget.{unit} ({limit}) leaves no room for another call, with {spent} spent. Run again with the same runId to go on."
+                );
+                return Err(Error::new(Code::BudgetExceeded, message));
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Reservation<'_> {
+    /// A server that reports no usage is charged by the length of the texts.
+    pub fn settle(self, usage: Usage, answer_bytes: usize) {
+        let (input, output) = match usage.total_tokens {
+            0 => ((self.bytes * TOKENS_PER_BYTE).ceil(), (answer_bytes as f64 * TOKENS_PER_BYTE).ceil()),
+            _ => (usage.input_tokens as f64, usage.output_tokens as f64),
+        };
+        let [tokens, _, usd] = cost(self.price, input, output);
+        add(&self.budget.spent, [tokens, 0.0, usd], 1.0);
+        let (per_byte, longest) = self.budget.worst.get().unwrap_or_default();
+        self.budget.worst.set(Some((per_byte.max(input / self.bytes), longest.max(output))));
+    }
+}
+
+impl Drop for Reservation<'_> {
+    fn drop(&mut self) {
+        add(&self.budget.spent, [0.0, 1.0, 0.0], 1.0);
+        add(&self.budget.reserved, self.amounts, -1.0);
+        self.budget.in_flight.set(self.budget.in_flight.get() - 1);
+        self.budget.released.notify_waiters();
+    }
+}

@@ -1,0 +1,176 @@
+//! What a run has finished, by the digest of its inputs, so that nothing is paid for twice.
+//!
+//! Resuming needs no stored state of the scheduler: the run starts over, and each unit whose key is
+//! found ends at once.
+
+mod key;
+mod lock;
+mod writer;
+
+use std::cell::RefCell;
+use std::collections::{HashMap, HashSet};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::sync::mpsc::{Sender, channel};
+use std::time::Duration;
+
+use futures::channel::oneshot;
+use rusqlite::Connection;
+
+pub use self::key::Key;
+use self::lock::RunLock;
+use self::writer::{Command, Progress, Writer};
+use super::database::{self, Format};
+use crate::background;
+use crate::error::{Error, Result};
+
+const FORMAT: Format = Format { kind: "runs", version: 1, schema: include_str!("schema.sql") };
+/// Past this many records in memory only, work waits for the disk.
+const LARGEST_BACKLOG: usize = 8192;
+
+pub struct Entry {
+    pub key: Key,
+    pub text: String,
+    pub memo: Option<String>,
+    pub result: Option<TaskResult>,
+}
+
+/// Says whose result an entry is, for those who look at a run.
+pub struct TaskResult {
+    pub task: String,
+    pub item: Option<usize>,
+    pub details: String,
+}
+
+pub struct Found {
+    pub text: String,
+    pub memo: Option<String>,
+}
+
+pub struct Journal {
+    /// Sets this run's keys apart from every other run's.
+    pub root: Key,
+    path: PathBuf,
+    /// The records of earlier calls, by short key, and a connection to read them with.
+    earlier: RefCell<Option<(HashMap<u64, i64>, Connection)>>,
+    seen: RefCell<Seen>,
+    commands: Sender<Command>,
+    progress: Arc<Progress>,
+}
+
+/// Most keys come once, and a set of them takes half the memory of a map.
+#[derive(Default)]
+struct Seen {
+    once: HashSet<u64>,
+    repeats: HashMap<u64, u64>,
+}
+
+impl Journal {
+    pub async fn open(path: PathBuf, run_id: String) -> Result<Self> {
+        background::blocking(move || Self::open_now(&path, &run_id).map_err(|error| in_store(&path, error)))
+            .await?
+    }
+
+    fn open_now(path: &Path, run_id: &str) -> Result<Self> {
+        let connection = database::open(Some(path), &FORMAT)?;
+        let lock = RunLock::take(path, run_id)?;
+        let run: i64 = connection.query_row(
+            "INSERT INTO runs VALUES (NULL, ?1, 'running', ?2, ?2)
+             ON CONFLICT (name) DO UPDATE SET status = 'running', updated_ms = ?2 RETURNING id",
+            (run_id, writer::now_ms()),
+            |row| row.get(0),
+        )?;
+        let index: HashMap<u64, i64> = (connection
+            .prepare("SELECT key, id FROM records WHERE run = ? ORDER BY id")?)
+        .query_map([run], |row| Ok((Key(row.get(0)?).short(), row.get(1)?)))?
+        .collect::<Result<_, _>>()?;
+        let reader = (!index.is_empty()).then(|| database::open(Some(path), &FORMAT)).transpose()?;
+
+        let (commands, received) = channel();
+        let progress = Arc::<Progress>::default();
+        let writer = Writer { connection, run, lock, progress: progress.clone() };
+        std::thread::Builder::new()
+            .name("praisonai-journal".into())
+            .spawn(|| writer.serve(received))
+            .map_err(Error::internal)?;
+        Ok(Self {
+            root: Key::ROOT.with([run_id]),
+            path: path.into(),
+            earlier: RefCell::new(reader.map(|reader| (index, reader))),
+            seen: RefCell::default(),
+            commands,
+            progress,
+        })
+    }
+
+    /// A key for the next unit with these inputs. Two equal rows are still two rows.
+    pub fn next_with(&self, inputs: Key) -> Key {
+        let mut seen = self.seen.borrow_mut();
+        if seen.once.insert(inputs.short()) {
+            return inputs;
+        }
+        let repeats = seen.repeats.entry(inputs.short()).or_default();
+        *repeats += 1;
+        inputs.with([repeats.to_le_bytes()])
+    }
+
+    /// The latest record of an earlier call under `key`. One read by row id costs less than a trip to another thread.
+    pub fn find(&self, key: Key) -> Result<Option<Found>> {
+        let earlier = self.earlier.borrow();
+        let Some((id, reader)) =
+            earlier.as_ref().and_then(|(index, reader)| Some((index.get(&key.short())?, reader)))
+        else {
+            return Ok(None);
+        };
+        let found = reader.prepare_cached("SELECT key, text, memo FROM records WHERE id = ?").and_then(
+            |mut select| {
+                select.query_row([id], |row| {
+                    Ok((Key(row.get(0)?), Found { text: row.get(1)?, memo: row.get(2)? }))
+                })
+            },
+        );
+        let (stored, found) = found.map_err(|error| in_store(&self.path, error.into()))?;
+        Ok((stored == key).then_some(found))
+    }
+
+    pub fn append(&self, entry: Entry) {
+        self.progress.backlog.fetch_add(1, Ordering::Relaxed);
+        let _ = self.commands.send(Command::Append(entry));
+    }
+
+    /// Stores a step on the way to a result.
+    pub fn put(&self, key: Key, text: String) {
+        self.append(Entry { key, text, memo: None, result: None });
+    }
+
+    /// Resolves when more work may start, and fails if its result could not be stored.
+    pub async fn ready(&self) -> Result<()> {
+        while self.progress.backlog.load(Ordering::Relaxed) > LARGEST_BACKLOG {
+            background::sleep(Duration::from_millis(1)).await?;
+        }
+        self.progress.failure.get().map_or(Ok(()), |failure| Err(in_store(&self.path, failure.clone())))
+    }
+
+    #[allow(dead_code)]
+    pub async fn flush(&self) -> Result<()> {
+        self.command(Command::Flush).await
+    }
+
+    pub async fn close(&self, status: String) -> Result<()> {
+        // The last connection to close folds the log into the file, which is the writer's job.
+        self.earlier.take();
+        self.command(|done| Command::Close(status, done)).await
+    }
+
+    async fn command(&self, command: impl FnOnce(oneshot::Sender<()>) -> Command) -> Result<()> {
+        let (done, wait) = oneshot::channel();
+        let _ = self.commands.send(command(done));
+        background::wait(wait).await.map_err(Error::internal)?;
+        self.ready().await
+    }
+}
+
+fn in_store(path: &Path, error: Error) -> Error {
+    error.within(format_args!("Run store {}", path.display()))
+}

@@ -1,0 +1,108 @@
+//! The thread that appends a run's records, many to a transaction.
+
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::mpsc::{Receiver, RecvTimeoutError};
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant, SystemTime};
+
+use futures::channel::oneshot;
+use rusqlite::{Connection, TransactionBehavior};
+
+use super::Entry;
+use super::lock::RunLock;
+use crate::error::{Error, Result};
+
+/// How long a record may wait for others to share its commit. A crash loses no more than this.
+const GATHERING: Duration = Duration::from_millis(2);
+const LARGEST_BATCH: usize = 4096;
+
+pub enum Command {
+    Append(Entry),
+    /// Answers once everything before it is committed.
+    Flush(oneshot::Sender<()>),
+    /// Stores the run's status, and answers once the lock is free.
+    Close(String, oneshot::Sender<()>),
+}
+
+#[derive(Default)]
+pub struct Progress {
+    /// Sent and not yet committed.
+    pub backlog: AtomicUsize,
+    pub failure: OnceLock<Error>,
+}
+
+pub struct Writer {
+    pub connection: Connection,
+    pub run: i64,
+    pub lock: RunLock,
+    pub progress: Arc<Progress>,
+}
+
+impl Writer {
+    pub fn serve(mut self, commands: Receiver<Command>) {
+        let mut batch = Vec::new();
+        let mut due = Instant::now();
+        loop {
+            let command = match batch.is_empty() {
+                true => commands.recv().map_err(RecvTimeoutError::from),
+                false => commands.recv_timeout(due.saturating_duration_since(Instant::now())),
+            };
+            match command {
+                Ok(Command::Append(entry)) => {
+                    if batch.is_empty() {
+                        due = Instant::now() + GATHERING;
+                    }
+                    batch.push(entry);
+                    if batch.len() >= LARGEST_BATCH {
+                        self.commit(&mut batch, "running");
+                    }
+                }
+                Ok(Command::Flush(done)) => {
+                    self.commit(&mut batch, "running");
+                    let _ = done.send(());
+                }
+                Ok(Command::Close(status, done)) => {
+                    self.commit(&mut batch, &status);
+                    drop((self.connection, self.lock));
+                    let _ = done.send(());
+                    return;
+                }
+                Err(RecvTimeoutError::Timeout) => self.commit(&mut batch, "running"),
+                Err(RecvTimeoutError::Disconnected) => return self.commit(&mut batch, "cancelled"),
+            }
+        }
+    }
+
+    fn commit(&mut self, batch: &mut Vec<Entry>, status: &str) {
+        if let Err(error) = self.write(batch, status) {
+            let _ = self.progress.failure.set(error);
+        }
+        self.progress.backlog.fetch_sub(batch.len(), Ordering::Relaxed);
+        batch.clear();
+    }
+
+    fn write(&mut self, batch: &[Entry], status: &str) -> Result<()> {
+        let transaction = self.connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+        let now = now_ms();
+        let mut insert =
+            transaction.prepare_cached("INSERT INTO records VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)")?;
+        for Entry { key, text, memo, result } in batch {
+            let (task, item, details) = match result {
+                Some(result) => {
+                    (Some(&result.task), result.item.map(|item| item as i64), Some(&result.details))
+                }
+                None => (None, None, None),
+            };
+            insert.execute((self.run, key.0, text, memo, task, item, now, details))?;
+        }
+        drop(insert);
+        transaction
+            .prepare_cached("UPDATE runs SET status = ?, updated_ms = ? WHERE id = ?")?
+            .execute((status, now, self.run))?;
+        Ok(transaction.commit()?)
+    }
+}
+
+pub fn now_ms() -> i64 {
+    SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_millis() as i64)
+}

@@ -1,0 +1,70 @@
+//! What all the tasks of one run share.
+
+use std::cell::Cell;
+use std::collections::{HashMap, HashSet};
+use std::rc::Rc;
+
+use serde::Deserialize;
+
+use crate::agent::Scope;
+use crate::agent::approval::Decision;
+use crate::host::{Details, Host, Message, Place, Record};
+use crate::template::{Slot, Template};
+
+/// What a run was started with.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+#[cfg_attr(test, derive(ts_rs::TS), ts(export, export_to = "wire.ts"))]
+pub struct RunInput {
+    /// Shown to every task.
+    pub request: String,
+    /// The variables that may be written with single braces.
+    pub keys: HashSet<String>,
+    #[cfg_attr(test, ts(optional))]
+    pub resume: Option<Resume>,
+}
+
+/// Where a run is stored, and what has been decided since it paused.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[cfg_attr(test, derive(ts_rs::TS), ts(export, export_to = "wire.ts"))]
+pub struct Resume {
+    pub run_id: String,
+    pub path: String,
+    pub decisions: HashMap<String, Decision>,
+}
+
+impl RunInput {
+    /// The variables that these templates may refer to.
+    pub fn paths_in<'a>(&self, templates: impl Iterator<Item = &'a Template>) -> Vec<String> {
+        let slots = templates.flat_map(Template::slots);
+        slots.filter(|slot| self.may_name_variable(*slot)).map(|slot| slot.name.to_owned()).collect()
+    }
+
+    pub(super) fn may_name_variable(&self, slot: Slot) -> bool {
+        slot.doubled || self.keys.contains(slot.name)
+    }
+}
+
+pub struct Run {
+    pub scope: Scope,
+    pub input: RunInput,
+    /// Nothing new may start.
+    pub stopped: Cell<bool>,
+}
+
+impl Run {
+    pub fn host(&self) -> &dyn Host {
+        &*self.scope.host
+    }
+
+    /// Reports a visit or an item that has no result of its own.
+    pub fn report(&self, place: Place, details: Details) {
+        self.host().tell(Message::Finished(Box::new(Record {
+            place,
+            raw: Rc::default(),
+            duration_ms: 0.0,
+            details,
+        })));
+    }
+}

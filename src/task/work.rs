@@ -1,0 +1,105 @@
+//! The step that makes a task's result: its handler, or else its model.
+
+use std::rc::Rc;
+
+use super::prompt::Prompter;
+use super::{Inputs, Item, ItemValue, Trace, Unit};
+use crate::agent::{Ask, Echo, Member};
+use crate::error::{Code, Error, Result};
+use crate::host::{HandlerCall, Message, Note};
+use crate::model::Turn;
+use crate::output::{Accepted, Expects, Origin};
+
+impl Unit<'_> {
+    pub(super) async fn work(
+        &self,
+        prompter: &Prompter<'_>,
+        inputs: &Inputs,
+        trace: &mut Trace,
+    ) -> Result<Accepted> {
+        match &self.task.member {
+            None => self.run_handler(prompter, inputs, trace).await,
+            Some(member) => Box::pin(self.ask_model(member, prompter, inputs, trace)).await,
+        }
+    }
+
+    async fn run_handler(
+        &self,
+        prompter: &Prompter<'_>,
+        inputs: &Inputs,
+        Trace { tally, effects, .. }: &mut Trace,
+    ) -> Result<Accepted> {
+        loop {
+            tally.attempts += 1;
+            let mut input = inputs.prompt(prompter);
+            if !self.task.guardrails.input.is_empty() {
+                input = Ok(Box::pin(self.task.guardrails.screen_input(self.run.host(), input?)).await?);
+            }
+            let call = HandlerCall {
+                place: self.place(),
+                previous: self.context.previous,
+                previous_is_partner: self.context.previous_is_partner,
+                input,
+                idempotency_key: tally.checkpoint.map(|checkpoint| checkpoint.key.to_string()),
+                edited: inputs.edit.is_some(),
+                row: match &self.item {
+                    Some(Item { value: ItemValue::Row(row), .. }) => Some(row.json()),
+                    _ => None,
+                },
+            };
+            let mut answer = self.run.host().ask(Message::Handler(Box::new(call))).await;
+            let (call, stop) = (answer.call, answer.stop);
+            (effects.stop, effects.variables) = (stop, answer.memo.take());
+            self.run.stopped.set(self.run.stopped.get() || stop);
+            let last_attempt = self.run.stopped.get() || tally.attempts >= self.task.retry.attempts;
+            let outcome = match answer.into_text(Code::HandlerFailed) {
+                Ok(text) => {
+                    self.expects_of_handler(stop)
+                        .accept(self.run.host(), &text, Origin::HandlerOrCache, last_attempt)
+                        .await
+                }
+                Err(error) => Err(error),
+            };
+            match outcome {
+                Err(error) if !last_attempt => Box::pin(self.task.retry.pause(tally.attempts, error)).await?,
+                Ok(accepted) if self.task.expects().checks_anything() => {
+                    self.run.host().notify(Note::Accepted { call, visit: self.visit });
+                    return Ok(accepted);
+                }
+                outcome => return outcome,
+            }
+        }
+    }
+
+    /// A handler that stops the run has no route to choose.
+    pub(super) fn expects_of_handler(&self, stop: bool) -> Expects<'_> {
+        let expects = self.task.expects();
+        Expects { choices: expects.choices.filter(|_| !stop), ..expects }
+    }
+
+    async fn ask_model(
+        &self,
+        member: &Member,
+        prompter: &Prompter<'_>,
+        inputs: &Inputs,
+        trace: &mut Trace,
+    ) -> Result<Accepted> {
+        let text: Rc<str> =
+            self.task.guardrails.screen_input(self.run.host(), inputs.prompt(prompter)?).await?.into();
+        if text.trim().is_empty() {
+            return Err(Error::new(Code::BadVariable, "The prompt is empty once its slots are filled."));
+        }
+        trace.prompt = Some(text.clone());
+        let ask = Ask {
+            member,
+            tools: &self.task.tools,
+            system: member.agent.system_message(self.context.previous_text()),
+            turns: vec![Turn::User { text, images: inputs.images.clone() }],
+            expects: self.task.expects(),
+            retry: self.task.retry,
+            caching: self.task.caching,
+            echo: Echo::Nobody,
+        };
+        Ok(ask.answer(&self.run.scope, &mut trace.tally).await?.answer)
+    }
+}
