@@ -231,3 +231,23 @@ test('a mistake that would guard nothing is refused', async (t) => {
     assert.throws(build, { code: 'INVALID_OPTION' }, String(build));
   }
 });
+
+test('an answer from the cache is changed once, like a fresh one', async (t) => {
+  const { server, agent } = await fixture(t, 'hi');
+  const shout = guardrail({
+    onFail: 'modify',
+    check: (text) => ({ status: 'failed', modifiedContent: `${text}!` }),
+  });
+  const shouter = agent({ guardrails: shout, cache: true });
+  assert.deepEqual(
+    [await shouter.start('x'), await shouter.start('x'), server.requests.length],
+    ['hi!', 'hi!', 1],
+  );
+});
+
+test('an answer that fails its schema is screened before the error quotes it', async (t) => {
+  const { agent } = await fixture(t, SECRET);
+  const error = await rejection(agent({ guardrails: redact, outputSchema: { type: 'object' } }).start('x'));
+  assert.equal(error.code, 'INVALID_OUTPUT');
+  assert.match(error.message, /The code is ####/);
+});

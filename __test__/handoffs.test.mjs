@@ -157,3 +157,11 @@ test('a handoff to something that is no agent is refused', async (t) => {
   for (const target of ['Billing', {}, { agent: 'Billing' }])
     assert.throws(() => agent({ handoffs: [target] }), { code: 'INVALID_OPTION' });
 });
+
+test("a condition and the target are given the prompt without the first agent's knowledge", async (t) => {
+  const { server, billing, agent } = await desks(t, [TRANSFER, 'Paid.']);
+  const seen = [];
+  const handoffs = [handoff({ agent: billing, condition: (prompt) => seen.push(prompt) })];
+  await agent({ handoffs, knowledge: 'Refunds take a week.' }).chat('Hi');
+  assert.deepEqual([seen, server.requests[1].body.messages.at(-1).content], [['Hi'], 'Hi']);
+});

@@ -185,7 +185,8 @@ for (const [what, crew] of [
         return process.memoryUsage();
       }
       const [warm, last] = [await usedAfter(20_000), await usedAfter(80_000)];
-      print({ heap: (last.heapUsed - warm.heapUsed) / 2 ** 20, rss: (last.rss - warm.rss) / 2 ** 20 });`;
+      // V8 grows its young generation when it likes, so the heap is judged by its use and kept out of the rest.
+      print({ heap: (last.heapUsed - warm.heapUsed) / 2 ** 20, rss: (last.rss - last.heapTotal - warm.rss + warm.heapTotal) / 2 ** 20 });`;
     const growth = await outcome(t, body, { flags: ['--expose-gc'], timeout: 120_000 });
     assert.ok(growth.heap < 2 && growth.rss < 20, `Grew by ${JSON.stringify(growth)} MB`);
   });

@@ -21,6 +21,8 @@ pub struct Ask<'a> {
     pub system: String,
     /// The conversation, ending with the question.
     pub turns: Vec<Turn>,
+    /// The question without what was recalled for it, which is all that a handoff is told.
+    pub question: Rc<str>,
     /// Beside the member's own, and in place of those with the same name.
     pub tools: &'a [Rc<Tool>],
     pub expects: Expects<'a>,
@@ -74,11 +76,10 @@ impl<'a> Ask<'a> {
     }
 
     async fn offered_tools(&self, scope: &Scope) -> Result<Vec<&'a Tool>> {
-        let prompt = if let Some(Turn::User { text, .. }) = self.turns.last() { text } else { "" };
         let is_replaced = |tool: &Tool| self.tools.iter().any(|other| other.wire.name == tool.wire.name);
         let mut offered = Vec::new();
         for tool in self.member.tools.iter().filter(|tool| !is_replaced(tool)).chain(self.tools) {
-            if tool.is_offered(scope, prompt).await? {
+            if tool.is_offered(scope, &self.question).await? {
                 offered.push(&**tool);
             }
         }
@@ -104,7 +105,9 @@ impl<'a> Dialogue<'a> {
         };
         let outcome = self.hold(body, tally).await;
         if let Some(claim) = claim {
-            claim.settle(outcome.as_ref().map(|exchange| &exchange.answer.raw));
+            // A hit goes through the guardrails like any answer, and must not be changed twice.
+            let answer = outcome.as_ref().map(|exchange| &exchange.answer);
+            claim.settle(answer.map(|answer| answer.unscreened.as_ref().unwrap_or(&answer.raw)));
         }
         outcome
     }
@@ -138,7 +141,7 @@ impl<'a> Dialogue<'a> {
                     replay::store(self.scope, at.filter(|_| is_new), turn)?;
                     tally.checkpoint = at;
                     if let Some(target) = self.handoff_among(&calls) {
-                        let turns = &self.ask.turns[..self.asked];
+                        let turns = &self.without_recall();
                         return Box::pin(chat::take_over(
                             target,
                             self.scope,
@@ -209,6 +212,14 @@ impl<'a> Dialogue<'a> {
             self.scope.host.call(callback, retry).await;
         }
         Ok(())
+    }
+
+    fn without_recall(&self) -> Vec<Turn> {
+        let mut turns = self.ask.turns[..self.asked].to_vec();
+        if let Some(Turn::User { text, .. }) = turns.last_mut() {
+            *text = self.ask.question.clone();
+        }
+        turns
     }
 
     fn handoff_among(&self, calls: &[ToolCall]) -> Option<&'a Member> {

@@ -144,7 +144,7 @@ pub async fn respond(
 ) -> Result<Response> {
     let Question { history: mut sent, mut turns, system, outer, echo } = question;
     let (agent, host) = (&member.agent, &*scope.host);
-    let mut prompt = Rc::default();
+    let mut prompt = Rc::<str>::default();
     for turn in &mut turns {
         if let Turn::User { text, .. } = turn {
             *text = agent.guardrails.screen_input(host, text.to_string()).await?.into();
@@ -166,6 +166,7 @@ pub async fn respond(
             .collect::<Vec<_>>()
             .join("\n\n"),
         turns: sent,
+        question: prompt.clone(),
         tools: &[],
         expects: Expects {
             schema: outer.and_then(|outer| outer.schema).or(agent.schema.as_ref()),

@@ -176,7 +176,11 @@ fn add_messages<'a>(turn: &'a Turn, settings: &'a Settings, messages: &mut Vec<M
             let detail = settings.image_detail.as_deref();
             let images = images.iter().map(|url| Part::ImageUrl { image_url: ImageUrl { url, detail } });
             messages.push(Message::UserParts {
-                content: [Part::Text { text }].into_iter().chain(images).collect(),
+                content: (!text.is_empty())
+                    .then_some(Part::Text { text })
+                    .into_iter()
+                    .chain(images)
+                    .collect(),
             });
         }
         Turn::Assistant { raw: Some(raw), .. } => messages.push(Message::Raw(raw)),

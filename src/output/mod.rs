@@ -66,6 +66,8 @@ pub struct Accepted {
     pub parsed: Option<Parsed>,
     /// Which of its task's routes it leads to.
     pub route: usize,
+    /// The text before a guardrail changed it.
+    pub unscreened: Option<Rc<str>>,
 }
 
 /// Only a model was sent the provider's form of the schema, and answers in that form.
@@ -100,14 +102,17 @@ impl Expects<'_> {
         origin: Origin,
         last_attempt: bool,
     ) -> Result<Accepted> {
-        let mut accepted = self.shape(host, answer, origin).await?;
+        let mut shaped = self.shape(host, answer, origin).await;
         if !self.guardrails.is_empty() {
-            let screening =
-                guardrails::screen(host, self.guardrails, &accepted.raw, Code::OutputBlocked, "answer");
+            // An answer that does not fit is screened too, since the error quotes it.
+            let text = shaped.as_ref().map_or_else(|_| answer.into(), |accepted| accepted.raw.clone());
+            let screening = guardrails::screen(host, self.guardrails, &text, Code::OutputBlocked, "answer");
             if let Some(changed) = Box::pin(screening).await? {
-                accepted = self.shape(host, &changed, Origin::HandlerOrCache).await?;
+                let reshaped = self.shape(host, &changed, Origin::HandlerOrCache).await;
+                shaped = reshaped.map(|accepted| Accepted { unscreened: Some(text), ..accepted });
             }
         }
+        let mut accepted = shaped?;
         if let Some(choices) = self.choices {
             accepted.route = choices.pick(&accepted.raw, last_attempt)?;
         }
@@ -117,7 +122,7 @@ impl Expects<'_> {
     async fn shape(self, host: &dyn Host, answer: &str, origin: Origin) -> Result<Accepted> {
         match self.schema {
             Some(schema) => Box::pin(schema.accept(host, answer, origin)).await,
-            None => Ok(Accepted { raw: answer.into(), parsed: None, route: 0 }),
+            None => Ok(Accepted { raw: answer.into(), parsed: None, route: 0, unscreened: None }),
         }
     }
 }
@@ -148,7 +153,10 @@ impl Schema {
                 Ok(_) if accepted.is_some() => {
                     return Err(invalid("it holds more than one JSON value that fits"));
                 }
-                Ok(parsed) => accepted = Some(Accepted { raw: json.into(), parsed: Some(parsed), route: 0 }),
+                Ok(parsed) => {
+                    accepted =
+                        Some(Accepted { raw: json.into(), parsed: Some(parsed), route: 0, unscreened: None })
+                }
                 Err(faults) => fault = faults,
             }
         }

@@ -94,6 +94,8 @@ impl Unit<'_> {
             member,
             tools: &self.task.tools,
             system: member.agent.system_message(self.context.previous_text()),
+            // What a task recalls is part of its work, so whoever takes it over needs that too.
+            question: text.clone(),
             turns: vec![Turn::User { text, images: inputs.images.clone() }],
             expects: self.task.expects(),
             retry: self.task.retry,
