@@ -69,7 +69,11 @@ interface TaskOutput {
   cached: boolean;
   /** The result was stored by an earlier call with the same `runId`, and cost nothing now. */
   resumed: boolean;
+  /** Why each attempt but the last failed. */
+  faults: readonly string[];
   usage: Usage;
+  /** When it began, from the start of the run. */
+  startMs: number;
   durationMs: number;
   /** For an item of a loop: its place in the input, from 0. */
   index?: number;
@@ -1073,6 +1077,65 @@ declare class Memory {
   close(): void;
 }
 declare function createMemory(options?: MemoryOptions): Memory;
+/** Which work an event is about. */
+interface EventOrigin {
+  /** The task's name. */
+  task: string;
+  /** Tells apart two visits to one task. */
+  visit: number;
+  /** For an item of a loop: its place, from 0. */
+  index?: number;
+}
+/** What an agent does on the way to an answer. `span` pairs a start with its end. */
+type AgentEvent = {
+  type: "request";
+  span: number;
+  parent?: number;
+  agent: string;
+  provider: string;
+  model: string;
+} | {
+  type: "response";
+  span: number;
+  usage: Usage;
+  error?: PraisonError;
+} | {
+  type: "toolCall";
+  span: number;
+  parent?: number;
+  id: string;
+  tool: string;
+  arguments: string;
+} | {
+  type: "toolResult";
+  span: number;
+  text: string;
+  failed: boolean;
+} /** Discard the task's tokens so far. */ | {
+  type: "retry";
+  attempt: number;
+  error: PraisonError;
+};
+type TaskEvent = AgentEvent /** A task that is skipped, or whose dependency failed, only ends. */ | {
+  type: "taskStart";
+} | {
+  type: "loopStart";
+  total: number;
+} /** One or more tokens. An answer that a guardrail must see first has none. */ | {
+  type: "token";
+  text: string;
+} /** The tasks that run next. None, if the path ends here. */ | {
+  type: "route";
+  to: string[];
+} | {
+  type: "taskEnd";
+  output: TaskOutput;
+};
+/** What `team.stream()` yields. The report comes last. */
+type TeamEvent = (TaskEvent & EventOrigin) | {
+  type: "report";
+  report: RunReport;
+};
 interface TeamRunOptions extends RunOptions {
   /** Stores each result as it finishes. A later call with the same id does only what is left. */
   runId?: string;
@@ -1133,6 +1196,11 @@ declare class Team {
   start(input?: TeamInput, options?: TeamRunOptions): Promise<string[]>;
   /** Runs the tasks as `start()` does, and resolves to a report whatever they did. */
   run(input?: TeamInput, options?: TeamRunOptions): Promise<RunReport>;
+  /**
+  * Runs the tasks as `run()` does, and yields what happens as it happens, the report last.
+  * The run begins at the first read, waits for a slow reader, and is cancelled if the loop is left.
+  */
+  stream(input?: TeamInput, options?: TeamRunOptions): AsyncGenerator<TeamEvent, void>;
 }
 interface BuiltinGuardrails {
   /** In characters. */
@@ -1166,4 +1234,4 @@ declare class ToolRegistry {
   list(): Tool[];
   getByCategory(category: string): Tool[];
 }
-export { Agent, AgentFlow, AgentFlow as Pipeline, AgentFlow as Workflow, type AgentOptions, Team as AgentTeam, Team as Agents, Team as PraisonAIAgents, Team, type AiSdkModel, type ApprovalDecision, type ApprovalRequest, Backend, Branch, type Budget, type ChatMessage, type ContentPart, type CustomModel, type CustomModelReply, type CustomModelRequest, type Database, type DbAdapter, type EmbeddingModel, type EmbeddingProvider, type ErrorCode, type ExecutionOptions, FlowError, FlowResult, FlowRunOptions, Guardrail, type GuardrailCheck, GuardrailManager, type GuardrailOptions, type GuardrailResult, type GuardrailSet, type GuardrailsOption, type Handler, type HandlerContext, type HandlerControl, type HandlerResult, type Handoff, type HandoffCondition, type Hooks, type ImageDetail, ItemLoopOptions, Job, type JsonSchema, type Knowledge, KnowledgeBase, type KnowledgeBaseOptions, type KnowledgeDocument, type KnowledgeMatch, LLMGuardrail, type LLMGuardrailOptions, type LlmConfig, Loop, LoopCondition, LoopContext, type LoopOptions, LoopResults, type McpHttpOptions, type McpOptions, type McpServer, type McpStdioOptions, Memory, type MemoryConfig, type MemoryContextOptions, type MemoryEntry, type MemoryMatch, type MemoryOptions, type MemoryStore, type Model, type NewKnowledgeDocument, ObjectRequest, PraisonError, type Process, type Prompt, type PromptMessage, type RecallOptions, Route, Router, RouterOptions, type RoutingOptions, type RoutingTable, type RunOptions, type RunReport, type RunStatus, type Schema, type Searchable, type SessionMessage, type StandardSchema, type StepContext, type StepFunction, StepOptions, StepResult, type Targets, Task, type TaskOptions as TaskConfig, type TaskOptions, type TaskOutput, type TaskReference, type TaskStatus, TeamError, type TeamInput, type TeamOptions, type TeamRunOptions, type Tool, type ToolArguments, type ToolContext, type ToolDefinition, type ToolFunction, type ToolLike, type ToolOptions, ToolRegistry, UntilOptions, type Usage, type Variables, WhileOptions, builtinGuardrails, createKnowledgeBase, createMemory, tool$1 as createTool, tool$1 as tool, db, guardrail, handoff, handoffFilters, loop, mcp, parallel, resolveBackend, route };
+export { Agent, type AgentEvent, AgentFlow, AgentFlow as Pipeline, AgentFlow as Workflow, type AgentOptions, Team as AgentTeam, Team as Agents, Team as PraisonAIAgents, Team, type AiSdkModel, type ApprovalDecision, type ApprovalRequest, Backend, Branch, type Budget, type ChatMessage, type ContentPart, type CustomModel, type CustomModelReply, type CustomModelRequest, type Database, type DbAdapter, type EmbeddingModel, type EmbeddingProvider, type ErrorCode, type EventOrigin, type ExecutionOptions, FlowError, FlowResult, FlowRunOptions, Guardrail, type GuardrailCheck, GuardrailManager, type GuardrailOptions, type GuardrailResult, type GuardrailSet, type GuardrailsOption, type Handler, type HandlerContext, type HandlerControl, type HandlerResult, type Handoff, type HandoffCondition, type Hooks, type ImageDetail, ItemLoopOptions, Job, type JsonSchema, type Knowledge, KnowledgeBase, type KnowledgeBaseOptions, type KnowledgeDocument, type KnowledgeMatch, LLMGuardrail, type LLMGuardrailOptions, type LlmConfig, Loop, LoopCondition, LoopContext, type LoopOptions, LoopResults, type McpHttpOptions, type McpOptions, type McpServer, type McpStdioOptions, Memory, type MemoryConfig, type MemoryContextOptions, type MemoryEntry, type MemoryMatch, type MemoryOptions, type MemoryStore, type Model, type NewKnowledgeDocument, ObjectRequest, PraisonError, type Process, type Prompt, type PromptMessage, type RecallOptions, Route, Router, RouterOptions, type RoutingOptions, type RoutingTable, type RunOptions, type RunReport, type RunStatus, type Schema, type Searchable, type SessionMessage, type StandardSchema, type StepContext, type StepFunction, StepOptions, StepResult, type Targets, Task, type TaskOptions as TaskConfig, type TaskOptions, type TaskEvent, type TaskOutput, type TaskReference, type TaskStatus, TeamError, type TeamEvent, type TeamInput, type TeamOptions, type TeamRunOptions, type Tool, type ToolArguments, type ToolContext, type ToolDefinition, type ToolFunction, type ToolLike, type ToolOptions, ToolRegistry, UntilOptions, type Usage, type Variables, WhileOptions, builtinGuardrails, createKnowledgeBase, createMemory, tool$1 as createTool, tool$1 as tool, db, guardrail, handoff, handoffFilters, loop, mcp, parallel, resolveBackend, route };

@@ -28,8 +28,8 @@ let idleSignal: AbortSignal | undefined;
 const listeners: Listeners = {
   handler: (call, visit, task, item, previous, input, extras) =>
     current!.onHandler?.(call, visit, task, item, previous, input, extras),
-  finished: (call, visit, task, item, raw, durationMs, details) =>
-    current!.onFinished?.(call, visit, task, item, raw, durationMs, details),
+  finished: (call, visit, task, item, raw, startMs, durationMs, details) =>
+    current!.onFinished?.(call, visit, task, item, raw, startMs, durationMs, details),
   note: (call, note) => current!.onNote(call, JSON.parse(note)),
 };
 
@@ -73,6 +73,7 @@ export abstract class EngineRun<End> {
   readonly #signal: AbortSignal | undefined;
   #settle: { resolve(end: End): void; reject(error: unknown): void } | undefined;
   #advancing = false;
+  #held = false;
   #warned: Set<string> | undefined;
   #thrown: Map<number, unknown> | undefined;
   #kept: Map<number, unknown> | undefined;
@@ -110,7 +111,19 @@ export abstract class EngineRun<End> {
     this.#context.runInAsyncScope(this.#advance, this);
   }
 
+  /** Stops taking messages, within one time slice, until `release()`. */
+  hold(): void {
+    this.#held = !this.#signal?.aborted;
+  }
+
+  release(): void {
+    if (!this.#held) return;
+    this.#held = false;
+    this.resume();
+  }
+
   cancel(): void {
+    this.#held = false;
     engine.cancel(this.#id);
     this.resume();
   }
@@ -183,6 +196,7 @@ export abstract class EngineRun<End> {
   #advance(): void {
     // An answer given during delivery is picked up by the advance that is under way.
     if (this.#advancing || !this.#settle) return;
+    if (this.#held) return engine.setAside(this.#id);
     const settle = this.#settle;
     const outer = current;
     // oxlint-disable-next-line no-this-alias

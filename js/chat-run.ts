@@ -1,6 +1,7 @@
 import type { Agent } from './agent';
 import { EngineRun } from './bridge';
 import type { ChatEnd, ChatInput, Note, Said } from './generated/wire';
+import { iterate } from './iterate';
 import { toWire } from './json';
 import { AnswerPrinter } from './terminal';
 
@@ -68,72 +69,30 @@ export async function ask(
   }
 }
 
-/** Why a run was cancelled when its reader left. Tools see it as their signal's reason. */
-class Left extends Error {
-  override name = 'AbortError';
-  override message = 'The stream was left before its end.';
-}
-
-const abandoned = new FinalizationRegistry<AbortController>((stop) => stop.abort(new Left()));
-
-/** A generator queues `return()` and `throw()` behind a pending `next()`, so these cancel the run first. */
+/** Yields whatever text has arrived since the last piece, so a slow reader gets fewer and longer ones. */
 export function streamAnswer(
   agent: Agent,
   question: Question,
   signal: AbortSignal | undefined,
   prepare: (signal: AbortSignal) => unknown,
 ): AsyncGenerator<string, void> {
-  const stop = new AbortController();
-  const pieces = piecesOf(signal, stop, async (reader) => {
-    await prepare(stop.signal);
-    return new ChatRun(agent, reader, stop.signal).finish({ ...question, remember: false, echo: 'consumer' });
-  });
-  for (const method of ['return', 'throw'] as const) {
-    const leave = pieces[method];
-    pieces[method] = function (value: undefined) {
-      stop.abort(new Left());
-      return leave.call(this, value);
-    };
-  }
-  abandoned.register(pieces, stop);
-  return pieces;
-}
-
-/** Yields whatever text has arrived since the last piece, so a slow reader gets fewer and longer ones. */
-async function* piecesOf(
-  signal: AbortSignal | undefined,
-  stop: AbortController,
-  run: (reader: Reader) => Promise<unknown>,
-): AsyncGenerator<string, void> {
-  const abort = (): void => stop.abort(signal?.reason);
-  signal?.throwIfAborted();
-  signal?.addEventListener('abort', abort);
-
   let unread = '';
-  let ended = false;
-  let wake: (() => void) | undefined;
-  const write = (text: string): void => {
-    unread += text;
-    wake?.();
-  };
-  const end = (): void => {
-    ended = true;
-    signal?.removeEventListener('abort', abort);
-    wake?.();
-  };
-  const said = run({ write });
-  said.then(end, end);
-  try {
-    for (;;) {
-      stop.signal.throwIfAborted();
-      if (unread) {
-        const piece = unread;
+  return iterate<string>(
+    {
+      async run(wake, stop) {
+        const write = (text: string): void => {
+          unread += text;
+          wake();
+        };
+        await prepare(stop);
+        return new ChatRun(agent, { write }, stop).finish({ ...question, remember: false, echo: 'consumer' });
+      },
+      take() {
+        const piece = unread || undefined;
         unread = '';
-        yield piece;
-      } else if (ended) return void (await said);
-      else await new Promise<void>((resolve) => (wake = resolve));
-    }
-  } catch (error) {
-    if (!(error instanceof Left)) throw error;
-  }
+        return piece;
+      },
+    },
+    signal,
+  );
 }

@@ -61,3 +61,4 @@ export type {
 export type { Budget } from './budget';
 export type { ApprovalDecision, ApprovalRequest } from './resume/approvals';
 export type { TeamRunOptions } from './team-run-options';
+export type { AgentEvent, EventOrigin, TaskEvent, TeamEvent } from './observe/events';

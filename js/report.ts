@@ -22,7 +22,11 @@ export interface TaskOutput {
   cached: boolean;
   /** The result was stored by an earlier call with the same `runId`, and cost nothing now. */
   resumed: boolean;
+  /** Why each attempt but the last failed. */
+  faults: readonly string[];
   usage: Usage;
+  /** When it began, from the start of the run. */
+  startMs: number;
   durationMs: number;
   /** For an item of a loop: its place in the input, from 0. */
   index?: number;
@@ -46,6 +50,7 @@ export interface RunReport {
   approvals?: ApprovalRequest[];
 }
 
+const NO_FAULTS: readonly string[] = Object.freeze([]);
 const NO_USAGE: Usage = Object.freeze({ inputTokens: 0, outputTokens: 0, totalTokens: 0, requests: 0 });
 
 /** Starts as a handler's plain success, which is the case that must be cheap. */
@@ -60,15 +65,18 @@ export class Entry implements TaskOutput {
   attempts = 1;
   cached = false;
   resumed = false;
+  faults: readonly string[] = NO_FAULTS;
   usage: Usage = NO_USAGE;
+  startMs: number;
   durationMs: number;
   declare index?: number;
   declare items?: TaskOutput[];
 
-  constructor(name: string, agent: string | undefined, raw: string, durationMs: number) {
+  constructor(name: string, agent: string | undefined, raw: string, startMs: number, durationMs: number) {
     this.name = name;
     this.agent = agent;
     this.raw = raw;
+    this.startMs = startMs;
     this.durationMs = durationMs;
   }
 

@@ -5,7 +5,9 @@ import type {
   Details,
   Failure as WireFailure,
   HandlerExtras,
+  Listening,
   Note,
+  Place,
   Resume,
   RunEnd,
   RunInput,
@@ -15,6 +17,7 @@ import { runHooks } from './hooks';
 import { isThenable, setOwn, toWire } from './json';
 import { Lists } from './lists';
 import { TeamError } from './errors';
+import { fromEngine, originOf, type Observer, type TaskEvent } from './observe/events';
 import type { Plan } from './plan';
 import { approvalRequest, type ApprovalRequest } from './resume/approvals';
 import { restore, Watch, type Readable } from './resume/watch';
@@ -37,6 +40,7 @@ export class TeamRun extends EngineRun<{ Ok: RunEnd } | { Err: WireFailure }> {
   readonly #results: Record<string, TaskOutput> = {};
   readonly #entries = new Entries();
   readonly #resume: Resume | undefined;
+  readonly #observers: Observer[] | undefined;
   #approvals: ApprovalRequest[] | undefined;
   #lists: Lists | undefined;
   /** The failure that makes `start()` reject. */
@@ -48,17 +52,49 @@ export class TeamRun extends EngineRun<{ Ok: RunEnd } | { Err: WireFailure }> {
     variables: Variables | undefined,
     signal: AbortSignal | undefined,
     resume: Resume | undefined,
+    observers: Observer[] | undefined,
   ) {
     super(signal);
     this.#resume = resume;
+    this.#observers = observers;
     this.#team = team;
     this.#plan = plan;
     this.#variables = new RunVariables(variables);
   }
 
-  async report(input: string | Variables | undefined): Promise<RunReport> {
+  report(input: string | Variables | undefined): Promise<RunReport> {
+    return this.#observers ? this.#observedReport(input, this.#observers) : this.#report(input);
+  }
+
+  async #observedReport(input: string | Variables | undefined, observers: Observer[]): Promise<RunReport> {
+    try {
+      const report = await this.#report(input, observers.some(({ tokens }) => tokens) ? 'tokens' : 'events');
+      for (const observer of observers) observer.onEvent({ type: 'report', report });
+      for (const observer of observers) observer.close?.();
+      return report;
+    } catch (error) {
+      for (const observer of observers) observer.close?.(error);
+      throw error;
+    }
+  }
+
+  #emit(place: Place, event: TaskEvent): void {
+    const whole = Object.assign(event, originOf(place, this.#plan.steps));
+    for (const observer of this.#observers ?? []) observer.onEvent(whole);
+  }
+
+  #callObserved(place: Place, call: () => unknown): unknown {
+    const origin = originOf(place, this.#plan.steps);
+    const wrap = (inner: () => unknown, observer: Observer): (() => unknown) =>
+      observer.around ? () => observer.around!(origin, inner) : inner;
+    return this.#observers!.reduce(wrap, call)();
+  }
+
+  async #report(input: string | Variables | undefined, listening?: Listening): Promise<RunReport> {
     const wireInput =
-      input || this.#resume ? toWire({ ...this.#takeInput(input ?? ''), resume: this.#resume }) : undefined;
+      input || this.#resume || listening
+        ? toWire({ ...this.#takeInput(input ?? ''), resume: this.#resume, listening })
+        : undefined;
     for (const { task } of this.#plan.steps) task.beginRun(this.#number);
     const outcome = await this.drive((engine, id) => engine.startTeam(id, this.#plan.handle, wireInput));
     if ('Err' in outcome) throw this.toError(outcome.Err);
@@ -123,7 +159,9 @@ export class TeamRun extends EngineRun<{ Ok: RunEnd } | { Err: WireFailure }> {
         context.idempotencyKey = extras.idempotencyKey;
         watch = new Watch(this.#readable(item), context);
       }
-      const result = step.handler!(context);
+      const result = this.#observers
+        ? this.#callObserved(placeOf(visit, index, item), () => step.handler!(context))
+        : step.handler!(context);
       if (typeof result === 'string' && !watch) return result;
       if (isThenable(result)) {
         Promise.resolve(result).then(
@@ -162,6 +200,7 @@ export class TeamRun extends EngineRun<{ Ok: RunEnd } | { Err: WireFailure }> {
     index: number,
     item: number,
     raw: string,
+    startMs: number,
     durationMs: number,
     details: string | null,
   ): void {
@@ -169,11 +208,12 @@ export class TeamRun extends EngineRun<{ Ok: RunEnd } | { Err: WireFailure }> {
     if (this.#entries.get(visit, item)) return;
     const step = this.#plan.steps[index]!;
     const { task, name, agent, handler, onComplete } = step;
-    const entry = new Entry(name, agent?.name, raw, durationMs);
+    const entry = new Entry(name, agent?.name, raw, startMs, durationMs);
     if (details !== null) this.#addDetails(entry, JSON.parse(details));
     this.#entries.add(visit, item, entry);
     if (item < 0) this.#endVisit(visit, step, entry);
 
+    if (this.#observers) this.#emit(placeOf(visit, index, item), { type: 'taskEnd', output: entry });
     if (!hasResult(entry) || entry.items || entry.resumed) return;
     if (this.#team.verbose && !handler)
       new AnswerPrinter(this.#team.pretty && `${name} · ${entry.agent}`).end(raw);
@@ -190,7 +230,7 @@ export class TeamRun extends EngineRun<{ Ok: RunEnd } | { Err: WireFailure }> {
 
   #addDetails(
     entry: Entry,
-    { status, attempts, cached, resumed, usage, prompt, handedTo, parsed, error }: Details,
+    { status, attempts, cached, resumed, usage, prompt, handedTo, faults, parsed, error }: Details,
   ): void {
     entry.status = status;
     entry.attempts = attempts;
@@ -198,6 +238,7 @@ export class TeamRun extends EngineRun<{ Ok: RunEnd } | { Err: WireFailure }> {
     entry.resumed = resumed;
     entry.usage = usage;
     entry.prompt = prompt ?? undefined;
+    if (faults.length > 0) entry.faults = faults;
     if (handedTo) entry.agent = handedTo;
     if (parsed) entry.parsed = parsed === 'raw' ? JSON.parse(entry.raw) : this.takeKept(parsed.kept);
     if (error) entry.error = this.toError(error);
@@ -205,6 +246,13 @@ export class TeamRun extends EngineRun<{ Ok: RunEnd } | { Err: WireFailure }> {
 
   protected onOwnNote(note: Note): unknown {
     switch (note.type) {
+      case 'event':
+        return this.#emit(
+          note.place!,
+          fromEngine(note.event, this.#plan.steps, (failure) => this.toError(failure)),
+        );
+      case 'text':
+        return this.#emit(note.place!, { type: 'token', text: note.text });
       case 'variables':
         return this.#variables.lookUp(
           note.paths,
@@ -238,6 +286,10 @@ export class TeamRun extends EngineRun<{ Ok: RunEnd } | { Err: WireFailure }> {
         return undefined;
     }
   }
+}
+
+function placeOf(visit: number, task: number, item: number): Place {
+  return { visit, task, item: item < 0 ? null : item };
 }
 
 /** A loop's joined text can be huge, so it is made only for a handler that reads it. */

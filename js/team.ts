@@ -2,6 +2,8 @@ import type { Agent } from './agent';
 import { optionError, TeamError } from './errors';
 import { isRecord } from './json';
 import { checkOptions, show } from './options';
+import type { Observer, TeamEvent } from './observe/events';
+import { streamEvents } from './observe/stream';
 import { Plan } from './plan';
 import type { RunReport } from './report';
 import { checkRunOptions, resumeSpec, type TeamRunOptions } from './team-run-options';
@@ -43,7 +45,7 @@ export class Team {
    * @throws the signal's reason, if the run is cancelled.
    */
   async start(input?: TeamInput, options?: TeamRunOptions): Promise<string[]> {
-    const run = this.#newRun('start()', options);
+    const run = this.#newRun('start()', checkRunOptions('start()', options));
     const report = await run.report(checkInput(input));
     if (report.status === 'cancelled') throw run.signal.reason;
     if (!run.rejection) return report.outputs;
@@ -57,11 +59,21 @@ export class Team {
 
   /** Runs the tasks as `start()` does, and resolves to a report whatever they did. */
   async run(input?: TeamInput, options?: TeamRunOptions): Promise<RunReport> {
-    return this.#newRun('run()', options).report(checkInput(input));
+    return this.#newRun('run()', checkRunOptions('run()', options)).report(checkInput(input));
   }
 
-  #newRun(method: string, given: TeamRunOptions | undefined): TeamRun {
-    const options = checkRunOptions(method, given);
+  /**
+   * Runs the tasks as `run()` does, and yields what happens as it happens, the report last.
+   * The run begins at the first read, waits for a slow reader, and is cancelled if the loop is left.
+   */
+  stream(input?: TeamInput, options?: TeamRunOptions): AsyncGenerator<TeamEvent, void> {
+    const checked = checkRunOptions('stream()', options);
+    const newRun = (reader: Observer, signal: AbortSignal): TeamRun =>
+      this.#newRun('stream()', { ...checked, signal }, reader);
+    return streamEvents(newRun, checkInput(input), checked.signal ?? undefined);
+  }
+
+  #newRun(method: string, options: TeamRunOptions, reader?: Observer): TeamRun {
     const resume = resumeSpec(options, this.#store);
     if (resume) this.#plan.fingerprint();
     else if (this.#plan.needsApproval) {
@@ -69,7 +81,14 @@ export class Team {
         `Task "${this.#plan.needsApproval}" needs approval, so ${method} needs a runId to pause and resume by.`,
       );
     }
-    return new TeamRun(this, this.#plan, this.#variables, options.signal ?? undefined, resume);
+    return new TeamRun(
+      this,
+      this.#plan,
+      this.#variables,
+      options.signal ?? undefined,
+      resume,
+      reader && [reader],
+    );
   }
 }
 

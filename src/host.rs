@@ -10,6 +10,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Code, Error, Result};
+use crate::event::Event;
 
 /// Numbers one message that awaits an answer, within a run.
 pub type CallId = u32;
@@ -63,6 +64,8 @@ pub struct HandlerCall {
 pub struct Record {
     pub place: Place,
     pub raw: Rc<str>,
+    /// From the start of the run.
+    pub start_ms: f64,
     pub duration_ms: f64,
     pub details: Details,
 }
@@ -79,6 +82,8 @@ pub struct Details {
     pub usage: Usage,
     pub prompt: Option<Rc<str>>,
     pub handed_to: Option<String>,
+    /// Why each attempt but the last failed.
+    pub faults: Vec<String>,
     pub parsed: Option<Parsed>,
     pub error: Option<Error>,
 }
@@ -143,6 +148,14 @@ pub struct Usage {
 
 impl Usage {
     pub const ONE_REQUEST: Self = Self { input_tokens: 0, output_tokens: 0, total_tokens: 0, requests: 1 };
+
+    pub fn since(self, earlier: Self) -> Self {
+        let tokens = Self::tokens(
+            self.input_tokens - earlier.input_tokens,
+            self.output_tokens - earlier.output_tokens,
+        );
+        Self { requests: self.requests - earlier.requests, ..tokens }
+    }
 
     pub fn tokens(input_tokens: u64, output_tokens: u64) -> Self {
         let total_tokens = input_tokens.saturating_add(output_tokens);
@@ -224,7 +237,13 @@ pub enum Note {
     },
     /// More of the answer that is being written.
     Text {
+        place: Option<Place>,
         text: String,
+    },
+    /// `place` is absent outside a team.
+    Event {
+        place: Option<Place>,
+        event: Event,
     },
     /// The text so far belonged to an attempt that failed.
     DiscardText,

@@ -8,6 +8,7 @@ mod background;
 pub mod binding;
 mod condition;
 mod error;
+mod event;
 mod host;
 mod image;
 mod model;

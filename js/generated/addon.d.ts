@@ -18,6 +18,8 @@ export declare class Engine {
   cancel(id: number): void
   takeWoken(): Array<number>
   beginSlice(): void
+  /** The run will not be advanced until someone reads from it, so it must not keep the process alive. */
+  setAside(id: number): void
   /** Takes a run as far as it can go, and returns its last word as JSON if it ends. */
   advance(id: number): Pause | string
 }
@@ -58,7 +60,7 @@ export interface Listeners {
   /** May return the output at once, in place of an answer. `extras` is the JSON of `HandlerExtras`. */
   handler: (call: number, visit: number, task: number, item: number, previous: number, input: string, extras: string | null) => string | undefined
   /** `details` is the JSON of `Details`, or null for a handler that simply completed. */
-  finished: (call: number, visit: number, task: number, item: number, raw: string, durationMs: number, details: string | null) => void
+  finished: (call: number, visit: number, task: number, item: number, raw: string, startMs: number, durationMs: number, details: string | null) => void
   /** `note` is the JSON of a `Note`. */
   note: (call: number, note: string) => void
 }

@@ -42,12 +42,16 @@ system: string,
 /**
  * Add the exchange to the history.
  */
-remember: boolean, echo: Echo, };
+remember: boolean, echo: Echo, listening?: Listening, };
 
 /**
  * The part of a [`Record`] that a plain handler step leaves at its defaults.
  */
-export type Details = { status: TaskStatus, attempts: number, cached: boolean, resumed: boolean, usage: Usage, prompt: string | null, handedTo: string | null, parsed: Parsed | null, error: Failure | null, };
+export type Details = { status: TaskStatus, attempts: number, cached: boolean, resumed: boolean, usage: Usage, prompt: string | null, handedTo: string | null, 
+/**
+ * Why each attempt but the last failed.
+ */
+faults: Array<string>, parsed: Parsed | null, error: Failure | null, };
 
 /**
  * Who reads an answer as it is written.
@@ -57,6 +61,8 @@ export type Echo = "nobody" | "watcher" | "consumer";
 export type EdgesSpec = { table?: Array<[string, Array<string>]>, when?: string, thenTask?: Array<string>, elseTask?: Array<string>, nextTasks?: Array<string>, };
 
 export type EmbedderSpec = { model: Llm, settings: Settings, };
+
+export type EngineEvent = { "type": "taskStart" } | { "type": "loopStart", total: number, } | { "type": "request", span: number, parent: number | null, agent: string, provider: string, model: string, } | { "type": "response", span: number, usage: Usage, error: Failure | null, } | { "type": "toolCall", span: number, parent: number | null, id: string, tool: string, arguments: string, } | { "type": "toolResult", span: number, text: string, failed: boolean, } | { "type": "retry", attempt: number, error: Failure, } | { "type": "route", to: Array<number>, };
 
 /**
  * The variables that were asked for and are set, by where they came from.
@@ -112,6 +118,8 @@ export type Hierarchy = { manager: number, members: Array<number>, maxRounds?: n
  */
 export type ListedItem = Array<string> | string;
 
+export type Listening = "no" | "events" | "tokens";
+
 /**
  * Which model: one by name, or the user's own object.
  */
@@ -134,7 +142,7 @@ export type ModelReply = { text: string, calls: { id: string, name: string, argu
  */
 export type ModelStep = { "text": string } | { "reply": ModelReply } | { "fault": ModelFault };
 
-export type Note = { "type": "call", callback: Callback, argument: unknown, } | { "type": "variables", paths: Array<string>, json: boolean, kept: number | null, } | { "type": "openList", visit: number, variable: string, paths: Array<string>, } | { "type": "items", visit: number, from: number, items: number, bytes: number, } | { "type": "environment", names: Array<string>, } | { "type": "certificates" } | { "type": "accepted", call: number, visit: number, } | { "type": "restore", place: Place, memo: string, } | { "type": "approval", id: string, place: Place, kind: string, tool: string | null, text: string, } | { "type": "starting", task: number, } | { "type": "text", text: string, } | { "type": "discardText" } | { "type": "warning", text: string, };
+export type Note = { "type": "call", callback: Callback, argument: unknown, } | { "type": "variables", paths: Array<string>, json: boolean, kept: number | null, } | { "type": "openList", visit: number, variable: string, paths: Array<string>, } | { "type": "items", visit: number, from: number, items: number, bytes: number, } | { "type": "environment", names: Array<string>, } | { "type": "certificates" } | { "type": "accepted", call: number, visit: number, } | { "type": "restore", place: Place, memo: string, } | { "type": "approval", id: string, place: Place, kind: string, tool: string | null, text: string, } | { "type": "starting", task: number, } | { "type": "text", place: Place | null, text: string, } | { "type": "event", place: Place | null, event: EngineEvent, } | { "type": "discardText" } | { "type": "warning", text: string, };
 
 export type OnError = "fail" | "continue" | "stop";
 
@@ -211,7 +219,7 @@ request: string,
 /**
  * The variables that may be written with single braces.
  */
-keys: Array<string>, resume?: Resume, };
+keys: Array<string>, resume?: Resume, listening?: Listening, };
 
 /**
  * How a run ended.

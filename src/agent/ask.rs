@@ -12,6 +12,7 @@ use super::retry::Policy;
 use super::tools::{self, Action, Tool};
 use super::{Member, Scope, Tally, chat};
 use crate::error::{Code, Error, Result};
+use crate::event::Event;
 use crate::host::Note;
 use crate::model::{Connection, Request, ToolCall, Turn};
 use crate::output::{Accepted, Expects, Origin};
@@ -60,7 +61,8 @@ impl<'a> Ask<'a> {
         if self.expects.schema.is_some_and(|schema| schema.wire.is_none()) {
             self.system += "\n\nAnswer with one JSON value and nothing else.";
         }
-        if !self.expects.takes_text_as_it_is() {
+        // A team's tokens are only a preview of its results, so a schema need not hide them.
+        if !self.expects.guardrails.is_empty() || self.expects.schema.is_some() && tally.place.is_none() {
             self.echo = Echo::Nobody;
         }
         let connection = self.member.model.connect(&*scope.host).await?;
@@ -123,17 +125,7 @@ impl<'a> Dialogue<'a> {
             let is_new = stored.is_none();
             let Attempt { turn, echoed } = match stored {
                 Some(turn) => Attempt { turn: Ok(turn.into_turn()), echoed: false },
-                None => {
-                    request::send(
-                        &self.ask.member.agent,
-                        self.scope,
-                        self.connection,
-                        body.clone(),
-                        self.ask.echo,
-                        tally,
-                    )
-                    .await
-                }
+                None => self.send(body.clone(), tally).await,
             };
             let error = match turn {
                 Ok(Turn::Assistant { text, calls, raw }) if !calls.is_empty() => {
@@ -169,10 +161,29 @@ impl<'a> Dialogue<'a> {
                 },
                 Err(error) => error,
             };
-            Box::pin(self.before_retry(attempt, error, echoed)).await?;
+            Box::pin(self.before_retry(attempt, error, echoed, tally)).await?;
             attempt += 1;
             tally.attempts += 1;
         }
+    }
+
+    async fn send(&self, body: Bytes, tally: &mut Tally) -> Attempt {
+        let Self { scope, connection, ask, .. } = self;
+        let (span, before) = (scope.next_span(), tally.usage);
+        scope.emit(tally.place, || Event::Request {
+            span,
+            parent: tally.parent_span,
+            agent: ask.member.agent.name.clone(),
+            provider: connection.provider_name().into(),
+            model: connection.model_name().into(),
+        });
+        let attempt = request::send(&ask.member.agent, scope, *connection, body, ask.echo, tally).await;
+        scope.emit(tally.place, || Event::Response {
+            span,
+            usage: tally.usage.since(before),
+            error: attempt.turn.as_ref().err().cloned(),
+        });
+        attempt
     }
 
     /// Ends the dialogue with `turn`, or adds it and the reason why it was refused.
@@ -198,7 +209,7 @@ impl<'a> Dialogue<'a> {
         }
     }
 
-    async fn before_retry(&self, attempt: u32, error: Error, echoed: bool) -> Result<()> {
+    async fn before_retry(&self, attempt: u32, error: Error, echoed: bool, tally: &mut Tally) -> Result<()> {
         if echoed && self.ask.echo == Echo::Watcher {
             self.scope.host.notify(Note::DiscardText);
         }
@@ -207,7 +218,8 @@ impl<'a> Dialogue<'a> {
             return Err(error);
         }
         let retry = json!({ "attempt": attempt, "failure": error });
-        self.ask.retry.pause(attempt, error).await?;
+        self.ask.retry.pause(attempt, error.clone()).await?;
+        self.scope.retrying(tally, &error);
         if let Some(callback) = self.ask.member.agent.on_retry {
             self.scope.host.call(callback, retry).await;
         }

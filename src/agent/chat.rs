@@ -11,6 +11,7 @@ use serde_json::json;
 use super::ask::Exchange;
 use super::{Ask, Echo, Member, Scope, Tally};
 use crate::error::{Code, Error, Result};
+use crate::event::Listening;
 use crate::model::Turn;
 use crate::output::{Accepted, Expects};
 use crate::{background, image};
@@ -69,6 +70,9 @@ pub struct ChatInput {
     /// Add the exchange to the history.
     remember: bool,
     echo: Echo,
+    #[serde(default)]
+    #[cfg_attr(test, ts(optional, as = "Option<Listening>"))]
+    listening: Listening,
 }
 
 #[derive(Serialize)]
@@ -81,7 +85,8 @@ pub enum ChatEnd {
     Cancelled,
 }
 
-pub async fn run(member: Rc<Member>, scope: Scope, input: ChatInput) -> ChatEnd {
+pub async fn run(member: Rc<Member>, mut scope: Scope, input: ChatInput) -> ChatEnd {
+    scope.listening = input.listening;
     match scope.host.unless_cancelled(converse(&member, &scope, input)).await {
         Some(Ok(said)) => ChatEnd::Said(said),
         Some(Err(error)) => ChatEnd::Failure(error),

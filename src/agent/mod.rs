@@ -22,7 +22,9 @@ use self::budget::Budget;
 pub use self::definition::{Agent, PREVIOUS_RESULT};
 pub use self::member::Member;
 pub use self::request::Echo;
-use crate::host::{Host, Usage};
+use crate::error::Error;
+use crate::event::{Event, Listening, SpanId};
+use crate::host::{Host, Note, Place, Usage};
 use crate::store::journal::Journal;
 
 /// What all the calls of one run share.
@@ -31,6 +33,8 @@ pub struct Scope {
     pub budget: Option<Box<Budget>>,
     pub journal: Option<Box<Journal>>,
     pub decisions: Decisions,
+    pub listening: Listening,
+    last_span: Cell<SpanId>,
     usage: Cell<Usage>,
 }
 
@@ -44,15 +48,44 @@ pub struct Tally {
     pub handed_to: Option<String>,
     /// Where the turns and tool results on the way to it are stored.
     pub checkpoint: Option<Checkpoint>,
+    /// The task that it is for, and the tool call within that if a manager asked for it.
+    pub place: Option<Place>,
+    pub parent_span: Option<SpanId>,
+    /// Why each attempt but the last failed.
+    pub faults: Vec<String>,
 }
 
 impl Scope {
     pub fn new(host: Rc<dyn Host>) -> Self {
-        Self { host, budget: None, journal: None, decisions: Decisions::default(), usage: Cell::default() }
+        Self {
+            host,
+            budget: None,
+            journal: None,
+            decisions: Decisions::default(),
+            listening: Listening::No,
+            last_span: Cell::new(0),
+            usage: Cell::default(),
+        }
     }
 
     pub fn usage(&self) -> Usage {
         self.usage.get()
+    }
+
+    pub fn emit(&self, place: Option<Place>, event: impl FnOnce() -> Event) {
+        if self.listening != Listening::No {
+            self.host.notify(Note::Event { place, event: event() });
+        }
+    }
+
+    /// Notes that the latest attempt failed and another follows.
+    pub fn retrying(&self, tally: &mut Tally, error: &Error) {
+        tally.faults.push(error.message.clone());
+        self.emit(tally.place, || Event::Retry { attempt: tally.attempts, error: error.clone() });
+    }
+
+    fn next_span(&self) -> SpanId {
+        self.last_span.replace(self.last_span.get().wrapping_add(1))
     }
 
     fn spend(&self, tally: &mut Tally, usage: Usage) {

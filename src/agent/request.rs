@@ -37,11 +37,11 @@ pub async fn send(
     echo: Echo,
     tally: &mut Tally,
 ) -> Attempt {
-    let echoed = Cell::new(false);
+    let (echoed, place) = (Cell::new(false), tally.place);
     let on_text = |text: String| {
         if !text.is_empty() {
             echoed.set(true);
-            scope.host.notify(Note::Text { text });
+            scope.host.notify(Note::Text { place, text });
         }
     };
     let turn = async {

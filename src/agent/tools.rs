@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 use super::approval::{self, Decision, Question};
 use super::{Member, Scope, Tally, chat, replay};
 use crate::error::{Code, Error, Result, excerpt};
+use crate::event::Event;
 use crate::host::Callback;
 use crate::model::{ToolCall, ToolResult, WireTool};
 use crate::output::{json_faults, json_validator, wire_name};
@@ -130,12 +131,28 @@ pub async fn run_all(
     calls: &[ToolCall],
     tally: &mut Tally,
 ) -> Result<Vec<ToolResult>> {
-    let checkpoint = tally.checkpoint;
-    let outcomes = futures::future::join_all(calls.iter().enumerate().map(async |(place, call)| {
-        let checkpoint =
-            checkpoint.map(|checkpoint| checkpoint.with([&place.to_string(), &call.name, &call.arguments]));
-        let mut own = Tally { checkpoint, ..Tally::default() };
-        (run_once(scope, tools, call, &mut own).await, own.usage)
+    let Tally { checkpoint, place, parent_span: parent, .. } = *tally;
+    let outcomes = futures::future::join_all(calls.iter().enumerate().map(async |(position, call)| {
+        let checkpoint = checkpoint
+            .map(|checkpoint| checkpoint.with([&position.to_string(), &call.name, &call.arguments]));
+        let span = scope.next_span();
+        let ToolCall { id, name, arguments } = call;
+        scope.emit(place, || Event::ToolCall {
+            span,
+            parent,
+            id: id.clone(),
+            tool: name.clone(),
+            arguments: arguments.clone(),
+        });
+        let mut own = Tally { checkpoint, place, parent_span: Some(span), ..Tally::default() };
+        let outcome = run_once(scope, tools, call, &mut own).await;
+        scope.emit(place, || match &outcome {
+            Ok(Ok(text)) => Event::ToolResult { span, text: text.to_string(), failed: false },
+            Ok(Err(why)) | Err(Error { message: why, .. }) => {
+                Event::ToolResult { span, text: why.clone(), failed: true }
+            }
+        });
+        (outcome, own.usage)
     }))
     .await;
     tally.usage = outcomes.iter().fold(tally.usage, |sum, (_, usage)| sum + *usage);

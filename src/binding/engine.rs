@@ -130,21 +130,22 @@ impl Engine {
         self.slice_ends.set(Instant::now() + SLICE);
     }
 
+    /// The run will not be advanced until someone reads from it, so it must not keep the process alive.
+    #[napi]
+    pub fn set_aside(&self, env: &Env, id: u32) -> napi::Result<()> {
+        self.runs.borrow().get(&id).map_or(Ok(()), |run| self.count_waits(env, run, 0))
+    }
+
     /// Takes a run as far as it can go, and returns its last word as JSON if it ends.
     #[napi]
     pub fn advance(&self, env: &Env, id: u32) -> napi::Result<Either<Pause, String>> {
         let run = self.runs.borrow().get(&id).cloned().ok_or_else(|| Error::internal("no such run"))?;
         let outcome = self.advance_run(env, &run);
-        let mut waits = run.waits.get();
-        if !matches!(outcome, Ok(Either::A(_))) {
+        let goes_on = matches!(outcome, Ok(Either::A(_)));
+        if !goes_on {
             self.runs.borrow_mut().remove(&id);
-            waits = 0;
         }
-        let before = self.waits.get();
-        self.waits.set(before + waits - run.counted_waits.replace(waits));
-        if (before == 0) != (self.waits.get() == 0) {
-            self.wakeups.keep_alive(env, before == 0)?;
-        }
+        self.count_waits(env, &run, if goes_on { run.waits.get() } else { 0 })?;
         outcome
     }
 }
@@ -168,6 +169,16 @@ impl Engine {
             counted_waits: Cell::new(0),
         };
         self.runs.borrow_mut().insert(id, Rc::new(run));
+    }
+
+    fn count_waits(&self, env: &Env, run: &Run, waits: isize) -> napi::Result<()> {
+        let before = self.waits.get();
+        self.waits.set(before + waits - run.counted_waits.replace(waits));
+        if (before == 0) == (self.waits.get() == 0) {
+            Ok(())
+        } else {
+            self.wakeups.keep_alive(env, before == 0)
+        }
     }
 
     fn advance_run(&self, env: &Env, run: &Run) -> napi::Result<Either<Pause, String>> {

@@ -13,7 +13,7 @@ use crate::error::Error;
 use crate::host::{Answer, CallId, HandlerCall, Message, Place};
 
 type HandlerArguments = FnArgs<(u32, u32, u32, i32, i32, String, Option<String>)>;
-type FinishedArguments = FnArgs<(u32, u32, u32, i32, Shared, f64, Option<String>)>;
+type FinishedArguments = FnArgs<(u32, u32, u32, i32, Shared, f64, f64, Option<String>)>;
 
 /// The part of a handler call that a plain step has no need of.
 #[derive(Serialize)]
@@ -40,7 +40,7 @@ pub struct Listeners {
     pub handler: FunctionRef<HandlerArguments, Option<String>>,
     /// `details` is the JSON of `Details`, or null for a handler that simply completed.
     #[napi(
-        ts_type = "(call: number, visit: number, task: number, item: number, raw: string, durationMs: number, details: string | null) => void"
+        ts_type = "(call: number, visit: number, task: number, item: number, raw: string, startMs: number, durationMs: number, details: string | null) => void"
     )]
     pub finished: FunctionRef<FinishedArguments, ()>,
     /// `note` is the JSON of a `Note`.
@@ -76,7 +76,7 @@ impl Listeners {
             Message::Finished(record) => {
                 let details = (!record.details.is_plain()).then(|| to_json(&record.details)).transpose()?;
                 let (visit, task, item) = numbers(record.place);
-                let arguments = (call, visit, task, item, Shared(record.raw), record.duration_ms, details);
+                let arguments = (call, visit, task, item, Shared(record.raw), record.start_ms, record.duration_ms, details);
                 self.finished.borrow_back(env)?.call(arguments.into())
             }
             Message::Other(note) => self.note.borrow_back(env)?.call((call, to_json(&note)?).into()),

@@ -118,6 +118,10 @@ impl Connection<'_> {
         if let Self::Http(endpoint, _) = self { &endpoint.model } else { "your own llm" }
     }
 
+    pub fn provider_name(&self) -> &str {
+        if let Self::Http(endpoint, _) = self { endpoint.provider.names[0] } else { "custom" }
+    }
+
     pub fn max_tokens(&self) -> Option<u64> {
         let (Self::Http(_, settings) | Self::Own(_, settings)) = self;
         settings.max_tokens

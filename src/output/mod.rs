@@ -87,12 +87,7 @@ pub struct Expects<'a> {
 
 impl Expects<'_> {
     pub fn checks_anything(self) -> bool {
-        !self.takes_text_as_it_is() || self.choices.is_some()
-    }
-
-    /// Otherwise the text on the wire is not the answer yet, and nobody may read it.
-    pub fn takes_text_as_it_is(self) -> bool {
-        self.schema.is_none() && self.guardrails.is_empty()
+        self.schema.is_some() || self.choices.is_some() || !self.guardrails.is_empty()
     }
 
     pub async fn accept(

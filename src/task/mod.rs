@@ -29,6 +29,7 @@ pub use self::variables::Variables;
 use crate::agent::Tally;
 use crate::agent::recall::Recalled;
 use crate::error::Result;
+use crate::event::Event;
 use crate::host::{Details, Message, Note, Parsed, Place, Record, TaskStatus};
 use crate::image;
 use crate::output::Accepted;
@@ -90,9 +91,10 @@ impl Unit<'_> {
     }
 
     pub async fn begin(&self) -> Trace {
+        self.run.scope.emit(Some(self.place()), || Event::TaskStart);
         let mut trace = Trace {
             started: Instant::now(),
-            tally: Tally::default(),
+            tally: Tally { place: Some(self.place()), ..Tally::default() },
             prompt: None,
             ran_start_hooks: false,
             key: None,
@@ -159,12 +161,14 @@ impl Unit<'_> {
             usage: tally.usage,
             prompt,
             handed_to: tally.handed_to,
+            faults: tally.faults,
             parsed: accepted.and_then(|accepted| accepted.parsed),
             error: outcome.as_ref().err().cloned(),
         };
         let finished = Message::Finished(Box::new(Record {
             place: self.place(),
             raw: accepted.map(|accepted| accepted.raw.clone()).unwrap_or_default(),
+            start_ms: (started - self.run.started).as_secs_f64() * 1e3,
             duration_ms: started.elapsed().as_secs_f64() * 1e3,
             details,
         }));

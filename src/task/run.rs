@@ -3,11 +3,13 @@
 use std::cell::Cell;
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
+use std::time::Instant;
 
 use serde::Deserialize;
 
 use crate::agent::Scope;
 use crate::agent::approval::Decision;
+use crate::event::Listening;
 use crate::host::{Details, Host, Message, Place, Record};
 use crate::template::{Slot, Template};
 
@@ -22,6 +24,8 @@ pub struct RunInput {
     pub keys: HashSet<String>,
     #[cfg_attr(test, ts(optional))]
     pub resume: Option<Resume>,
+    #[cfg_attr(test, ts(optional, as = "Option<Listening>"))]
+    pub listening: Listening,
 }
 
 /// Where a run is stored, and what has been decided since it paused.
@@ -51,6 +55,7 @@ pub struct Run {
     pub input: RunInput,
     /// Nothing new may start.
     pub stopped: Cell<bool>,
+    pub started: Instant,
 }
 
 impl Run {
@@ -63,6 +68,7 @@ impl Run {
         self.host().tell(Message::Finished(Box::new(Record {
             place,
             raw: Rc::default(),
+            start_ms: self.started.elapsed().as_secs_f64() * 1e3,
             duration_ms: 0.0,
             details,
         })));

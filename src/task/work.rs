@@ -6,6 +6,7 @@ use super::prompt::Prompter;
 use super::{Inputs, Item, ItemValue, Trace, Unit};
 use crate::agent::{Ask, Echo, Member};
 use crate::error::{Code, Error, Result};
+use crate::event::Listening;
 use crate::host::{HandlerCall, Message, Note};
 use crate::model::Turn;
 use crate::output::{Accepted, Expects, Origin};
@@ -61,7 +62,10 @@ impl Unit<'_> {
                 Err(error) => Err(error),
             };
             match outcome {
-                Err(error) if !last_attempt => Box::pin(self.task.retry.pause(tally.attempts, error)).await?,
+                Err(error) if !last_attempt => {
+                    Box::pin(self.task.retry.pause(tally.attempts, error.clone())).await?;
+                    self.run.scope.retrying(tally, &error);
+                }
                 Ok(accepted) if self.task.expects().checks_anything() => {
                     self.run.host().notify(Note::Accepted { call, visit: self.visit });
                     return Ok(accepted);
@@ -100,7 +104,7 @@ impl Unit<'_> {
             expects: self.task.expects(),
             retry: self.task.retry,
             caching: self.task.caching,
-            echo: Echo::Nobody,
+            echo: if self.run.scope.listening == Listening::Tokens { Echo::Watcher } else { Echo::Nobody },
         };
         Ok(ask.answer(&self.run.scope, &mut trace.tally).await?.answer)
     }

@@ -2,6 +2,7 @@
 
 use std::cell::Cell;
 use std::rc::Rc;
+use std::time::Instant;
 
 use serde::Serialize;
 
@@ -16,6 +17,7 @@ use crate::agent::Scope;
 use crate::agent::approval::Decisions;
 use crate::agent::budget::Budget;
 use crate::error::{Code, Error, Result};
+use crate::event;
 use crate::host::{Details, Place, TaskStatus, Usage};
 use crate::store::journal::Journal;
 use crate::task::{Context, Earlier, Output, Run, RunInput, Unit};
@@ -49,6 +51,7 @@ pub struct RunEnd {
 
 /// Fails only if the run cannot begin.
 pub async fn run(plan: Rc<Plan>, mut scope: Scope, mut input: RunInput) -> Result<RunEnd> {
+    scope.listening = input.listening;
     scope.budget = plan.budget.clone().map(|spec| Box::new(Budget::new(spec)));
     if let Some(resume) = input.resume.take() {
         let journal = Box::new(Journal::open(resume.path.into(), resume.run_id).await?);
@@ -58,7 +61,7 @@ pub async fn run(plan: Rc<Plan>, mut scope: Scope, mut input: RunInput) -> Resul
         };
         scope.journal = Some(journal);
     }
-    let run = Run { scope, input, stopped: Cell::new(false) };
+    let run = Run { scope, input, stopped: Cell::new(false), started: Instant::now() };
     let mut driver = Driver {
         plan: &plan,
         run: &run,
@@ -169,11 +172,23 @@ impl<'a> Driver<'a> {
             return self.interrupt(visit, trouble.error.code);
         }
         self.scheduler.end(visit, status, route, output.is_some() && trouble.is_some());
+        self.announce_route(visit, status, route);
         self.outputs[visit] = output;
         if let Some(trouble) = trouble {
             let task = self.scheduler.task_of(visit);
             self.failures.add(visit, task, trouble);
             self.stop_if_asked(task);
+        }
+    }
+
+    fn announce_route(&self, visit: usize, status: TaskStatus, route: usize) {
+        let task = self.scheduler.task_of(visit);
+        if let Some(to) =
+            self.plan.nodes[task].routes.get(route).filter(|_| status.has_result() && !self.run.stopped.get())
+        {
+            self.run
+                .scope
+                .emit(Some(Place { visit, task, item: None }), || event::Event::Route { to: to.clone() });
         }
     }
 
@@ -230,7 +245,10 @@ impl<'a> Driver<'a> {
 
 async fn perform(unit: Unit<'_>, concurrency: usize) -> (usize, Outcome) {
     let outcome = match &unit.task.looping {
-        Some(looping) => Box::pin(looping::run(&unit, looping, concurrency)).await,
+        Some(looping) => {
+            unit.run.scope.emit(Some(unit.place()), || event::Event::TaskStart);
+            Box::pin(looping::run(&unit, looping, concurrency)).await
+        }
         None => unit.perform().await.map_or_else(Outcome::failed, |accepted| Outcome {
             status: TaskStatus::with_result(unit.degraded),
             output: Some(Output::Text(accepted.raw)),

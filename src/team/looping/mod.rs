@@ -24,6 +24,7 @@ pub async fn run(unit: &Unit<'_>, looping: &Loop, team_concurrency: usize) -> Ou
     let outcome = async {
         let variables = unit.variables().await?;
         let items = Items::open(unit, looping, &variables).await?;
+        unit.run.scope.emit(Some(unit.place()), || crate::event::Event::LoopStart { total: items.total });
         opened = Some((items.id.clone(), items.total));
         let mut pass = Pass::new(unit, looping, &variables, items)?;
         pass.drive(looping.concurrency.unwrap_or(team_concurrency)).await;

@@ -1,0 +1,73 @@
+import type { PraisonError } from '../errors';
+import type { EngineEvent, Failure, Place, Usage } from '../generated/wire';
+import type { RunReport, TaskOutput } from '../report';
+import type { Step } from '../step';
+
+/** Which work an event is about. */
+export interface EventOrigin {
+  /** The task's name. */
+  task: string;
+  /** Tells apart two visits to one task. */
+  visit: number;
+  /** For an item of a loop: its place, from 0. */
+  index?: number;
+}
+
+/** What an agent does on the way to an answer. `span` pairs a start with its end. */
+export type AgentEvent =
+  | { type: 'request'; span: number; parent?: number; agent: string; provider: string; model: string }
+  | { type: 'response'; span: number; usage: Usage; error?: PraisonError }
+  | { type: 'toolCall'; span: number; parent?: number; id: string; tool: string; arguments: string }
+  | { type: 'toolResult'; span: number; text: string; failed: boolean }
+  /** Discard the task's tokens so far. */
+  | { type: 'retry'; attempt: number; error: PraisonError };
+
+export type TaskEvent =
+  | AgentEvent
+  /** A task that is skipped, or whose dependency failed, only ends. */
+  | { type: 'taskStart' }
+  | { type: 'loopStart'; total: number }
+  /** One or more tokens. An answer that a guardrail must see first has none. */
+  | { type: 'token'; text: string }
+  /** The tasks that run next. None, if the path ends here. */
+  | { type: 'route'; to: string[] }
+  | { type: 'taskEnd'; output: TaskOutput };
+
+/** What `team.stream()` yields. The report comes last. */
+export type TeamEvent = (TaskEvent & EventOrigin) | { type: 'report'; report: RunReport };
+
+/** Follows one run. It must not throw. */
+export interface Observer {
+  /** It wants `token` events. */
+  readonly tokens?: boolean;
+  onEvent(event: TeamEvent): void;
+  /** Wraps the call of a handler. */
+  around?<T>(origin: EventOrigin, call: () => T): T;
+  /** The run is over. With an `error`, there was no report. */
+  close?(error?: unknown): void;
+}
+
+export function originOf({ visit, task, item }: Place, steps: readonly Step[]): EventOrigin {
+  const origin = { task: steps[task]!.name, visit };
+  return item === null ? origin : { ...origin, index: item };
+}
+
+export function fromEngine(
+  event: EngineEvent,
+  steps: readonly Step[],
+  toError: (failure: Failure) => PraisonError,
+): TaskEvent {
+  switch (event.type) {
+    case 'request':
+    case 'toolCall':
+      return { ...event, parent: event.parent ?? undefined };
+    case 'response':
+      return { ...event, error: event.error ? toError(event.error) : undefined };
+    case 'retry':
+      return { ...event, error: toError(event.error) };
+    case 'route':
+      return { ...event, to: event.to.map((task) => steps[task]!.name) };
+    default:
+      return event;
+  }
+}
