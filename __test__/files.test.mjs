@@ -54,6 +54,7 @@ const SAME_TABLE = {
   'every cell quoted': `"Id","Subject"\n"007","Late, again; why?"\n"008",${QUOTED}\n`,
   'CRLF line ends': CLEAN.replaceAll('\n', '\r\n'),
   'CR line ends': CLEAN.replaceAll('\n', '\r'),
+  'a Ctrl-Z at its end': `${CLEAN}\x1a`,
   'no last line end': CLEAN.trimEnd(),
   'a UTF-8 byte-order mark': `\uFEFF${CLEAN}`,
   'UTF-16LE': utf16(`\uFEFF${separatedBy('\t')}`),
@@ -185,6 +186,21 @@ const NOTICES = {
     SUBJECT,
     'Line 2 is the first with no value in any column that the task names. Such rows are items too.',
   ],
+  'a header repeated by joining two files': [
+    'Id,Subject\n1,Hi\n\uFEFFID,Subject\n2,Bye\n',
+    SUBJECT,
+    'Line 3 repeats the header, but is an item too.',
+  ],
+  'a rule below the header': [
+    '| Id | Subject |\n|---|:--|\n| 1 | Hi |\n',
+    SUBJECT,
+    'Line 2 looks like a ruled line, but is an item too.',
+  ],
+  'a pair of stray quotes in two rows': [
+    'Id\tSubject\n1\t"Hi\n2\tBye\n3\tNails, 5"\n4\tOk\n',
+    SUBJECT,
+    'Lines 2 to 4 look like rows, but quotes make them one item. If the quotes are text, put quotes around each value and write those inside it twice.',
+  ],
   'a row of totals': [
     'Subject,Weight\nHi,2\nTotal,2\n',
     SUBJECT,
@@ -197,6 +213,17 @@ for (const [what, [content, options, notice]] of Object.entries(NOTICES)) {
     assert.deepEqual((await read(t, 'a.csv', content, options)).notices, [notice]);
   });
 }
+
+test('a letter in quotes, with commas and line breaks, gets no notice', async (t) => {
+  const { items, notices } = await read(t, 'a.csv', 'Id,Subject\n1,"Hi,\nall"\n2,"So, no\nmore"\n', SUBJECT);
+  assert.deepEqual([items.map(({ Subject }) => Subject), notices], [['Hi,\nall', 'So, no\nmore'], []]);
+});
+
+test('a column is found by how its name looks', async (t) => {
+  const content = '"Unit\nprice",Cafe\u0301,Due\u00a0date\n3,Rex,May\n';
+  const description = '{{unit price}} {{caf\u00e9}} {{due date}}';
+  assert.deepEqual((await read(t, 'a.csv', content, { description })).inputs, ['3 Rex May']);
+});
 
 test('JSON Lines fills keys and paths with their exact text', async (t) => {
   const content = '{"ID":12345678901234567890,"unit":{"price":1.10},"tags":["a\\nb",null]}\r\n\r\n';

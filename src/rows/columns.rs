@@ -2,6 +2,8 @@
 
 use std::collections::HashSet;
 
+use icu_normalizer::DecomposingNormalizerBorrowed;
+
 use super::records::Cells;
 
 pub struct Column {
@@ -28,14 +30,21 @@ pub fn from_header(header: &Cells) -> Vec<Column> {
     header.iter().zip(1..).map(column).collect()
 }
 
-/// Compares without regard to case or outer spaces, and without allocating.
+/// Compares names as they look: case, outer spaces, the kind of each inner space and the form of accents
+/// do not count. A spreadsheet's header may be wrapped with a line break.
 pub fn same_name(one: &str, other: &str) -> bool {
     let (one, other) = (one.trim(), other.trim());
     if one.is_ascii() && other.is_ascii() {
-        return one.eq_ignore_ascii_case(other);
+        let plain = |byte: u8| if byte.is_ascii_whitespace() { b' ' } else { byte.to_ascii_uppercase() };
+        return one.len() == other.len() && one.bytes().map(plain).eq(other.bytes().map(plain));
     }
+    plain_letters(one).eq(plain_letters(other))
+}
+
+fn plain_letters(name: &str) -> impl Iterator<Item = char> {
+    let letters = DecomposingNormalizerBorrowed::new_nfd().normalize_iter(name.chars());
     // Upper case, since "ß" and "ς" have no lower-case partner of "SS" and "Σ".
-    one.chars().flat_map(char::to_uppercase).eq(other.chars().flat_map(char::to_uppercase))
+    letters.map(|letter| if letter.is_whitespace() { ' ' } else { letter }).flat_map(char::to_uppercase)
 }
 
 pub fn positions<'a>(header: &'a Cells, name: &'a str) -> impl Iterator<Item = usize> + 'a {

@@ -104,6 +104,8 @@ impl Lines {
         let line = &self.text[self.start..self.start + length];
         self.start += length + ending;
         self.number += 1;
+        // Old Windows tools, `copy a+b` among them, end a file with Ctrl-Z.
+        let line = if ending == 0 { line.strip_suffix('\x1a').unwrap_or(line) } else { line };
         // Files that were joined keep their byte-order marks.
         Ok(Some((self.number, line.strip_prefix('\u{feff}').unwrap_or(line))))
     }

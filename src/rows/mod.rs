@@ -1,7 +1,7 @@
 //! Reads the items of a loop from a file: CSV, TSV, JSON Lines, or text with an item a line.
 //!
-//! Bytes become `lines`, lines become `records` or `json` values, and `sniff` judges from the first
-//! records which `table` they form. `docs/files.md` states the rules.
+//! Bytes become `lines`, lines become `records` or `json` values, and `sniff` judges from a
+//! `sample` of records which `table` they form. `docs/files.md` states the rules.
 
 mod columns;
 pub mod encoding;
@@ -10,6 +10,7 @@ mod lines;
 mod oddities;
 mod records;
 mod row;
+mod sample;
 mod sniff;
 mod table;
 #[cfg(test)]

@@ -1,29 +1,50 @@
 //! Rows of a table that may not be data. They stay items, and the user is told.
 
-use super::records::Record;
+use super::columns::same_name;
+use super::records::{Cells, Record};
 
 const TOTALS: [&str; 4] = ["total", "totals", "grand total", "sum"];
 
+/// Each `u64` is the number of a line.
+#[derive(Default)]
 pub struct Oddities {
+    header: Option<Cells>,
+    separator: Option<u8>,
     /// The columns that the task names.
     named: Vec<usize>,
-    /// The line of the first row that is empty in all of those, as a row of units is.
+    /// The first row that is empty in all of those, as a row of units is.
     first_blank: Option<u64>,
-    /// The line of the latest row, if it is labelled as a total.
+    /// Files that were joined each keep their header.
+    first_repeated_header: Option<u64>,
+    first_rule: Option<u64>,
+    /// The first and last line of the first row whose quotes may have taken in other rows.
+    first_merged: Option<(u64, u64)>,
+    /// The latest row, if it is labelled as a total.
     total: Option<u64>,
 }
 
 impl Oddities {
-    pub fn new(named: Vec<usize>) -> Self {
-        Self { named, first_blank: None, total: None }
+    pub fn new(header: Option<Cells>, separator: Option<u8>, named: Vec<usize>) -> Self {
+        Self { header, separator, named, ..Self::default() }
     }
 
-    pub fn note(&mut self, Record { cells, first_line, .. }: &Record) {
+    pub fn note(&mut self, &Record { ref cells, first_line, last_line, .. }: &Record) {
         if !self.named.is_empty() && !self.named.iter().any(|&index| cells.is_filled(index)) {
-            self.first_blank.get_or_insert(*first_line);
+            self.first_blank.get_or_insert(first_line);
+        }
+        let repeats =
+            |header: &Cells| header.iter().enumerate().all(|(at, name)| same_name(name, cells.get(at)));
+        if self.header.as_ref().is_some_and(repeats) {
+            self.first_repeated_header.get_or_insert(first_line);
+        }
+        if is_rule(cells) {
+            self.first_rule.get_or_insert(first_line);
+        }
+        if last_line > first_line && self.separator.is_some_and(|separator| holds_rows(cells, separator)) {
+            self.first_merged.get_or_insert((first_line, last_line));
         }
         let is_total = cells.len() > 1 && TOTALS.iter().any(|word| cells.get(0).eq_ignore_ascii_case(word));
-        self.total = is_total.then_some(*first_line);
+        self.total = is_total.then_some(first_line);
     }
 
     pub fn notices(&self) -> impl Iterator<Item = String> {
@@ -33,7 +54,34 @@ impl Oddities {
                  Such rows are items too."
             )
         });
-        let total = self.total.map(|line| format!("Line {line} looks like a total, but is an item too."));
-        blank.into_iter().chain(total)
+        let merged = self.first_merged.map(|(first, last)| {
+            format!(
+                "Lines {first} to {last} look like rows, but quotes make them one item. \
+                 If the quotes are text, put quotes around each value and write those inside it twice."
+            )
+        });
+        let items_too = [
+            (self.first_repeated_header, "repeats the header"),
+            (self.first_rule, "looks like a ruled line"),
+            (self.total, "looks like a total"),
+        ]
+        .map(|(line, what)| line.map(|line| format!("Line {line} {what}, but is an item too.")));
+        [blank, merged].into_iter().chain(items_too).flatten()
     }
+}
+
+/// The dashes below the header in Markdown, and in what database consoles print.
+fn is_rule(cells: &Cells) -> bool {
+    cells.iter().all(|cell| cell.bytes().all(|byte| b"-=:+ ".contains(&byte)))
+        && cells.iter().any(|cell| cell.contains("--") || cell.contains("=="))
+}
+
+/// Some cell has a row's worth of separators for each of its line breaks, and none of them as prose has.
+fn holds_rows(cells: &Cells, separator: u8) -> bool {
+    cells.iter().any(|cell| {
+        let breaks = cell.matches('\n').count();
+        let after_separators = cell.split(char::from(separator)).skip(1);
+        let tight = after_separators.filter(|after| !after.starts_with([' ', '\n'])).count();
+        tight > 0 && tight == breaks * (cells.len() - 1)
+    })
 }

@@ -46,7 +46,11 @@ impl Table {
             }
         };
         let description = describe(&reading, layout, width, !named.is_empty());
-        let mut oddities = Oddities::new(named);
+        let mut oddities = Oddities::new(
+            header.map(|header| header.cells.clone()),
+            reading.sample.dialect.separator(),
+            named,
+        );
         data.iter().for_each(|record| oddities.note(record));
         Ok(Self {
             dialect: reading.sample.dialect,
