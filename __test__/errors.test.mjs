@@ -108,6 +108,15 @@ test('a key that the server quotes in part is masked', async (t) => {
   await assert.rejects(agent({ apiKey: KEY }).chat('hi'), { message: /"Bad key \[redacted\]\.\.\."/ });
 });
 
+test("a key in the URL's query is masked, and the API's version is not", async (t) => {
+  const message = 'No route ?code=abc%2Fdefghi&api-version=2024-10-21 for abc/defghi';
+  const { server, agent } = await fixture(t, [failure(404, { message })]);
+  const baseUrl = `${server.baseUrl}?code=abc%2Fdefghi&api-version=2024-10-21`;
+  await assert.rejects(agent({ baseUrl }).chat('hi'), {
+    message: /"No route \?code=\[redacted\]&api-version=2024-10-21 for \[redacted\]"/,
+  });
+});
+
 test('printing an agent, a task or a team shows no key', async (t) => {
   const { server, agent, team } = await fixture(t);
   const agents = [

@@ -234,6 +234,10 @@ describe('a child process', () => {
       code: 'MCP_FAILED',
       message: /Connection closed\nIt printed: Bad token \*\*\*$/,
     });
+    const args = ['/some/folder', '--api-key', 'hunter2', '--token=hunter3', 'postgres://me:hunter4@host/db'];
+    await assert.rejects(mcp(node('-e', 'console.error(...process.argv.slice(1))', ...args)), {
+      message: /It printed: \/some\/folder --api-key \*{3} --token=\*{3} postgres:\/\/me:\*{3}@host\/db$/,
+    });
   });
 });
 
@@ -246,6 +250,12 @@ describe('an HTTP server', () => {
     assert.equal(requests[0].headers.authorization, 'Bearer hunter2');
     assert.deepEqual([error.code, error.status], ['MCP_FAILED', 401]);
     assert.doesNotMatch(inspect(error, { depth: 9 }), /hunter2/);
+  });
+
+  test('that quotes its URL shows no key in it', async (t) => {
+    const path = '/s/0123456789abcdef/mcp?key=hunter%2B2';
+    const { origin } = await recordingServer(t, json({ error: `No ${path}` }, 404));
+    await assert.rejects(mcp(origin + path), { message: /No \/s\/\*{3}\/mcp\?key=\*{3}"/ });
   });
 
   test('that goes away fails the call under way, and the next connection', { timeout: 30_000 }, async (t) => {
@@ -265,6 +275,7 @@ test('bad options are refused by name, without quoting a secret', async () => {
     ['  ', /either a command or a url/],
     [{ command: 'node', url: 'http://127.0.0.1' }, /either a command or a url/],
     ['node "server.js', /unclosed quote/],
+    ['TOKEN=hunter2 node server.js', /^mcp\(\): no shell reads the command[^2]*$/],
     ['ws://127.0.0.1', /url must be an http/],
     ['http://me:hunter2@127.0.0.1', /no user or password \(use headers\), not this string/],
     [{ command: 'node', args: '--key hunter2' }, /args must be an array of strings, not this string/],

@@ -7,6 +7,8 @@ import { loadClient, type Link } from './link';
 import type { McpHttpOptions } from './options';
 
 const LEAVE_TIMEOUT_MS = 2000;
+/** Hosted servers put a key in the path, which a 404 page quotes. A shorter part is a word. */
+const SHORTEST_KEY_IN_PATH = 16;
 
 export function httpLink({ url: address, headers }: McpHttpOptions): Link {
   const url = new URL(address);
@@ -17,6 +19,8 @@ export function httpLink({ url: address, headers }: McpHttpOptions): Link {
     secrets: [
       ...Object.values(headers ?? {}).flatMap((value) => value.split(' ')),
       ...url.searchParams.values(),
+      ...(url.search.match(/(?<==)[^&]+/g) ?? []),
+      ...url.pathname.split('/').filter(({ length }) => length >= SHORTEST_KEY_IN_PATH),
     ],
     transport,
     // Over stdio, asking for the version first would start the server twice.

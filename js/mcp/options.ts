@@ -73,6 +73,10 @@ function fromText(line: string): McpOptions {
   if (/["']/.test(line.replace(QUOTED, ''))) throw optionError('mcp(): the command has an unclosed quote.');
   const words = line.match(/(?:"[^"]*"|'[^']*'|\S)+/g) ?? [];
   const [command = '', ...args] = words.map((word) => word.replace(QUOTED, '$1$2'));
+  if (/^\w+=/.test(command))
+    throw optionError(
+      'mcp(): no shell reads the command, so it cannot set variables. Use { command, args, env }.',
+    );
   return { command, args };
 }
 

@@ -6,6 +6,9 @@ import { loadClient, type Link } from './link';
 import type { McpStdioOptions } from './options';
 
 const LOG_CHARACTERS = 2000;
+/** What comes before a secret: `--api-key=`, `TOKEN=`, `Bearer `, or a URL's user. */
+const SECRET_IN_ARGUMENT = /(?:(?:key|token|secret|password)=|bearer )([^&\s]+)|:\/\/[^:/@]*:(.+)@/gi;
+const SECRET_FLAG = /^-.*(key|token|secret|password)$/i;
 
 export function stdioLink({ command, args, env, cwd }: McpStdioOptions): Link {
   // Node would blame the command.
@@ -34,5 +37,15 @@ export function stdioLink({ command, args, env, cwd }: McpStdioOptions): Link {
   });
   let log = '';
   transport.stderr?.on('data', (chunk) => (log = (log + chunk).slice(-LOG_CHARACTERS)));
-  return { label: command, secrets: variables.map(([, value]) => value), transport, log: () => log.trim() };
+  const secrets = [...variables.map(([, value]) => value), ...secretsIn(args ?? [])];
+  return { label: command, secrets, transport, log: () => log.trim() };
+}
+
+/** A server that fails often quotes its arguments. Most of them, such as paths, help the reader. */
+function secretsIn(args: string[]): string[] {
+  return args.flatMap((argument, at) =>
+    SECRET_FLAG.test(args[at - 1] ?? '')
+      ? argument
+      : [...argument.matchAll(SECRET_IN_ARGUMENT)].map(([, value, password]) => value ?? password!),
+  );
 }

@@ -102,7 +102,12 @@ impl Endpoint {
         let transport = Transport {
             client: client::for_url(host, &url, &environment.process).await?,
             label: format!("{model} at {}", url.origin().ascii_serialization()),
-            secrets: key.into_iter().chain(own_secrets).map(str::to_owned).collect(),
+            secrets: key
+                .into_iter()
+                .chain(own_secrets)
+                .map(str::to_owned)
+                .chain(query_secrets(&url))
+                .collect(),
             url: url.clone(),
             headers: headers(provider, format, key, settings)?,
             format,
@@ -160,6 +165,14 @@ fn headers(
     }
     headers.extend(own_headers(settings)?);
     Ok(headers)
+}
+
+/// Some gateways take their key in the query. Each value is given as it is sent, and decoded.
+fn query_secrets(url: &Url) -> impl Iterator<Item = String> {
+    let sent = url.query().unwrap_or_default().split('&').filter_map(|pair| pair.split_once('='));
+    let pairs = sent.map(|(name, value)| (name.into(), value.into())).chain(url.query_pairs());
+    // A server that refuses the version must be able to say which.
+    pairs.filter(|(name, _)| !name.contains("version")).map(|(_, value)| value.into_owned())
 }
 
 /// Its regional hosts are below this one.
