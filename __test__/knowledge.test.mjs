@@ -173,3 +173,10 @@ test('addFile names a file that is missing, not text or too large', async (t) =>
   await assert.rejects(add('huge.txt'), { code: 'TOO_LARGE', message: /limit of 64 MB/ });
   assert.equal(kb.size, 0);
 });
+
+test('a batch that holds an id twice is refused whole', async () => {
+  const kb = new KnowledgeBase();
+  const twins = ['one', 'two'].map((content) => ({ id: 'a', content }));
+  await assert.rejects(kb.addBatch(twins), { message: "KnowledgeBase: the id 'a' is given twice." });
+  assert.equal(kb.size, 0);
+});

@@ -106,6 +106,11 @@ export function checkOptions(
   }
 }
 
+/** Refuses an argument of the wrong type. `owner` and `what` name it in the message. */
+export function checkArgument(owner: string, what: string, value: unknown, rule: Check): void {
+  if (!rule.test(value)) throw optionError(`${owner}: ${what} must be ${rule.expected}, not ${show(value)}.`);
+}
+
 /** A copy that later changes to `options` do not reach. A class's methods come along, and keep their `this`. */
 export function snapshot<T extends object>(options: T, checks: Checks<T>): T {
   const copy = { ...options };

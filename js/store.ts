@@ -8,7 +8,7 @@ import { describe, fromAddon, optionError } from './errors';
 import type { Engine, StoreHandle } from './generated/addon';
 import type { Failure, StoredDocument, StoredMatch, StoreQuery, StoreSpec } from './generated/wire';
 import { toJson, toWire } from './json';
-import { count, name, record, show, text, type Check, type Checks } from './options';
+import { checkArgument, count, name, record, show, text, type Check, type Checks } from './options';
 
 export interface StoreOptions extends EmbeddingOptions {
   /** A SQLite file, made if it is missing. Without one, everything is gone when the process ends. */
@@ -50,12 +50,11 @@ export class Store {
 
   /** Refuses an argument of the wrong type. */
   expect(what: string, value: unknown, rule: Check): void {
-    if (rule.test(value)) return;
-    throw optionError(`${this.#owner}: ${what} must be ${rule.expected}, not ${show(value)}.`);
+    checkArgument(this.#owner, what, value, rule);
   }
 
   async add(items: Item[]): Promise<void> {
-    const documents = toWire(items.map((item) => this.#encode(item)));
+    const documents = this.#encodeAll(items);
     await this.#later((engine, id) => this.#handle.startAdd(engine, id, documents));
   }
 
@@ -93,12 +92,22 @@ export class Store {
   }
 
   replaceAll(items: Item[]): void {
-    const documents = toWire(items.map((item) => this.#encode(item)));
+    const documents = this.#encodeAll(items);
     this.#now(() => this.#handle.replaceAll(documents));
   }
 
   close(): void {
     this.#now(() => this.#handle.close());
+  }
+
+  #encodeAll(items: Item[]): string {
+    const ids = new Set<string>();
+    for (const { id } of items) {
+      // The later one would replace the earlier without a word.
+      if (ids.has(id)) throw optionError(`${this.#owner}: the id ${show(id)} is given twice.`);
+      ids.add(id);
+    }
+    return toWire(items.map((item) => this.#encode(item)));
   }
 
   #encode({ metadata, ...fields }: Item): StoredDocument {

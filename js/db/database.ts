@@ -1,6 +1,6 @@
 import { optionError, PraisonError } from '../errors';
 import { toWire } from '../json';
-import { count, show, type Check } from '../options';
+import { checkArgument, count, type Check } from '../options';
 import { describeWithout } from '../secrets';
 import { idCheck, messagesCheck, type DbAdapter, type SessionMessage } from './adapter';
 import type { Backend } from './backend';
@@ -66,8 +66,7 @@ export class Database implements DbAdapter {
   }
 
   #expect(what: string, value: unknown, rule: Check): void {
-    if (rule.test(value)) return;
-    throw optionError(`${ownerAt(this.location)}: ${what} must be ${rule.expected}, not ${show(value)}.`);
+    checkArgument(ownerAt(this.location), what, value, rule);
   }
 
   #failure(reason: string): PraisonError {
