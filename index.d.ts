@@ -574,8 +574,8 @@ interface RoutingOptions {
   nextTasks?: Targets;
   /** Routes by the answer, or by its JSON field `decision`. */
   routing?: RoutingTable;
-  /** Another spelling of `routing`. */
-  condition?: RoutingTable;
+  /** Another spelling of `routing`. A function is for a flow's step, which is skipped unless it holds. */
+  condition?: RoutingTable | ((context: StepContext) => unknown);
   /** A condition such as `{{score}} >= 80`, judged after this task. */
   when?: string;
   thenTask?: Targets;
@@ -645,8 +645,11 @@ interface TaskOptions extends RoutingOptions, LoopOptions, RecallOptions, ToolsO
   retryDelay?: number;
   /** Run even if a dependency failed, and end `degraded`. */
   skipOnFailure?: boolean;
-  /** `'continue'`: its failure does not fail the run. `'stop'`: nothing starts after it. Default: `'fail'`. */
-  onError?: "fail" | "continue" | "stop";
+  /**
+  * `'continue'`: its failure does not fail the run. `'stop'`: nothing starts after it. Default: `'fail'`.
+  * As on a flow's step, `'skip'` is `'continue'`, and `'retry'` is `'fail'` with three attempts for a handler too.
+  */
+  onError?: "fail" | "continue" | "stop" | "skip" | "retry";
   /** A task with a table is a decision, and one with a list or a file a loop, whether or not this says so. */
   taskType?: "task" | "decision" | "loop";
   config?: {
@@ -841,7 +844,7 @@ interface ItemLoopOptions<Item = unknown> extends Pick<LoopOptions, "separator" 
   concurrency?: number;
   /** Called before each item. If it throws, that is a warning. */
   onIteration?: (item: Item, index: number, total: number) => unknown;
-  /** Called for each item that failed, when the loop has ended. */
+  /** Called when an item has failed. If it throws, that is a warning. */
   onError?: (error: PraisonError, item: Item, index: number) => unknown;
 }
 /** The answers in the order of their items, with `''` for an item that failed. */

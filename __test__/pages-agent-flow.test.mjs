@@ -104,7 +104,7 @@ test("after onError: 'skip' a fallback gets the same input, and the failure is r
   assert.equal(output, 'hi!');
   assert.deepEqual(outcomes(results), ['main: failed', 'spare: completed']);
   assert.deepEqual([results[0].attempts, results[0].error.message], [3, 'exploded']);
-  assert.deepEqual(warnings, ['[praisonai] Task "main" failed: exploded']);
+  assert.deepEqual(warnings, ['[praisonai] Flow "spare": step "main" failed: exploded']);
 });
 
 test('when no step completes, the input does not pass for an output', async (t) => {
@@ -144,6 +144,40 @@ test('a Task in step shape is a step', async (t) => {
     .addStep(new Task({ name: 'b', execute: (list) => list.length }))
     .run([1, 2]);
   assert.equal(output, 2);
+});
+
+test("a Task takes a step's condition and onError", async (t) => {
+  captureWarnings(t);
+  let tries = 0;
+  const { output, results } = await new AgentFlow('f')
+    .addStep(new Task({ name: 'a', execute: explode, condition: (context) => context.get('wanted') }))
+    .addStep(new Task({ name: 'b', execute: explode, onError: 'skip' }))
+    .addStep(new Task({ name: 'c', execute: () => (++tries < 3 ? explode() : tries), onError: 'retry' }))
+    .run();
+  assert.deepEqual([output, outcomes(results)], [3, ['a: skipped', 'b: failed', 'c: completed']]);
+});
+
+test("a team honours a step's onError, and refuses its condition", async (t) => {
+  captureWarnings(t);
+  const ending = async (onError) => {
+    const { status, tasks } = await new Team({ tasks: [{ execute: explode, onError }] }).run();
+    return [status, tasks[0].attempts];
+  };
+  assert.deepEqual(await ending('skip'), ['completed', 1]);
+  assert.deepEqual(await ending('retry'), ['failed', 3]);
+  assert.throws(() => new Team({ tasks: [{ name: 'a', execute: explode, condition: () => true }] }), {
+    message: /^Task "a": a function as condition works only in an AgentFlow/,
+  });
+});
+
+test("an agent step's input fills the slots for the previous result", async (t) => {
+  const { server, agent } = await fixture(t);
+  const task = '{{previous}} {{previous_output}} {previous_result}';
+  await new AgentFlow('f')
+    .step('draft', () => 'A')
+    .agent(agent(), task)
+    .run();
+  assert.deepEqual(server.prompts(), ['A A A']);
 });
 
 test("in a team, a step's metadata is the run's variables", async () => {

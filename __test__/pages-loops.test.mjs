@@ -39,7 +39,11 @@ for (const continueOnError of [false, true]) {
   test(`a signal cancels a loop, ${mode}`, async (t) => {
     const controller = new AbortController();
     const { server, agent } = await fixture(t, () => (controller.abort('enough'), gate().opened));
-    const each = loop(agent(), { over: 'list', continueOnError });
+    const each = loop(agent(), {
+      over: 'list',
+      continueOnError,
+      onError: continueOnError ? () => {} : undefined,
+    });
     assert.equal(await rejection(each.run({ list: ['a', 'b'] }, { signal: controller.signal })), 'enough');
     assert.deepEqual(server.prompts(), ['a']);
   });
@@ -59,7 +63,7 @@ test('fromCsv gives each row, and fromFile each line', async (t) => {
 });
 
 test('the first failure ends a loop, after onError has heard of it', async (t) => {
-  const { server, agent } = await fixture(t, shout);
+  const { server, agent, warnings } = await fixture(t, shout);
   const heard = [];
   const each = loop(agent(), { over: 'list', onError: (error, item) => heard.push([error.code, item]) });
   await assert.rejects(each.run({ list: ['a', 'bad', 'c'] }), {
@@ -69,6 +73,19 @@ test('the first failure ends a loop, after onError has heard of it', async (t) =
   });
   assert.deepEqual(heard, [['BAD_REQUEST', 'bad']]);
   assert.deepEqual(server.prompts(), ['a', 'bad']);
+  assert.deepEqual(warnings, []);
+});
+
+test('onError is called while the loop runs, and its throw loses nothing', { timeout: 20_000 }, async (t) => {
+  const { opened, open } = gate();
+  const { agent, warnings } = await fixture(t, (prompt) => (prompt === 'c' ? opened : shout(prompt)));
+  const onError = (error, item, index) => {
+    open(`${error.code} ${item} ${index}`);
+    throw new Error('no log');
+  };
+  const each = loop(agent(), { over: 'list', continueOnError: true, onError });
+  assert.deepEqual(await each.run({ list: ['a', 'bad', 'c'] }), ['A', '', 'BAD_REQUEST bad 1']);
+  assert.equal(warnings[0], '[praisonai] loop(): onError threw: no log');
 });
 
 test('continueOnError does the rest, and keeps results and errors apart', async (t) => {

@@ -162,3 +162,15 @@ test('arguments that are wrong or could mean two things are refused', async () =
   );
   assert.throws(() => loop('text'), /takes a function or an Agent/);
 });
+
+test('a failure that rejects is not also a warning', async (t) => {
+  const warnings = captureWarnings(t);
+  const runs = [
+    new AgentFlow('f').step('a', explode).run(),
+    parallel([explode]),
+    route([], explode),
+    loop(explode, { while: () => true }),
+  ];
+  for (const error of await Promise.all(runs.map(rejection))) assert.match(error.message, /exploded$/);
+  assert.deepEqual(warnings, []);
+});

@@ -20,7 +20,7 @@ import { edgesSpec } from './routing-options';
 import { notice } from './terminal';
 import { schemaSpec } from './schema';
 import { Task } from './task';
-import { dependenciesOf, type TaskOptions, type TaskReference } from './task-options';
+import { dependenciesOf, failureSpec, type TaskOptions, type TaskReference } from './task-options';
 import type { TeamOptions } from './team-options';
 
 const MANAGERS_TASK = "Get the work done by your team's members, then give the final result.";
@@ -113,6 +113,12 @@ export class Plan {
     teamStores: Stores | undefined,
   ): TaskSpec {
     const { options } = task;
+    if (typeof options.condition === 'function') {
+      throw optionError(
+        `Task "${name}": a function as condition works only in an AgentFlow. In a team, use when or routing.`,
+      );
+    }
+    const { onError, attempts } = failureSpec(options);
     const schema = options.outputPydantic ?? options.outputConfig?.pydanticModel;
     const dependencies = dependenciesOf(options);
     const nameOf = (field: string, other: TaskReference): string => this.#nameOf(name, field, other);
@@ -139,7 +145,7 @@ export class Plan {
         approval: options.needsApproval === true ? 'input' : options.needsApproval || undefined,
         looping: loopSpec(options),
         caching: options.caching,
-        attempts: options.maxRetries,
+        attempts,
         retryDelayMs: options.retryDelay && options.retryDelay * 1000,
         startHooks: onStart && true,
         completeHooks: onComplete && true,
@@ -150,7 +156,7 @@ export class Plan {
       rerun: options.rerun || options.execution?.rerun,
       skipOnFailure: options.skipOnFailure,
       retainFullContext: options.retainFullContext,
-      onError: options.onError,
+      onError,
       isStart: options.isStart,
       edges: edgesSpec(options, nameOf),
     };

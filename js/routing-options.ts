@@ -1,6 +1,7 @@
 import type { EdgesSpec } from './generated/wire';
+import type { StepContext } from './handler';
 import { isObject, isRecord } from './json';
-import { check, either, flag, listOf, name, type Check, type Checks } from './options';
+import { callable, check, either, flag, listOf, name, type Check, type Checks } from './options';
 import type { TaskReference } from './task-options';
 
 /** One task or several, which all run. `'exit'` ends the path, as does `[]` anywhere but in `nextTasks`. */
@@ -16,8 +17,8 @@ export interface RoutingOptions {
   nextTasks?: Targets;
   /** Routes by the answer, or by its JSON field `decision`. */
   routing?: RoutingTable;
-  /** Another spelling of `routing`. */
-  condition?: RoutingTable;
+  /** Another spelling of `routing`. A function is for a flow's step, which is skipped unless it holds. */
+  condition?: RoutingTable | ((context: StepContext) => unknown);
   /** A condition such as `{{score}} >= 80`, judged after this task. */
   when?: string;
   thenTask?: Targets;
@@ -34,7 +35,7 @@ export const routingChecks: Checks<RoutingOptions> = {
   isStart: flag,
   nextTasks: targets,
   routing: table,
-  condition: table,
+  condition: either(table, callable),
   when: name,
   thenTask: targets,
   elseTask: targets,

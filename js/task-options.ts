@@ -87,8 +87,11 @@ export interface TaskOptions extends RoutingOptions, LoopOptions, RecallOptions,
   retryDelay?: number;
   /** Run even if a dependency failed, and end `degraded`. */
   skipOnFailure?: boolean;
-  /** `'continue'`: its failure does not fail the run. `'stop'`: nothing starts after it. Default: `'fail'`. */
-  onError?: 'fail' | 'continue' | 'stop';
+  /**
+   * `'continue'`: its failure does not fail the run. `'stop'`: nothing starts after it. Default: `'fail'`.
+   * As on a flow's step, `'skip'` is `'continue'`, and `'retry'` is `'fail'` with three attempts for a handler too.
+   */
+  onError?: 'fail' | 'continue' | 'stop' | 'skip' | 'retry';
   /** A task with a table is a decision, and one with a list or a file a loop, whether or not this says so. */
   taskType?: 'task' | 'decision' | 'loop';
   config?: { memory_config?: MemoryConfig };
@@ -140,7 +143,7 @@ export const taskChecks: Checks<TaskOptions> = {
   maxRetries: count,
   retryDelay: amount,
   skipOnFailure: flag,
-  onError: oneOf('fail', 'continue', 'stop'),
+  onError: oneOf('fail', 'continue', 'stop', 'skip', 'retry'),
   autonomy: unhonoured,
   web: unhonoured,
   reflection: unhonoured,
@@ -149,4 +152,17 @@ export const taskChecks: Checks<TaskOptions> = {
 
 export function dependenciesOf({ dependsOn, context, dependencies }: TaskOptions): TaskReference[] {
   return [...(dependsOn ?? []), ...(context ?? []), ...(dependencies ?? [])];
+}
+
+/** Attempts after the first, for `onError: 'retry'` with no `maxRetries`. */
+export const USUAL_RETRIES = 2;
+
+/** `onError` and `maxRetries` as the engine takes them. */
+export function failureSpec({ onError, maxRetries, handler, execute }: TaskOptions): {
+  onError: 'fail' | 'continue' | 'stop' | undefined;
+  attempts: number | undefined;
+} {
+  if (onError !== 'retry')
+    return { onError: onError === 'skip' ? 'continue' : onError, attempts: maxRetries };
+  return { onError: 'fail', attempts: maxRetries ?? (handler || execute ? 1 + USUAL_RETRIES : undefined) };
 }

@@ -244,6 +244,10 @@ export class TeamRun extends EngineRun<{ Ok: RunEnd } | { Err: WireFailure }> {
     if (error) entry.error = this.toError(error);
   }
 
+  override onNote(call: number, note: Note): void {
+    if (note.type !== 'warning' || !this.#team.silent) super.onNote(call, note);
+  }
+
   protected onOwnNote(note: Note): unknown {
     switch (note.type) {
       case 'event':

@@ -22,6 +22,8 @@ export class Team {
   readonly tasks: readonly Task[];
   readonly verbose: boolean;
   readonly pretty: boolean;
+  /** @internal Its owner reports each failure, so the engine's warnings would say it twice. */
+  declare silent?: true;
   readonly #plan: Plan;
   readonly #store: string | undefined;
   readonly #variables: Variables | undefined;

@@ -2,14 +2,15 @@ import type { Agent } from '../agent';
 import { optionError } from '../errors';
 import { stepContext, type StepContext, type StepFunction } from '../handler';
 import { toText } from '../json';
-import { checkOptions, name as nameCheck, record, show, type Checks } from '../options';
+import { checkOptions, name as nameCheck, record, show, text, type Checks } from '../options';
 import type { TaskOutput } from '../report';
 import { runChecks, type RunOptions } from '../run-options';
 import type { Task } from '../task';
 import { agentCheck } from '../handoff';
-import { Team } from '../team';
+import type { Team } from '../team';
+import { warn } from '../terminal';
 import type { Variables } from '../variables';
-import { asker, runWith, thrownBy } from './engine';
+import { asker, runWith, silentTeam, thrownBy } from './engine';
 import { failureAt } from './flow-error';
 import { checkStep, stepAsTask, type FlowState, type Step, type StepOptions } from './step';
 
@@ -19,6 +20,9 @@ export interface FlowRunOptions extends RunOptions {
 }
 
 export const flowRunChecks: Checks<FlowRunOptions> = { ...runChecks, metadata: record };
+
+/** A step's input is the previous result. Its agent is asked alone, where these would be left blank. */
+const PREVIOUS_SLOTS = /\{\{\s*previous(_output|_result)?\s*\}\}|\{previous_result\}/g;
 
 /** How one step ended. */
 export interface StepResult {
@@ -85,7 +89,9 @@ export class AgentFlow<Input = unknown, Output = unknown, Next = Input> {
   agent(agent: Agent, task?: string): AgentFlow<Input, string, string> {
     if (!agentCheck.test(agent))
       throw optionError(`Flow "${this.name}": agent() takes an Agent, not ${show(agent)}.`);
-    const ask = asker(agent, task);
+    if (task !== undefined && !text.test(task))
+      throw optionError(`Flow "${this.name}": an agent's task must be a string, not ${show(task)}.`);
+    const ask = asker(agent, task?.replace(PREVIOUS_SLOTS, '{{input}}'));
     let name = agent.name;
     for (let use = 2; this.#steps.has(name); use++) name = `${agent.name}_${use}`;
     return this.step<string, unknown>(name, (input, { signal }) => ask(toText(input), signal));
@@ -98,7 +104,7 @@ export class AgentFlow<Input = unknown, Output = unknown, Next = Input> {
   async run(input?: Input, options: FlowRunOptions = {}): Promise<FlowResult<Output>> {
     checkOptions('run()', undefined, options, flowRunChecks);
     if (this.#steps.size === 0) throw optionError(`Flow "${this.name}": it has no steps.`);
-    this.#team ??= new Team({ tasks: [...this.#steps.values()].map(stepAsTask) });
+    this.#team ??= silentTeam({ tasks: [...this.#steps.values()].map(stepAsTask) });
 
     const outputs = new Map<string, unknown>();
     const context = stepContext({ ...options.metadata }, (name) => outputs.get(name), options.signal);
@@ -106,9 +112,11 @@ export class AgentFlow<Input = unknown, Output = unknown, Next = Input> {
     const report = await runWith(this.#team, state, options);
 
     const results = report.tasks.map((entry) => stepResult(entry, outputs));
-    if (report.status === 'failed') {
-      const { stepName, error } = results.at(-1)!;
-      throw failureAt(`Flow "${this.name}": step "${stepName}"`, error, results);
+    for (const { stepName, status, error } of results) {
+      if (status !== 'failed') continue;
+      const failure = failureAt(`Flow "${this.name}": step "${stepName}"`, error, results);
+      if (this.#steps.get(stepName)!.onError !== 'skip') throw failure;
+      warn(failure.message);
     }
     return { output: (outputs.size > 0 ? state.value : undefined) as Output, results, context };
   }

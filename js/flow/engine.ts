@@ -5,6 +5,7 @@ import type { HandlerContext } from '../handler';
 import type { RunReport } from '../report';
 import type { RunOptions } from '../run-options';
 import { Team, type TeamInput } from '../team';
+import type { TeamOptions } from '../team-options';
 
 /** The most repeat visits that the engine can count, which is no cap in practice. */
 export const UNCAPPED: number = 2 ** 32 - 1;
@@ -13,6 +14,11 @@ export const UNCAPPED: number = 2 ** 32 - 1;
 export function once<Value>(make: () => Value): () => Value {
   let value: Value | undefined;
   return () => (value ??= make());
+}
+
+/** A team whose failures reach the user as a rejection, and so not as warnings too. */
+export function silentTeam(options: TeamOptions): Team {
+  return Object.assign(new Team(options), { silent: true });
 }
 
 /** One plan serves many runs, so what belongs to a run travels in a variable, where it keeps its identity. */
@@ -26,7 +32,10 @@ export async function runTeam(
   input: TeamInput | undefined,
   signal: AbortSignal | undefined,
 ): Promise<RunReport> {
-  const report = await team.run(input, { signal });
+  return unlessCancelled(await team.run(input, { signal }), signal);
+}
+
+export function unlessCancelled(report: RunReport, signal: AbortSignal | undefined): RunReport {
   if (report.status === 'cancelled') throw signal?.reason;
   return report;
 }

@@ -1,17 +1,18 @@
 // `loop(agent, …)`: a loop task over a list or a file.
 import { AsyncLocalStorage } from 'node:async_hooks';
 import type { Agent } from '../agent';
-import { optionError, PraisonError } from '../errors';
+import { describe, optionError, PraisonError } from '../errors';
 import type { Handler } from '../handler';
 import { isRecord } from '../json';
 import { loopChecks, type LoopOptions } from '../loop-options';
 import { callable, checkOptions, concurrencyCheck, flag, limit, name, show, type Checks } from '../options';
-import type { TaskOutput } from '../report';
+import type { RunReport, TaskOutput } from '../report';
 import { signalOf, type RunOptions } from '../run-options';
 import type { TaskOptions } from '../task-options';
 import { Team } from '../team';
+import { warn } from '../terminal';
 import { slotText, valueAt } from '../variables';
-import { asker, runWith, stateOf, thrownBy, throwFirstFailure } from './engine';
+import { asker, runWith, silentTeam, stateOf, thrownBy, throwFirstFailure, unlessCancelled } from './engine';
 import { failureAt, FlowError } from './flow-error';
 
 export interface ItemLoopOptions<Item = unknown> extends Pick<LoopOptions, 'separator' | 'encoding'> {
@@ -29,7 +30,7 @@ export interface ItemLoopOptions<Item = unknown> extends Pick<LoopOptions, 'sepa
   concurrency?: number;
   /** Called before each item. If it throws, that is a warning. */
   onIteration?: (item: Item, index: number, total: number) => unknown;
-  /** Called for each item that failed, when the loop has ended. */
+  /** Called when an item has failed. If it throws, that is a warning. */
   onError?: (error: PraisonError, item: Item, index: number) => unknown;
 }
 
@@ -80,23 +81,23 @@ export class Loop<Item = unknown> {
       hooks: onIteration && { onTaskStart: () => announcer.getStore()!() },
       ...(continueOnError ? { agent, description: '{{item}}' } : { handler: askOrStop(agent) }),
     };
-    this.#worker = new Team({ tasks: [task], verbose: agent.verbose, pretty: agent.pretty });
+    const team = { tasks: [task], verbose: agent.verbose, pretty: agent.pretty };
+    this.#worker = continueOnError ? new Team(team) : silentTeam(team);
   }
 
   /** @throws {FlowError} if the loop ends with items left undone, or one fails without `continueOnError`. */
   async run(variables: object = {}, options?: RunOptions): Promise<LoopResults<Item>> {
     const signal = signalOf('run()', options);
-    const { maxIterations, continueOnError, onIteration, onError } = this.#options;
+    const { maxIterations, continueOnError, onIteration } = this.#options;
     const all = await this.#items(variables, signal);
     const items = all.slice(0, maxIterations ?? undefined);
 
     let next = 0;
     const announce = (): unknown => onIteration?.(items[next]!, next++, items.length);
-    const work = () => runWith(this.#worker, { items }, { signal });
+    const work = () => this.#work(items, signal);
     const { tasks } = await (onIteration ? announcer.run(announce, work) : work());
 
     const answers = collect(tasks, items);
-    for (const { error, item, index } of answers.errors) await onError?.(error, item, index);
     const [first] = answers.errors;
     if (first && !continueOnError) throw failureAt(`Item ${first.index}`, first.error, answers);
     const halt = tasks.find(({ index, error }) => index === undefined && error)?.error;
@@ -104,6 +105,22 @@ export class Loop<Item = unknown> {
     if (items.length === all.length) return answers;
     const message = `The loop stopped at maxIterations (${maxIterations}), with ${all.length - items.length} of ${all.length} items undone. The answers so far are in this error's results.`;
     throw new FlowError('MAX_STEPS', message, answers);
+  }
+
+  async #work(items: Item[], signal: AbortSignal | undefined): Promise<RunReport> {
+    const { onError } = this.#options;
+    if (!onError) return runWith(this.#worker, { items }, { signal });
+    let report: RunReport | undefined;
+    for await (const event of this.#worker.stream({ state: { items } }, { signal })) {
+      if (event.type === 'report') report = event.report;
+      const failure = event.type === 'taskEnd' && failureOf(event.output, items);
+      try {
+        if (failure) await onError(failure.error, failure.item, failure.index);
+      } catch (error) {
+        warn(`loop(): onError threw: ${describe(error)}`);
+      }
+    }
+    return unlessCancelled(report!, signal);
   }
 
   async #items(variables: object, signal: AbortSignal | undefined): Promise<Item[]> {
@@ -148,18 +165,25 @@ function collect<Item>(entries: TaskOutput[], items: Item[]): LoopResults<Item> 
   const answers: string[] = [];
   const results: string[] = [];
   const errors: LoopResults<Item>['errors'] = [];
-  for (const { index, raw, error } of entries) {
-    if (index === undefined) continue;
-    answers[index] = raw;
-    if (!error) results.push(raw);
-    else {
-      const cause = thrownBy(error);
-      errors.push({ index, item: items[index]!, error: cause instanceof PraisonError ? cause : error });
-    }
+  for (const entry of entries) {
+    if (entry.index === undefined) continue;
+    answers[entry.index] = entry.raw;
+    const failure = failureOf(entry, items);
+    if (failure) errors.push(failure);
+    else results.push(entry.raw);
   }
   // Not enumerable, so that it prints and compares as a plain array.
   return Object.defineProperties(answers, {
     results: { value: results },
     errors: { value: errors },
   }) as never;
+}
+
+function failureOf<Item>(
+  { index, error }: TaskOutput,
+  items: Item[],
+): LoopResults<Item>['errors'][0] | undefined {
+  if (index === undefined || !error) return undefined;
+  const cause = thrownBy(error);
+  return { index, item: items[index]!, error: cause instanceof PraisonError ? cause : error };
 }

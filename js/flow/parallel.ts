@@ -1,8 +1,7 @@
 import { optionError } from '../errors';
 import { callable, listOf, show } from '../options';
 import { signalOf, type RunOptions } from '../run-options';
-import { Team } from '../team';
-import { once, runWith, stateOf, throwFirstFailure } from './engine';
+import { once, runWith, silentTeam, stateOf, throwFirstFailure } from './engine';
 
 /** Work that can pass `signal` on to what it awaits. */
 export type Job<Result = unknown> = (context: { signal: AbortSignal }) => Result;
@@ -16,21 +15,20 @@ interface State {
 
 const jobsCheck = listOf('functions', callable);
 
-const team = once(
-  () =>
-    new Team({
-      tasks: [
-        {
-          name: 'parallel',
-          loopOver: 'state.indexes',
-          concurrency: Infinity,
-          async handler(context) {
-            const { jobs, results } = stateOf<State>(context);
-            results[context.index!] = await jobs[context.index!]!({ signal: context.signal });
-          },
+const team = once(() =>
+  silentTeam({
+    tasks: [
+      {
+        name: 'parallel',
+        loopOver: 'state.indexes',
+        concurrency: Infinity,
+        async handler(context) {
+          const { jobs, results } = stateOf<State>(context);
+          results[context.index!] = await jobs[context.index!]!({ signal: context.signal });
         },
-      ],
-    }),
+      },
+    ],
+  }),
 );
 
 /** Runs all the functions at once. When all have ended, it gives their values in order, or the first one's error. */

@@ -4,9 +4,8 @@ import { stepContext, type StepContext } from '../handler';
 import { isObject } from '../json';
 import { callable, checkOptions, limit, type Checks } from '../options';
 import { runChecks, type RunOptions } from '../run-options';
-import { Team } from '../team';
 import { flowRunChecks, type FlowRunOptions } from './agent-flow';
-import { once, runWith, stateOf, throwFirstFailure, UNCAPPED } from './engine';
+import { once, runWith, silentTeam, stateOf, throwFirstFailure, UNCAPPED } from './engine';
 import { FlowError } from './flow-error';
 
 /** Judged after each round. `iteration` counts from 0. */
@@ -50,25 +49,24 @@ const untilChecks: Checks<UntilOptions<unknown>> = {
   maxIterations: limit,
 };
 
-const team = once(
-  () =>
-    new Team({
-      maxSteps: UNCAPPED,
-      tasks: [
-        {
-          name: 'loop',
-          rerun: true,
-          routing: { again: 'loop', done: 'exit', capped: 'exit' },
-          async handler(context) {
-            const { round, goesOn, most, results } = stateOf<State>(context);
-            const iteration = results.length;
-            results.push(await round(iteration));
-            if (!(await goesOn(results[iteration], iteration))) return 'done';
-            return results.length < most ? 'again' : 'capped';
-          },
+const team = once(() =>
+  silentTeam({
+    maxSteps: UNCAPPED,
+    tasks: [
+      {
+        name: 'loop',
+        rerun: true,
+        routing: { again: 'loop', done: 'exit', capped: 'exit' },
+        async handler(context) {
+          const { round, goesOn, most, results } = stateOf<State>(context);
+          const iteration = results.length;
+          results.push(await round(iteration));
+          if (!(await goesOn(results[iteration], iteration))) return 'done';
+          return results.length < most ? 'again' : 'capped';
         },
-      ],
-    }),
+      },
+    ],
+  }),
 );
 
 export async function repeat(round: Round, second: unknown, third: unknown): Promise<unknown> {

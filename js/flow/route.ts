@@ -1,8 +1,7 @@
 import { optionError } from '../errors';
 import { callable, check, listOf, show } from '../options';
 import { signalOf, type RunOptions } from '../run-options';
-import { Team } from '../team';
-import { once, runWith, stateOf, throwFirstFailure, UNCAPPED } from './engine';
+import { once, runWith, silentTeam, stateOf, throwFirstFailure, UNCAPPED } from './engine';
 import type { Job } from './parallel';
 
 export interface Branch<Result = unknown> {
@@ -26,32 +25,31 @@ const branchesCheck = listOf(
   ),
 );
 
-const team = once(
-  () =>
-    new Team({
-      maxSteps: UNCAPPED,
-      tasks: [
-        {
-          name: 'route condition',
-          rerun: true,
-          routing: { next: 'route condition', settled: 'route' },
-          async handler(context) {
-            const state = stateOf<State>(context);
-            const branch = state.branches.pop();
-            if (branch && !(await branch.condition())) return 'next';
-            if (branch) state.chosen = branch.execute.bind(branch);
-            return 'settled';
-          },
+const team = once(() =>
+  silentTeam({
+    maxSteps: UNCAPPED,
+    tasks: [
+      {
+        name: 'route condition',
+        rerun: true,
+        routing: { next: 'route condition', settled: 'route' },
+        async handler(context) {
+          const state = stateOf<State>(context);
+          const branch = state.branches.pop();
+          if (branch && !(await branch.condition())) return 'next';
+          if (branch) state.chosen = branch.execute.bind(branch);
+          return 'settled';
         },
-        {
-          name: 'route',
-          async handler(context) {
-            const state = stateOf<State>(context);
-            state.result = await state.chosen?.({ signal: context.signal });
-          },
+      },
+      {
+        name: 'route',
+        async handler(context) {
+          const state = stateOf<State>(context);
+          state.result = await state.chosen?.({ signal: context.signal });
         },
-      ],
-    }),
+      },
+    ],
+  }),
 );
 
 /** Runs the first branch whose condition holds, or else `fallback`. */

@@ -4,8 +4,7 @@ import type { HandlerContext } from '../handler';
 import { callable, check, checkOptions, listOf, name, record, show, type Checks } from '../options';
 import type { RunOptions } from '../run-options';
 import { agentCheck } from '../handoff';
-import { Team } from '../team';
-import { asker, runWith, stateOf, throwFirstFailure, type Ask } from './engine';
+import { asker, runWith, silentTeam, stateOf, throwFirstFailure, type Ask } from './engine';
 import { route } from './route';
 
 /** It matches if a keyword does or its condition holds. */
@@ -96,7 +95,7 @@ function askBestOf(agents: readonly Agent[], defaultAgent: Agent | undefined): A
   const routing = Object.fromEntries(answering.map(({ name }) => [name, name]));
   if (defaultAgent) routing.default = String(candidates.indexOf(defaultAgent) + 1);
 
-  const team = new Team({
+  const team = silentTeam({
     verbose: false,
     variables: { roster: roster.join('\n') },
     tasks: [

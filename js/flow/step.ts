@@ -3,7 +3,7 @@ import { optionError } from '../errors';
 import type { HandlerContext, StepContext, StepFunction } from '../handler';
 import { amount, callable, checkOptions, count, name, oneOf, snapshot, type Checks } from '../options';
 import { Task } from '../task';
-import type { TaskOptions } from '../task-options';
+import { USUAL_RETRIES, type TaskOptions } from '../task-options';
 import { stateOf } from './engine';
 
 export interface StepOptions<Input = string, Output = unknown> {
@@ -32,8 +32,6 @@ export interface FlowState {
   context: StepContext;
 }
 
-const USUAL_RETRIES = 2;
-
 const stepChecks: Checks<Step> = {
   name,
   execute: callable,
@@ -51,7 +49,8 @@ export function checkStep(given: unknown): Step {
 }
 
 function stepOfTask({ options }: Task): object {
-  return { ...options, onError: options.onError === 'continue' ? 'skip' : 'fail' };
+  const { onError } = options;
+  return { ...options, onError: onError === 'continue' ? 'skip' : onError === 'stop' ? 'fail' : onError };
 }
 
 export function stepAsTask(step: Step): TaskOptions {
