@@ -84,6 +84,26 @@ for (const [what, reply, codes, stream = true] of [
     raw(FIRST + event({ error: { message: 'overloaded' } }) + DONE),
     ['SERVER_ERROR'],
   ],
+  [
+    'an error field before [DONE]',
+    raw([`${FIRST}err`, `or: {"message":"boom"}\n\n${DONE}`]),
+    ['SERVER_ERROR'],
+  ],
+  [
+    'an error as bare JSON before [DONE]',
+    raw(`${FIRST}{"error":{"message":"boom"}}\n\n${DONE}`),
+    ['SERVER_ERROR'],
+  ],
+  [
+    'an error object before [DONE]',
+    raw(FIRST + event({ object: 'error', message: 'boom' }) + DONE),
+    ['SERVER_ERROR'],
+  ],
+  [
+    'an error in a choice before [DONE]',
+    raw(FIRST + event({ choices: [{ error: { code: 502 } }] }) + DONE),
+    ['SERVER_ERROR'],
+  ],
   ['a named error event', raw(`${FIRST}event: error\n${event({ message: 'overloaded' })}`), ['SERVER_ERROR']],
   ['a finish reason of "error"', raw(FIRST + chunk({}, 'error') + DONE), ['SERVER_ERROR']],
   [
@@ -218,3 +238,15 @@ for (const stream of [true, false]) {
     });
   });
 }
+
+test('a finish reason in upper case means the same', async (t) => {
+  const { agent } = await fixture(t, (reason) => raw(FIRST + chunk({}, reason) + DONE));
+  await assert.rejects(agent().chat('MAX_TOKENS'), { code: 'TRUNCATED' });
+  await assert.rejects(agent().chat('SAFETY'), { code: 'CONTENT_FILTERED' });
+});
+
+test('a whole answer may start with a byte-order mark', async (t) => {
+  const body = JSON.stringify({ choices: [{ message: { content: 'Hi' }, finish_reason: 'stop' }] });
+  const { agent } = await fixture(t, [raw(`\uFEFF${body}`)]);
+  assert.equal(await agent({ maxRetries: 1 }).chat('hi'), 'Hi');
+});

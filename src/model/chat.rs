@@ -222,6 +222,8 @@ struct Completion<'a> {
     usage: Option<TokenCounts>,
     x_groq: Option<GroqExtras>,
     error: Option<IgnoredAny>,
+    /// Some servers put an error's fields at the top, and say so here.
+    object: Option<&'a RawValue>,
 }
 
 #[derive(Deserialize)]
@@ -231,6 +233,7 @@ struct Choice<'a> {
     #[serde(borrow)]
     message: Option<Content<'a>>,
     finish_reason: Option<Cow<'a, str>>,
+    error: Option<&'a RawValue>,
 }
 
 #[derive(Deserialize)]
@@ -318,13 +321,16 @@ impl ChatReader {
     /// Adds a completion or chunk to `reply`, and says whether it held a choice.
     fn add(&mut self, json: &str, reply: &mut Reply, whole: bool) -> Result<bool> {
         let completion: Completion = parse(json)?;
-        if completion.error.is_some() {
+        if completion.error.is_some() || completion.object.is_some_and(|kind| kind.get() == "\"error\"") {
             return Err(failure::from_body(None, json));
         }
         if let Some(counts) = completion.usage.or(completion.x_groq.and_then(|extras| extras.usage)) {
             reply.usage = counts.usage();
         }
         let Some(choice) = completion.choices.into_iter().flatten().next() else { return Ok(false) };
+        if let Some(error) = choice.error {
+            return Err(failure::from_body(None, error.get()));
+        }
         // Some servers repeat the whole message in a stream's last chunk.
         let message = choice.message.filter(|_| reply.text.is_empty() && self.drafts.0.is_empty());
         if let Some(content) = if whole { message.or(choice.delta) } else { choice.delta.or(message) } {

@@ -19,6 +19,8 @@ const SILENCE: Duration = Duration::from_secs(600);
 const GRACE: Duration = Duration::from_secs(1);
 const ERROR_BODY_WAIT: Duration = Duration::from_secs(3);
 const LARGEST_REPLY: usize = 64 << 20;
+/// How much of a stream's end is searched for an error that is not an event.
+const TAIL: usize = 4096;
 /// Anything shorter is no real key, and masking it would garble the message.
 const SHORTEST_SECRET: usize = 8;
 
@@ -136,10 +138,12 @@ impl Transport {
         let mut decoder = SseDecoder::with_limit(LARGEST_REPLY.try_into().map_err(Error::internal)?);
         let mut next = Some(start.clone());
         let mut grace_ends = None;
+        let mut tail = Tail(vec![b'\n']);
         loop {
             let closed = next.is_none();
             // A last event that lacks its blank line still counts.
             let mut chunk = next.unwrap_or(Bytes::from_static(b"\n\n"));
+            tail.push(&chunk);
             let (known, size) = (reply.text.len(), reply.size());
             let stream = read_events(&mut decoder, &mut chunk, reader, reply);
             check_size(reply.size())?;
@@ -152,6 +156,9 @@ impl Transport {
             }
             match stream {
                 Ok(Stream::Ended) => {
+                    if let Some(error) = reply.ending.is_none().then(|| tail.stray_error()).flatten() {
+                        return Err(error);
+                    }
                     // Reading to the end lets the connection be used again.
                     tokio::spawn(timeout(
                         GRACE,
@@ -200,6 +207,28 @@ impl Transport {
     }
 }
 
+/// The latest bytes of a stream.
+struct Tail(Vec<u8>);
+
+impl Tail {
+    fn push(&mut self, chunk: &[u8]) {
+        if self.0.len() > 2 * TAIL {
+            self.0.drain(..self.0.len() - TAIL);
+        }
+        self.0.extend_from_slice(&chunk[chunk.len().saturating_sub(TAIL)..]);
+    }
+
+    /// An error in a field of its own, or as bare JSON. The decoder passes over both, so with `[DONE]` after
+    /// them half an answer would pass for a whole one.
+    fn stray_error(&self) -> Option<Error> {
+        // The first line may have lost its start.
+        String::from_utf8_lossy(&self.0).split(['\n', '\r']).skip(1).find_map(|line| {
+            let body = line.strip_prefix("error:").or(line.starts_with("{\"error\"").then_some(line))?;
+            Some(failure::from_body(None, body))
+        })
+    }
+}
+
 fn read_events(
     decoder: &mut SseDecoder,
     chunk: &mut Bytes,
@@ -220,8 +249,9 @@ fn read_events(
     Ok(Stream::Open)
 }
 
-/// Passes over white space and whole comment lines.
-fn after_keep_alives(mut bytes: &[u8]) -> &[u8] {
+/// Passes over a byte-order mark, white space and whole comment lines.
+fn after_keep_alives(bytes: &[u8]) -> &[u8] {
+    let mut bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
     loop {
         bytes = bytes.trim_ascii_start();
         match bytes.starts_with(b":").then(|| memchr::memchr2(b'\n', b'\r', bytes)).flatten() {

@@ -43,14 +43,19 @@ impl Reply {
 
     /// Notes the reason that a server gave for the end of its answer.
     pub(super) fn end_for(&mut self, reason: &str) {
-        self.ending = Some(match reason {
-            "" => return,
+        if reason.is_empty() {
+            return;
+        }
+        // A gateway may pass on Gemini's reasons, which are in upper case.
+        self.ending = Some(match &*reason.to_ascii_lowercase() {
             "length"
             | "max_tokens"
             | "max_output_tokens"
             | "model_length"
             | "model_context_window_exceeded" => Ending::TokenLimit,
-            "content_filter" | "content-filter" | "refusal" => Ending::Filtered(reason.into()),
+            "content_filter" | "content-filter" | "refusal" | "safety" | "recitation" => {
+                Ending::Filtered(reason.into())
+            }
             "error"
             | "abort"
             | "interrupted"
