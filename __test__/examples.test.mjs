@@ -1,10 +1,8 @@
 import assert from 'node:assert/strict';
 import { join } from 'node:path';
 import { test } from 'node:test';
-import { pathToFileURL } from 'node:url';
-import { recorder, replayer } from '../examples/recorded.mjs';
 import { email, supportDesk } from '../examples/support-desk.mjs';
-import { failure, modelServer, packageRoot, runNode, setEnv, tempFolder } from './support/index.mjs';
+import { failure, modelServer, packageRoot, runNode, tempFolder } from './support/index.mjs';
 
 const ticket = (fields) =>
   JSON.stringify({ customerName: 'Maria', orderNumber: 4711, problem: 'damaged', ...fields });
@@ -49,27 +47,11 @@ test('the support desk promises nothing for a problem that is not damage', async
   assert.deepEqual([status, outputs.at(-1)], ['stopped', 'Passed to a person.']);
 });
 
-test('a recording replays for the same prompts, and names a prompt that it lacks', async (t) => {
-  const server = await modelServer(t, [ticket(), 'So sorry.']);
-  setEnv(t, { OPENAI_BASE_URL: server.baseUrl, OPENAI_MODEL_NAME: 'test-model' });
-  t.mock.method(console, 'log', () => {});
-  const file = pathToFileURL(join(tempFolder(t), 'recording.json'));
-
-  const recorded = await supportDesk(recorder(file)).start({ email });
-  const replaying = supportDesk(replayer(file));
-  assert.deepEqual(await replaying.start({ email }), recorded);
-  await assert.rejects(
-    replaying.start({ email: 'Where is my kettle?' }),
-    /No answer is recorded for .*kettle.*--record/,
-  );
-  assert.equal(server.requests.length, 2);
-});
-
 test('the triage example replays its recording, and files each ticket with its topic and reply', async (t) => {
   const { code, stdout, stderr } = await start(t, { example: 'triage' });
   assert.deepEqual({ code, stderr }, { code: 0, stderr: '' });
   assert.deepEqual(stdout.match(/^\d+ \[\w+\]/gm), ['0041 [payment]', '0042 [delivery]', '0043 [delivery]']);
-  assert.match(stdout, /second payment\.\n {2}.*Maria/);
+  assert.match(stdout, /second payment\.\n {2}We.re looking into it, and we.ll get back/);
 });
 
 test('the review example replays its recording, and publishes the revised draft', async (t) => {

@@ -5,6 +5,7 @@ import type { Llm } from './generated/wire';
 import { isObject, isRecord, toText } from './json';
 import { exchanges, toUsage, type Exchange, type Turn } from './model-exchange';
 import { amount, check, limit, name, oneOf, positive, show, text, type Check, type Checks } from './options';
+import { RelayRun } from './relay';
 import type { JsonSchema } from './schema';
 
 /** How to reach a model and what to ask of it. */
@@ -67,6 +68,8 @@ export interface CustomModelRequest {
   temperature?: number;
   maxTokens?: number;
   signal: AbortSignal;
+  /** @internal Has a real model answer this very request. */
+  forward?(llm: string | undefined, config: LlmConfig | undefined): Promise<CustomModelReply>;
 }
 
 export interface CustomModelReply {
@@ -77,6 +80,8 @@ export interface CustomModelReply {
   /** `'length'` and `'content_filter'` fail the call. */
   finishReason?: string;
   usage?: { inputTokens?: number; outputTokens?: number };
+  /** @internal The turn in its provider's own form. */
+  raw?: unknown;
 }
 
 /** A model's name, optionally as `provider/model`, an AI SDK language model, or your own model object. */
@@ -111,7 +116,7 @@ function customExchange(llm: CustomModel): Exchange {
   return async (request, signal) => {
     const messages = request.turns.flatMap(toMessages);
     if (request.system) messages.unshift({ role: 'system', content: request.system });
-    const reply = await llm.generateText({
+    const asked: CustomModelRequest = {
       messages,
       tools: request.tools.length > 0 ? request.tools : undefined,
       schema: request.schema?.json,
@@ -119,7 +124,10 @@ function customExchange(llm: CustomModel): Exchange {
       temperature: request.temperature ?? undefined,
       maxTokens: request.maxTokens ?? undefined,
       signal,
-    });
+    };
+    const forward: CustomModelRequest['forward'] = (real, config) =>
+      new RelayRun(signal).forward(request, real, config);
+    const reply = await llm.generateText(Object.defineProperty(asked, 'forward', { value: forward }));
     const text = reply?.text ?? (reply?.toolCalls && '');
     if (typeof text !== 'string')
       throw new TypeError(`generateText() must give { text } or { toolCalls }, not ${show(reply)}.`);
@@ -127,6 +135,6 @@ function customExchange(llm: CustomModel): Exchange {
       return { id: toText(call.id), name: toText(call.name), arguments: toText(call.arguments) };
     });
     const usage = toUsage(reply.usage?.inputTokens, reply.usage?.outputTokens);
-    return { text, calls, finishReason: reply.finishReason, usage };
+    return { text, calls, finishReason: reply.finishReason, usage, raw: reply.raw };
   };
 }

@@ -119,7 +119,7 @@ function faultOf(error: unknown): ModelFault {
   return {
     status: status as number | undefined,
     retryable: retryable ?? (MISTAKES.test(String(error.name)) ? false : undefined),
-    missingKey: error.name === 'AI_LoadAPIKeyError',
+    missingKey: error.name === 'AI_LoadAPIKeyError' || error.code === 'MISSING_API_KEY',
     headers: Object.fromEntries(entries.map(([name, value]) => [name, String(value)])),
     body:
       status && typeof error.responseBody === 'string'

@@ -7,23 +7,36 @@ const input = 'js/index.ts';
 const peers = Object.keys(JSON.parse(readFileSync('package.json', 'utf8')).peerDependencies);
 const external = peers.map((name) => new RegExp(`^${name}(/|$)`));
 
-const { output } = await build({
-  input,
-  external,
-  platform: 'node',
-  output: { format: 'cjs', file: 'dist/index.js', comments: false },
-});
-
-// The ES module only passes the CommonJS one on, so that `import` and `require` give the same
-// classes. It uses `require` because importing CommonJS makes Node scan the source first.
-const names = output[0].exports.join(', ');
-writeFileSync(
-  'dist/index.mjs',
-  `import { createRequire } from 'node:module';
-export const { ${names} } = createRequire(import.meta.url)('./index.js');
+async function bundle(source, name, types) {
+  const { output } = await build({
+    input: source,
+    external,
+    platform: 'node',
+    output: { format: 'cjs', file: `dist/${name}.js`, comments: false },
+  });
+  // The ES module only passes the CommonJS one on, so that `import` and `require` give the same
+  // classes. It uses `require` because importing CommonJS makes Node scan the source first.
+  writeFileSync(
+    `dist/${name}.mjs`,
+    `import { createRequire } from 'node:module';
+export const { ${output[0].exports.join(', ')} } = createRequire(import.meta.url)('./${name}.js');
 `,
-);
-writeFileSync('dist/index.d.mts', "export * from '../index.js';\n");
+  );
+  writeFileSync(`dist/${name}.d.mts`, `export * from '${types}';\n`);
+}
+
+await bundle(input, 'index', '../index.js');
+await bundle('js/testing/index.ts', 'testing', './testing.js');
+
+// The test kit takes only types from the main entry.
+await build({
+  input: { testing: 'js/testing/index.ts' },
+  external: ['../index'],
+  makeAbsoluteExternalsRelative: false,
+  platform: 'node',
+  plugins: [dts({ emitDtsOnly: true, oxc: { stripInternal: true } })],
+  output: { dir: 'dist' },
+});
 
 await build({
   input,

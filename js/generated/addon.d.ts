@@ -12,6 +12,7 @@ export declare class Engine {
   constructor(listeners: Listeners, onWake: () => void)
   startTeam(id: number, plan: PlanHandle, input?: string | undefined | null): void
   startChat(id: number, agent: AgentHandle, input: string): void
+  startRelay(id: number, agent: AgentHandle, request: string): void
   /** The caller must `advance` the run afterwards. */
   answer(id: number, call: number, reply: Reply, text: string, memo?: string | undefined | null): void
   /** The caller must `advance` the run afterwards. */

@@ -8,6 +8,7 @@ pub mod chat;
 mod definition;
 mod member;
 pub mod recall;
+pub mod relay;
 mod replay;
 mod request;
 pub mod retry;

@@ -20,7 +20,7 @@ use super::handles::{AgentHandle, PlanHandle};
 use super::listeners::Listeners;
 use super::mailbox::Mailbox;
 use super::wakeups::{RunWaker, Wakeups};
-use crate::agent::{Scope, chat};
+use crate::agent::{Scope, chat, relay};
 use crate::error::{Error, Result};
 use crate::host::Answer;
 use crate::{background, team};
@@ -97,6 +97,13 @@ impl Engine {
     pub fn start_chat(&self, id: u32, agent: &AgentHandle, input: String) -> napi::Result<()> {
         let input = from_json(&input)?;
         self.start(id, |scope| chat::run(agent.member.clone(), scope, input));
+        Ok(())
+    }
+
+    #[napi]
+    pub fn start_relay(&self, id: u32, agent: &AgentHandle, request: String) -> napi::Result<()> {
+        let request = from_json(&request)?;
+        self.start(id, |scope| relay::run(agent.member.clone(), scope, request));
         Ok(())
     }
 

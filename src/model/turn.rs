@@ -58,7 +58,7 @@ impl ToolCall {
     }
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Deserialize, Serialize)]
 pub struct ToolResult {
     pub id: String,
     pub name: String,
@@ -66,7 +66,7 @@ pub struct ToolResult {
     pub failed: bool,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Deserialize)]
 pub struct WireTool {
     /// One that providers allow.
     pub name: String,

@@ -1,0 +1,95 @@
+import { createHash } from 'node:crypto';
+import { resolve } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import type { CustomModel, CustomModelRequest, LlmConfig } from '../index';
+import { readRecording, writeRecording, type Recorded } from './recording-file';
+import { finalError, lastText, quote } from './requests';
+
+export interface RecordingOptions {
+  /** `'replay'` calls no model. `'record'` replaces the file. `'auto'` records what it lacks. Default: `'replay'`. */
+  mode?: 'replay' | 'record' | 'auto';
+  /** The real model. Default: the one that the environment names. */
+  llm?: string;
+  /** How to reach it. None of this goes into the file. */
+  llmConfig?: LlmConfig;
+}
+
+export interface RecordedModel extends CustomModel {
+  /** The `llm` that the answers came from, if the recording names one. */
+  readonly recordedFrom: string | undefined;
+}
+
+const OPTIONS = ['mode', 'llm', 'llmConfig'];
+const SHORTEST_SECRET = 8;
+
+/** A model for `llm` that gives the answers that a real one gave to the same requests. */
+export function recordedModel(file: string | URL, options: RecordingOptions = {}): RecordedModel {
+  const { mode = 'replay', llm, llmConfig } = options;
+  if (
+    !['replay', 'record', 'auto'].includes(mode) ||
+    Object.keys(options).some((key) => !OPTIONS.includes(key))
+  ) {
+    throw new TypeError("recordedModel() takes { mode: 'replay' | 'record' | 'auto', llm, llmConfig }.");
+  }
+  const path = file instanceof URL ? fileURLToPath(file) : resolve(file);
+  const stored = readRecording(path);
+  if (!stored && mode === 'replay')
+    throw new Error(`There is no recording at ${path}. Make one with mode: 'record'.`);
+  const recording = stored && mode !== 'record' ? stored : { model: llm, answers: [] };
+  const mask = maskerOf(llmConfig);
+
+  // The same request may have had different answers, as when the first was refused.
+  const unplayed = new Map<string, Recorded[]>();
+  for (const answer of recording.answers) {
+    const key = JSON.stringify(answer.request);
+    unplayed.set(key, [...(unplayed.get(key) ?? []), answer]);
+  }
+  return {
+    recordedFrom: recording.model,
+    async generateText(given) {
+      const request = mask(essenceOf(given));
+      const known = unplayed.get(JSON.stringify(request));
+      if (known) return (known.length > 1 ? known.shift() : known[0])!.reply;
+      if (mode === 'replay') {
+        throw finalError(
+          `No answer is recorded in ${path} for ${quote(mask(lastText(given)))}. Record it with mode: 'auto' or 'record'.`,
+        );
+      }
+      const { raw, ...reply } = await given.forward!(llm, llmConfig);
+      recording.answers.push({ request, reply: mask(reply) });
+      writeRecording(path, recording);
+      return { ...reply, raw };
+    },
+  };
+}
+
+/** What decides the answer, with each image as its digest. */
+function essenceOf({
+  messages,
+  tools,
+  schema,
+  temperature,
+  maxTokens,
+  imageDetail,
+}: CustomModelRequest): unknown {
+  const digest = (image: string): string => `sha256:${createHash('sha256').update(image).digest('hex')}`;
+  const said = messages.map((message) => ({ ...message, images: message.images?.map(digest) }));
+  return { messages: said, tools, schema, temperature, maxTokens, imageDetail };
+}
+
+/** A key can get into a prompt, a tool's result or an answer, and recordings get committed. */
+function maskerOf(config: LlmConfig | undefined): <T>(value: T) => T {
+  const fromEnvironment = Object.entries(process.env).filter(([name]) => /_(API_KEY|TOKEN)$/.test(name));
+  const given = [
+    config?.apiKey,
+    ...Object.values(config?.headers ?? {}).map((value) => value.split(' ').at(-1)),
+  ];
+  const secrets = [...given, ...fromEnvironment.map(([, value]) => value)].filter(
+    (secret): secret is string => (secret?.length ?? 0) >= SHORTEST_SECRET,
+  );
+  const mask = (_: string, value: unknown): unknown =>
+    typeof value === 'string'
+      ? secrets.reduce((text, secret) => text.replaceAll(secret, '[redacted]'), value)
+      : value;
+  return (value) => JSON.parse(JSON.stringify(value, mask));
+}

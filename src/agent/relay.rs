@@ -1,0 +1,74 @@
+//! Passes a request that was meant for a model object on to an agent's model, once and as it is.
+//! This is how the test kit records real answers.
+
+use std::rc::Rc;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+use super::{Member, Scope};
+use crate::error::{Error, Result};
+use crate::host::Usage;
+use crate::model::{Request, ToolCall, ToolResult, Turn, WireTool};
+use crate::output::WireSchema;
+
+/// What `model::own` wrote.
+#[derive(Deserialize)]
+pub struct Relayed {
+    system: String,
+    turns: Vec<AnyTurn>,
+    tools: Vec<WireTool>,
+    schema: Option<NamedSchema>,
+}
+
+#[derive(Deserialize)]
+struct NamedSchema {
+    name: String,
+    json: Value,
+}
+
+/// Flat, since serde cannot read a `RawValue` within a tagged enum.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct AnyTurn {
+    role: String,
+    text: Rc<str>,
+    images: Vec<Rc<str>>,
+    calls: Vec<ToolCall>,
+    raw: Option<Box<RawValue>>,
+    results: Vec<ToolResult>,
+}
+
+impl From<AnyTurn> for Turn {
+    fn from(AnyTurn { role, text, images, calls, raw, results }: AnyTurn) -> Self {
+        match role.as_str() {
+            "user" => Self::User { text, images },
+            "tool" => Self::Tool { results },
+            _ => Self::Assistant { text, calls, raw: raw.map(Rc::from) },
+        }
+    }
+}
+
+#[derive(Serialize)]
+pub struct Relay {
+    turn: Turn,
+    usage: Usage,
+}
+
+/// Ends with `None` if it is cancelled.
+pub async fn run(member: Rc<Member>, scope: Scope, request: Relayed) -> Option<Result<Relay, Error>> {
+    let host = &*scope.host;
+    let relay = async {
+        let connection = member.model.connect(host).await?;
+        let body = connection.encode(&Request {
+            system: &request.system,
+            turns: &request.turns.into_iter().map(Turn::from).collect::<Vec<_>>(),
+            schema: request.schema.map(|schema| WireSchema::new(Some(&schema.name), schema.json)).as_ref(),
+            tools: &request.tools.iter().collect::<Vec<_>>(),
+        })?;
+        let reply = connection.send(host, body, None).await?;
+        Ok(Relay { usage: reply.usage, turn: reply.into_turn()? })
+    };
+    host.unless_cancelled(relay).await
+}
