@@ -435,6 +435,8 @@ interface AgentOptions extends LlmConfig, PrintOptions, RecallOptions, SessionOp
   maxRetries?: number;
   /** The same settings as on the agent itself, which win, and two more. */
   execution?: ExecutionOptions;
+  /** Shared by all in the process that use the same endpoint, key and model. Unset, the pace adapts to the server. */
+  rateLimit?: RateLimit;
   /** The most turns in one answer that may call tools. Reaching it is an error. Default: 25. */
   maxToolRounds?: number;
   /** Agents that the model may hand the conversation to. */
@@ -452,6 +454,13 @@ interface AgentOptions extends LlmConfig, PrintOptions, RecallOptions, SessionOp
   cacheTTL?: number;
 }
 type ImageDetail = "low" | "high" | "auto";
+interface RateLimit {
+  requestsPerMinute?: number;
+  /** Input and output together. */
+  tokensPerMinute?: number;
+  /** Milliseconds to wait for a server that refuses every request for its rate limit. Default: 600,000. */
+  maxWait?: number;
+}
 interface ExecutionOptions {
   /** Milliseconds for one whole request. */
   timeout?: number;
@@ -1237,4 +1246,4 @@ declare class ToolRegistry {
   list(): Tool[];
   getByCategory(category: string): Tool[];
 }
-export { Agent, type AgentEvent, AgentFlow, AgentFlow as Pipeline, AgentFlow as Workflow, type AgentOptions, Team as AgentTeam, Team as Agents, Team as PraisonAIAgents, Team, type AiSdkModel, type ApprovalDecision, type ApprovalRequest, Backend, Branch, type Budget, type ChatMessage, type ContentPart, type CustomModel, type CustomModelReply, type CustomModelRequest, type Database, type DbAdapter, type EmbeddingModel, type EmbeddingProvider, type ErrorCode, type EventOrigin, type ExecutionOptions, FlowError, FlowResult, FlowRunOptions, Guardrail, type GuardrailCheck, GuardrailManager, type GuardrailOptions, type GuardrailResult, type GuardrailSet, type GuardrailsOption, type Handler, type HandlerContext, type HandlerControl, type HandlerResult, type Handoff, type HandoffCondition, type Hooks, type ImageDetail, ItemLoopOptions, Job, type JsonSchema, type Knowledge, KnowledgeBase, type KnowledgeBaseOptions, type KnowledgeDocument, type KnowledgeMatch, LLMGuardrail, type LLMGuardrailOptions, type LlmConfig, Loop, LoopCondition, LoopContext, type LoopOptions, LoopResults, type McpHttpOptions, type McpOptions, type McpServer, type McpStdioOptions, Memory, type MemoryConfig, type MemoryContextOptions, type MemoryEntry, type MemoryMatch, type MemoryOptions, type MemoryStore, type Model, type NewKnowledgeDocument, ObjectRequest, PraisonError, type Process, type Prompt, type PromptMessage, type RecallOptions, Route, Router, RouterOptions, type RoutingOptions, type RoutingTable, type RunOptions, type RunReport, type RunStatus, type Schema, type Searchable, type SessionMessage, type StandardSchema, type StepContext, type StepFunction, StepOptions, StepResult, type Targets, Task, type TaskOptions as TaskConfig, type TaskOptions, type TaskEvent, type TaskOutput, type TaskReference, type TaskStatus, TeamError, type TeamEvent, type TeamInput, type TeamOptions, type TeamRunOptions, type Tool, type ToolArguments, type ToolContext, type ToolDefinition, type ToolFunction, type ToolLike, type ToolOptions, ToolRegistry, UntilOptions, type Usage, type Variables, WhileOptions, builtinGuardrails, createKnowledgeBase, createMemory, tool$1 as createTool, tool$1 as tool, db, guardrail, handoff, handoffFilters, loop, mcp, parallel, resolveBackend, route };
+export { Agent, type AgentEvent, AgentFlow, AgentFlow as Pipeline, AgentFlow as Workflow, type AgentOptions, Team as AgentTeam, Team as Agents, Team as PraisonAIAgents, Team, type AiSdkModel, type ApprovalDecision, type ApprovalRequest, Backend, Branch, type Budget, type ChatMessage, type ContentPart, type CustomModel, type CustomModelReply, type CustomModelRequest, type Database, type DbAdapter, type EmbeddingModel, type EmbeddingProvider, type ErrorCode, type EventOrigin, type ExecutionOptions, FlowError, FlowResult, FlowRunOptions, Guardrail, type GuardrailCheck, GuardrailManager, type GuardrailOptions, type GuardrailResult, type GuardrailSet, type GuardrailsOption, type Handler, type HandlerContext, type HandlerControl, type HandlerResult, type Handoff, type HandoffCondition, type Hooks, type ImageDetail, ItemLoopOptions, Job, type JsonSchema, type Knowledge, KnowledgeBase, type KnowledgeBaseOptions, type KnowledgeDocument, type KnowledgeMatch, LLMGuardrail, type LLMGuardrailOptions, type LlmConfig, Loop, LoopCondition, LoopContext, type LoopOptions, LoopResults, type McpHttpOptions, type McpOptions, type McpServer, type McpStdioOptions, Memory, type MemoryConfig, type MemoryContextOptions, type MemoryEntry, type MemoryMatch, type MemoryOptions, type MemoryStore, type Model, type NewKnowledgeDocument, ObjectRequest, PraisonError, type Process, type Prompt, type PromptMessage, type RateLimit, type RecallOptions, Route, Router, RouterOptions, type RoutingOptions, type RoutingTable, type RunOptions, type RunReport, type RunStatus, type Schema, type Searchable, type SessionMessage, type StandardSchema, type StepContext, type StepFunction, StepOptions, StepResult, type Targets, Task, type TaskOptions as TaskConfig, type TaskOptions, type TaskEvent, type TaskOutput, type TaskReference, type TaskStatus, TeamError, type TeamEvent, type TeamInput, type TeamOptions, type TeamRunOptions, type Tool, type ToolArguments, type ToolContext, type ToolDefinition, type ToolFunction, type ToolLike, type ToolOptions, ToolRegistry, UntilOptions, type Usage, type Variables, WhileOptions, builtinGuardrails, createKnowledgeBase, createMemory, tool$1 as createTool, tool$1 as tool, db, guardrail, handoff, handoffFilters, loop, mcp, parallel, resolveBackend, route };

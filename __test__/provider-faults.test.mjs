@@ -18,6 +18,9 @@ import {
 import { namedEvent } from './support/formats/pieces.mjs';
 import { DONE, event, json, raw, silence } from './support/index.mjs';
 
+// Room for the first pause after a 429 with no hint, but not for the second.
+const ONE_PAUSE = { maxWait: 1450 };
+
 const TEXT = 'héllo 🐋';
 const PAGE = '<html><head><title>Bad Gateway</title></head><body>The upstream is down.</body></html>';
 const NUMBER = { type: 'object', properties: { n: { type: 'number' } }, required: ['n'] };
@@ -346,7 +349,7 @@ describe('error classes and wait hints', () => {
   ]) {
     test(`${format.name}: ${what} is ${code}, and ${requests > 1 ? 'retried' : 'final'}`, async (t) => {
       const { agent, bodies } = await formatFixture(t, format, [reply]);
-      const error = await rejection(agent({ maxRetries: 2 }).chat('hi'));
+      const error = await rejection(agent({ maxRetries: 2, rateLimit: ONE_PAUSE }).chat('hi'));
       assert.deepEqual([error.code, bodies().length], [code, requests]);
     });
   }

@@ -19,6 +19,9 @@ import {
 } from './support/formats/index.mjs';
 import { json, raw } from './support/index.mjs';
 
+// Room for the first pause after a 429 with no hint, but not for the second.
+const ONE_PAUSE = { maxWait: 1450 };
+
 const NUMBER = { type: 'object', properties: { n: { type: 'number' } }, required: ['n'] };
 const at = (origin) => ({ apiKey: 'key', baseURL: `${origin}/v1` });
 const quiet = (llm, options) => new Agent({ instructions: 'help', llm, verbose: false, ...options });
@@ -95,7 +98,7 @@ for (const [name, wire, modelAt] of [
     ]) {
       test(`fails with ${code} at ${what}, ${requests > 1 ? 'after a retry' : 'at once'}`, async (t) => {
         const { agent, bodies } = await formatFixture(t, format, [reply]);
-        const error = await rejection(agent({ maxRetries: 2 }).chat('hi'));
+        const error = await rejection(agent({ maxRetries: 2, rateLimit: ONE_PAUSE }).chat('hi'));
         assert.deepEqual([error.code, bodies().length], [code, requests], error.message);
       });
     }
@@ -210,7 +213,9 @@ describe("the user's own model", () => {
     test(`an error with ${JSON.stringify(fields)} is ${code}, and ${calls > 1 ? 'retried' : 'final'}`, async (t) => {
       const thrown = Object.assign(new Error('No.'), fields);
       const generateText = t.mock.fn(() => Promise.reject(thrown));
-      const error = await rejection(quiet({ generateText }, { maxRetries: 2 }).chat('hi'));
+      const error = await rejection(
+        quiet({ generateText }, { maxRetries: 2, rateLimit: ONE_PAUSE }).chat('hi'),
+      );
       assert.deepEqual(
         [error.code, error.status, generateText.mock.callCount()],
         [code, fields.status, calls],

@@ -26,7 +26,7 @@ function assertWaited(actual, least) {
 
 describe('what is tried again', () => {
   for (const [what, reply] of [
-    ...[408, 409, 429, 500, 502, 503, 529].map((status) => [`HTTP ${status}`, failure(status)]),
+    ...[408, 409, 500, 502, 503, 529].map((status) => [`HTTP ${status}`, failure(status)]),
     ['a connection that drops', hangUp],
     ['an empty answer', ''],
     ['an answer of white space', ' \n'],
@@ -108,9 +108,9 @@ describe('the wait between attempts', () => {
   });
 
   test('no wait follows the last attempt', { timeout: 20_000 }, async (t) => {
-    const reply = failure(429, { headers: { 'retry-after': '200' } });
+    const reply = failure(503, { headers: { 'retry-after': '200' } });
     const { task } = await attempt(t, [reply], { maxRetries: 1, retryDelay: 200 });
-    assert.equal(task.error.code, 'RATE_LIMITED');
+    assert.equal(task.error.code, 'SERVER_ERROR');
   });
 
   for (const headers of [
@@ -125,7 +125,7 @@ describe('the wait between attempts', () => {
   }
 
   test('a retryDelay longer than the hint wins', async (t) => {
-    const { waits } = await attempt(t, [failure(429, { headers: { 'retry-after-ms': '1' } }), 'fine'], {
+    const { waits } = await attempt(t, [failure(503, { headers: { 'retry-after-ms': '1' } }), 'fine'], {
       retryDelay: 0.4,
     });
     assertWaited(waits[0], 400);

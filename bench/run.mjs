@@ -16,6 +16,7 @@ const SCENARIOS = [
   'row-calls',
   'row-scale',
   'search',
+  'rate-limit',
 ];
 
 function choose(kind, asked, known) {
@@ -60,24 +61,40 @@ async function sampleWithFinal(name, contestants, params, final) {
   return samples;
 }
 
+/** For trials that mostly wait: all start at once. A case with `only` has just that contestant. */
+async function sampleSideBySide(name, contestants, params) {
+  const entrants = contestants.filter((contestant) => (params.only ?? contestant) === contestant);
+  const trials = entrants.map(async (contestant) => {
+    const figures = await runTrial(name, contestant, { ...params, contestant });
+    return [contestant, figures && [figures]];
+  });
+  return new Map(await Promise.all(trials));
+}
+
 async function runScenario(name, chosen, origin) {
   const scenario = await import(`./scenarios/${name}.mjs`);
   const contestants = chosen.filter((contestant) => enters(contestant, scenario.adapter));
   if (contestants.length === 0) return true;
 
   const rows = [];
-  for (const { label, ...params } of scenario.cases) {
+  const sampleCase = (params) => {
     const speakers = contestants.filter((contestant) => speaks(contestant, params.format));
-    const samples = await (scenario.final
+    if (scenario.sideBySide) return sampleSideBySide(name, speakers, { ...params, origin });
+    return scenario.final
       ? sampleWithFinal(name, speakers, { ...params, origin }, scenario.final)
-      : sample(name, speakers, { ...params, origin }, scenario.processes));
+      : sample(name, speakers, { ...params, origin }, scenario.processes);
+  };
+  const started = scenario.sideBySide ? scenario.cases.map(sampleCase) : [];
+  for (const [index, { label, ...params }] of scenario.cases.entries()) {
+    const samples = await (started[index] ?? sampleCase(params));
     for (const [key, metric] of Object.entries(scenario.metrics)) {
       const values = {};
       for (const [contestant, runs] of samples) {
         values[contestant] = runs ? median(runs.map((figures) => figures[key])) : NaN;
       }
       const heading = label ? `${label}: ${metric.label}` : metric.label;
-      rows.push({ heading, values, ...judge(values, metric.goal) });
+      const goal = typeof metric.goal === 'function' ? metric.goal(params) : metric.goal;
+      rows.push({ heading, values, ...judge(values, goal) });
     }
   }
   printTable(`${name}: ${scenario.title}`, contestants, rows);

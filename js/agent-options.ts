@@ -59,6 +59,8 @@ export interface AgentOptions
   maxRetries?: number;
   /** The same settings as on the agent itself, which win, and two more. */
   execution?: ExecutionOptions;
+  /** Shared by all in the process that use the same endpoint, key and model. Unset, the pace adapts to the server. */
+  rateLimit?: RateLimit;
   /** The most turns in one answer that may call tools. Reaching it is an error. Default: 25. */
   maxToolRounds?: number;
   /** Agents that the model may hand the conversation to. */
@@ -74,6 +76,14 @@ export interface AgentOptions
 }
 
 export type ImageDetail = 'low' | 'high' | 'auto';
+
+export interface RateLimit {
+  requestsPerMinute?: number;
+  /** Input and output together. */
+  tokensPerMinute?: number;
+  /** Milliseconds to wait for a server that refuses every request for its rate limit. Default: 600,000. */
+  maxWait?: number;
+}
 
 export interface ExecutionOptions {
   /** Milliseconds for one whole request. */
@@ -119,6 +129,7 @@ export const agentChecks: Checks<AgentOptions> = {
   retries: count,
   retryDelay: amount,
   execution: nested(executionChecks),
+  rateLimit: nested({ requestsPerMinute: positive, tokensPerMinute: positive, maxWait: amount }),
   ...toolsChecks,
   maxToolRounds: limit,
   handoffs: handoffsCheck,
@@ -171,7 +182,7 @@ export function memberSpec(
 }
 
 function agentSpec(agent: Agent, options: AgentOptions, callbacks: Callbacks): AgentSpec {
-  const { execution, vision } = options;
+  const { execution, rateLimit, vision } = options;
   const retries = options.retries ?? execution?.retries ?? undefined;
   const onRetry = execution?.onRetry;
   return {
@@ -195,6 +206,11 @@ function agentSpec(agent: Agent, options: AgentOptions, callbacks: Callbacks): A
     caching: options.cache,
     cacheSeconds: options.cacheTTL,
     maxConcurrent: execution?.maxConcurrent,
+    rateLimit: rateLimit && {
+      requestsPerMinute: rateLimit.requestsPerMinute,
+      tokensPerMinute: rateLimit.tokensPerMinute,
+      maxWaitMs: rateLimit.maxWait,
+    },
     maxImages: vision === false ? 0 : isObject(vision) ? vision.maxImages : undefined,
   };
 }

@@ -39,7 +39,7 @@ export type { Variables } from './variables';
 export type { LoopOptions } from './loop-options';
 export type { Knowledge, MemoryConfig, MemoryStore, RecallOptions, Searchable } from './recall';
 export type { RoutingOptions, RoutingTable, Targets } from './routing-options';
-export type { ExecutionOptions, ImageDetail } from './agent-options';
+export type { ExecutionOptions, ImageDetail, RateLimit } from './agent-options';
 export { builtinGuardrails } from './guardrails/built-in';
 export { Guardrail, guardrail, GuardrailManager } from './guardrails/guardrail';
 export type { GuardrailCheck, GuardrailOptions, GuardrailResult } from './guardrails/guardrail';

@@ -5,6 +5,7 @@ use std::time::Duration;
 use serde::Serialize;
 
 use crate::host::CallId;
+use crate::limits::Quotas;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -88,11 +89,25 @@ pub struct Error {
     /// How long the server asked us to wait.
     #[serde(skip)]
     pub wait: Option<Duration>,
+    /// What the server said of its rate limits.
+    #[serde(skip)]
+    pub quotas: Option<Box<Quotas>>,
+    /// A rate limit has been waited for as long as it may be.
+    #[serde(skip)]
+    pub waited_out: bool,
 }
 
 impl Error {
     pub fn new(code: Code, message: impl Into<String>) -> Self {
-        Self { code, message: message.into(), status: None, cause: None, wait: None }
+        Self {
+            code,
+            message: message.into(),
+            status: None,
+            cause: None,
+            wait: None,
+            quotas: None,
+            waited_out: false,
+        }
     }
 
     pub fn option(message: impl Into<String>) -> Self {
@@ -119,7 +134,8 @@ impl Error {
                 | InvalidOption
                 | BudgetExceeded
                 | StoreFailed
-        ) || self.wait.is_some_and(|wait| wait > LONGEST_WAIT)
+        ) || self.waited_out
+            || self.wait.is_some_and(|wait| wait > LONGEST_WAIT)
     }
 
     pub fn suggests_outage(&self) -> bool {

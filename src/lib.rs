@@ -11,6 +11,7 @@ mod error;
 mod event;
 mod host;
 mod image;
+mod limits;
 mod model;
 mod output;
 mod rows;

@@ -3,6 +3,7 @@ import { anthropic } from './anthropic.mjs';
 import { chatCompletions } from './chat-completions.mjs';
 import { gemini } from './gemini.mjs';
 import { createHttpServer, refusal } from './http.mjs';
+import { limited } from './limits.mjs';
 import { prepareReplies } from './replies.mjs';
 import { responses } from './responses.mjs';
 import { warmUp } from './warm-up.mjs';
@@ -13,7 +14,7 @@ const FORMATS = [chatCompletions, responses, anthropic, gemini].map((format) => 
 }));
 const ROUTE = /^\/(whole|streamed|tools)\/(\d+)(\/.*)$/;
 
-const server = createHttpServer((request, send) => {
+function answer(request, send) {
   const [, mode, latencyMs, path] = ROUTE.exec(request.path) ?? [];
   const format = path && FORMATS.find(({ serves }) => serves(path));
   if (!format) return send(refusal('No wire format serves this path.'));
@@ -24,7 +25,9 @@ const server = createHttpServer((request, send) => {
   const reply = format.replies[mode](request.body);
   if (latencyMs === '0') send(reply);
   else setTimeout(send, Number(latencyMs), reply);
-});
+}
+
+const server = createHttpServer(limited(answer));
 
 // With Node's default backlog of 511, a burst loses connections and waits a second to retry them.
 server.listen({ host: '127.0.0.1', port: 0, backlog: 8192 }, async () => {

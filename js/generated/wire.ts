@@ -5,7 +5,7 @@ export type AgentSpec = { name: string, instructions: string, markdown?: boolean
 /**
  * Takes `{ attempt, failure }`.
  */
-onRetry?: Callback, caching?: boolean, cacheSeconds?: number, maxConcurrent?: number, maxImages?: number, };
+onRetry?: Callback, caching?: boolean, cacheSeconds?: number, maxConcurrent?: number, rateLimit?: RateLimitSpec, maxImages?: number, };
 
 /**
  * One of OpenAI's two formats.
@@ -175,6 +175,8 @@ export type Place = { visit: number, task: number, item: number | null, };
 export type Price = { input: number, output: number, };
 
 export type Process = "sequential" | "parallel" | "workflow" | "hierarchical";
+
+export type RateLimitSpec = { requestsPerMinute?: number, tokensPerMinute?: number, maxWaitMs?: number, };
 
 /**
  * The stores of one task or agent. A search takes `{ query, limit }` and gives a list of texts.

@@ -11,6 +11,7 @@ use super::recall::Recall;
 use super::retry::Policy;
 use crate::error::{Code, Error, Result};
 use crate::host::Callback;
+use crate::limits::RateLimitSpec;
 use crate::model::Turn;
 use crate::output::{Guardrails, Schema, SchemaSpec};
 use crate::template::{Slot, Template};
@@ -37,6 +38,7 @@ pub struct AgentSpec {
     caching: Option<bool>,
     cache_seconds: Option<f64>,
     max_concurrent: Option<u32>,
+    rate_limit: Option<RateLimitSpec>,
     max_images: Option<usize>,
 }
 
@@ -53,6 +55,7 @@ pub struct Agent {
     pub(super) cache: Cache,
     /// One for each request that may be in flight.
     pub(super) permits: Option<Semaphore>,
+    pub(super) rate_limit: RateLimitSpec,
     max_images: usize,
     pub history: RefCell<Vec<Turn>>,
 }
@@ -84,6 +87,7 @@ impl Agent {
                 spec.cache_seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()),
             ),
             permits: spec.max_concurrent.map(|most| Semaphore::new(most as usize)),
+            rate_limit: spec.rate_limit.unwrap_or_default(),
             max_images: spec.max_images.unwrap_or(usize::MAX),
             history: RefCell::default(),
         })

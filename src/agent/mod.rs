@@ -37,6 +37,7 @@ pub struct Scope {
     pub listening: Listening,
     last_span: Cell<SpanId>,
     usage: Cell<Usage>,
+    told_of_rate_limit: Cell<bool>,
 }
 
 /// What an answer cost, whether or not one came.
@@ -66,6 +67,7 @@ impl Scope {
             listening: Listening::No,
             last_span: Cell::new(0),
             usage: Cell::default(),
+            told_of_rate_limit: Cell::new(false),
         }
     }
 

@@ -7,9 +7,15 @@ use serde::Deserialize;
 
 use super::{Agent, Scope, Tally};
 use crate::background;
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 use crate::host::{Note, Usage};
+use crate::limits::Call;
 use crate::model::{Connection, Turn};
+
+/// A request that is refused this often while others get through is itself the trouble.
+const MOST_REFUSALS: u32 = 8;
+/// Seconds without an answer that would look like a hang if nothing were said.
+const NOTABLE_WAIT: f64 = 20.0;
 
 /// Who reads an answer as it is written.
 #[derive(Clone, Copy, Deserialize, PartialEq)]
@@ -55,8 +61,33 @@ pub async fn send(
             }
             None => None,
         };
+        let call = Call::new(connection.limiter(), agent.rate_limit, body.len(), connection.max_tokens());
+        let mut ticket = call.turn().await?;
         scope.spend(tally, Usage::ONE_REQUEST);
-        let reply = connection.send(&*scope.host, body, (echo != Echo::Nobody).then_some(&on_text)).await?;
+        let mut refusals = 0;
+        let reply = loop {
+            let error = match connection
+                .send(&*scope.host, body.clone(), (echo != Echo::Nobody).then_some(&on_text))
+                .await
+            {
+                Ok(reply) => break reply,
+                Err(error) if error.code == Code::RateLimited && !error.hits_every_call() => error,
+                Err(error) => return Err(error),
+            };
+            call.refused(ticket, &error)?;
+            refusals += 1;
+            // Text that has been read can only be taken back by a new attempt.
+            if echoed.get() || refusals >= MOST_REFUSALS && call.is_overdue() {
+                return Err(error);
+            }
+            if call.drought().is_some_and(|seconds| seconds > NOTABLE_WAIT)
+                && !scope.told_of_rate_limit.replace(true)
+            {
+                scope.host.warn(format!("{error} Waiting for the limit to lift."));
+            }
+            ticket = call.turn().await?;
+        };
+        call.answered(ticket, reply.usage, reply.quotas.as_deref());
         scope.spend(tally, reply.usage);
         if let Some(reservation) = reservation {
             reservation.settle(reply.usage, reply.text.len());

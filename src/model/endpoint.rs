@@ -17,6 +17,7 @@ use super::responses::Responses;
 use super::{Api, Settings, client, openai_models};
 use crate::error::{Code, Error, Result};
 use crate::host::{Host, Note};
+use crate::limits::Limiter;
 
 const DEFAULT_MODEL: &str = "gpt-4o-mini";
 const MODEL_VARIABLES: [&str; 2] = ["OPENAI_MODEL_NAME", "PRAISONAI_MODEL"];
@@ -52,6 +53,7 @@ pub struct Endpoint {
     /// OpenAI's reasoning models refuse `max_tokens`, and many other servers know nothing else.
     pub counts_completion_tokens: bool,
     pub transport: Arc<Transport>,
+    pub limiter: Arc<Limiter>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -90,6 +92,13 @@ impl Endpoint {
         let base = url.path().trim_end_matches('/');
         let starts_root = provider.root_path.strip_prefix(base).is_some_and(|rest| rest.starts_with('/'));
         let base = if starts_root { provider.root_path } else { base };
+        // With no key, one of the user's own headers may stand for it.
+        let stand_ins =
+            settings.headers.iter().flatten().filter(|_| key.is_none()).map(|(_, value)| &**value);
+        let origin = url.origin().ascii_serialization();
+        let limiter = Limiter::shared(
+            [&*origin, base, model].into_iter().chain(url.query()).chain(key).chain(stand_ins),
+        );
         url.set_path(&match purpose {
             Purpose::Answers => format.path(base, model, settings.stream),
             Purpose::Embeddings => format!("{base}/embeddings"),
@@ -101,7 +110,7 @@ impl Endpoint {
         let own_secrets = settings.headers.iter().flatten().filter_map(|(_, value)| value.rsplit(' ').next());
         let transport = Transport {
             client: client::for_url(host, &url, &environment.process).await?,
-            label: format!("{model} at {}", url.origin().ascii_serialization()),
+            label: format!("{model} at {origin}"),
             secrets: key
                 .into_iter()
                 .chain(own_secrets)
@@ -124,6 +133,7 @@ impl Endpoint {
             url,
             format,
             transport: Arc::new(transport),
+            limiter,
         })
     }
 }

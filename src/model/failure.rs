@@ -6,6 +6,7 @@ use reqwest::header::HeaderMap;
 use serde_json::Value;
 
 use crate::error::{Code, Error, excerpt};
+use crate::limits::{Quota, Quotas};
 
 /// Words in an error body that mean no request will work until someone pays or a day passes.
 const SPENT: [&str; 9] = [
@@ -48,7 +49,7 @@ pub fn from_response(status: u16, headers: &HeaderMap, body: &str) -> Error {
         return Error { status: Some(status), ..Error::new(Code::BadRequest, message) };
     }
     let error = from_body(Some(status), body);
-    Error { wait: wait_hint(status, headers).or(error.wait), ..error }
+    Error { wait: wait_hint(status, headers).or(error.wait), quotas: quotas(headers), ..error }
 }
 
 /// Reads an error body. One that arrives inside a 200 has no `status` of its own.
@@ -69,6 +70,8 @@ pub fn from_body(status: Option<u16>, body: &str) -> Error {
         None | Some(400) if mentions(&BAD_KEY) => Code::Authentication,
         None | Some(400 | 403) if mentions(&NO_MODEL) => Code::ModelNotFound,
         None | Some(400 | 403) if mentions(&FILTERED) => Code::ContentFiltered,
+        // One request that is over the limit for a whole minute, which no wait will let through.
+        None | Some(429) if mentions(&["request too large"]) => Code::BadRequest,
         None if mentions(&["rate_limit"]) => Code::RateLimited,
         None if mentions(&REFUSED) => Code::BadRequest,
         Some(401 | 403 | 407) => Code::Authentication,
@@ -81,7 +84,7 @@ pub fn from_body(status: Option<u16>, body: &str) -> Error {
         Code::Authentication => ("The API key was refused", " Check the key, or pass another as apiKey."),
         Code::ModelNotFound => ("The model or path was not found", " Check llm and baseUrl."),
         Code::NoCredit => ("The account's credit or quota is spent", " Add credit or wait for the quota."),
-        Code::RateLimited => ("The rate limit was reached", " Lower concurrency."),
+        Code::RateLimited => ("The rate limit was reached", ""),
         Code::ContentFiltered => ("The provider's content filter refused the request", ""),
         Code::ServerError => ("The server failed", ""),
         _ => ("The request was refused", ""),
@@ -153,6 +156,30 @@ fn wait_hint(status: u16, headers: &HeaderMap) -> Option<Duration> {
                 .filter_map(reset_at_anthropic)
                 .max()
         })
+}
+
+/// Reads OpenAI's and Anthropic's rate-limit headers.
+pub fn quotas(headers: &HeaderMap) -> Option<Box<Quotas>> {
+    let mut found = [[None; 3]; 4];
+    for (name, value) in headers {
+        let name = name.as_str();
+        let of_openai =
+            || name.strip_prefix("x-ratelimit-")?.split_once('-').map(|(field, kind)| (kind, field));
+        let of_anthropic = || name.strip_prefix("anthropic-ratelimit-")?.rsplit_once('-');
+        let Some((kind, field)) = of_openai().or_else(of_anthropic) else { continue };
+        let kind =
+            ["requests", "tokens", "input-tokens", "output-tokens"].iter().position(|one| *one == kind);
+        let (Some(kind), Ok(value)) = (kind, value.to_str()) else { continue };
+        match field {
+            "limit" => found[kind][0] = value.parse().ok(),
+            "remaining" => found[kind][1] = value.parse().ok(),
+            // Anthropic's is a time by its own clock. Its limits refill over a minute, which says as much.
+            "reset" => found[kind][2] = go_duration(value).map(|reset| reset.as_secs_f64()),
+            _ => {}
+        }
+    }
+    let quotas = found.map(|[limit, remaining, reset]| Quota::new(limit?, remaining?, reset));
+    quotas.iter().any(Option::is_some).then(|| Box::new(quotas))
 }
 
 /// Reads `6m0s`, `1.5s` or `20ms`.

@@ -97,6 +97,7 @@ impl Transport {
             check_size(start.len())?;
         }
         let (mut reader, mut reply) = (self.format.reader(self.max_tokens), Reply::default());
+        reply.quotas = failure::quotas(response.headers());
         let mut sent = 0;
         if b"{[<".contains(&start[0]) {
             let mut body = Vec::from(start);

@@ -21,6 +21,7 @@ mod turn;
 
 use std::collections::BTreeMap;
 use std::rc::Rc;
+use std::sync::Arc;
 
 use bytes::Bytes;
 use serde::Deserialize;
@@ -32,6 +33,7 @@ pub use self::turn::{Request, ToolCall, ToolResult, Turn, WireTool};
 use crate::background;
 use crate::error::Result;
 use crate::host::{Callback, Host};
+use crate::limits::Limiter;
 
 /// How to reach a model and what to ask of it. Not `Debug`, since it holds a key.
 #[derive(Clone, Default, Deserialize)]
@@ -138,6 +140,16 @@ impl Connection<'_> {
         match self {
             Self::Http(endpoint, _) => endpoint.url.to_string(),
             Self::Own(callback, _) => callback.0.to_string(),
+        }
+    }
+
+    pub fn limiter(&self) -> Arc<Limiter> {
+        match self {
+            Self::Http(endpoint, _) => endpoint.limiter.clone(),
+            // Each thread numbers its own callbacks.
+            Self::Own(callback, _) => {
+                Limiter::shared([&*format!("{:?} {}", std::thread::current().id(), callback.0)])
+            }
         }
     }
 

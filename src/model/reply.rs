@@ -9,6 +9,7 @@ use super::format::unreadable;
 use super::{ToolCall, Turn};
 use crate::error::{Code, Error, Result};
 use crate::host::Usage;
+use crate::limits::Quotas;
 
 /// Mistral takes ids of nine letters and digits only, and everyone else takes those too.
 const ID_LENGTH: usize = 9;
@@ -17,6 +18,8 @@ const ID_LENGTH: usize = 9;
 pub struct Reply {
     pub text: String,
     pub usage: Usage,
+    /// What the server said of its rate limits.
+    pub quotas: Option<Box<Quotas>>,
     /// Absent while a stream has not said how it ends.
     pub(super) ending: Option<Ending>,
     /// Set by [`Self::set_calls`].

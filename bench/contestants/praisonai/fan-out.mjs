@@ -11,3 +11,12 @@ export function connect({ baseUrl, apiKey, model, instructions }) {
       verbose: false,
     }).start();
 }
+
+/** The prompts as the items of one loop. One that fails gives an empty answer. */
+export function loop({ baseUrl, apiKey, model, instructions, rateLimit }) {
+  const agents = [new Agent({ instructions, llm: model, baseUrl, apiKey, stream: false, rateLimit })];
+  return async (prompts, concurrency) => {
+    const tasks = [{ description: '{{item}}', loopOver: 'prompts', concurrency }];
+    return (await new Team({ agents, tasks, verbose: false }).run({ prompts })).outputs;
+  };
+}

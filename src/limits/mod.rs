@@ -1,0 +1,193 @@
+//! Rate limits: one queue and one pacer for all in the process who share an endpoint, key and model.
+
+mod pacer;
+mod quota;
+mod search;
+#[cfg(test)]
+mod simulation;
+
+use std::collections::HashMap;
+use std::pin::pin;
+use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use futures::future::select;
+use serde::Deserialize;
+use sha2::{Digest, Sha256};
+
+use self::pacer::{Demand, Pacer, Ticket};
+pub use self::quota::{Quota, Quotas};
+use crate::background;
+use crate::error::{Code, Error, Result};
+use crate::host::Usage;
+
+const DEFAULT_MAX_WAIT_MS: f64 = 600_000.0;
+/// Past this many limiters, those that no agent holds are forgotten.
+const MOST_KEPT: usize = 1024;
+/// Seconds between looks at a wait, which an answer to another request may have shortened.
+const RECHECK: f64 = 0.1;
+
+type Registry = HashMap<[u8; 32], Arc<Limiter>>;
+static REGISTRY: LazyLock<Mutex<Registry>> = LazyLock::new(Mutex::default);
+static START: LazyLock<Instant> = LazyLock::new(Instant::now);
+
+#[derive(Clone, Copy, Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[cfg_attr(test, derive(ts_rs::TS), ts(export, export_to = "wire.ts", optional_fields))]
+pub struct RateLimitSpec {
+    requests_per_minute: Option<f64>,
+    tokens_per_minute: Option<f64>,
+    max_wait_ms: Option<f64>,
+}
+
+#[derive(Default)]
+pub struct Limiter {
+    pacer: Mutex<Pacer>,
+    /// Held by the first in line. It is fair, so calls go in the order in which they came.
+    line: tokio::sync::Mutex<()>,
+    last_refusal: Mutex<Option<Error>>,
+}
+
+/// One call's dealings with a limiter, over all the times that it is sent.
+pub struct Call {
+    limiter: Arc<Limiter>,
+    demand: Demand,
+    began: f64,
+    max_wait: f64,
+}
+
+impl Limiter {
+    /// The limiter of all who give the same `names`, of which only a hash is kept.
+    pub fn shared<'a>(names: impl IntoIterator<Item = &'a str>) -> Arc<Self> {
+        let hash =
+            names.into_iter().fold(Sha256::new(), |hash, name| hash.chain_update(name).chain_update([0]));
+        let key: [u8; 32] = hash.finalize().into();
+        let mut registry = lock(&REGISTRY);
+        if registry.len() >= MOST_KEPT && !registry.contains_key(&key) {
+            registry.retain(|_, limiter| Arc::strong_count(limiter) > 1);
+        }
+        registry.entry(key).or_default().clone()
+    }
+}
+
+impl Call {
+    pub fn new(limiter: Arc<Limiter>, spec: RateLimitSpec, bytes: usize, max_tokens: Option<u64>) -> Self {
+        let demand = Demand {
+            bytes: bytes as f64,
+            max_tokens: max_tokens.map(|tokens| tokens as f64),
+            per_minute: [spec.requests_per_minute, spec.tokens_per_minute],
+        };
+        Self {
+            limiter,
+            demand,
+            began: now(),
+            max_wait: spec.max_wait_ms.unwrap_or(DEFAULT_MAX_WAIT_MS) / 1e3,
+        }
+    }
+
+    /// Waits until the request may be sent.
+    pub async fn turn(&self) -> Result<Ticket> {
+        if let Some(ticket) = self.limiter.line.try_lock().ok().and_then(|_first| self.admit().ok()) {
+            return Ok(ticket);
+        }
+        Box::pin(async { select(pin!(self.give_up()), pin!(self.queue())).await.factor_first().0 }).await
+    }
+
+    pub fn answered(&self, ticket: Ticket, usage: Usage, quotas: Option<&Quotas>) {
+        let tokens =
+            (usage.total_tokens > 0).then_some((usage.input_tokens as f64, usage.output_tokens as f64));
+        lock(&self.limiter.pacer).answered(now(), ticket, tokens, quotas);
+    }
+
+    /// Pauses everyone. Fails if this call cannot wait that long.
+    pub fn refused(&self, ticket: Ticket, error: &Error) -> Result<()> {
+        // A thrown value belongs to its own run.
+        *lock(&self.limiter.last_refusal) = Some(Error { cause: None, ..error.clone() });
+        let hint = error.wait.map(|wait| wait.as_secs_f64());
+        lock(&self.limiter.pacer).refused(now(), ticket, hint, error.quotas.as_deref());
+        if self.is_hopeless() { Err(self.waited_out(error.clone())) } else { Ok(()) }
+    }
+
+    /// How long the server will have refused everything by the end of the current pause.
+    pub fn drought(&self) -> Option<f64> {
+        lock(&self.limiter.pacer).drought(now(), self.began)
+    }
+
+    pub fn is_overdue(&self) -> bool {
+        now() - self.began > self.max_wait
+    }
+
+    fn is_hopeless(&self) -> bool {
+        self.drought().is_some_and(|seconds| seconds > self.max_wait)
+    }
+
+    fn admit(&self) -> Result<Ticket, f64> {
+        let mut pacer = lock(&self.limiter.pacer);
+        pacer.admit(now(), self.demand)
+    }
+
+    async fn queue(&self) -> Result<Ticket> {
+        let _first = background::wait(self.limiter.line.lock()).await;
+        loop {
+            self.check_hope()?;
+            match self.admit() {
+                Ok(ticket) => return Ok(ticket),
+                Err(ready_at) => sleep((ready_at - now()).min(RECHECK)).await?,
+            }
+        }
+    }
+
+    /// Keeps the bound for a call that is in line behind a more patient one.
+    async fn give_up(&self) -> Result<Ticket> {
+        loop {
+            self.check_hope()?;
+            sleep((self.began + self.max_wait - now()).clamp(RECHECK, 60.0)).await?;
+        }
+    }
+
+    fn check_hope(&self) -> Result<()> {
+        if !self.is_hopeless() {
+            return Ok(());
+        }
+        let refusal = lock(&self.limiter.last_refusal).clone();
+        Err(self.waited_out(
+            refusal.unwrap_or_else(|| Error::new(Code::RateLimited, "The rate limit was reached.")),
+        ))
+    }
+
+    fn waited_out(&self, refusal: Error) -> Error {
+        let message = format!(
+            "{refusal} No request can get through within rateLimit.maxWait ({} ms). Raise it to wait longer.",
+            (self.max_wait * 1e3).round()
+        );
+        Error { message, waited_out: true, ..refusal }
+    }
+}
+
+fn now() -> f64 {
+    START.elapsed().as_secs_f64()
+}
+
+async fn sleep(seconds: f64) -> Result<()> {
+    background::sleep(Duration::from_secs_f64(seconds.max(0.0))).await
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_registry_keeps_what_is_held_and_forgets_the_rest() {
+        let held = Limiter::shared(["url", "key"]);
+        for key in 0..3 * MOST_KEPT {
+            Limiter::shared(["url", &key.to_string()]);
+        }
+        assert!(lock(&REGISTRY).len() <= MOST_KEPT);
+        assert!(Arc::ptr_eq(&held, &Limiter::shared(["url", "key"])));
+        assert!(!Arc::ptr_eq(&held, &Limiter::shared(["urlk", "ey"])));
+    }
+}

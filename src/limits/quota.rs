@@ -1,0 +1,98 @@
+//! What a server's headers say of its limits, and how much of each is left by now.
+
+/// Seconds by which a request may reach the server earlier than its forerunners suggest.
+const MARGIN: f64 = 0.03;
+
+/// One limit as it stood when a request arrived.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Quota {
+    pub limit: f64,
+    pub remaining: f64,
+    /// Seconds until all of it is there again.
+    pub reset: f64,
+}
+
+impl Quota {
+    /// With no `reset`, the limit is taken to refill evenly over a minute.
+    pub fn new(limit: f64, remaining: f64, reset: Option<f64>) -> Option<Self> {
+        let remaining = remaining.min(limit - 1.0);
+        let reset = reset.filter(|reset| *reset > 0.0).unwrap_or(60.0 * (limit - remaining) / limit);
+        (limit.is_finite() && remaining >= 0.0).then_some(Self { limit, remaining, reset })
+    }
+}
+
+/// Requests, tokens, input tokens and output tokens.
+pub type Quotas = [Option<Quota>; 4];
+
+/// Follows one quota between readings.
+pub struct Gauge {
+    limit: f64,
+    level: f64,
+    at: f64,
+    refill: Refill,
+}
+
+#[derive(Clone, Copy)]
+enum Refill {
+    /// As OpenAI and Anthropic do it.
+    Evenly {
+        per_second: f64,
+    },
+    AllAtOnce {
+        next: f64,
+        every: f64,
+    },
+}
+
+/// When a quota was read, and what has happened since.
+pub struct Reading {
+    pub sent_at: f64,
+    pub now: f64,
+    pub spent_since: f64,
+    /// The wait that came with it, if this quota is why the request was refused.
+    pub wait: Option<f64>,
+}
+
+impl Gauge {
+    pub fn after(known: Option<Self>, quota: Quota, reading: Reading) -> Self {
+        let Reading { sent_at, now, spent_since, wait } = reading;
+        let Quota { limit, remaining, reset } = quota;
+        let mut level = remaining - spent_since;
+        let next = now.min(sent_at + MARGIN) + reset;
+        let refill = match known.filter(|known| known.limit == limit).map(|known| (known.refill, known)) {
+            Some((Refill::AllAtOnce { .. }, known)) if next <= now => return known,
+            Some((Refill::AllAtOnce { next: expected, every }, known)) => {
+                // Requests overtake each other, so within a window the lowest reading is the latest.
+                if next < expected + reset / 2.0 {
+                    level = level.min(known.level);
+                }
+                Refill::AllAtOnce { next, every: every.max(reset) }
+            }
+            _ if wait.is_some_and(|wait| wait >= 0.9 * reset) => Refill::AllAtOnce { next, every: reset },
+            _ => Refill::Evenly { per_second: (limit - remaining) / reset },
+        };
+        Self { limit, level, at: sent_at, refill }
+    }
+
+    /// When `cost` will be there.
+    pub fn ready_at(&mut self, now: f64, cost: f64) -> f64 {
+        let elapsed = now - std::mem::replace(&mut self.at, now);
+        match &mut self.refill {
+            Refill::Evenly { per_second } => {
+                self.level = (self.level + *per_second * elapsed).min(self.limit);
+                let needed = (cost + *per_second * MARGIN).min(self.limit);
+                now + (needed - self.level) / *per_second
+            }
+            Refill::AllAtOnce { next, every } => {
+                if now >= *next {
+                    (self.level, *next) = (self.limit, now + *every);
+                }
+                if self.level >= cost.min(self.limit) { now } else { *next }
+            }
+        }
+    }
+
+    pub fn spend(&mut self, cost: f64) {
+        self.level -= cost.min(self.limit);
+    }
+}
