@@ -1,4 +1,3 @@
-import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import type * as Addon from './generated/addon';
 
@@ -9,11 +8,24 @@ function targets(): string[] {
   return [process.platform === 'win32' ? `${target}-msvc` : target];
 }
 
+/** A build of this checkout comes before a platform package from `npm/`. */
 function load(): typeof Addon {
-  const files = targets().map((target) => join(__dirname, `praisonai.${target}.node`));
-  const file = files.find((candidate) => existsSync(candidate));
-  if (!file) throw new Error(`praisonai's engine is not built: ${files[0]} is missing. Run "npm run build".`);
+  const places = targets().flatMap((target) => [
+    join(__dirname, `praisonai.${target}.node`),
+    `praisonai-${target}`,
+  ]);
+  const file = places.find(canResolve);
+  if (!file)
+    throw new Error(`praisonai's engine is not built: ${places[0]} is missing. Run "npm run build".`);
   return require(file);
+}
+
+function canResolve(place: string): boolean {
+  try {
+    return Boolean(require.resolve(place));
+  } catch {
+    return false;
+  }
 }
 
 /** The Rust engine. */

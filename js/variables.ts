@@ -25,21 +25,20 @@ export function slotText(value: unknown): string {
   return value instanceof Date ? value.toISOString() : toText(value);
 }
 
+/** So that a handler that adds to a list or an object does not change the next run. What they hold keeps its identity. */
+function ownCopy(value: unknown): unknown {
+  if (Array.isArray(value)) return value.slice();
+  return isObject(value) && Object.getPrototypeOf(value) === Object.prototype ? { ...value } : value;
+}
+
 /** One run's variables. */
 export class RunVariables {
-  readonly values: Variables;
+  readonly values: Variables = {};
   /** The visit that last published each variable. */
   #publishers: Map<string, number> | undefined;
 
   constructor(initial: Variables | undefined) {
-    this.values = { ...initial };
-    // So that a handler that adds to a list or an object does not change the next run. What they hold keeps its identity.
-    for (const key in initial) {
-      const value = initial[key];
-      if (Array.isArray(value)) setOwn<unknown>(this.values, key, value.slice());
-      else if (isObject(value) && Object.getPrototypeOf(value) === Object.prototype)
-        setOwn<unknown>(this.values, key, { ...value });
-    }
+    for (const key in initial) setOwn(this.values, key, ownCopy(initial[key]));
   }
 
   publish(variables: Variables, visit?: number): void {
