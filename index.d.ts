@@ -2,7 +2,7 @@
 /**
 * The stable name of a kind of failure. `docs/errors.md` explains each.
 */
-type ErrorCode = "INVALID_OPTION" | "MISSING_API_KEY" | "AUTHENTICATION" | "MODEL_NOT_FOUND" | "NO_CREDIT" | "RATE_LIMITED" | "SERVER_ERROR" | "CONNECTION" | "TIMEOUT" | "BAD_REQUEST" | "BAD_RESPONSE" | "TRUNCATED" | "CONTENT_FILTERED" | "EMPTY_ANSWER" | "INVALID_OUTPUT" | "INPUT_BLOCKED" | "OUTPUT_BLOCKED" | "GUARDRAIL_FAILED" | "MAX_ROUNDS" | "HANDLER_FAILED" | "DEPENDENCY_FAILED" | "BAD_IMAGE" | "BAD_FILE" | "BAD_VARIABLE" | "STORE_FAILED" | "MCP_FAILED" | "MISSING_PACKAGE" | "BAD_CONDITION" | "MAX_STEPS" | "MEMORY_FAILED" | "KNOWLEDGE_FAILED" | "BUDGET_EXCEEDED" | "AWAITING_APPROVAL" | "REFUSED" | "RUN_LOCKED" | "TOO_LARGE" | "INTERNAL";
+type ErrorCode = "INVALID_OPTION" | "MISSING_API_KEY" | "AUTHENTICATION" | "MODEL_NOT_FOUND" | "NO_CREDIT" | "RATE_LIMITED" | "SERVER_ERROR" | "CONNECTION" | "TIMEOUT" | "BAD_REQUEST" | "BAD_RESPONSE" | "TRUNCATED" | "CONTENT_FILTERED" | "EMPTY_ANSWER" | "INVALID_OUTPUT" | "INPUT_BLOCKED" | "OUTPUT_BLOCKED" | "GUARDRAIL_FAILED" | "MAX_ROUNDS" | "HANDLER_FAILED" | "DEPENDENCY_FAILED" | "BAD_IMAGE" | "BAD_FILE" | "WRITE_FAILED" | "RESULTS_NOT_KEPT" | "BAD_VARIABLE" | "STORE_FAILED" | "MCP_FAILED" | "MISSING_PACKAGE" | "BAD_CONDITION" | "MAX_STEPS" | "MEMORY_FAILED" | "KNOWLEDGE_FAILED" | "BUDGET_EXCEEDED" | "AWAITING_APPROVAL" | "REFUSED" | "RUN_LOCKED" | "TOO_LARGE" | "INTERNAL";
 /**
 * US dollars for a million tokens.
 */
@@ -79,7 +79,12 @@ interface TaskOutput {
   index?: number;
   /** For a loop as a whole: its items. `raw` is then their texts joined, and `parsed` a list. */
   items?: TaskOutput[];
+  /** For a loop with `keepResults: false`: how many items ended in each way. `raw` is then its file's path. */
+  counts?: ItemCounts;
+  /** For such a loop: its first ten failed items, and the first with each other error code. */
+  failures?: TaskOutput[];
 }
+type ItemCounts = Record<TaskStatus, number>;
 /** Everything that a run did. */
 interface RunReport {
   status: RunStatus;
@@ -561,6 +566,10 @@ interface LoopOptions {
   inputFile?: string;
   /** The slot that stands for the item. Default: `item`. */
   loopVar?: string;
+  /** Run only the first so many items. A later run with the same `runId` reuses them. */
+  limit?: number;
+  /** `false` leaves the items' results out of memory and the report. Needs `outputFile`. */
+  keepResults?: boolean;
   /** The most items that run at once. Default: the team's. */
   concurrency?: number;
   /** Milliseconds for which a loop probes a server that is down before it stops. Default: 60,000, or 5,000 if it has never answered. */
@@ -571,6 +580,12 @@ interface LoopOptions {
   separator?: string;
   /** The file's encoding, such as `windows-1252`, when it cannot be told. */
   encoding?: string;
+}
+interface OutputOptions {
+  /** Where the result is written. A loop writes `.csv` or `.jsonl`, a row for each item. Variables in the path are filled. */
+  outputFile?: string;
+  /** Replace an `outputFile` that this run did not write. An input file is never replaced. */
+  overwrite?: boolean;
 }
 /** One task or several, which all run. `'exit'` ends the path, as does `[]` anywhere but in `nextTasks`. */
 type Targets = TaskReference | readonly TaskReference[];
@@ -592,7 +607,7 @@ interface RoutingOptions {
 }
 /** A task of the same team: the `Task`, the plain object that was listed, or its name. */
 type TaskReference = Task | TaskOptions | string;
-interface TaskOptions extends RoutingOptions, LoopOptions, RecallOptions, ToolsOptions {
+interface TaskOptions extends RoutingOptions, LoopOptions, OutputOptions, RecallOptions, ToolsOptions {
   /** Default: `task_1`, `task_2` and so on, by place in the team. */
   name?: string;
   /** What to do. The prompt begins with it, its `{{slots}}` filled. */
@@ -1089,6 +1104,72 @@ declare class Memory {
   close(): void;
 }
 declare function createMemory(options?: MemoryOptions): Memory;
+/** What one call of `start()` or `run()` may spend. */
+interface Budget {
+  /** Input and output together. */
+  tokens?: number;
+  requests?: number;
+  /** Needs `prices`. */
+  usd?: number;
+  /** US dollars for a million tokens: one price, or one for each model by name. */
+  prices?: Price | Record<string, Price>;
+}
+interface TeamOptions extends Hooks, PrintOptions, RecallOptions {
+  /** The members. A team of handlers needs none. */
+  agents?: readonly Agent[];
+  /** Default: one for each member, which is its instructions. */
+  tasks?: readonly (Task | TaskOptions | string)[];
+  /** `'parallel'` starts each task as soon as its own dependencies end. `'workflow'` turns routing on. Default: `'sequential'`. */
+  process?: Process;
+  /** With `process: 'hierarchical'`, it gets each task that names no agent, and gives work to the members. */
+  manager?: Agent;
+  /** The most rounds in which the manager may give out work for one task. Reaching it is an error. Default: 25. */
+  maxRounds?: number;
+  /** The model of every agent that names none. */
+  llm?: Model;
+  /** The variables that each run starts with. */
+  variables?: Variables;
+  /** Run for every task, before the task's own. */
+  hooks?: Hooks;
+  /** What one call may spend. A run that reaches it ends `budget_exceeded`, and can be resumed. */
+  budget?: Budget;
+  /** Where runs with a `runId` are stored. Default: `'sqlite:.praisonai/runs.db'`. */
+  store?: string;
+  /** The most tasks that run at once. Default: 16. */
+  concurrency?: number;
+  /** The most repeat visits in a routed run. Default: 100. */
+  maxSteps?: number;
+}
+/** Figures for one attempt at each prompt. One that cannot be known is `null`. */
+interface Estimate {
+  requests: number | null;
+  /** At four bytes of UTF-8 a token. */
+  inputTokens: number | null;
+  /** If every answer is as long as the agent's `maxTokens`. */
+  maxOutputTokens: number | null;
+  /** Needs `prices` in the team's `budget`, as does `maxOutputUsd`. */
+  inputUsd: number | null;
+  maxOutputUsd: number | null;
+}
+/** What one task would do. */
+interface DryRunTask extends Estimate {
+  name: string;
+  /** How many items it would run, if it is a loop and they are known. */
+  rows: number | null;
+  /** Its first three prompts. */
+  samples: string[];
+  /** What only a real run can tell, and the figures leave out. */
+  unknown: string[];
+  /** What would fail in a real run. */
+  errors: PraisonError[];
+}
+/** What a run would do. A total is `null` if any task's figure is. */
+interface DryRunReport extends Estimate {
+  status: "dry_run";
+  /** No task has `errors`. */
+  ok: boolean;
+  tasks: DryRunTask[];
+}
 /** Which work an event is about. */
 interface EventOrigin {
   /** The task's name. */
@@ -1154,41 +1235,9 @@ interface TeamRunOptions extends RunOptions {
   /** Decisions on a paused run's requests, by their ids. */
   approvals?: Record<string, ApprovalDecision>;
 }
-/** What one call of `start()` or `run()` may spend. */
-interface Budget {
-  /** Input and output together. */
-  tokens?: number;
-  requests?: number;
-  /** Needs `prices`. */
-  usd?: number;
-  /** US dollars for a million tokens: one price, or one for each model by name. */
-  prices?: Price | Record<string, Price>;
-}
-interface TeamOptions extends Hooks, PrintOptions, RecallOptions {
-  /** The members. A team of handlers needs none. */
-  agents?: readonly Agent[];
-  /** Default: one for each member, which is its instructions. */
-  tasks?: readonly (Task | TaskOptions | string)[];
-  /** `'parallel'` starts each task as soon as its own dependencies end. `'workflow'` turns routing on. Default: `'sequential'`. */
-  process?: Process;
-  /** With `process: 'hierarchical'`, it gets each task that names no agent, and gives work to the members. */
-  manager?: Agent;
-  /** The most rounds in which the manager may give out work for one task. Reaching it is an error. Default: 25. */
-  maxRounds?: number;
-  /** The model of every agent that names none. */
-  llm?: Model;
-  /** The variables that each run starts with. */
-  variables?: Variables;
-  /** Run for every task, before the task's own. */
-  hooks?: Hooks;
-  /** What one call may spend. A run that reaches it ends `budget_exceeded`, and can be resumed. */
-  budget?: Budget;
-  /** Where runs with a `runId` are stored. Default: `'sqlite:.praisonai/runs.db'`. */
-  store?: string;
-  /** The most tasks that run at once. Default: 16. */
-  concurrency?: number;
-  /** The most repeat visits in a routed run. Default: 100. */
-  maxSteps?: number;
+interface DryRunOption<Flag extends boolean = boolean> {
+  /** Check the files and estimate the cost, without calling or writing anything. */
+  dryRun: Flag;
 }
 /** Text is the request, which every task is shown. An object adds run variables. */
 type TeamInput = string | object;
@@ -1206,6 +1255,9 @@ declare class Team {
   * @throws the signal's reason, if the run is cancelled.
   */
   start(input?: TeamInput, options?: TeamRunOptions): Promise<string[]>;
+  /** With `dryRun`, says what a run would send and cost. It calls no model, handler, hook or store. */
+  run(input: TeamInput | undefined, options: TeamRunOptions & DryRunOption<true>): Promise<DryRunReport>;
+  run(input: TeamInput | undefined, options: TeamRunOptions & DryRunOption): Promise<RunReport | DryRunReport>;
   /** Runs the tasks as `start()` does, and resolves to a report whatever they did. */
   run(input?: TeamInput, options?: TeamRunOptions): Promise<RunReport>;
   /**
@@ -1246,4 +1298,4 @@ declare class ToolRegistry {
   list(): Tool[];
   getByCategory(category: string): Tool[];
 }
-export { Agent, type AgentEvent, AgentFlow, AgentFlow as Pipeline, AgentFlow as Workflow, type AgentOptions, Team as AgentTeam, Team as Agents, Team as PraisonAIAgents, Team, type AiSdkModel, type ApprovalDecision, type ApprovalRequest, Backend, Branch, type Budget, type ChatMessage, type ContentPart, type CustomModel, type CustomModelReply, type CustomModelRequest, type Database, type DbAdapter, type EmbeddingModel, type EmbeddingProvider, type ErrorCode, type EventOrigin, type ExecutionOptions, FlowError, FlowResult, FlowRunOptions, Guardrail, type GuardrailCheck, GuardrailManager, type GuardrailOptions, type GuardrailResult, type GuardrailSet, type GuardrailsOption, type Handler, type HandlerContext, type HandlerControl, type HandlerResult, type Handoff, type HandoffCondition, type Hooks, type ImageDetail, ItemLoopOptions, Job, type JsonSchema, type Knowledge, KnowledgeBase, type KnowledgeBaseOptions, type KnowledgeDocument, type KnowledgeMatch, LLMGuardrail, type LLMGuardrailOptions, type LlmConfig, Loop, LoopCondition, LoopContext, type LoopOptions, LoopResults, type McpHttpOptions, type McpOptions, type McpServer, type McpStdioOptions, Memory, type MemoryConfig, type MemoryContextOptions, type MemoryEntry, type MemoryMatch, type MemoryOptions, type MemoryStore, type Model, type NewKnowledgeDocument, ObjectRequest, PraisonError, type Process, type Prompt, type PromptMessage, type RateLimit, type RecallOptions, Route, Router, RouterOptions, type RoutingOptions, type RoutingTable, type RunOptions, type RunReport, type RunStatus, type Schema, type Searchable, type SessionMessage, type StandardSchema, type StepContext, type StepFunction, StepOptions, StepResult, type Targets, Task, type TaskOptions as TaskConfig, type TaskOptions, type TaskEvent, type TaskOutput, type TaskReference, type TaskStatus, TeamError, type TeamEvent, type TeamInput, type TeamOptions, type TeamRunOptions, type Tool, type ToolArguments, type ToolContext, type ToolDefinition, type ToolFunction, type ToolLike, type ToolOptions, ToolRegistry, UntilOptions, type Usage, type Variables, WhileOptions, builtinGuardrails, createKnowledgeBase, createMemory, tool$1 as createTool, tool$1 as tool, db, guardrail, handoff, handoffFilters, loop, mcp, parallel, resolveBackend, route };
+export { Agent, type AgentEvent, AgentFlow, AgentFlow as Pipeline, AgentFlow as Workflow, type AgentOptions, Team as AgentTeam, Team as Agents, Team as PraisonAIAgents, Team, type AiSdkModel, type ApprovalDecision, type ApprovalRequest, Backend, Branch, type Budget, type ChatMessage, type ContentPart, type CustomModel, type CustomModelReply, type CustomModelRequest, type Database, type DbAdapter, type DryRunReport, type DryRunTask, type EmbeddingModel, type EmbeddingProvider, type ErrorCode, type Estimate, type EventOrigin, type ExecutionOptions, FlowError, FlowResult, FlowRunOptions, Guardrail, type GuardrailCheck, GuardrailManager, type GuardrailOptions, type GuardrailResult, type GuardrailSet, type GuardrailsOption, type Handler, type HandlerContext, type HandlerControl, type HandlerResult, type Handoff, type HandoffCondition, type Hooks, type ImageDetail, ItemLoopOptions, Job, type JsonSchema, type Knowledge, KnowledgeBase, type KnowledgeBaseOptions, type KnowledgeDocument, type KnowledgeMatch, LLMGuardrail, type LLMGuardrailOptions, type LlmConfig, Loop, LoopCondition, LoopContext, type LoopOptions, LoopResults, type McpHttpOptions, type McpOptions, type McpServer, type McpStdioOptions, Memory, type MemoryConfig, type MemoryContextOptions, type MemoryEntry, type MemoryMatch, type MemoryOptions, type MemoryStore, type Model, type NewKnowledgeDocument, ObjectRequest, PraisonError, type Process, type Prompt, type PromptMessage, type RateLimit, type RecallOptions, Route, Router, RouterOptions, type RoutingOptions, type RoutingTable, type RunOptions, type RunReport, type RunStatus, type Schema, type Searchable, type SessionMessage, type StandardSchema, type StepContext, type StepFunction, StepOptions, StepResult, type Targets, Task, type TaskOptions as TaskConfig, type TaskOptions, type TaskEvent, type TaskOutput, type TaskReference, type TaskStatus, TeamError, type TeamEvent, type TeamInput, type TeamOptions, type TeamRunOptions, type Tool, type ToolArguments, type ToolContext, type ToolDefinition, type ToolFunction, type ToolLike, type ToolOptions, ToolRegistry, UntilOptions, type Usage, type Variables, WhileOptions, builtinGuardrails, createKnowledgeBase, createMemory, tool$1 as createTool, tool$1 as tool, db, guardrail, handoff, handoffFilters, loop, mcp, parallel, resolveBackend, route };

@@ -15,6 +15,7 @@ const SCENARIOS = [
   'scale',
   'row-calls',
   'row-scale',
+  'row-files',
   'search',
   'rate-limit',
 ];

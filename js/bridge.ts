@@ -179,6 +179,10 @@ export abstract class EngineRun<End> {
     return fromFailure(failure, this.#thrown);
   }
 
+  protected forgetThrown({ cause }: Failure): void {
+    if (cause !== null) this.#thrown?.delete(cause);
+  }
+
   protected keep(call: number, value: unknown): void {
     (this.#kept ??= new Map()).set(call, value);
   }

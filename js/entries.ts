@@ -1,12 +1,21 @@
 // Collects how each visit and item ended, and lists them for the report.
 import { setImmediate } from 'node:timers/promises';
 import type { Place } from './generated/wire';
-import { Entry, hasResult, type RunReport, type TaskOutput } from './report';
+import { Entry, hasResult, type ItemCounts, type RunReport, type TaskOutput } from './report';
 
 /** How much of a report is put together before the event loop gets a turn. */
 const ENTRIES_PER_TURN = 10_000;
 
+const FAILURES_KEPT = 10;
+
+/** All that is left of the items of a loop that keeps no results. */
+interface Summary {
+  counts: ItemCounts;
+  failures: Entry[];
+}
+
 export class Entries {
+  #summaries: Map<number, Summary> | undefined;
   readonly #byVisit: Entry[] = [];
   #itemsByVisit: Map<number, Entry[]> | undefined;
 
@@ -16,7 +25,8 @@ export class Entries {
   }
 
   at({ visit, item }: Place): Entry | undefined {
-    return this.get(visit, item ?? -1);
+    const failures = this.#summaries?.get(visit)?.failures;
+    return failures?.find(({ index }) => index === item) ?? this.get(visit, item ?? -1);
   }
 
   add(visit: number, item: number, entry: Entry): void {
@@ -24,8 +34,25 @@ export class Entries {
     else this.#itemsOf(visit)[(entry.index = item)] = entry;
   }
 
+  /** Counts an item in place of adding it. Says whether it is kept as one of the first failures. */
+  count(visit: number, item: number, entry: Entry): boolean {
+    const summary = this.#summaryOf(visit);
+    entry.index = item;
+    summary.counts[entry.status]++;
+    if (entry.status !== 'failed') return false;
+    // The failure that `start()` rejects with is the first of its code.
+    summary.failures = [...summary.failures, entry]
+      .toSorted((one, other) => one.index! - other.index!)
+      .filter(
+        ({ error }, at, all) =>
+          at < FAILURES_KEPT || at === all.findIndex((first) => first.error?.code === error?.code),
+      );
+    return summary.failures.includes(entry);
+  }
+
   /** Gives a loop's own entry its items, and their joined text and values when someone asks. */
-  closeLoop(visit: number, entry: Entry): void {
+  closeLoop(visit: number, entry: Entry, keptResults: boolean): void {
+    if (!keptResults) return void Object.assign(entry, this.#summaryOf(visit));
     const byIndex: (Entry | undefined)[] = this.#itemsOf(visit);
     // Items that were cancelled or never began leave holes.
     const items = (byIndex.includes(undefined) ? byIndex.filter(Boolean) : byIndex) as Entry[];
@@ -57,6 +84,15 @@ export class Entries {
       if (!itemsStandIn && turnIsDue(entry, true)) await setImmediate();
     }
     return { tasks, outputs };
+  }
+
+  #summaryOf(visit: number): Summary {
+    let summary = (this.#summaries ??= new Map()).get(visit);
+    if (!summary) {
+      summary = { counts: { completed: 0, degraded: 0, failed: 0, skipped: 0, cancelled: 0 }, failures: [] };
+      this.#summaries.set(visit, summary);
+    }
+    return summary;
   }
 
   #itemsOf(visit: number): Entry[] {

@@ -62,3 +62,4 @@ export type { Budget } from './budget';
 export type { ApprovalDecision, ApprovalRequest } from './resume/approvals';
 export type { TeamRunOptions } from './team-run-options';
 export type { AgentEvent, EventOrigin, TaskEvent, TeamEvent } from './observe/events';
+export type { DryRunReport, DryRunTask, Estimate } from './dry-run';

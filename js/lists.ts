@@ -1,7 +1,8 @@
 // The lists that a run loops over. Items stay here, so that handlers get the very objects.
-import type { ListedItem, OpenedList } from './generated/wire';
+import type { ListedItem, Note, OpenedList } from './generated/wire';
+import { toJson } from './json';
 import { show } from './options';
-import { slotText, valueAt, type Variables } from './variables';
+import { slotText, valueAt, type RunVariables, type Variables } from './variables';
 import { describe } from './errors';
 
 interface List {
@@ -16,7 +17,15 @@ export class Lists {
   /** The latest list of each variable. */
   readonly #byVariable = new Map<string, List>();
 
-  open(
+  /** The answer to a note about a list. */
+  answer(note: Note, variables: RunVariables): unknown {
+    if (note.type === 'items') return this.#batch(note);
+    if (note.type !== 'openList') return undefined;
+    const list = this.#open(note.visit, variables.values, note.variable, note.paths);
+    return { ...list, publisher: variables.publisherOf(note.variable) };
+  }
+
+  #open(
     visit: number,
     variables: Variables,
     variable: string,
@@ -46,21 +55,34 @@ export class Lists {
     return this.#byVisit.get(visit)?.items[index];
   }
 
-  batch(visit: number, from: number, mostItems: number, mostBytes: number): ListedItem[] {
+  #batch({ visit, from, items: mostItems, bytes: mostBytes, json }: Note & { type: 'items' }): ListedItem[] {
     const { items, paths } = this.#byVisit.get(visit)!;
     const batch: ListedItem[] = [];
     let bytes = 0;
     for (const item of items.slice(from, from + mostItems)) {
-      try {
-        const texts = paths.map((path) => textOf(item, path));
-        for (const text of texts) bytes += text.length;
-        batch.push(texts);
-      } catch (error) {
-        batch.push(`The item cannot go into the prompt: ${describe(error)}`);
-      }
+      const listed = json ? jsonOf(item, from + batch.length) : textsOf(item, paths);
+      if (typeof listed === 'string') bytes += listed.length;
+      else for (const text of listed) bytes += text.length;
+      batch.push(listed);
       if (bytes >= mostBytes) break;
     }
     return batch;
+  }
+}
+
+function jsonOf(item: unknown, index: number): string {
+  try {
+    return toJson(item);
+  } catch (cause) {
+    throw new TypeError(`Item ${index} cannot go into outputFile: ${describe(cause)}`, { cause });
+  }
+}
+
+function textsOf(item: unknown, paths: string[]): ListedItem {
+  try {
+    return paths.map((path) => textOf(item, path));
+  } catch (error) {
+    return `The item cannot go into the prompt: ${describe(error)}`;
   }
 }
 

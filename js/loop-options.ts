@@ -1,5 +1,5 @@
 import type { LoopSpec } from './generated/wire';
-import { amount, check, concurrencyCheck, flag, name, wireLimit, type Checks } from './options';
+import { amount, check, concurrencyCheck, flag, limit, name, wireLimit, type Checks } from './options';
 
 export interface LoopOptions {
   /** The run variable that holds a list. The task runs once for each item. */
@@ -8,6 +8,10 @@ export interface LoopOptions {
   inputFile?: string;
   /** The slot that stands for the item. Default: `item`. */
   loopVar?: string;
+  /** Run only the first so many items. A later run with the same `runId` reuses them. */
+  limit?: number;
+  /** `false` leaves the items' results out of memory and the report. Needs `outputFile`. */
+  keepResults?: boolean;
   /** The most items that run at once. Default: the team's. */
   concurrency?: number;
   /** Milliseconds for which a loop probes a server that is down before it stops. Default: 60,000, or 5,000 if it has never answered. */
@@ -24,6 +28,8 @@ export const loopChecks: Checks<LoopOptions> = {
   loopOver: name,
   inputFile: name,
   loopVar: name,
+  limit,
+  keepResults: flag,
   concurrency: concurrencyCheck,
   outageTimeout: amount,
   header: flag,
@@ -38,6 +44,8 @@ export function loopSpec(options: LoopOptions): LoopSpec | undefined {
     loopOver,
     inputFile,
     loopVar,
+    limit: options.limit,
+    keepResults: options.keepResults,
     concurrency: wireLimit(concurrency),
     outageTimeout,
     header,

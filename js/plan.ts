@@ -15,6 +15,7 @@ import { toWire } from './json';
 import { llmSpec } from './llm';
 import { loopSpec } from './loop-options';
 import { wireLimit } from './options';
+import { outputFileSpec } from './output-options';
 import { recallSpec, storesOf, type Stores } from './recall';
 import { edgesSpec } from './routing-options';
 import { notice } from './terminal';
@@ -144,6 +145,7 @@ export class Plan {
         guardrails: guardrailsSpec(options.guardrails ?? options.guardrail, this.#callbacks),
         approval: options.needsApproval === true ? 'input' : options.needsApproval || undefined,
         looping: loopSpec(options),
+        outputFile: outputFileSpec(options, this.#options.store),
         caching: options.caching,
         attempts,
         retryDelayMs: options.retryDelay && options.retryDelay * 1000,

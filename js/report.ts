@@ -32,7 +32,13 @@ export interface TaskOutput {
   index?: number;
   /** For a loop as a whole: its items. `raw` is then their texts joined, and `parsed` a list. */
   items?: TaskOutput[];
+  /** For a loop with `keepResults: false`: how many items ended in each way. `raw` is then its file's path. */
+  counts?: ItemCounts;
+  /** For such a loop: its first ten failed items, and the first with each other error code. */
+  failures?: TaskOutput[];
 }
+
+export type ItemCounts = Record<TaskStatus, number>;
 
 /** Everything that a run did. */
 export interface RunReport {
@@ -71,6 +77,8 @@ export class Entry implements TaskOutput {
   durationMs: number;
   declare index?: number;
   declare items?: TaskOutput[];
+  declare counts?: ItemCounts;
+  declare failures?: TaskOutput[];
 
   constructor(name: string, agent: string | undefined, raw: string, startMs: number, durationMs: number) {
     this.name = name;

@@ -3,6 +3,7 @@ import { agentChecks, type AgentOptions } from './agent-options';
 import type { Handler, StepFunction } from './handler';
 import { hookChecks, type Hooks } from './hooks';
 import { loopChecks, type LoopOptions } from './loop-options';
+import { outputChecks, type OutputOptions } from './output-options';
 import { memoryConfigCheck, recallChecks, type MemoryConfig, type RecallOptions } from './recall';
 import { routingChecks, taskCheck, type RoutingOptions } from './routing-options';
 import { guardrailsCheck, type GuardrailsOption } from './guardrails/spec';
@@ -29,7 +30,7 @@ import type { Task } from './task';
 /** A task of the same team: the `Task`, the plain object that was listed, or its name. */
 export type TaskReference = Task | TaskOptions | string;
 
-export interface TaskOptions extends RoutingOptions, LoopOptions, RecallOptions, ToolsOptions {
+export interface TaskOptions extends RoutingOptions, LoopOptions, OutputOptions, RecallOptions, ToolsOptions {
   /** Default: `task_1`, `task_2` and so on, by place in the team. */
   name?: string;
   /** What to do. The prompt begins with it, its `{{slots}}` filled. */
@@ -110,6 +111,7 @@ const references = listOf('tasks or their names', taskCheck);
 export const taskChecks: Checks<TaskOptions> = {
   ...routingChecks,
   ...loopChecks,
+  ...outputChecks,
   needsApproval: either(flag, oneOf('input', 'result')),
   version: either(name, amount),
   ...toolsChecks,

@@ -12,7 +12,7 @@ import { notice } from './terminal';
 /** Options that only a call to a model can honour. */
 const FOR_MODELS = ['images', 'caching', 'agentConfig', 'tools', 'toolFunctions'] as const;
 const FOR_FILES = ['header', 'separator', 'encoding'] as const;
-const FOR_LOOPS = ['concurrency', 'outageTimeout'] as const;
+const FOR_LOOPS = ['concurrency', 'outageTimeout', 'limit'] as const;
 
 /** One piece of work, for a model or a handler. A team also takes a string or a plain object in its place. */
 export class Task {
@@ -120,9 +120,12 @@ export class Task {
     if (handler || execute) unused(FOR_MODELS, 'when a handler runs instead of the model');
     else if (this.description.trim() === '') throw optionError(say('it needs a description or a handler.'));
 
+    if (!options.outputFile) unused(['overwrite'], 'without outputFile');
     if (!inputFile) unused(FOR_FILES, 'without inputFile');
     if (!inputFile && !loopOver) {
       if (taskType === 'loop') throw optionError(say("taskType 'loop' needs loopOver or inputFile."));
+      if (options.keepResults === false)
+        throw optionError(say('keepResults: false needs loopOver or inputFile.'));
       unused(FOR_LOOPS, 'without loopOver or inputFile');
     }
     const decides = options.routing || options.condition;

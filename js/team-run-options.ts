@@ -1,7 +1,7 @@
 import { resolve } from 'node:path';
 import { optionError } from './errors';
 import type { Resume } from './generated/wire';
-import { check, checkOptions, name, type Check, type Checks } from './options';
+import { check, checkOptions, flag, name, type Check, type Checks } from './options';
 import { approvalsCheck, wireDecision, type ApprovalDecision } from './resume/approvals';
 import { runChecks, type RunOptions } from './run-options';
 
@@ -12,7 +12,19 @@ export interface TeamRunOptions extends RunOptions {
   approvals?: Record<string, ApprovalDecision>;
 }
 
-export const teamRunChecks: Checks<TeamRunOptions> = { ...runChecks, runId: name, approvals: approvalsCheck };
+export interface DryRunOption<Flag extends boolean = boolean> {
+  /** Check the files and estimate the cost, without calling or writing anything. */
+  dryRun: Flag;
+}
+
+type GivenOptions = TeamRunOptions & Partial<DryRunOption>;
+
+export const teamRunChecks: Checks<GivenOptions> = {
+  ...runChecks,
+  dryRun: flag,
+  runId: name,
+  approvals: approvalsCheck,
+};
 
 const STORE_SCHEME = 'sqlite:';
 const DEFAULT_STORE = `${STORE_SCHEME}.praisonai/runs.db`;
@@ -21,13 +33,18 @@ export const storeCheck: Check = check("'sqlite:' and the path of a file", (valu
   return typeof value === 'string' && /^sqlite:./.test(value) && !value.endsWith(':memory:');
 });
 
-export function storePath(store: string | undefined): string {
-  return resolve((store ?? DEFAULT_STORE).slice(STORE_SCHEME.length));
+export function storeFile(store: string | undefined): string {
+  return (store ?? DEFAULT_STORE).slice(STORE_SCHEME.length);
 }
 
-export function checkRunOptions(method: string, options: TeamRunOptions | undefined): TeamRunOptions {
+export function storePath(store: string | undefined): string {
+  return resolve(storeFile(store));
+}
+
+export function checkRunOptions(method: string, options: GivenOptions | undefined): GivenOptions {
   if (options === undefined) return {};
   checkOptions(method, undefined, options, teamRunChecks);
+  if (options.dryRun && method !== 'run()') throw optionError(`${method} cannot do a dryRun. Use run().`);
   if (options.approvals && !options.runId)
     throw optionError(`${method}: approvals needs the runId of the paused run.`);
   return options;

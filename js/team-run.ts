@@ -10,7 +10,6 @@ import type {
   Place,
   Resume,
   RunEnd,
-  RunInput,
 } from './generated/wire';
 import { readResult, type HandlerContext } from './handler';
 import { runHooks } from './hooks';
@@ -93,7 +92,7 @@ export class TeamRun extends EngineRun<{ Ok: RunEnd } | { Err: WireFailure }> {
   async #report(input: string | Variables | undefined, listening?: Listening): Promise<RunReport> {
     const wireInput =
       input || this.#resume || listening
-        ? toWire({ ...this.#takeInput(input ?? ''), resume: this.#resume, listening })
+        ? toWire({ ...this.#variables.takeInput(input ?? ''), resume: this.#resume, listening })
         : undefined;
     for (const { task } of this.#plan.steps) task.beginRun(this.#number);
     const outcome = await this.drive((engine, id) => engine.startTeam(id, this.#plan.handle, wireInput));
@@ -119,12 +118,6 @@ export class TeamRun extends EngineRun<{ Ok: RunEnd } | { Err: WireFailure }> {
     return report;
   }
 
-  #takeInput(input: string | Variables): RunInput {
-    if (typeof input === 'string') return { request: input, keys: [] };
-    this.#variables.publish(input);
-    return { request: '', keys: Object.keys(input) };
-  }
-
   override onHandler(
     call: number,
     visit: number,
@@ -148,7 +141,11 @@ export class TeamRun extends EngineRun<{ Ok: RunEnd } | { Err: WireFailure }> {
     try {
       if (previous >= 0)
         showPrevious(context, this.#entries.get(previous, extras?.previousIsPartner ? item : -1)!);
-      if (extras?.noInput) withholdInput(context, this.toError(extras.noInput));
+      if (extras?.noInput) {
+        const error = this.toError(extras.noInput);
+        withhold(context, 'input', error);
+        if (this.#entries.get(previous, -1)?.counts) withhold(context, 'previousResult', error);
+      }
       if (item >= 0) {
         context.item = step.task.options.inputFile ? extras?.row : this.#lists?.item(visit, item);
         context.index = item;
@@ -209,19 +206,21 @@ export class TeamRun extends EngineRun<{ Ok: RunEnd } | { Err: WireFailure }> {
     const step = this.#plan.steps[index]!;
     const { task, name, agent, handler, onComplete } = step;
     const entry = new Entry(name, agent?.name, raw, startMs, durationMs);
-    if (details !== null) this.#addDetails(entry, JSON.parse(details));
-    this.#entries.add(visit, item, entry);
+    const parts: Details | undefined = details === null ? undefined : JSON.parse(details);
+    if (parts) this.#addDetails(entry, parts);
+    if (item < 0 || task.options.keepResults !== false) this.#entries.add(visit, item, entry);
+    else if (!this.#entries.count(visit, item, entry) && parts?.error) this.forgetThrown(parts.error);
     if (item < 0) this.#endVisit(visit, step, entry);
 
     if (this.#observers) this.#emit(placeOf(visit, index, item), { type: 'taskEnd', output: entry });
-    if (!hasResult(entry) || entry.items || entry.resumed) return;
+    if (!hasResult(entry) || entry.items || entry.counts || entry.resumed) return;
     if (this.#team.verbose && !handler)
       new AnswerPrinter(this.#team.pretty && `${name} · ${entry.agent}`).end(raw);
     if (onComplete) this.answerWith(call, () => runHooks('onTaskComplete', onComplete, task, entry));
   }
 
   #endVisit(visit: number, { task, name, loops }: Step, entry: Entry): void {
-    if (loops) this.#entries.closeLoop(visit, entry);
+    if (loops) this.#entries.closeLoop(visit, entry, task.options.keepResults !== false);
     task.endVisit(this.#number, entry);
     // After a failure, an earlier visit's result would be stale.
     if (entry.status === 'failed') delete this.#results[name];
@@ -271,17 +270,9 @@ export class TeamRun extends EngineRun<{ Ok: RunEnd } | { Err: WireFailure }> {
         );
       case 'accepted':
         return this.#variables.publish((this.takeKept(note.call) ?? {}) as Variables, note.visit);
-      case 'openList': {
-        const list = (this.#lists ??= new Lists()).open(
-          note.visit,
-          this.#variables.values,
-          note.variable,
-          note.paths,
-        );
-        return { ...list, publisher: this.#variables.publisherOf(note.variable) };
-      }
+      case 'openList':
       case 'items':
-        return this.#lists!.batch(note.visit, note.from, note.items, note.bytes);
+        return (this.#lists ??= new Lists()).answer(note, this.#variables);
       case 'starting': {
         const { task, position, onStart } = this.#plan.steps[note.task]!;
         return runHooks('onTaskStart', onStart, task, position);
@@ -303,8 +294,8 @@ function showPrevious(context: HandlerContext, previous: TaskOutput): void {
 }
 
 /** That there is no prompt matters only to a handler that reads it. */
-function withholdInput(context: HandlerContext, error: Error): void {
-  Object.defineProperty(context, 'input', {
+function withhold(context: HandlerContext, key: 'input' | 'previousResult', error: Error): void {
+  Object.defineProperty(context, key, {
     get() {
       throw error;
     },

@@ -1,4 +1,5 @@
 import type { Agent } from './agent';
+import { DryRun, type DryRunReport } from './dry-run';
 import { optionError, TeamError } from './errors';
 import { isRecord } from './json';
 import { checkOptions, show } from './options';
@@ -6,7 +7,7 @@ import type { Observer, TeamEvent } from './observe/events';
 import { streamEvents } from './observe/stream';
 import { Plan } from './plan';
 import type { RunReport } from './report';
-import { checkRunOptions, resumeSpec, type TeamRunOptions } from './team-run-options';
+import { checkRunOptions, resumeSpec, type DryRunOption, type TeamRunOptions } from './team-run-options';
 import type { Task } from './task';
 import { teamChecks, type TeamOptions } from './team-options';
 import { TeamRun } from './team-run';
@@ -59,9 +60,19 @@ export class Team {
     );
   }
 
+  /** With `dryRun`, says what a run would send and cost. It calls no model, handler, hook or store. */
+  run(input: TeamInput | undefined, options: TeamRunOptions & DryRunOption<true>): Promise<DryRunReport>;
+  run(
+    input: TeamInput | undefined,
+    options: TeamRunOptions & DryRunOption,
+  ): Promise<RunReport | DryRunReport>;
   /** Runs the tasks as `start()` does, and resolves to a report whatever they did. */
-  async run(input?: TeamInput, options?: TeamRunOptions): Promise<RunReport> {
-    return this.#newRun('run()', checkRunOptions('run()', options)).report(checkInput(input));
+  run(input?: TeamInput, options?: TeamRunOptions): Promise<RunReport>;
+  async run(input?: TeamInput, given?: TeamRunOptions): Promise<RunReport | DryRunReport> {
+    const options = checkRunOptions('run()', given);
+    if (!options.dryRun) return this.#newRun('run()', options).report(checkInput(input));
+    const dryRun = new DryRun(this.#variables, options.signal ?? undefined);
+    return dryRun.report(this.#plan, checkInput(input), resumeSpec(options, this.#store));
   }
 
   /**
@@ -100,6 +111,9 @@ function checkInput(input: unknown): string | Variables | undefined {
     throw optionError(`A team's input must be text or an object of variables, not ${show(input)}.`);
   if (input.signal instanceof AbortSignal) {
     throw optionError('A signal goes in the second argument, as in start(undefined, { signal }).');
+  }
+  if (input.dryRun === true) {
+    throw optionError('dryRun goes in the second argument, as in run(undefined, { dryRun: true }).');
   }
   return input;
 }

@@ -1,5 +1,6 @@
 // Run variables stay here, so that they keep their identity. The engine asks for them by path.
 import { describe } from './errors';
+import type { RunInput } from './generated/wire';
 import { isObject, setOwn, toJson, toText } from './json';
 
 /** Run variables, by name. */
@@ -46,6 +47,13 @@ export class RunVariables {
       setOwn(this.values, key, variables[key]);
       if (visit !== undefined) (this.#publishers ??= new Map()).set(key, visit);
     }
+  }
+
+  /** Text is the run's request, and an object adds variables. */
+  takeInput(input: string | Variables): RunInput {
+    if (typeof input === 'string') return { request: input, keys: [] };
+    this.publish(input);
+    return { request: '', keys: Object.keys(input) };
   }
 
   publisherOf(path: string): number | undefined {

@@ -40,6 +40,8 @@ pub enum Code {
     DependencyFailed,
     BadImage,
     BadFile,
+    WriteFailed,
+    ResultsNotKept,
     BadVariable,
     StoreFailed,
     McpFailed,

@@ -206,6 +206,8 @@ pub enum Note {
         from: usize,
         items: usize,
         bytes: usize,
+        /// Give each whole item's JSON text instead.
+        json: bool,
     },
     /// Look up environment variables. The answer is a JSON `Environment`.
     Environment {

@@ -15,6 +15,7 @@ mod limits;
 mod model;
 mod output;
 mod rows;
+mod sink;
 mod store;
 mod task;
 mod team;

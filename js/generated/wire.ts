@@ -76,7 +76,7 @@ file: { [key in string]: string }, };
 /**
  * The stable name of a kind of failure. `docs/errors.md` explains each.
  */
-export type ErrorCode = "INVALID_OPTION" | "MISSING_API_KEY" | "AUTHENTICATION" | "MODEL_NOT_FOUND" | "NO_CREDIT" | "RATE_LIMITED" | "SERVER_ERROR" | "CONNECTION" | "TIMEOUT" | "BAD_REQUEST" | "BAD_RESPONSE" | "TRUNCATED" | "CONTENT_FILTERED" | "EMPTY_ANSWER" | "INVALID_OUTPUT" | "INPUT_BLOCKED" | "OUTPUT_BLOCKED" | "GUARDRAIL_FAILED" | "MAX_ROUNDS" | "HANDLER_FAILED" | "DEPENDENCY_FAILED" | "BAD_IMAGE" | "BAD_FILE" | "BAD_VARIABLE" | "STORE_FAILED" | "MCP_FAILED" | "MISSING_PACKAGE" | "BAD_CONDITION" | "MAX_STEPS" | "MEMORY_FAILED" | "KNOWLEDGE_FAILED" | "BUDGET_EXCEEDED" | "AWAITING_APPROVAL" | "REFUSED" | "RUN_LOCKED" | "TOO_LARGE" | "INTERNAL";
+export type ErrorCode = "INVALID_OPTION" | "MISSING_API_KEY" | "AUTHENTICATION" | "MODEL_NOT_FOUND" | "NO_CREDIT" | "RATE_LIMITED" | "SERVER_ERROR" | "CONNECTION" | "TIMEOUT" | "BAD_REQUEST" | "BAD_RESPONSE" | "TRUNCATED" | "CONTENT_FILTERED" | "EMPTY_ANSWER" | "INVALID_OUTPUT" | "INPUT_BLOCKED" | "OUTPUT_BLOCKED" | "GUARDRAIL_FAILED" | "MAX_ROUNDS" | "HANDLER_FAILED" | "DEPENDENCY_FAILED" | "BAD_IMAGE" | "BAD_FILE" | "WRITE_FAILED" | "RESULTS_NOT_KEPT" | "BAD_VARIABLE" | "STORE_FAILED" | "MCP_FAILED" | "MISSING_PACKAGE" | "BAD_CONDITION" | "MAX_STEPS" | "MEMORY_FAILED" | "KNOWLEDGE_FAILED" | "BUDGET_EXCEEDED" | "AWAITING_APPROVAL" | "REFUSED" | "RUN_LOCKED" | "TOO_LARGE" | "INTERNAL";
 
 export type Failure = { code: ErrorCode, message: string, 
 /**
@@ -87,6 +87,15 @@ status: number | null,
  * The call during which the user's code threw. The host keeps the thrown value.
  */
 cause: number | null, };
+
+/**
+ * What one task would do.
+ */
+export type Forecast = { name: string, rows: number | null, 
+/**
+ * `None` where it cannot be known, as with all the figures.
+ */
+requests: number | null, samples: Array<string>, inputTokens: number | null, maxOutputTokens: number | null, inputUsd: number | null, maxOutputUsd: number | null, unknown: Array<string>, errors: Array<Failure>, };
 
 /**
  * Each takes the text and gives a [`Screening`].
@@ -125,7 +134,7 @@ export type Listening = "no" | "events" | "tokens";
  */
 export type Llm = string | Callback;
 
-export type LoopSpec = { loopOver?: string, inputFile?: string, loopVar?: string, header?: boolean, separator?: string, encoding?: string, concurrency?: number, outageTimeout?: number, };
+export type LoopSpec = { loopOver?: string, inputFile?: string, loopVar?: string, header?: boolean, separator?: string, encoding?: string, concurrency?: number, outageTimeout?: number, limit?: number, keepResults?: boolean, };
 
 export type MemberSpec = { agent: AgentSpec, llm?: Llm, settings: Settings, tools: Array<ToolSpec>, 
 /**
@@ -142,7 +151,11 @@ export type ModelReply = { text: string, calls: { id: string, name: string, argu
  */
 export type ModelStep = { "text": string } | { "reply": ModelReply } | { "fault": ModelFault };
 
-export type Note = { "type": "call", callback: Callback, argument: unknown, } | { "type": "variables", paths: Array<string>, json: boolean, kept: number | null, } | { "type": "openList", visit: number, variable: string, paths: Array<string>, } | { "type": "items", visit: number, from: number, items: number, bytes: number, } | { "type": "environment", names: Array<string>, } | { "type": "certificates" } | { "type": "accepted", call: number, visit: number, } | { "type": "restore", place: Place, memo: string, } | { "type": "approval", id: string, place: Place, kind: string, tool: string | null, text: string, } | { "type": "starting", task: number, } | { "type": "text", place: Place | null, text: string, } | { "type": "event", place: Place | null, event: EngineEvent, } | { "type": "discardText" } | { "type": "warning", text: string, };
+export type Note = { "type": "call", callback: Callback, argument: unknown, } | { "type": "variables", paths: Array<string>, json: boolean, kept: number | null, } | { "type": "openList", visit: number, variable: string, paths: Array<string>, } | { "type": "items", visit: number, from: number, items: number, bytes: number, 
+/**
+ * Give each whole item's JSON text instead.
+ */
+json: boolean, } | { "type": "environment", names: Array<string>, } | { "type": "certificates" } | { "type": "accepted", call: number, visit: number, } | { "type": "restore", place: Place, memo: string, } | { "type": "approval", id: string, place: Place, kind: string, tool: string | null, text: string, } | { "type": "starting", task: number, } | { "type": "text", place: Place | null, text: string, } | { "type": "event", place: Place | null, event: EngineEvent, } | { "type": "discardText" } | { "type": "warning", text: string, };
 
 export type OnError = "fail" | "continue" | "stop";
 
@@ -158,6 +171,12 @@ id: number,
  * The visit whose handler published it.
  */
 publisher: number | null, };
+
+export type OutputFileSpec = { path: string, overwrite?: boolean, 
+/**
+ * The path of the team's run store.
+ */
+store: string, };
 
 /**
  * Where the host finds an answer's typed value.
@@ -322,4 +341,4 @@ export type WorkSpec = { description: string, expectedOutput?: string,
 /**
  * Its index among the plan's agents. A task with none has a handler.
  */
-agent?: number, images?: Array<string>, schema?: SchemaSpec, tools?: Array<ToolSpec>, guardrails?: Guardrails, recall?: Recall, looping?: LoopSpec, approval?: Approval, caching?: boolean, attempts?: number, retryDelayMs?: number, startHooks?: boolean, completeHooks?: boolean, };
+agent?: number, images?: Array<string>, schema?: SchemaSpec, tools?: Array<ToolSpec>, guardrails?: Guardrails, recall?: Recall, looping?: LoopSpec, outputFile?: OutputFileSpec, approval?: Approval, caching?: boolean, attempts?: number, retryDelayMs?: number, startHooks?: boolean, completeHooks?: boolean, };

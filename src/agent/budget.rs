@@ -35,6 +35,10 @@ pub struct Price {
 }
 
 impl BudgetSpec {
+    pub fn has_prices(&self) -> bool {
+        !self.prices.is_empty()
+    }
+
     /// `None` if no prices were given and none are needed.
     pub fn price_of(&self, model: &str) -> Result<Option<Price>> {
         let bare =
@@ -97,7 +101,7 @@ impl Budget {
     }
 
     pub fn spent_usd(&self) -> Option<f64> {
-        (!self.spec.prices.is_empty()).then(|| self.spent.get()[2])
+        self.spec.has_prices().then(|| self.spent.get()[2])
     }
 
     pub async fn reserve(

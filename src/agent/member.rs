@@ -29,7 +29,7 @@ pub struct MemberSpec {
 pub struct Member {
     pub agent: Rc<Agent>,
     pub model: Rc<Model>,
-    pub(super) tools: Vec<Rc<Tool>>,
+    pub tools: Vec<Rc<Tool>>,
     /// The most turns that may call tools, and the option that says so.
     pub(super) rounds: (u32, &'static str),
     /// The most handoffs in a row that can start here. They form no cycle, since a target exists first.

@@ -94,6 +94,13 @@ impl Engine {
     }
 
     #[napi]
+    pub fn start_rehearsal(&self, id: u32, plan: &PlanHandle, input: String) -> napi::Result<()> {
+        let input = from_json(&input)?;
+        self.start(id, |scope| team::rehearse(plan.plan.clone(), scope, input));
+        Ok(())
+    }
+
+    #[napi]
     pub fn start_chat(&self, id: u32, agent: &AgentHandle, input: String) -> napi::Result<()> {
         let input = from_json(&input)?;
         self.start(id, |scope| chat::run(agent.member.clone(), scope, input));

@@ -103,6 +103,16 @@ impl Model {
         }
     }
 
+    pub fn max_tokens(&self) -> Option<u64> {
+        self.settings.max_tokens
+    }
+
+    /// The name that its calls would use. The stand-in key goes nowhere, since no call is made.
+    pub async fn name_without_key(&self, host: &dyn Host) -> Result<String> {
+        let settings = Settings { api_key: Some("none".into()), ..self.settings.clone() };
+        Ok(Self::new(self.llm.clone(), settings)?.connect(host).await?.model_name().into())
+    }
+
     pub async fn connect(&self, host: &dyn Host) -> Result<Connection<'_>> {
         let name = match &self.llm {
             Some(Llm::Own(callback)) => return Ok(Connection::Own(*callback, &self.settings)),

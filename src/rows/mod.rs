@@ -20,6 +20,7 @@ use std::fmt::Display;
 use std::path::Path;
 
 use self::json::JsonLines;
+pub use self::json::text as json_text;
 use self::lines::Lines;
 pub use self::row::Row;
 use self::table::Table;

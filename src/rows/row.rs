@@ -29,7 +29,7 @@ impl Row {
         Self(Content::Cells(cells, shape))
     }
 
-    pub(super) fn of_json(json: String) -> Self {
+    pub fn of_json(json: String) -> Self {
         Self(Content::Json(json))
     }
 

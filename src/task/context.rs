@@ -4,15 +4,29 @@ use std::cell::OnceCell;
 use std::path::PathBuf;
 use std::rc::Rc;
 
+use crate::error::{Code, Error, Result};
+use crate::sink::Target;
+
 #[derive(Clone)]
 pub enum Output {
     Text(Rc<str>),
     Items(Rc<ItemOutputs>),
+    Filed(Rc<Filed>),
+}
+
+/// What a loop gave that keeps its results only in its output file.
+pub struct Filed {
+    pub task: String,
+    pub target: Target,
+    /// Stands for the results in the key of a later handler, which may read the file.
+    pub digest: String,
 }
 
 /// What a loop gave.
 pub struct ItemOutputs {
     pub source: SourceId,
+    /// How many items the source has, before any `limit`.
+    pub available: usize,
     /// In input order, with `None` for an item that failed.
     pub outputs: Vec<Option<Rc<str>>>,
     /// Made only if some task is shown them all.
@@ -32,6 +46,7 @@ impl Output {
     pub fn text(&self) -> &str {
         match self {
             Self::Text(text) => text,
+            Self::Filed(filed) => &filed.digest,
             Self::Items(items) => {
                 items.joined.get_or_init(|| items.texts().collect::<Vec<_>>().join(BETWEEN_ITEMS))
             }
@@ -72,6 +87,19 @@ pub struct Context<'a> {
 }
 
 impl Context<'_> {
+    /// Fails if a prompt would lack results that it should show.
+    pub fn check_kept(&self) -> Result<()> {
+        for earlier in &self.earlier {
+            let Output::Filed(filed) = &earlier.output else { continue };
+            let message = format!(
+                "It would be shown the results of \"{}\", which has keepResults: false. Read them from \"{}\", with inputFile or in a handler.",
+                filed.task, filed.target.given
+            );
+            return Err(Error::new(Code::ResultsNotKept, message));
+        }
+        Ok(())
+    }
+
     pub fn previous_text(&self) -> &str {
         let previous = self.earlier.iter().rfind(|earlier| Some(earlier.visit) == self.previous);
         previous.map_or("", |earlier| earlier.output.text())

@@ -7,6 +7,7 @@ use serde::Deserialize;
 
 use super::Branch;
 use super::item::{Loop, LoopSpec};
+use super::output_file::{OutputFile, OutputFileSpec};
 use crate::agent::Member;
 use crate::agent::recall::Recall;
 use crate::agent::retry::Policy;
@@ -32,6 +33,7 @@ pub struct WorkSpec {
     guardrails: Option<Box<Guardrails>>,
     recall: Option<Box<Recall>>,
     looping: Option<Box<LoopSpec>>,
+    output_file: Option<Box<OutputFileSpec>>,
     approval: Option<Approval>,
     caching: Option<bool>,
     attempts: Option<u32>,
@@ -64,6 +66,7 @@ pub struct Task {
     pub branch: Option<Box<Branch>>,
     pub recall: Option<Box<Recall>>,
     pub looping: Option<Box<Loop>>,
+    pub output_file: Option<Box<OutputFile>>,
     pub approval: Option<Approval>,
     /// A digest of its code and settings, from the host.
     pub fingerprint: RefCell<String>,
@@ -109,6 +112,7 @@ impl Task {
             branch: branch.map(Box::new),
             recall: spec.recall,
             looping,
+            output_file: spec.output_file.map(|output| Box::new(OutputFile::new(*output))),
             approval: spec.approval,
             fingerprint: RefCell::default(),
             description: Template::parse(spec.description),

@@ -20,6 +20,8 @@ pub struct LoopSpec {
     encoding: Option<String>,
     concurrency: Option<usize>,
     outage_timeout: Option<f64>,
+    limit: Option<usize>,
+    keep_results: Option<bool>,
 }
 
 pub struct Loop {
@@ -28,6 +30,8 @@ pub struct Loop {
     pub variable: String,
     pub concurrency: Option<usize>,
     pub outage_timeout_ms: Option<f64>,
+    pub limit: Option<usize>,
+    pub keep_results: bool,
 }
 
 pub enum Source {
@@ -50,6 +54,8 @@ impl Loop {
             variable: spec.loop_var.unwrap_or_else(|| "item".into()),
             concurrency: spec.concurrency,
             outage_timeout_ms: spec.outage_timeout,
+            limit: spec.limit,
+            keep_results: spec.keep_results != Some(false),
         })
     }
 

@@ -6,6 +6,7 @@ mod branch;
 mod context;
 mod definition;
 mod item;
+mod output_file;
 mod prompt;
 mod resume;
 mod run;
@@ -18,9 +19,10 @@ use std::time::Instant;
 use serde_json::json;
 
 pub use self::branch::Branch;
-pub use self::context::{Context, Earlier, ItemOutputs, Output, SourceId};
+pub use self::context::{Context, Earlier, Filed, ItemOutputs, Output, SourceId};
 pub use self::definition::{Approval, Task, WorkSpec};
 pub use self::item::{Item, ItemValue, Loop, Source};
+pub use self::output_file::OutputFile;
 use self::prompt::Prompter;
 pub use self::prompt::is_built_in;
 use self::resume::Effects;
@@ -78,7 +80,10 @@ impl Unit<'_> {
         let mut trace = self.begin().await;
         let outcome = async {
             let variables = self.variables().await?;
-            let mut accepted = self.produce(&variables, &mut trace).await?;
+            let mut accepted = match &self.task.output_file {
+                Some(output) => Box::pin(self.produce_into(output, &variables, &mut trace)).await?,
+                None => self.produce(&variables, &mut trace).await?,
+            };
             if matches!(self.task.branch.as_deref(), Some(Branch::When(_))) && !self.run.stopped.get() {
                 accepted.route =
                     Box::pin(self.route_after(&Output::Text(accepted.raw.clone()), accepted.parsed)).await?;
@@ -135,6 +140,11 @@ impl Unit<'_> {
             Box::pin(recall.remember(self.run.host(), &accepted.raw, "assistant", metadata)).await?;
         }
         Ok(accepted)
+    }
+
+    /// Its prompt, with nothing recalled.
+    pub fn bare_prompt(&self, variables: &Variables) -> Result<String> {
+        Inputs::default().prompt(&Prompter::new(self, variables))
     }
 
     /// The route that the task's `when` picks, or its only one.

@@ -81,6 +81,7 @@ impl<'a> Prompter<'a> {
     /// The description, and the item if that does not hold it.
     fn subject(&self) -> Result<String> {
         let Unit { task, context, run, item, .. } = self.unit;
+        context.check_kept()?;
         let inputs = context.earlier.iter().map(|earlier| earlier.name.len() + earlier.output.size() + 16);
         let size = inputs.sum::<usize>() + run.input.request.len() + task.description.text().len();
         check_size(size)?;

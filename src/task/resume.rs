@@ -68,7 +68,11 @@ impl Unit<'_> {
         let mut key = journal.root.with([task.name.as_str(), &task.fingerprint.borrow()]);
         key = match prompter.prompt(&without_memory(&inputs.recalled)) {
             Ok(prompt) => key.with([prompt]),
-            Err(error) if task.member.is_some() || error.code != Code::TooLarge => return Err(error),
+            Err(error)
+                if task.member.is_some() || !matches!(error.code, Code::TooLarge | Code::ResultsNotKept) =>
+            {
+                return Err(error);
+            }
             Err(_) => key
                 .with(self.context.earlier.iter().map(|earlier| earlier.output.text()))
                 .with([prompter.fill(&task.description)]),

@@ -7,6 +7,7 @@ use std::time::Instant;
 
 use serde::Deserialize;
 
+use super::output_file::RunFiles;
 use crate::agent::Scope;
 use crate::agent::approval::Decision;
 use crate::event::Listening;
@@ -55,19 +56,29 @@ pub struct Run {
     pub input: RunInput,
     /// Nothing new may start.
     pub stopped: Cell<bool>,
+    pub files: RunFiles,
     pub started: Instant,
 }
 
 impl Run {
+    pub fn new(scope: Scope, input: RunInput) -> Self {
+        Self { scope, input, stopped: Cell::new(false), started: Instant::now(), files: RunFiles::default() }
+    }
+
     pub fn host(&self) -> &dyn Host {
         &*self.scope.host
     }
 
     /// Reports a visit or an item that has no result of its own.
     pub fn report(&self, place: Place, details: Details) {
+        self.report_as(place, Rc::default(), details);
+    }
+
+    /// The same, with a text that stands for it.
+    pub fn report_as(&self, place: Place, raw: Rc<str>, details: Details) {
         self.host().tell(Message::Finished(Box::new(Record {
             place,
-            raw: Rc::default(),
+            raw,
             start_ms: self.started.elapsed().as_secs_f64() * 1e3,
             duration_ms: 0.0,
             details,

@@ -1,8 +1,6 @@
 //! One run of a team: starts what the scheduler releases and feeds the outcomes back.
 
-use std::cell::Cell;
 use std::rc::Rc;
-use std::time::Instant;
 
 use serde::Serialize;
 
@@ -61,7 +59,7 @@ pub async fn run(plan: Rc<Plan>, mut scope: Scope, mut input: RunInput) -> Resul
         };
         scope.journal = Some(journal);
     }
-    let run = Run { scope, input, stopped: Cell::new(false), started: Instant::now() };
+    let run = Run::new(scope, input);
     let mut driver = Driver {
         plan: &plan,
         run: &run,
@@ -101,7 +99,7 @@ impl<'a> Driver<'a> {
                 && let Some(released) = self.scheduler.release()
             {
                 match self.admit(released) {
-                    Some(unit) => pool.start(perform(unit, self.plan.concurrency)),
+                    Some(unit) => pool.start(perform(unit, self.plan)),
                     None => pool.count_start(),
                 }
             }
@@ -243,11 +241,11 @@ impl<'a> Driver<'a> {
     }
 }
 
-async fn perform(unit: Unit<'_>, concurrency: usize) -> (usize, Outcome) {
+async fn perform(unit: Unit<'_>, plan: &Plan) -> (usize, Outcome) {
     let outcome = match &unit.task.looping {
         Some(looping) => {
             unit.run.scope.emit(Some(unit.place()), || event::Event::TaskStart);
-            Box::pin(looping::run(&unit, looping, concurrency)).await
+            Box::pin(looping::run(&unit, looping, plan)).await
         }
         None => unit.perform().await.map_or_else(Outcome::failed, |accepted| Outcome {
             status: TaskStatus::with_result(unit.degraded),

@@ -8,6 +8,7 @@ mod looping;
 mod outcome;
 mod plan;
 mod pool;
+mod rehearsal;
 mod routing;
 mod scheduler;
 mod sequence;
@@ -15,3 +16,4 @@ mod visits;
 
 pub use self::driver::run;
 pub use self::plan::Plan;
+pub use self::rehearsal::rehearse;

@@ -14,7 +14,7 @@ use crate::agent::Member;
 use crate::agent::budget::BudgetSpec;
 use crate::error::{Error, Result};
 use crate::model::Llm;
-use crate::task::{Branch, Task, WorkSpec};
+use crate::task::{Branch, OutputFile, Task, WorkSpec};
 
 const DEFAULT_CONCURRENCY: usize = 16;
 const DEFAULT_MAX_STEPS: usize = 100;
@@ -87,7 +87,9 @@ impl Plan {
         let task = |(index, (task, branch)): (usize, (TaskSpec, _))| {
             Task::new(index, task.name, task.work, branch, &members)
         };
-        let tasks = spec.tasks.into_iter().zip(branches).enumerate().map(task).collect::<Result<_>>()?;
+        let mut tasks: Vec<_> =
+            spec.tasks.into_iter().zip(branches).enumerate().map(task).collect::<Result<_>>()?;
+        OutputFile::link(&mut tasks)?;
         Ok(Self {
             tasks,
             nodes,

@@ -152,7 +152,6 @@ impl Journal {
         self.progress.failure.get().map_or(Ok(()), |failure| Err(in_store(&self.path, failure.clone())))
     }
 
-    #[allow(dead_code)]
     pub async fn flush(&self) -> Result<()> {
         self.command(Command::Flush).await
     }

@@ -7,7 +7,8 @@ use serde::Deserialize;
 use crate::background;
 use crate::error::{Code, Error, Result};
 use crate::host::{Host, Note};
-use crate::rows::{Layout, Reader};
+use crate::rows::{Layout, Reader, Row};
+use crate::sink::InputColumns;
 use crate::task::{ItemValue, Loop, Source, SourceId, Unit, Variables, is_built_in};
 use crate::template::Template;
 
@@ -34,9 +35,23 @@ enum ListedItem {
     Fault(String),
 }
 
+/// Whether a slot that nothing fills is a mistake.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Slots {
+    AllFilled,
+    /// In a dry run, after a handler that did not get to publish its variables.
+    SomeToCome,
+}
+
 pub struct Items {
     pub id: SourceId,
+    /// How many the source has.
+    pub available: usize,
+    /// How many of those are to run.
     pub total: usize,
+    /// For an output file: the columns of all the items, and each item of a list as JSON.
+    pub columns: Option<InputColumns>,
+    listed: Vec<String>,
     pub publisher: Option<usize>,
     /// How many have been handed out.
     pub taken: usize,
@@ -54,13 +69,20 @@ enum Supply {
 }
 
 impl Items {
-    pub async fn open(unit: &Unit<'_>, looping: &Loop, variables: &Variables) -> Result<Self> {
+    pub async fn open(
+        unit: &Unit<'_>,
+        looping: &Loop,
+        variables: &Variables,
+        filling: Slots,
+    ) -> Result<Self> {
         let slots = unit.task.templates().flat_map(Template::slots).filter(|slot| slot.doubled);
         let mut slots: Vec<&str> = slots.map(|slot| slot.name).collect();
         slots.sort_unstable();
         slots.dedup();
-        let is_known = |name: &str| variables.get(name).is_some() || is_built_in(name);
-        match &looping.source {
+        let is_known =
+            |name: &str| variables.get(name).is_some() || is_built_in(name) || filling == Slots::SomeToCome;
+        let columns = unit.task.output_file.as_ref().map(|_| InputColumns::new(&looping.variable));
+        let mut items = match &looping.source {
             Source::List(path) => {
                 if let Some(name) = slots.iter().find(|name| looping.field(name).is_none() && !is_known(name))
                 {
@@ -78,7 +100,7 @@ impl Items {
                 if is_keyed_by_item || !described.any(|slot| looping.field(slot.name).is_some()) {
                     paths.push(String::new());
                 }
-                Self::open_list(unit, path, paths).await
+                Self::open_list(unit, path, paths, columns).await?
             }
             Source::File(path, layout) => {
                 let mut layout = layout.clone();
@@ -90,36 +112,74 @@ impl Items {
                         None => layout.required.push(name.into()),
                     }
                 }
-                let in_path =
-                    Variables::fetch(unit.run.host(), unit.run.input.paths_in([path].into_iter())).await?;
-                Self::open_file(unit.run.host(), path.fill(|slot| in_path.get(slot.name)), layout).await
+                let (path, _) = unit.run.fill_path(path).await?;
+                unit.run.files.note_read(path.clone().into());
+                Self::open_file(unit.run.host(), path, layout, columns).await?
             }
-        }
+        };
+        items.total = items.available.min(looping.limit.unwrap_or(usize::MAX));
+        Ok(items)
     }
 
-    async fn open_list(unit: &Unit<'_>, path: &str, paths: Vec<String>) -> Result<Self> {
+    async fn open_list(
+        unit: &Unit<'_>,
+        path: &str,
+        paths: Vec<String>,
+        mut columns: Option<InputColumns>,
+    ) -> Result<Self> {
         let note = Note::OpenList { visit: unit.visit, variable: path.into(), paths: paths.clone() };
         let list: OpenedList = unit.run.host().query(note).await.into_json(Code::BadVariable)?;
         let supply = Supply::List { visit: unit.visit, paths };
-        Ok(Self { publisher: list.publisher, ..Self::new(SourceId::List(list.id), list.length, supply) })
+        // All copied now, so that the rows do not depend on what handlers have done to the items by then.
+        let mut listed = Vec::new();
+        while let Some(columns) = columns.as_mut().filter(|_| listed.len() < list.length) {
+            let note = batch_note(unit.visit, listed.len(), true);
+            for json in unit.run.host().query(note).await.into_json::<Vec<String>>(Code::BadVariable)? {
+                columns.add(&Row::of_json(json.clone()))?;
+                listed.push(json);
+            }
+        }
+        Ok(Self {
+            publisher: list.publisher,
+            columns,
+            listed,
+            ..Self::new(SourceId::List(list.id), list.length, supply)
+        })
     }
 
     /// Reads the whole file once first, so that a broken row is found before anything is paid for.
-    async fn open_file(host: &dyn Host, path: String, layout: Layout) -> Result<Self> {
-        let (id, total, notice, reader) = background::blocking(move || -> Result<_> {
+    async fn open_file(
+        host: &dyn Host,
+        path: String,
+        layout: Layout,
+        mut columns: Option<InputColumns>,
+    ) -> Result<Self> {
+        let (id, total, notice, reader, columns) = background::blocking(move || -> Result<_> {
             let mut check = Reader::open(&path, &layout)?;
-            let total = std::iter::from_fn(|| check.next_row().transpose())
-                .try_fold(0, |n, row| row.map(|_| n + 1))?;
+            let total = std::iter::from_fn(|| check.next_row().transpose()).try_fold(0, |n, row| {
+                let row = row?;
+                columns.as_mut().map_or(Ok(()), |columns| columns.add(&row)).map(|()| n + 1)
+            })?;
             let id = SourceId::File(std::fs::canonicalize(&path).unwrap_or_else(|_| path.clone().into()));
-            Ok((id, total, check.notice(), Box::new(Reader::open(&path, &layout)?)))
+            Ok((id, total, check.notice(), Box::new(Reader::open(&path, &layout)?), columns))
         })
         .await??;
         notice.into_iter().for_each(|notice| host.warn(notice));
-        Ok(Self::new(id, total, Supply::File(Some(reader))))
+        Ok(Self { columns, ..Self::new(id, total, Supply::File(Some(reader))) })
     }
 
     fn new(id: SourceId, total: usize, supply: Supply) -> Self {
-        Self { id, total, publisher: None, taken: 0, batch: VecDeque::new(), supply }
+        Self {
+            id,
+            available: total,
+            total,
+            columns: None,
+            listed: Vec::new(),
+            publisher: None,
+            taken: 0,
+            batch: VecDeque::new(),
+            supply,
+        }
     }
 
     pub fn remaining(&self) -> usize {
@@ -137,11 +197,15 @@ impl Items {
         Ok((self.taken - 1, value))
     }
 
+    /// An item of a list, for its row of the output file.
+    pub fn take_listed(&mut self, index: usize) -> Row {
+        Row::of_json(std::mem::take(&mut self.listed[index]))
+    }
+
     async fn fetch(&mut self, host: &dyn Host) -> Result<VecDeque<ItemValue>> {
         match &mut self.supply {
             Supply::List { visit, paths } => {
-                let note =
-                    Note::Items { visit: *visit, from: self.taken, items: BATCH_ITEMS, bytes: BATCH_BYTES };
+                let note = batch_note(*visit, self.taken, false);
                 let items: Vec<ListedItem> = host.query(note).await.into_json(Code::BadVariable)?;
                 let value = |item| match item {
                     ListedItem::Texts(texts) => {
@@ -159,6 +223,10 @@ impl Items {
             }
         }
     }
+}
+
+fn batch_note(visit: usize, from: usize, json: bool) -> Note {
+    Note::Items { visit, from, items: BATCH_ITEMS, bytes: BATCH_BYTES, json }
 }
 
 fn read_batch(reader: &mut Reader) -> Result<VecDeque<ItemValue>> {

@@ -1,0 +1,233 @@
+//! A task's `outputFile`: which file it means in this run, and whether that may be written.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::fs::File;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+use serde::Deserialize;
+
+use super::{Branch, Run, Source, Task, Trace, Unit, Variables};
+use crate::background;
+use crate::error::{Code, Error, Result};
+use crate::output::Accepted;
+use crate::sink::{Format, Target};
+use crate::store::journal::{Journal, Key};
+use crate::template::Template;
+
+const IS_INPUT: &str = "It is a task's inputFile, which is never overwritten. Choose another path.";
+const IS_FOREIGN: &str =
+    "It exists, and this run did not write it. Choose another path, or set overwrite: true.";
+
+#[derive(Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS), ts(export, export_to = "wire.ts", optional_fields))]
+pub struct OutputFileSpec {
+    path: String,
+    overwrite: Option<bool>,
+    /// The path of the team's run store.
+    store: String,
+}
+
+pub struct OutputFile {
+    pub path: Template,
+    overwrite: bool,
+    store: PathBuf,
+    /// The `inputFile` of every task in the team.
+    inputs: Rc<[Template]>,
+}
+
+/// What is at a target now, and why it must stay.
+enum Occupant {
+    Replaceable,
+    Kept(&'static str),
+    /// It could be replaced if the run had written it.
+    Foreign(&'static str),
+}
+
+/// The files that a run has touched so far.
+#[derive(Default)]
+pub struct RunFiles {
+    read: RefCell<Vec<PathBuf>>,
+    /// The task that writes each, and the identity of the file once it has.
+    written: RefCell<HashMap<PathBuf, (usize, Option<String>)>>,
+}
+
+impl RunFiles {
+    pub fn note_read(&self, path: PathBuf) {
+        self.read.borrow_mut().push(path);
+    }
+
+    pub fn is_output(&self, path: &Path) -> bool {
+        self.written.borrow().contains_key(path)
+    }
+}
+
+impl OutputFile {
+    pub fn new(OutputFileSpec { path, overwrite, store }: OutputFileSpec) -> Self {
+        Self {
+            path: Template::parse(path),
+            overwrite: overwrite == Some(true),
+            store: store.into(),
+            inputs: Rc::new([]),
+        }
+    }
+
+    /// Checks the tasks' output options, and tells each output file of the team's input files.
+    pub fn link(tasks: &mut [Task]) -> Result<()> {
+        let input = |task: &Task| match &task.looping.as_ref()?.source {
+            Source::File(path, _) => Some(Template::parse(path.text().into())),
+            Source::List(_) => None,
+        };
+        let inputs: Rc<[Template]> = tasks.iter().filter_map(input).collect();
+        for task in tasks {
+            check_options(task).map_err(|error| error.within(format_args!("Task \"{}\"", task.name)))?;
+            if let Some(output) = &mut task.output_file {
+                output.inputs = inputs.clone();
+            }
+        }
+        Ok(())
+    }
+}
+
+fn check_options(task: &Task) -> Result<()> {
+    let Some(looping) = &task.looping else { return Ok(()) };
+    match task.output_file.as_ref().map(|output| output.path.text()) {
+        None if !looping.keep_results => {
+            Err(Error::option("keepResults: false needs an outputFile, or the results would be lost."))
+        }
+        _ if !looping.keep_results && matches!(task.branch.as_deref(), Some(Branch::When(_))) => Err(
+            Error::option("keepResults: false leaves when no output to judge. Put it on a task after this."),
+        ),
+        Some(path) if !path.ends_with('}') => Format::of(path).map(drop),
+        _ => Ok(()),
+    }
+}
+
+impl Run {
+    /// A path with its variables filled, and the first `{{slot}}` that is not one.
+    pub async fn fill_path(&self, path: &Template) -> Result<(String, Option<String>)> {
+        let variables = Variables::fetch(self.host(), self.input.paths_in([path].into_iter())).await?;
+        let unfilled = path.slots().find(|slot| slot.doubled && variables.get(slot.name).is_none());
+        Ok((path.fill(|slot| variables.get(slot.name)), unfilled.map(|slot| slot.name.into())))
+    }
+}
+
+impl Unit<'_> {
+    /// Where the task will write, if it may. Touches nothing.
+    pub async fn choose_target(&self, output: &OutputFile) -> Result<Target> {
+        let (given, unfilled) = self.run.fill_path(&output.path).await?;
+        if let Some(slot) = unfilled {
+            let message = format!("outputFile holds {{{{{slot}}}}}, which is not a run variable.");
+            return Err(Error::new(Code::BadVariable, message));
+        }
+        let target = background::blocking(|| Target::new(given)).await?;
+        let writer = self
+            .run
+            .files
+            .written
+            .borrow_mut()
+            .entry(target.path.clone())
+            .or_insert((self.task.index, None))
+            .0;
+        if writer != self.task.index && !output.overwrite {
+            return Err(target.error("Another task of this run writes it. Give each its own file."));
+        }
+        Ok(target)
+    }
+
+    async fn occupant(&self, output: &OutputFile, target: &Target) -> Result<Occupant> {
+        let read = self.run.files.read.borrow().clone();
+        let mut inputs = Vec::new();
+        for input in output.inputs.iter() {
+            inputs.push(self.run.fill_path(input).await?.0);
+        }
+        let (store, place) = (output.store.clone(), target.clone());
+        let look = move || {
+            let is_input = inputs.iter().any(|input| place.is(Path::new(input)));
+            (place.existing(), place.is_part_of(&store), read.iter().any(|read| place.is(read)), is_input)
+        };
+        let (existing, is_store, was_read, is_input) = background::blocking(look).await?;
+        Ok(match existing? {
+            _ if is_store => Occupant::Kept("It is the team's run store. Choose another path."),
+            None => Occupant::Replaceable,
+            Some(_) if was_read => Occupant::Kept(IS_INPUT),
+            // Also a file that the run wrote for a later task to read.
+            Some(identity) if self.wrote(target, &identity)? => Occupant::Replaceable,
+            Some(_) if is_input => Occupant::Foreign(IS_INPUT),
+            Some(_) if output.overwrite => Occupant::Replaceable,
+            Some(_) => Occupant::Foreign(IS_FOREIGN),
+        })
+    }
+
+    fn wrote(&self, target: &Target, identity: &str) -> Result<bool> {
+        let written = self.run.files.written.borrow();
+        if written.get(&target.path).is_some_and(|(_, known)| known.as_deref() == Some(identity)) {
+            return Ok(true);
+        }
+        let Some(journal) = &self.run.scope.journal else { return Ok(false) };
+        Ok(journal.find(ownership(journal, target, identity))?.is_some())
+    }
+
+    pub async fn check_target(&self, output: &OutputFile, target: &Target) -> Result<()> {
+        match self.occupant(output, target).await? {
+            Occupant::Replaceable => Ok(()),
+            Occupant::Kept(why) | Occupant::Foreign(why) => Err(target.error(why)),
+        }
+    }
+
+    /// As [`Self::check_target`], for a dry run of a `runId`, which cannot ask the store whose a file is.
+    pub async fn doubt_target(&self, output: &OutputFile, target: &Target) -> Result<Option<String>> {
+        match self.occupant(output, target).await? {
+            Occupant::Replaceable => Ok(None),
+            Occupant::Kept(why) => Err(target.error(why)),
+            Occupant::Foreign(_) => Ok(Some(format!(
+                "\"{}\" exists, so the task will fail unless this runId wrote it.",
+                target.given
+            ))),
+        }
+    }
+
+    /// Puts a file with `contents` at the target. It is recorded as the run's own before it gets there.
+    pub async fn create_output(
+        &self,
+        output: &OutputFile,
+        target: &Target,
+        contents: String,
+    ) -> Result<File> {
+        self.check_target(output, target).await?;
+        let place = target.clone();
+        let (draft, place) = background::blocking(move || (place.draft(contents.as_bytes()), place)).await?;
+        let draft = draft?;
+        if let Some(journal) = &self.run.scope.journal {
+            journal.put(ownership(journal, target, &draft.identity), String::new());
+            journal.flush().await?;
+        }
+        let owner = (self.task.index, Some(draft.identity.clone()));
+        self.run.files.written.borrow_mut().insert(target.path.clone(), owner);
+        background::blocking(move || place.install(draft)).await?
+    }
+
+    /// Tries the path before the result is paid for, and then writes that whole.
+    pub(super) async fn produce_into(
+        &self,
+        output: &OutputFile,
+        variables: &Variables,
+        trace: &mut Trace,
+    ) -> Result<Accepted> {
+        let target = self.choose_target(output).await?;
+        self.check_target(output, &target).await?;
+        let target = background::blocking(move || target.draft(&[]).map(|_| target)).await??;
+        let accepted = self.produce(variables, trace).await?;
+        self.create_output(output, &target, accepted.raw.to_string()).await?;
+        Ok(accepted)
+    }
+}
+
+fn ownership(journal: &Journal, target: &Target, identity: &str) -> Key {
+    journal.root.with([
+        "outputFile",
+        &target.path.file_name().unwrap_or_default().to_string_lossy(),
+        identity,
+    ])
+}

@@ -1,0 +1,309 @@
+//! A dry run: what each task would be sent, found without calling or writing anything.
+
+use std::rc::Rc;
+
+use serde::Serialize;
+
+use super::looping::{Items, Slots, shared_context};
+use super::plan::Plan;
+use super::scheduler::{Flow, Released, Scheduler, Verdict};
+use crate::agent::Scope;
+use crate::agent::budget::TOKENS_PER_BYTE;
+use crate::background;
+use crate::error::{Code, Error, Result};
+use crate::host::TaskStatus;
+use crate::sink::{Format, Target};
+use crate::task::{
+    Context, Earlier, Filed, Item, Loop, Output, Run, RunInput, Source, SourceId, Task, Unit, Variables,
+    is_built_in,
+};
+use crate::template::Template;
+
+const SAMPLES: usize = 3;
+const ITEMS_PER_TURN: usize = 64;
+
+/// What one task would do.
+#[derive(Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[cfg_attr(test, derive(ts_rs::TS), ts(export, export_to = "wire.ts"))]
+pub struct Forecast {
+    name: String,
+    rows: Option<usize>,
+    /// `None` where it cannot be known, as with all the figures.
+    requests: Option<usize>,
+    samples: Vec<String>,
+    input_tokens: Option<f64>,
+    max_output_tokens: Option<f64>,
+    input_usd: Option<f64>,
+    max_output_usd: Option<f64>,
+    unknown: Vec<String>,
+    errors: Vec<Error>,
+}
+
+/// `None` if it was cancelled.
+pub async fn rehearse(plan: Rc<Plan>, scope: Scope, input: RunInput) -> Option<Vec<Forecast>> {
+    let run = Run::new(scope, input);
+    let mut rehearsal = Rehearsal { plan: &plan, run: &run, outputs: Vec::new(), after_handler: false };
+    run.host().unless_cancelled(rehearsal.all()).await
+}
+
+struct Rehearsal<'a> {
+    plan: &'a Plan,
+    run: &'a Run,
+    /// By visit, what stands in for its result.
+    outputs: Vec<Option<Earlier<'a>>>,
+    /// A handler may have run by now, and set any variable or made any file.
+    after_handler: bool,
+}
+
+impl<'a> Rehearsal<'a> {
+    async fn all(&mut self) -> Vec<Forecast> {
+        let (plan, mut forecasts) = (self.plan, Vec::new());
+        if matches!(plan.flow, Flow::Routed(_)) {
+            let handlers = plan.tasks.iter().filter(|task| task.member.is_none()).count();
+            for task in &plan.tasks {
+                self.after_handler = handlers > usize::from(task.member.is_none());
+                let mut forecast = self.visit(task, Context::default()).await;
+                let why = "Routes decide whether it runs, how often, and which results it is shown. It is counted once, with none.";
+                forecast.unknown.push(why.into());
+                forecasts.push(forecast);
+            }
+            return forecasts;
+        }
+        let mut scheduler = Scheduler::new(&plan.nodes, &plan.flow);
+        while let Some(Released { visit, task, verdict }) = scheduler.release() {
+            if !matches!(verdict, Verdict::Run { .. }) {
+                self.outputs.push(None);
+                continue;
+            }
+            let earlier = scheduler.shown_to(visit).filter_map(|visit| self.outputs[visit].clone()).collect();
+            let context =
+                Context { earlier, previous: scheduler.previous(visit), previous_is_partner: false };
+            forecasts.push(self.visit(&plan.tasks[task], context).await);
+            self.after_handler |= plan.tasks[task].member.is_none();
+            scheduler.end(visit, TaskStatus::Completed, 0, false);
+        }
+        forecasts
+    }
+
+    async fn visit(&mut self, task: &'a Task, context: Context<'a>) -> Forecast {
+        let visit = self.outputs.len();
+        let unit = Unit { run: self.run, task, visit, item: None, context, degraded: false };
+        let mut forecast = Forecast { name: task.name.clone(), ..Forecast::default() };
+        if let Err(error) = self.measure(&unit, &mut forecast).await {
+            forecast.errors.push(error);
+        }
+        let target = self.check_output(&unit, &mut forecast).await.unwrap_or_else(|error| {
+            forecast.errors.push(error);
+            None
+        });
+        let output =
+            match target.filter(|_| task.looping.as_ref().is_some_and(|looping| !looping.keep_results)) {
+                Some(target) => {
+                    Output::Filed(Rc::new(Filed { task: task.name.clone(), target, digest: String::new() }))
+                }
+                None => Output::Text(format!("[the result of \"{}\"]", task.name).into()),
+            };
+        self.outputs.push(Some(Earlier { visit, name: &task.name, output }));
+        background::yield_now().await;
+        forecast
+    }
+
+    async fn check_output(&self, unit: &Unit<'a>, forecast: &mut Forecast) -> Result<Option<Target>> {
+        let Some(output) = &unit.task.output_file else { return Ok(None) };
+        if let Some(slot) = self.run.fill_path(&output.path).await?.1.filter(|_| self.after_handler) {
+            forecast.unknown.push(format!("Its outputFile is not checked. {}", left_to_handler(&slot)));
+            return Ok(None);
+        }
+        let target = unit.choose_target(output).await?;
+        if unit.task.looping.is_some() {
+            Format::of(&target.given)?;
+        }
+        match self.run.input.resume.is_some() {
+            true => forecast.unknown.extend(unit.doubt_target(output, &target).await?),
+            false => unit.check_target(output, &target).await?,
+        }
+        Ok(Some(target))
+    }
+
+    async fn measure(&self, whole: &Unit<'a>, forecast: &mut Forecast) -> Result<()> {
+        let (task, variables) = (whole.task, whole.variables().await?);
+        if task.member.is_none() {
+            self.estimate(task, Sizes::default(), forecast).await?;
+        }
+        let mut sizes = Sizes::default();
+        match task.looping.as_deref() {
+            None => sizes.add(whole, &variables, self.after_handler, forecast)?,
+            Some(looping) => {
+                let Some(mut items) = self.open(whole, looping, &variables, forecast).await? else {
+                    return Ok(());
+                };
+                forecast.rows = Some(items.total);
+                let mut unit = Unit { item: None, context: shared_context(whole, &items, false)?, ..*whole };
+                let mut faults = (0, None);
+                while items.remaining() > 0 {
+                    let (index, value) = items.take(self.run.host()).await?;
+                    unit.item = Some(Item { index, looping, value });
+                    if let Err(error) = sizes.add(&unit, &variables, self.after_handler, forecast) {
+                        faults = (faults.0 + 1, faults.1.or(Some((index, error))));
+                    }
+                    if index % ITEMS_PER_TURN == 0 {
+                        background::yield_now().await;
+                    }
+                }
+                if let (count, Some((index, error))) = faults {
+                    forecast.errors.push(
+                        error.within(format!("{count} of {} items would fail. Item {index}", items.total)),
+                    );
+                }
+            }
+        }
+        self.estimate(task, sizes, forecast).await
+    }
+
+    /// `None` if the items will exist only once the run is under way.
+    async fn open(
+        &self,
+        whole: &Unit<'a>,
+        looping: &Loop,
+        variables: &Variables,
+        forecast: &mut Forecast,
+    ) -> Result<Option<Items>> {
+        if let Some(why) = self.why_absent(looping).await? {
+            forecast.unknown.push(format!("Its items are not known. {why}"));
+            return Ok(None);
+        }
+        let items = match Items::open(whole, looping, variables, Slots::AllFilled).await {
+            Err(error) if self.after_handler && matches!(error.code, Code::BadFile | Code::BadVariable) => {
+                Items::open(whole, looping, variables, Slots::SomeToCome).await?
+            }
+            items => items?,
+        };
+        if self.after_handler && matches!(items.id, SourceId::List(_)) {
+            forecast.unknown.push("An earlier handler may change its list.".into());
+        }
+        Ok(Some(items))
+    }
+
+    async fn why_absent(&self, looping: &Loop) -> Result<Option<String>> {
+        let path = match &looping.source {
+            Source::List(_) if !self.after_handler => return Ok(None),
+            Source::List(name) => {
+                let found = Variables::fetch(self.run.host(), vec![name.clone()]).await;
+                return Ok(found.is_ok_and(|found| found.get(name).is_none()).then(|| left_to_handler(name)));
+            }
+            Source::File(path, _) => match self.run.fill_path(path).await? {
+                (_, Some(slot)) if self.after_handler => return Ok(Some(left_to_handler(&slot))),
+                (path, _) => path,
+            },
+        };
+        let (exists, file) =
+            background::blocking(|| (std::path::Path::new(&path).exists(), Target::new(path))).await?;
+        Ok(if self.run.files.is_output(&file.path) {
+            Some(format!("An earlier task writes \"{}\".", file.given))
+        } else {
+            (self.after_handler && !exists)
+                .then(|| format!("\"{}\" does not exist, so an earlier handler must make it.", file.given))
+        })
+    }
+
+    async fn estimate(&self, task: &Task, sizes: Sizes, forecast: &mut Forecast) -> Result<()> {
+        let priced = self.plan.budget.as_ref().filter(|budget| budget.has_prices());
+        let Some(member) = &task.member else {
+            (forecast.requests, forecast.input_tokens, forecast.max_output_tokens) =
+                (Some(0), Some(0.0), Some(0.0));
+            (forecast.input_usd, forecast.max_output_usd) = (priced.map(|_| 0.0), priced.map(|_| 0.0));
+            return Ok(());
+        };
+        let schema = task.expects().schema.and_then(|schema| schema.wire.as_ref());
+        let tools: Vec<_> = member.tools.iter().chain(&task.tools).map(|tool| &tool.wire).collect();
+        let tool_bytes = tools
+            .iter()
+            .map(|tool| tool.name.len() + tool.description.len() + tool.parameters.to_string().len());
+        let with_each = member.agent.system_message("").len()
+            + schema.map_or(0, |schema| schema.json.to_string().len())
+            + tool_bytes.sum::<usize>();
+        let input = ((sizes.bytes + sizes.prompts * with_each) as f64 * TOKENS_PER_BYTE).ceil();
+        let output = member.model.max_tokens().map(|tokens| tokens as f64 * sizes.prompts as f64);
+        (forecast.requests, forecast.input_tokens, forecast.max_output_tokens) =
+            (Some(sizes.prompts), Some(input), output);
+
+        let doubts = [
+            (output.is_none(), "The length of its answers has no bound, since its agent has no maxTokens."),
+            (!tools.is_empty(), "Each round of tool calls is another request, which is not counted."),
+            (!task.images.is_empty(), "Its images are neither checked nor counted."),
+            (task.recall.is_some(), "What memory and knowledge add to its prompt is not counted."),
+            (
+                !task.guardrails.input.is_empty() || !task.guardrails.output.is_empty(),
+                "Its guardrails were not run.",
+            ),
+            (self.run.input.resume.is_some(), "Results already stored under the runId are counted too."),
+        ];
+        forecast
+            .unknown
+            .extend(doubts.into_iter().filter(|(applies, _)| *applies).map(|(_, text)| text.into()));
+        if let Some(budget) = priced {
+            let price =
+                budget.price_of(&member.model.name_without_key(self.run.host()).await?)?.unwrap_or_default();
+            (forecast.input_usd, forecast.max_output_usd) =
+                (Some(price.of(input, 0.0)), output.map(|tokens| price.of(0.0, tokens)));
+        }
+        Ok(())
+    }
+}
+
+/// The prompts of one task, added up.
+#[derive(Default)]
+struct Sizes {
+    prompts: usize,
+    bytes: usize,
+}
+
+impl Sizes {
+    fn add(
+        &mut self,
+        unit: &Unit,
+        variables: &Variables,
+        after_handler: bool,
+        forecast: &mut Forecast,
+    ) -> Result<()> {
+        let prompt = match unit.bare_prompt(variables) {
+            // A handler need not read its prompt.
+            Err(_) if unit.task.member.is_none() => return Ok(()),
+            prompt => prompt?,
+        };
+        if self.prompts == 0 {
+            forecast.unknown.extend(gaps(unit, variables, after_handler));
+        }
+        self.prompts += 1;
+        self.bytes += prompt.len();
+        if forecast.samples.len() < SAMPLES {
+            forecast.samples.push(prompt);
+        }
+        Ok(())
+    }
+}
+
+/// What a real prompt would hold and this one lacks.
+fn gaps(unit: &Unit, variables: &Variables, after_handler: bool) -> Vec<String> {
+    let is_filled = |name: &str| {
+        is_built_in(name)
+            || variables.get(name).is_some()
+            || unit.item.as_ref().is_some_and(|item| item.slot(name).is_some())
+    };
+    let slots =
+        unit.task.templates().flat_map(Template::slots).filter(|slot| slot.doubled && !is_filled(slot.name));
+    let unfilled = slots.map(|slot| match after_handler {
+        true => left_to_handler(slot.name),
+        false => format!("\"{}\" is not a variable, so its slot would be sent as written.", slot.name),
+    });
+    let shown = unit.context.earlier.iter().filter(|_| unit.task.member.is_some());
+    let results = shown.map(|earlier| {
+        format!("The result of \"{}\" goes into its prompt, and is not counted.", earlier.name)
+    });
+    unfilled.chain(results).collect::<indexmap::IndexSet<_>>().into_iter().collect()
+}
+
+fn left_to_handler(name: &str) -> String {
+    format!("\"{name}\" has no value yet, so an earlier handler must publish it.")
+}
