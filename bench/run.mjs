@@ -16,6 +16,7 @@ const SCENARIOS = [
   'row-calls',
   'row-scale',
   'row-files',
+  'crash',
   'search',
   'rate-limit',
 ];

@@ -1,0 +1,1 @@
+export { killAndResume } from '../../../__test__/support/crash.mjs';
