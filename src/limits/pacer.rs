@@ -6,7 +6,9 @@ use super::search::Search;
 /// The share of the user's limit that is used. The rest absorbs uneven delays on the way.
 const HEADROOM: f64 = 0.95;
 /// Timers fire late, and this much of that is made up for.
-const CATCH_UP: f64 = 0.01;
+const CATCH_UP: f64 = 0.02;
+/// A request later than this was not waiting, so there is nothing to make up for.
+const IDLE: f64 = 0.25;
 /// How long a limit binds other agents after the last call of the one that set it.
 const SET_LIMIT_LASTS: f64 = 60.0;
 const PAUSE_WITHOUT_HINT: f64 = 0.5;
@@ -44,7 +46,7 @@ struct Spacing {
 
 impl Spacing {
     fn advance(&mut self, now: f64, seconds: f64) {
-        self.next = if now - self.next > seconds.max(CATCH_UP) { now } else { self.next.max(now - CATCH_UP) };
+        self.next = if now - self.next > IDLE { now } else { self.next.max(now - CATCH_UP) };
         self.next += seconds;
     }
 }
@@ -115,7 +117,7 @@ impl Pacer {
         self.drought = None;
         self.read(now, ticket, quotas.unwrap_or(&[None; 4]), None);
         let Some((input, output)) = tokens else { return };
-        self.correct(ticket, input + output);
+        self.correct(now, ticket, input + output);
         let per_byte = input / ticket.bytes.max(1.0);
         let blend = |mean: f64, new: f64| mean + (new - mean) / 8.0;
         let (mean_per_byte, mean_output) = self.typical.unwrap_or((per_byte, output));
@@ -124,7 +126,7 @@ impl Pacer {
 
     /// The server refused for its rate limit, so everyone pauses.
     pub fn refused(&mut self, now: f64, ticket: Ticket, hint: Option<f64>, quotas: Option<&Quotas>) {
-        self.correct(ticket, 0.0);
+        self.correct(now, ticket, 0.0);
         if let Some(quotas) = quotas {
             self.read(now, ticket, quotas, hint);
         }
@@ -170,9 +172,11 @@ impl Pacer {
         [1.0, input + output, input, output]
     }
 
-    fn correct(&mut self, ticket: Ticket, tokens: f64) {
+    fn correct(&mut self, now: f64, ticket: Ticket, tokens: f64) {
         if let Some(limit) = &mut self.set[1] {
-            limit.spacing.next += (tokens - ticket.cost[1]) / limit.per_second;
+            let next = &mut limit.spacing.next;
+            // A refund shortens the wait, but earns no burst.
+            *next = (*next + (tokens - ticket.cost[1]) / limit.per_second).max(next.min(now));
         }
     }
 

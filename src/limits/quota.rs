@@ -58,7 +58,8 @@ impl Gauge {
         let Reading { sent_at, now, spent_since, wait } = reading;
         let Quota { limit, remaining, reset } = quota;
         let mut level = remaining - spent_since;
-        let next = now.min(sent_at + MARGIN) + reset;
+        // A refusal comes straight back, while an answer may have been long in the writing.
+        let next = if wait.is_some() { now } else { now.min(sent_at + MARGIN) } + reset;
         let refill = match known.filter(|known| known.limit == limit).map(|known| (known.refill, known)) {
             Some((Refill::AllAtOnce { .. }, known)) if next <= now => return known,
             Some((Refill::AllAtOnce { next: expected, every }, known)) => {

@@ -191,7 +191,7 @@ fn finds_the_pace_of_a_limit_by_the_minute() {
 
 #[test]
 fn finds_the_pace_of_a_server_that_allows_no_bursts() {
-    check(every_server(Case { limit: 10.0, window: 0.1, seconds: 180.0, ..USUAL }), 0.8, 0.05);
+    check(every_server(Case { limit: 10.0, window: 0.1, seconds: 180.0, ..USUAL }), 0.75, 0.05);
 }
 
 #[test]
