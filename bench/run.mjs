@@ -7,6 +7,7 @@ import { judge, printTable } from './harness/table.mjs';
 
 const SCENARIOS = [
   'chain',
+  'journal',
   'calls',
   'burst',
   'stream',

@@ -36,6 +36,7 @@ export class Plan {
   /** The name of a task that needs a person's approval, or whose tool does. */
   readonly needsApproval: string | undefined;
   readonly #options: TeamOptions;
+  #hasFingerprints = false;
   readonly #callbacks = new Callbacks();
   readonly #indexOf = new Map<TaskReference, number>();
   readonly #agents = new Map<Agent, number>();
@@ -106,7 +107,9 @@ export class Plan {
 
   /** A run with a journal needs this first. It is redone each time, since a guardrail may have been added. */
   fingerprint(): void {
+    if (this.#hasFingerprints) return;
     this.handle.setFingerprints(fingerprints(this.steps, this.#options));
+    this.#hasFingerprints = true;
   }
 
   #taskSpec(

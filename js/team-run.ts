@@ -19,7 +19,7 @@ import { TeamError } from './errors';
 import { fromEngine, originOf, type Observer, type TaskEvent } from './observe/events';
 import type { Plan } from './plan';
 import { approvalRequest, type ApprovalRequest } from './resume/approvals';
-import { restore, Watch, type Readable } from './resume/watch';
+import { restore, Watch, type Readable, type Traffic } from './resume/watch';
 import type { Step } from './step';
 import { Entry, hasResult, type RunReport, type TaskOutput } from './report';
 import type { Team } from './team';
@@ -42,6 +42,7 @@ export class TeamRun extends EngineRun<{ Ok: RunEnd } | { Err: WireFailure }> {
   readonly #observers: Observer[] | undefined;
   #approvals: ApprovalRequest[] | undefined;
   #lists: Lists | undefined;
+  #traffic: Traffic | undefined;
   /** The failure that makes `start()` reject. */
   rejection: TaskOutput | undefined;
 
@@ -138,6 +139,7 @@ export class TeamRun extends EngineRun<{ Ok: RunEnd } | { Err: WireFailure }> {
       signal: this.signal,
       results: this.#results,
     };
+    let watch: Watch | undefined;
     try {
       if (previous >= 0)
         showPrevious(context, this.#entries.get(previous, extras?.previousIsPartner ? item : -1)!);
@@ -151,10 +153,9 @@ export class TeamRun extends EngineRun<{ Ok: RunEnd } | { Err: WireFailure }> {
         context.index = item;
       }
       if (extras?.edited) Object.defineProperty(context, 'previousResult', { value: input });
-      let watch: Watch | undefined;
       if (extras?.idempotencyKey) {
         context.idempotencyKey = extras.idempotencyKey;
-        watch = new Watch(this.#readable(item), context);
+        watch = new Watch(this.#readable(visit, item), context, (this.#traffic ??= new Map()));
       }
       const result = this.#observers
         ? this.#callObserved(placeOf(visit, index, item), () => step.handler!(context))
@@ -163,10 +164,14 @@ export class TeamRun extends EngineRun<{ Ok: RunEnd } | { Err: WireFailure }> {
       if (isThenable(result)) {
         Promise.resolve(result).then(
           (value) => this.#answerHandler(call, visit, step, value, watch),
-          (error: unknown) => this.fail(call, error),
+          (error: unknown) => {
+            watch?.end();
+            this.fail(call, error);
+          },
         );
       } else this.#answerHandler(call, visit, step, result, watch);
     } catch (error) {
+      watch?.end();
       this.fail(call, error);
     }
     return undefined;
@@ -184,11 +189,14 @@ export class TeamRun extends EngineRun<{ Ok: RunEnd } | { Err: WireFailure }> {
       this.answer(call, outcome.stop ? ResultAndStop : Result, outcome.output, memo);
     } catch (error) {
       this.fail(call, error);
+    } finally {
+      watch?.end();
     }
   }
 
-  #readable(index: number): Readable {
-    return { variables: this.#variables.values, results: this.#results, index };
+  #readable(visit: number, index: number): Readable {
+    const item = index < 0 ? undefined : this.#lists?.item(visit, index);
+    return { variables: this.#variables.values, results: this.#results, index, item };
   }
 
   override onFinished(
@@ -263,7 +271,12 @@ export class TeamRun extends EngineRun<{ Ok: RunEnd } | { Err: WireFailure }> {
           note.kept === null ? undefined : this.peekKept(note.kept),
         );
       case 'restore':
-        return restore(this.#readable(note.place.item ?? -1), this.#variables, note.place.visit, note.memo);
+        return restore(
+          this.#readable(note.place.visit, note.place.item ?? -1),
+          this.#variables,
+          note.place.visit,
+          note.memo,
+        );
       case 'approval':
         return void (this.#approvals ??= []).push(
           approvalRequest(note, this.#plan.steps[note.place.task]!.name),

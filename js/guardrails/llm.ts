@@ -52,6 +52,6 @@ export class LLMGuardrail extends Guardrail {
         return { status: passed ? 'passed' : 'failed', message: reason };
       },
     });
-    this.identity = [instructions, check];
+    this.identity = [instructions, check, typeof llm === 'string' && llm];
   }
 }

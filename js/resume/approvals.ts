@@ -19,9 +19,17 @@ export interface ApprovalRequest {
 /** Yes, no, no with a reason, or yes with other text. An edit that is not a string is written as JSON. */
 export type ApprovalDecision = boolean | { approved: boolean; reason?: string } | { edit: unknown };
 
+const DECISION_KEYS = new Set(['approved', 'reason', 'edit']);
+
+/** A misspelt `edit` must not pass as a plain yes. A form may send `edit: null` for no edit. */
 function isDecision(value: unknown): boolean {
   if (!isRecord(value)) return typeof value === 'boolean';
-  return value.edit === undefined ? typeof value.approved === 'boolean' : value.approved !== false;
+  if (!Object.keys(value).every((key) => DECISION_KEYS.has(key))) return false;
+  return hasEdit(value) ? (value.approved ?? true) === true : typeof value.approved === 'boolean';
+}
+
+function hasEdit(decision: object): decision is { edit: unknown } & Record<string, unknown> {
+  return 'edit' in decision && decision.edit !== undefined && decision.edit !== null;
 }
 
 export const approvalsCheck: Check = check(
@@ -33,7 +41,7 @@ export const approvalsCheck: Check = check(
 
 export function wireDecision(decision: ApprovalDecision): WireDecision {
   if (typeof decision === 'boolean') return decision ? 'yes' : { no: '' };
-  if ('edit' in decision && decision.edit !== undefined) return { edit: toText(decision.edit) };
+  if (hasEdit(decision)) return { edit: toText(decision.edit) };
   const { approved, reason } = decision as { approved: boolean; reason?: string };
   return approved ? 'yes' : { no: toText(reason) };
 }

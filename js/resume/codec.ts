@@ -10,6 +10,21 @@ const DEEPEST = 500;
 /** Decides what becomes of a value that has no faithful form. */
 type Fallback = (what: string, value: unknown) => Encoded;
 
+/** The name of a value's class. Names are compared, since a test runner's realm has its own Object and Array. */
+export function kindOf(value: object): string {
+  const prototype: object | null = Object.getPrototypeOf(value);
+  if (prototype === null) return 'Dictionary';
+  return (Object.hasOwn(prototype, 'constructor') && prototype.constructor?.name) || 'a class';
+}
+
+const DATA_KINDS = new Set(['Object', 'Dictionary', 'Array', 'Set', 'Map', 'Date', 'Buffer', 'Uint8Array']);
+
+export function isData(value: unknown): value is object {
+  return isReference(value) && DATA_KINDS.has(kindOf(value));
+}
+
+const isReference = (value: unknown): value is object => typeof value === 'object' && value !== null;
+
 function encodeWith(fallback: Fallback, value: unknown, parents: unknown[]): Encoded {
   if (typeof value === 'string' || typeof value === 'boolean' || value === null) return value;
   if (typeof value === 'number')
@@ -28,12 +43,21 @@ function encodeWith(fallback: Fallback, value: unknown, parents: unknown[]): Enc
   const fields = (): unknown => Object.entries(value).map(([key, part]) => [key, inner(part)]);
   parents.push(value);
   try {
-    // By name, since a test runner's realm has its own Object and Array.
-    const kind: string = Object.getPrototypeOf(value)?.constructor?.name ?? 'Object';
+    const kind = kindOf(value);
     switch (kind) {
       case 'Object':
-        return [kind, fields()];
-      case 'Array':
+      case 'Dictionary': {
+        const symbols = Object.getOwnPropertySymbols(value);
+        const hasSymbol = symbols.some((key) => Object.prototype.propertyIsEnumerable.call(value, key));
+        return hasSymbol ? [kind, [fallback('a symbol as a key', undefined), fields()]] : [kind, fields()];
+      }
+      case 'Array': {
+        const { length } = value as unknown[];
+        const keys = Object.keys(value);
+        const isPlain = keys.length === length && (length === 0 || keys.at(-1) === String(length - 1));
+        // It has holes, or named fields as a regular expression's match does.
+        return isPlain ? [kind, Array.from(value as unknown[], inner)] : ['SparseArray', [length, fields()]];
+      }
       case 'Set':
       case 'Map':
         return [kind, Array.from(value as Iterable<unknown>, inner)];
@@ -43,7 +67,7 @@ function encodeWith(fallback: Fallback, value: unknown, parents: unknown[]): Enc
       case 'Uint8Array':
         return [kind, Buffer.from(value as Uint8Array).toString('base64')];
       default:
-        return fallback(`an instance of ${kind || 'a class'}`, value);
+        return fallback(`an instance of ${kind}`, value);
     }
   } finally {
     parents.pop();
@@ -80,30 +104,39 @@ export function decode(encoded: Encoded): unknown {
       return Buffer.from(contents as string, 'base64');
     case 'Uint8Array':
       return new Uint8Array(Buffer.from(contents as string, 'base64'));
-    case 'Object': {
-      const object: Record<string, unknown> = {};
-      for (const [key, part] of contents as [string, Encoded][]) setOwn(object, key, decode(part));
-      return object;
+    case 'Object':
+      return withFields({}, contents);
+    case 'Dictionary':
+      return withFields(Object.create(null), contents);
+    case 'SparseArray': {
+      const [length, fields] = contents as [number, unknown];
+      return withFields(Object.assign([], { length }), fields);
     }
     default:
       return undefined;
   }
 }
 
-/** A function is known by its source, and an instance by its class and by what it shows of itself as JSON or text. */
+function withFields(object: object, fields: unknown): object {
+  for (const [key, part] of fields as [string, Encoded][])
+    setOwn(object as Record<string, unknown>, key, decode(part));
+  return object;
+}
+
+/** A function is known by its source, and an instance by its class and by what it shows of itself. */
 const describeOpaque: Fallback = (what, value) => {
-  const shows =
-    value instanceof RegExp || typeof value === 'function'
-      ? String(value)
-      : (value as { toJSON?(): unknown })?.toJSON?.();
-  return [what, shows === undefined ? primitiveFields(value) : encodeWith((inner) => [inner], shows, [])];
+  if (!isReference(value) || value instanceof RegExp || value instanceof Error) return [what, String(value)];
+  if (ArrayBuffer.isView(value)) return [what, hash(value as Uint8Array)];
+  if (value instanceof ArrayBuffer) return [what, hash(new Uint8Array(value))];
+  const shows = (value as { toJSON?(): unknown }).toJSON?.() ?? publicParts(value);
+  // The instances within it are known by class alone, so as not to walk into a client's sockets.
+  return [what, encodeWith((inner) => [inner], shows, [])];
 };
 
-/** Enough to tell two settings objects apart, without walking into a client's sockets. */
-function primitiveFields(value: unknown): unknown {
-  if (ArrayBuffer.isView(value)) return hash(value as Uint8Array);
-  const isData = (field: unknown): boolean => ['string', 'number', 'boolean'].includes(typeof field);
-  return Object.entries(value ?? {}).filter(([key, field]) => !key.startsWith('_') && isData(field));
+function publicParts(value: object): unknown {
+  const fields = Object.entries(value).filter(([key]) => !key.startsWith('_'));
+  const isCollection = [Map, Set, URLSearchParams].some((kind) => value instanceof kind);
+  return isCollection ? [fields, [...(value as Iterable<unknown>)]] : fields;
 }
 
 let createHash: typeof CreateHash | undefined;
@@ -116,16 +149,20 @@ export function hash(data: string | Uint8Array): string {
 
 const ofFrozen = new WeakMap<object, string>();
 
-/** Equal for equal values. A frozen object is taken not to change, and is read once. */
+/** Freezing does not reach a Map's entries, a Date's time or the objects within. */
+function cannotChange(value: unknown, seen: Set<object>): boolean {
+  if (!isReference(value) || seen.has(value)) return true;
+  if (!Object.isFrozen(value) || !['Object', 'Dictionary', 'Array'].includes(kindOf(value))) return false;
+  seen.add(value);
+  return Object.values(value).every((part) => cannotChange(part, seen));
+}
+
+/** Equal for equal values, and does not show them: they may be secrets. Deeply frozen data is read once. */
 export function digest(value: unknown): string {
-  const frozen = typeof value === 'object' && value !== null && Object.isFrozen(value);
-  let known = frozen ? ofFrozen.get(value) : undefined;
+  let known = isReference(value) ? ofFrozen.get(value) : undefined;
   if (known === undefined) {
-    const json = JSON.stringify(encodeWith(describeOpaque, value, []));
-    // A string may be a secret, which must not reach the store.
-    known =
-      typeof value === 'number' || typeof value === 'boolean' || value === undefined ? json : hash(json);
-    if (frozen) ofFrozen.set(value, known);
+    known = hash(JSON.stringify(encodeWith(describeOpaque, value, [])));
+    if (isReference(value) && cannotChange(value, new Set())) ofFrozen.set(value, known);
   }
   return known;
 }

@@ -8,6 +8,7 @@ import type { Step } from '../step';
 import { describeAsJson, isStandard, type Schema } from '../schema';
 import type { TeamOptions } from '../team-options';
 import type { ToolsOptions } from '../tools/spec';
+import { notice } from '../terminal';
 import { digest } from './codec';
 
 function schemaOf(schema: Schema | undefined): unknown {
@@ -29,12 +30,14 @@ function modelOf(llm: Model | undefined): unknown {
 
 function agentOf(agent: Agent): unknown {
   const options: AgentOptions = agent.options;
-  const setting = (key: 'temperature' | 'maxTokens'): unknown => options[key] ?? options.llmConfig?.[key];
+  const setting = (key: 'temperature' | 'maxTokens' | 'baseUrl'): unknown =>
+    options[key] ?? options.llmConfig?.[key];
   return [
     agent.instructions,
     modelOf(options.llm),
     setting('temperature'),
     setting('maxTokens'),
+    setting('baseUrl'),
     options.vision,
     schemaOf(options.outputSchema),
     toolsOf(options),
@@ -43,7 +46,18 @@ function agentOf(agent: Agent): unknown {
   ];
 }
 
+function noticeHiddenSource({ name, task: { options } }: Step): void {
+  if (
+    options.version !== undefined ||
+    !String(options.handler ?? options.execute).endsWith('[native code] }')
+  )
+    return;
+  const text = `Task "${name}": its handler is a bound or built-in function, so a resumed run cannot see a change to its code. Give the task a version.`;
+  notice(text, text);
+}
+
 export function fingerprints(steps: readonly Step[], team: TeamOptions): string[] {
+  steps.forEach(noticeHiddenSource);
   const ofAgents = new Map<Agent, string>();
   const agentDigest = (agent: Agent): string => {
     const managed = agent === team.manager ? team.agents?.map(agentOf) : undefined;

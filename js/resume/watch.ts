@@ -4,28 +4,51 @@ import type { HandlerContext } from '../handler';
 import { setOwn } from '../json';
 import type { TaskOutput } from '../report';
 import type { RunVariables, Variables } from '../variables';
-import { decode, digest, encode, type Encoded } from './codec';
+import { notice } from '../terminal';
+import { decode, digest, encode, isData, kindOf, type Encoded } from './codec';
 
-/** The list of `variables`' or `results`' keys, and a loop's `index`, have a null name. */
+/** The list of `variables`' or `results`' keys, and a loop's `index` and `item`, have a null name. */
 type Read = [source: Source, name: string | null, digest: string];
-type Source = 'variables' | 'results' | 'index';
+type Source = 'variables' | 'results' | 'index' | 'item';
+type Write = [name: string, value?: Encoded];
 
 interface Memo {
   reads: Read[];
-  /** With no value for one that was deleted. */
-  writes: [name: string, value?: Encoded][];
+  /** What it changed through `variables`, with no value for one that it deleted. */
+  writes: Write[];
+  /** What it returned, with no value for one that it only passed on. */
+  published?: Write[];
+  /** Its item's fields, if it changed them. */
+  item?: Encoded;
 }
+
+/** The memo of a handler whose changes cannot be made again without it. */
+const NEVER_HOLDS = 'null';
 
 export interface Readable {
   variables: Variables;
   results: Record<string, TaskOutput>;
   index: number;
+  /** In a loop over a list. */
+  item: unknown;
+}
+
+/** For each variable of a run: how many running handlers hold its value, and how many ever have. */
+export type Traffic = Map<string, { holders: number; uses: number }>;
+
+/** An object that a handler took from a variable or put in one, and so may change in place. */
+interface Held {
+  value: object;
+  digest: string;
+  /** Whether another handler has held it at the same time. */
+  isShared(): boolean;
 }
 
 const ofResults = new WeakMap<TaskOutput, string>();
 
 function currentDigest(state: Readable, source: Source, name: string | null): string {
   if (source === 'index') return String(state.index);
+  if (source === 'item') return digest(state.item);
   if (name === null) return digest(Object.keys(state[source]).toSorted());
   if (!Object.hasOwn(state[source], name)) return '';
   if (source === 'variables') return digest(state.variables[name]);
@@ -41,14 +64,22 @@ function currentDigest(state: Readable, source: Source, name: string | null): st
 
 export class Watch {
   readonly #state: Readable;
+  readonly #step: string;
+  readonly #traffic: Traffic;
   readonly #reads = new Map<string, Read>();
-  readonly #written = new Set<string>();
+  readonly #held = new Map<string, Held>();
+  /** Each variable that it assigned or deleted, as it left it. */
+  readonly #written = new Map<string, [value?: unknown]>();
 
-  constructor(state: Readable, context: HandlerContext) {
+  constructor(state: Readable, context: HandlerContext, traffic: Traffic) {
     this.#state = state;
+    this.#step = context.currentStep;
+    this.#traffic = traffic;
     context.variables = this.#watched('variables', state.variables);
     context.results = this.#watched('results', state.results);
     if (state.index < 0) return;
+    // The engine knows an item by its text, which tells neither two Maps apart nor 1 from '1'.
+    if (state.item !== undefined) this.#read('item', null);
     Object.defineProperty(context, 'index', {
       get: () => {
         this.#read('index', null);
@@ -58,32 +89,82 @@ export class Watch {
   }
 
   /** What the handler read and set, or nothing if it did neither. */
-  memo(published: Variables | undefined): string | undefined {
-    if (this.#reads.size + this.#written.size === 0 && !published) return undefined;
-    const { variables } = this.#state;
-    const reads = [...this.#reads.values()];
-    for (const [source, name, before] of reads) {
-      // A change in place, such as a push, is a write too. A client's inner state is not.
-      if (source !== 'variables' || name === null || !isData(variables[name])) continue;
-      if (currentDigest(this.#state, source, name) !== before) this.#written.add(name);
+  memo(returned: Variables | undefined): string | undefined {
+    if (this.#reads.size + this.#written.size === 0 && !returned) return undefined;
+    // First, since what it returned may be the watched object itself.
+    const entries = returned && Object.entries(returned);
+    const { variables, item } = this.#state;
+    for (const [name, { value, digest: before, isShared }] of this.#held) {
+      if (variables[name] !== value || digest(value) === before) continue;
+      if (!isData(value) && !this.#written.has(name))
+        return this.#neverHolds(`the instance in the variable "${name}"`);
+      if (isShared()) return this.#neverHolds(`the variable "${name}" while another handler uses it`);
+      this.#written.set(name, [value]);
     }
-    const writes: Memo['writes'] = [...this.#written].map((name) =>
-      Object.hasOwn(variables, name) ? [name, encode(name, variables[name])] : [name],
-    );
-    for (const [name, value] of Object.entries(published ?? {})) writes.push([name, encode(name, value)]);
-    return JSON.stringify({ reads, writes } satisfies Memo);
+    const memo: Memo = {
+      reads: [...this.#reads.values()],
+      writes: Array.from(this.#written, ([name, left]) =>
+        left.length > 0 ? [name, encode(name, left[0])] : [name],
+      ),
+      published: entries?.map(([name, value]) =>
+        this.#passesOn(name, value) ? [name] : [name, encode(name, value)],
+      ),
+    };
+    if (typeof item === 'object' && item !== null && digest(item) !== this.#reads.get('item')![2]) {
+      if (kindOf(item) !== 'Object') return this.#neverHolds('an item that is not a plain object');
+      memo.item = encode('item', item);
+    }
+    return JSON.stringify(memo);
+  }
+
+  /** The handler has returned or thrown. */
+  end(): void {
+    for (const name of this.#held.keys()) this.#traffic.get(name)!.holders--;
+    this.#held.clear();
+  }
+
+  /** `{ ...variables, more }` must not put a key or a client in the store. */
+  #passesOn(name: string, value: unknown): boolean {
+    const read = this.#reads.get(`variables.${name}`);
+    return Object.is(this.#state.variables[name], value) && read?.[2] === digest(value);
+  }
+
+  #neverHolds(what: string): string {
+    const text = `Task "${this.#step}" changes ${what}. That cannot be stored, so its handler will run again on a resume. Return the value instead.`;
+    notice(text, text);
+    return NEVER_HOLDS;
   }
 
   #read(source: Source, name: string | symbol | null): void {
     if (typeof name === 'symbol' || (source === 'variables' && name !== null && this.#written.has(name)))
       return;
     const id = name === null ? source : `${source}.${name}`;
-    if (!this.#reads.has(id)) this.#reads.set(id, [source, name, currentDigest(this.#state, source, name)]);
+    if (this.#reads.has(id)) return;
+    const before = currentDigest(this.#state, source, name);
+    this.#reads.set(id, [source, name, before]);
+    if (source === 'variables' && name !== null && before !== '') this.#hold(name, before);
+  }
+
+  #hold(name: string, before: string): void {
+    const value = this.#state.variables[name];
+    if (typeof value !== 'object' || value === null) return;
+    const traffic = this.#traffic.get(name) ?? { holders: 0, uses: 0 };
+    this.#traffic.set(name, traffic);
+    let isShared = this.#held.get(name)?.isShared;
+    if (!isShared) {
+      const [others, use] = [traffic.holders++, ++traffic.uses];
+      isShared = () => others > 0 || traffic.uses > use;
+    }
+    this.#held.set(name, { value, digest: before, isShared });
   }
 
   #watched<T extends object>(source: Source, target: T): T {
-    const write = (name: string | symbol): void => {
-      if (source === 'variables' && typeof name === 'string') this.#written.add(name);
+    const wrote = (name: string | symbol, done: boolean): boolean => {
+      if (source !== 'variables' || typeof name !== 'string') return done;
+      const isSet = Object.hasOwn(target, name);
+      this.#written.set(name, isSet ? [Reflect.get(target, name)] : []);
+      if (isSet) this.#hold(name, digest(Reflect.get(target, name)));
+      return done;
     };
     return new Proxy(target, {
       get: (_, name) => (this.#read(source, name), Reflect.get(target, name)),
@@ -93,28 +174,31 @@ export class Watch {
         Reflect.getOwnPropertyDescriptor(target, name)
       ),
       ownKeys: () => (this.#read(source, null), Reflect.ownKeys(target)),
-      set: (_, name, value) => (write(name), Reflect.set(target, name, value)),
-      deleteProperty: (_, name) => (write(name), Reflect.deleteProperty(target, name)),
+      set: (_, name, value) => wrote(name, Reflect.set(target, name, value)),
+      defineProperty: (_, name, field) => wrote(name, Reflect.defineProperty(target, name, field)),
+      deleteProperty: (_, name) => wrote(name, Reflect.deleteProperty(target, name)),
     });
   }
 }
 
-function isData(value: unknown): boolean {
-  return (
-    typeof value === 'object' &&
-    ['Object', 'Array', 'Map', 'Set', 'Date', 'Buffer'].includes(value?.constructor?.name ?? '')
-  );
-}
-
 /** Sets what a stored handler set, if all that it read is still the same. */
 export function restore(state: Readable, variables: RunVariables, visit: number, json: string): boolean {
-  const { reads, writes }: Memo = JSON.parse(json);
-  if (reads.some(([source, name, before]) => currentDigest(state, source, name) !== before)) return false;
-  const values: Variables = {};
-  for (const [name, ...value] of writes) {
-    if (value.length === 0) delete state.variables[name];
-    else setOwn(values, name, decode(value[0]!));
+  const memo: Memo | null = JSON.parse(json);
+  if (!memo?.reads.every(([source, name, before]) => currentDigest(state, source, name) === before))
+    return false;
+  for (const [name, value] of memo.writes) {
+    if (value === undefined) delete state.variables[name];
+    else setOwn(state.variables, name, decode(value));
   }
-  variables.publish(values, visit);
+  // Only a returned list has a publisher, and a loop's prompts depend on whether it has.
+  const published: Variables = {};
+  for (const [name, value] of memo.published ?? [])
+    setOwn(published, name, value === undefined ? state.variables[name] : decode(value));
+  variables.publish(published, visit);
+  if (memo.item !== undefined) {
+    const item = state.item as Variables;
+    for (const key of Object.keys(item)) delete item[key];
+    for (const [key, value] of Object.entries(decode(memo.item) as Variables)) setOwn(item, key, value);
+  }
   return true;
 }

@@ -9,7 +9,7 @@ use crate::error::{Code, Error, Result};
 use crate::host::{Note, Place};
 use crate::store::journal::{Journal, Key};
 
-#[derive(Clone, Deserialize, Serialize)]
+#[derive(Clone, Deserialize, Serialize, PartialEq)]
 #[serde(rename_all = "camelCase")]
 #[cfg_attr(test, derive(ts_rs::TS), ts(export, export_to = "wire.ts", rename = "WireDecision"))]
 pub enum Decision {
@@ -45,55 +45,86 @@ impl Checkpoint {
 pub struct Decisions(HashMap<String, Decision>);
 
 const UNDECIDED: &str = "null";
+const FINAL: &str = "final";
 
 impl Decisions {
-    /// Stores them at once, so that a crash does not lose them. One already stored stands: it may have been acted on.
-    pub fn store(journal: &Journal, mut given: HashMap<String, Decision>) -> Result<Self> {
-        let mut decided = Vec::new();
-        for id in given.keys() {
-            let unknown =
-                || Error::option(format!("approvals names \"{id}\", which this run has not asked for."));
-            if journal.find(journal.root.with([id]))?.ok_or_else(unknown)?.text != UNDECIDED {
-                decided.push(id.clone());
-            }
-        }
-        given.retain(|id, _| !decided.contains(id));
+    /// Stores them at once, so that a crash does not lose them. Each replaces an earlier one that is not final.
+    pub fn store(journal: &Journal, given: HashMap<String, Decision>) -> Result<Self> {
+        let mut changed = Vec::new();
         for (id, decision) in &given {
-            journal.put(journal.root.with([id]), serde_json::to_string(decision).map_err(Error::internal)?);
+            let refuse = |why: &str| Error::option(format!("approvals names \"{id}\", {why}."));
+            let key = journal.root.with([id]);
+            let stored = journal.find(key)?.ok_or_else(|| refuse("which this run has not asked for"))?;
+            if serde_json::from_str(&stored.text).ok().as_ref() == Some(decision) {
+                continue;
+            }
+            if journal.find(key.with([FINAL]))?.is_some() {
+                return Err(refuse("which was decided otherwise, and the run has acted on that"));
+            }
+            changed.push((key, serde_json::to_string(decision).map_err(Error::internal)?));
         }
+        changed.into_iter().for_each(|(key, decision)| journal.put(key, decision));
         Ok(Self(given))
     }
 }
 
-/// The decision on `question`. Until there is one, it is reported and the unit waits.
-pub fn decide(scope: &Scope, checkpoint: Option<Checkpoint>, question: Question) -> Result<Decision> {
-    let (Some(journal), Some(checkpoint)) = (&scope.journal, checkpoint) else {
-        return Err(Error::option(
-            "needsApproval works only in a team's run with a runId, which can pause and resume.",
-        ));
-    };
-    let id = checkpoint.key.with([question.kind, question.text]).to_string();
-    let key = journal.root.with([&id]);
-    let stored = journal.find(key)?;
-    let given = scope.decisions.0.get(&id).cloned();
-    if let Some(decision) = given.or_else(|| serde_json::from_str(&stored.as_ref()?.text).ok()) {
-        return Ok(decision);
+/// A question at one point of one run.
+pub struct Request<'a> {
+    scope: &'a Scope,
+    journal: &'a Journal,
+    question: Question<'a>,
+    place: Place,
+    id: String,
+    key: Key,
+}
+
+impl<'a> Request<'a> {
+    pub fn new(scope: &'a Scope, checkpoint: Option<Checkpoint>, question: Question<'a>) -> Result<Self> {
+        let (Some(journal), Some(Checkpoint { key, place })) = (scope.journal.as_deref(), checkpoint) else {
+            return Err(Error::option(
+                "needsApproval works only in a team's run with a runId, which can pause and resume.",
+            ));
+        };
+        let id = key.with([question.kind, question.text]).to_string();
+        Ok(Self { scope, journal, question, place, key: journal.root.with([&id]), id })
     }
-    if stored.is_none() {
-        journal.put(key, UNDECIDED.into());
+
+    /// Until there is one, the question is reported and the unit waits.
+    pub fn decision(&self) -> Result<Decision> {
+        let stored = self.journal.find(self.key)?;
+        let given = self.scope.decisions.0.get(&self.id).cloned();
+        if let Some(decision) = given.or_else(|| serde_json::from_str(&stored.as_ref()?.text).ok()) {
+            return Ok(decision);
+        }
+        if stored.is_none() {
+            self.journal.put(self.key, UNDECIDED.into());
+        }
+        Err(self.ask())
     }
-    let message = format!(
-        "It waits for approval \"{id}\". Run again with the same runId, and a decision in approvals."
-    );
-    let Question { kind, tool, text } = question;
-    scope.host.notify(Note::Approval {
-        id,
-        place: checkpoint.place,
-        kind,
-        tool: tool.map(Into::into),
-        text: text.into(),
-    });
-    Err(Error::new(Code::AwaitingApproval, message))
+
+    pub fn ask_again(&self, fault_of_edit: &str) -> Error {
+        self.ask().within(format_args!("The edit cannot be used ({})", fault_of_edit.trim_end_matches('.')))
+    }
+
+    /// Notes that the run has acted on the decision, and says whether an earlier call had done so.
+    pub fn make_final(&self) -> Result<bool> {
+        let key = self.key.with([FINAL]);
+        let was_final = self.journal.find(key)?.is_some();
+        if !was_final {
+            self.journal.put(key, String::new());
+        }
+        Ok(was_final)
+    }
+
+    fn ask(&self) -> Error {
+        let Self { id, place, question: Question { kind, tool, text }, .. } = self;
+        let (tool, text) = (tool.map(Into::into), (*text).into());
+        self.scope.host.notify(Note::Approval { id: id.clone(), place: *place, kind, tool, text });
+        let message = format!(
+            "It waits for approval \"{id}\". Run again with the same runId, and a decision in approvals."
+        );
+        Error::new(Code::AwaitingApproval, message)
+    }
 }
 
 pub fn refusal(reason: &str) -> String {

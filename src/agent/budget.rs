@@ -11,6 +11,7 @@ use tokio::sync::Notify;
 
 use crate::error::{Code, Error, Result};
 use crate::host::Usage;
+use crate::model::may_be_billed;
 
 /// Reserved for an answer when the agent has no `maxTokens`.
 const ASSUMED_LONGEST_ANSWER: f64 = 4096.0;
@@ -41,13 +42,16 @@ impl BudgetSpec {
 
     /// `None` if no prices were given and none are needed.
     pub fn price_of(&self, model: &str) -> Result<Option<Price>> {
-        let bare =
-            self.prices.iter().find(|(name, _)| name.split_once('/').is_some_and(|(_, bare)| bare == model));
-        match self.prices.get(model).or(bare.map(|(_, price)| price)).or(self.prices.get("*")) {
+        // The provider is not known here, so of several that serve this model the dearest counts.
+        let bare = (self.prices.iter())
+            .filter(|(name, _)| name.split_once('/').is_some_and(|(_, bare)| bare == model))
+            .map(|(_, price)| *price)
+            .reduce(|a, b| Price { input: a.input.max(b.input), output: a.output.max(b.output) });
+        match self.prices.get(model).copied().or(bare).or(self.prices.get("*").copied()) {
             None if !self.prices.is_empty() => {
                 Err(Error::option(format!("budget.prices has no price for \"{model}\". Add it.")))
             }
-            price => Ok(price.copied()),
+            price => Ok(price),
         }
     }
 }
@@ -84,6 +88,7 @@ pub struct Budget {
 pub struct Reservation<'a> {
     budget: &'a Budget,
     amounts: Amounts,
+    likely: Amounts,
     price: Price,
     bytes: f64,
 }
@@ -132,7 +137,7 @@ impl Budget {
             if may_start {
                 add(&self.reserved, most, 1.0);
                 self.in_flight.set(self.in_flight.get() + 1);
-                return Ok(Reservation { budget: self, amounts: most, price, bytes });
+                return Ok(Reservation { budget: self, amounts: most, likely, price, bytes });
             }
             self.released.notified().await;
         }
@@ -145,9 +150,13 @@ impl Budget {
                 limit.filter(|limit| spent + self.reserved.get()[at] + call[at] > limit * (1.0 + 1e-12))
             {
                 let (unit, spent) = (UNITS[at], (spent * 1e6).round() / 1e6);
-                let message = format!(
-                    "budget.{unit} ({limit}) leaves no room for another call, with {spent} spent. Run again with the same runId to go on."
-                );
+                let message = if call[at] > limit {
+                    format!("budget.{unit} ({limit}) is too small for a single call. Raise it.")
+                } else {
+                    format!(
+                        "budget.{unit} ({limit}) leaves no room for another call, with {spent} spent. Run again with the same runId to go on."
+                    )
+                };
                 return Err(Error::new(Code::BudgetExceeded, message));
             }
         }
@@ -160,12 +169,24 @@ impl Reservation<'_> {
     pub fn settle(self, usage: Usage, answer_bytes: usize) {
         let (input, output) = match usage.total_tokens {
             0 => ((self.bytes * TOKENS_PER_BYTE).ceil(), (answer_bytes as f64 * TOKENS_PER_BYTE).ceil()),
-            _ => (usage.input_tokens as f64, usage.output_tokens as f64),
+            // Some servers count reasoning in the total alone.
+            total => (
+                usage.input_tokens as f64,
+                usage.output_tokens.max(total.saturating_sub(usage.input_tokens)) as f64,
+            ),
         };
         let [tokens, _, usd] = cost(self.price, input, output);
         add(&self.budget.spent, [tokens, 0.0, usd], 1.0);
         let (per_byte, longest) = self.budget.worst.get().unwrap_or_default();
         self.budget.worst.set(Some((per_byte.max(input / self.bytes), longest.max(output))));
+    }
+
+    /// An answer that broke off or never came may still be billed, so it is charged like the earlier ones.
+    pub fn settle_failure(&self, error: &Error) {
+        if may_be_billed(error) {
+            let [tokens, _, usd] = self.likely;
+            add(&self.budget.spent, [tokens, 0.0, usd], 1.0);
+        }
     }
 }
 
@@ -175,5 +196,48 @@ impl Drop for Reservation<'_> {
         add(&self.budget.reserved, self.amounts, -1.0);
         self.budget.in_flight.set(self.budget.in_flight.get() - 1);
         self.budget.released.notify_waiters();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use futures::FutureExt;
+    use proptest::prelude::*;
+
+    use super::*;
+
+    const MAX_TOKENS: u64 = 50;
+    const PRICE: Price = Price { input: 2.0, output: 8.0 };
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        /// Each step starts a call if the budget lets it, and may then end any of those in flight.
+        #[test]
+        fn no_order_of_calls_overshoots(
+            limits in (0.0..20_000.0, 0.0..60.0, 0.0..0.05),
+            steps in prop::collection::vec((1..100_u64, 1..=MAX_TOKENS, any::<Option<prop::sample::Index>>()), 0..200),
+        ) {
+            let (tokens, requests, usd) = (Some(limits.0), Some(limits.1), Some(limits.2));
+            let budget = Budget::new(BudgetSpec { tokens, requests, usd, prices: [("*".into(), PRICE)].into() });
+            let (billed, mut in_flight) = (Cell::default(), Vec::new());
+            for (input_tokens, output_tokens, ending) in steps {
+                match budget.reserve("any", input_tokens as usize * 4, Some(MAX_TOKENS)).now_or_never() {
+                    Some(Ok(reservation)) => {
+                        add(&billed, cost(PRICE, input_tokens as f64, output_tokens as f64), 1.0);
+                        let total_tokens = input_tokens + output_tokens;
+                        in_flight.push((reservation, Usage { input_tokens, output_tokens, total_tokens, requests: 0 }));
+                    }
+                    Some(Err(_)) => prop_assert!(in_flight.is_empty(), "refused while room could still come free"),
+                    None => prop_assert!(!in_flight.is_empty(), "waits for nothing"),
+                }
+                if let Some(ending) = ending.filter(|_| !in_flight.is_empty()) {
+                    let (reservation, usage) = in_flight.swap_remove(ending.index(in_flight.len()));
+                    reservation.settle(usage, 0);
+                }
+            }
+            let [tokens, requests, usd] = billed.get();
+            prop_assert!(tokens <= limits.0 && requests <= limits.1 && usd <= limits.2 + 1e-12);
+        }
     }
 }

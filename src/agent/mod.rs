@@ -9,7 +9,7 @@ mod definition;
 mod member;
 pub mod recall;
 pub mod relay;
-mod replay;
+pub mod replay;
 mod request;
 pub mod retry;
 pub mod tools;
@@ -34,6 +34,7 @@ pub struct Scope {
     pub budget: Option<Box<Budget>>,
     pub journal: Option<Box<Journal>>,
     pub decisions: Decisions,
+    pub recent_steps: replay::RecentSteps,
     pub listening: Listening,
     last_span: Cell<SpanId>,
     usage: Cell<Usage>,
@@ -64,6 +65,7 @@ impl Scope {
             budget: None,
             journal: None,
             decisions: Decisions::default(),
+            recent_steps: replay::RecentSteps::default(),
             listening: Listening::No,
             last_span: Cell::new(0),
             usage: Cell::default(),

@@ -72,7 +72,10 @@ pub async fn send(
             {
                 Ok(reply) => break reply,
                 Err(error) if error.code == Code::RateLimited && !error.hits_every_call() => error,
-                Err(error) => return Err(error),
+                Err(error) => {
+                    reservation.inspect(|held| held.settle_failure(&error));
+                    return Err(error);
+                }
             };
             call.refused(ticket, &error)?;
             refusals += 1;

@@ -1,18 +1,21 @@
 //! What a model may call: the user's functions, a team's members, and agents that can take over.
 
-use std::borrow::Cow;
 use std::rc::Rc;
 
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::approval::{self, Decision, Question};
+use super::approval::{self, Decision, Question, Request};
 use super::{Member, Scope, Tally, chat, replay};
 use crate::error::{Code, Error, Result, excerpt};
 use crate::event::Event;
 use crate::host::Callback;
 use crate::model::{ToolCall, ToolResult, WireTool};
 use crate::output::{json_faults, json_validator, wire_name};
+
+const NOT_AN_OBJECT: &str = "the arguments are not a valid JSON object";
+/// The host begins with the same words when the user's own validator refuses them.
+const UNFIT: &str = "the arguments do not fit the parameters";
 
 #[derive(Deserialize)]
 #[cfg_attr(test, derive(ts_rs::TS), ts(export, export_to = "wire.ts"))]
@@ -176,23 +179,39 @@ async fn run_once(
     if let Some(stored) = replay::find(scope, at)? {
         return Ok(stored);
     }
-    let mut call = Cow::Borrowed(call);
-    if tools.iter().any(|tool| tool.wire.name == call.name && tool.needs_approval()) {
-        match approval::decide(
-            scope,
-            at,
-            Question { kind: "tool", tool: Some(&call.name), text: &call.arguments },
-        )? {
-            Decision::Yes => {}
-            Decision::No(reason) => return Ok(Err(approval::refusal(&reason))),
-            Decision::Edit(arguments) => call.to_mut().arguments = arguments,
-        }
-    }
-    let mut outcome = run(scope, tools, &call, tally).await?;
-    if let (Cow::Owned(edited), Ok(text)) = (&call, &mut outcome) {
-        *text = format!("A person changed the arguments to {}. The result:\n{text}", edited.arguments).into();
-    }
+    let outcome = if tools.iter().any(|tool| tool.wire.name == call.name && tool.needs_approval()) {
+        Box::pin(run_if_approved(scope, tools, call, tally)).await?
+    } else {
+        run(scope, tools, call, tally).await?
+    };
     replay::store(scope, at, || serde_json::to_string(&outcome))?;
+    Ok(outcome)
+}
+
+async fn run_if_approved(
+    scope: &Scope,
+    tools: &[&Tool],
+    call: &ToolCall,
+    tally: &mut Tally,
+) -> Result<Result<Rc<str>, String>> {
+    let question = Question { kind: "tool", tool: Some(&call.name), text: &call.arguments };
+    let request = Request::new(scope, tally.checkpoint, question)?;
+    let outcome = match request.decision()? {
+        Decision::Yes => run(scope, tools, call, tally).await?,
+        Decision::No(reason) => Err(approval::refusal(&reason)),
+        Decision::Edit(arguments) => {
+            let changed = format!("A person changed the arguments to {arguments}.");
+            match run(scope, tools, &ToolCall { arguments, ..call.clone() }, tally).await? {
+                Ok(text) => Ok(format!("{changed} The result:\n{text}").into()),
+                // The tool has not run, and it is not for the model to correct a person.
+                Err(why) if why.starts_with(NOT_AN_OBJECT) || why.starts_with(UNFIT) => {
+                    return Err(request.ask_again(&why));
+                }
+                Err(why) => Err(format!("{why}\n{changed}")),
+            }
+        }
+    };
+    request.make_final()?;
     Ok(outcome)
 }
 
@@ -210,13 +229,10 @@ async fn run(
     let arguments = match serde_json::from_str::<Value>(&call.arguments) {
         Ok(arguments) if arguments.is_object() => arguments,
         _ => {
-            return Ok(Err(format!(
-                "the arguments are not a valid JSON object: {}",
-                excerpt(&call.arguments)
-            )));
+            return Ok(Err(format!("{NOT_AN_OBJECT}: {}", excerpt(&call.arguments))));
         }
     };
-    let unfit = |faults: &str| Ok(Err(format!("the arguments do not fit the parameters: {faults}")));
+    let unfit = |faults: &str| Ok(Err(format!("{UNFIT}: {faults}")));
     match &tool.action {
         Action::Run { callback, validator, .. } => {
             let faults =

@@ -105,6 +105,14 @@ fn page_title(html: &str) -> Option<&str> {
     Some(html.split_once("<title>")?.1.split_once("</title>")?.0)
 }
 
+const NOT_CONNECTED: &str = "Could not connect";
+
+/// The server may have worked on the request, though no usable answer came.
+pub fn may_be_billed(error: &Error) -> bool {
+    matches!(error.code, Code::Timeout | Code::Connection | Code::BadResponse)
+        && !error.message.contains(NOT_CONNECTED)
+}
+
 pub fn from_transport(error: reqwest::Error) -> Error {
     let error = error.without_url();
     let mut cause: &dyn std::error::Error = &error;
@@ -115,9 +123,9 @@ pub fn from_transport(error: reqwest::Error) -> Error {
     let message = if !error.is_connect() {
         format!("The connection broke: {cause}.")
     } else if cause.contains("certificate") {
-        format!("Could not connect: {cause}. To trust a private authority, set NODE_EXTRA_CA_CERTS.")
+        format!("{NOT_CONNECTED}: {cause}. To trust a private authority, set NODE_EXTRA_CA_CERTS.")
     } else {
-        format!("Could not connect: {cause}. Check that the server is running and that baseUrl is right.")
+        format!("{NOT_CONNECTED}: {cause}. Check that the server is running and that baseUrl is right.")
     };
     Error::new(Code::Connection, message)
 }

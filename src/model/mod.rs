@@ -28,6 +28,7 @@ use serde::Deserialize;
 use tokio::sync::OnceCell;
 
 use self::endpoint::{Endpoint, Purpose};
+pub use self::failure::may_be_billed;
 pub use self::reply::Reply;
 pub use self::turn::{Request, ToolCall, ToolResult, Turn, WireTool};
 use crate::background;

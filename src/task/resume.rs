@@ -7,12 +7,13 @@ use serde_json::json;
 
 use super::prompt::Prompter;
 use super::{Approval, Inputs, Item, ItemValue, Trace, Unit};
-use crate::agent::approval::{self, Checkpoint, Decision, Question};
+use crate::agent::approval::{self, Checkpoint, Decision, Question, Request};
 use crate::agent::recall::Recalled;
+use crate::agent::replay;
 use crate::error::{Code, Error, Result};
 use crate::host::Note;
 use crate::output::{Accepted, Expects, Origin};
-use crate::store::journal::{Entry, Journal, Key, TaskResult};
+use crate::store::journal::{Entry, Found, Journal, Key, TaskResult};
 
 /// What a handler did besides giving its output.
 #[derive(Default, Deserialize, Serialize, PartialEq)]
@@ -35,30 +36,92 @@ impl Unit<'_> {
             Some(key) => key,
             None => *trace.key.insert(journal.next_with(self.key(journal, prompter, &inputs).await?)),
         };
-        let mut checkpoint = Checkpoint { key, place: self.place() };
-        if self.task.approval == Some(Approval::Input) {
-            let text = prompter.prompt(&without_memory(&inputs.recalled))?;
-            inputs.edit = self.approve(checkpoint, "input", &text)?;
-            checkpoint = checkpoint.with(&inputs.edit);
-        }
-        let accepted = match self.replay(journal, checkpoint.key).await? {
-            Some(accepted) => {
-                trace.resumed = true;
-                accepted
+        let start = Checkpoint { key, place: self.place() };
+        let outcome = match self.task.approval {
+            None => self.replay_or_work(journal, start, prompter, &inputs, trace).await,
+            Some(Approval::Input) => {
+                Box::pin(self.work_if_approved(journal, start, prompter, &mut inputs, trace)).await
             }
-            None => {
-                journal.ready().await?;
-                trace.tally.checkpoint = Some(checkpoint);
-                self.run_start_hooks(trace).await;
-                let accepted = self.work(prompter, &inputs, trace).await?;
-                journal.append(self.entry(checkpoint.key, &accepted, trace)?);
-                accepted
+            Some(Approval::Result) => {
+                match self.replay_or_work(journal, start, prompter, &inputs, trace).await {
+                    Ok(accepted) => Box::pin(self.approve_result(start, accepted, trace)).await,
+                    failure => failure,
+                }
             }
         };
-        match self.task.approval {
-            Some(Approval::Result) => self.approve_result(journal, checkpoint, accepted, trace).await,
-            _ => Ok(accepted),
+        if !outcome.as_ref().is_err_and(Error::suggests_outage) {
+            self.run.scope.recent_steps.forget(start.place);
         }
+        outcome
+    }
+
+    async fn replay_or_work(
+        &self,
+        journal: &Journal,
+        at: Checkpoint,
+        prompter: &Prompter<'_>,
+        inputs: &Inputs,
+        trace: &mut Trace,
+    ) -> Result<Accepted> {
+        if let Some(found) = journal.find(at.key)?
+            && let Some(accepted) = self.replay(found, trace).await?
+        {
+            return Ok(accepted);
+        }
+        self.work_and_store(journal, at, prompter, inputs, trace).await
+    }
+
+    async fn work_and_store(
+        &self,
+        journal: &Journal,
+        at: Checkpoint,
+        prompter: &Prompter<'_>,
+        inputs: &Inputs,
+        trace: &mut Trace,
+    ) -> Result<Accepted> {
+        journal.ready().await?;
+        trace.tally.checkpoint = Some(at);
+        self.run_start_hooks(trace).await;
+        let accepted = self.work(prompter, inputs, trace).await?;
+        journal.append(self.entry(at.key, &accepted, trace)?);
+        Ok(accepted)
+    }
+
+    async fn work_if_approved(
+        &self,
+        journal: &Journal,
+        mut asked_at: Checkpoint,
+        prompter: &Prompter<'_>,
+        inputs: &mut Inputs,
+        trace: &mut Trace,
+    ) -> Result<Accepted> {
+        self.keep_first_recall(asked_at, &mut inputs.recalled)?;
+        let text = prompter.prompt(&inputs.recalled)?;
+        loop {
+            let request = self.request(asked_at, "input", &text)?;
+            inputs.edit = edit_of(&request)?;
+            let at = inputs.edit.as_ref().map_or(asked_at, |edit| asked_at.with([edit]));
+            let accepted = match journal.find(at.key)? {
+                Some(found) => self.replay(found, trace).await?,
+                None => Some(self.work_and_store(journal, at, prompter, inputs, trace).await?),
+            };
+            request.make_final()?;
+            match accepted {
+                Some(accepted) => return Ok(accepted),
+                // That yes was used up, on work whose record no longer holds.
+                None => asked_at = asked_at.with(["again"]),
+            }
+        }
+    }
+
+    /// Memory changes between calls, and the prompt that is sent must be the one that was shown.
+    fn keep_first_recall(&self, at: Checkpoint, recalled: &mut Recalled) -> Result<()> {
+        let at = self.task.recall.is_some().then(|| at.with(["memory"]));
+        match replay::find(&self.run.scope, at)? {
+            Some(memory) => recalled.memory = memory,
+            None => replay::store(&self.run.scope, at, || serde_json::to_string(&recalled.memory))?,
+        }
+        Ok(())
     }
 
     /// Covers all that the engine gives the model or the handler. Memory is left out, since the run
@@ -89,8 +152,8 @@ impl Unit<'_> {
         })
     }
 
-    async fn replay(&self, journal: &Journal, key: Key) -> Result<Option<Accepted>> {
-        let Some(found) = journal.find(key)? else { return Ok(None) };
+    /// `None` if the record no longer holds.
+    async fn replay(&self, found: Found, trace: &mut Trace) -> Result<Option<Accepted>> {
         let effects: Effects = found
             .memo
             .map_or(Ok(Effects::default()), |memo| serde_json::from_str(&memo))
@@ -108,6 +171,7 @@ impl Unit<'_> {
             }
         }
         self.run.stopped.set(self.run.stopped.get() || effects.stop);
+        trace.resumed = true;
         Ok(Some(accepted))
     }
 
@@ -141,32 +205,33 @@ impl Unit<'_> {
     /// The result is stored before anyone is asked, so that it is not paid for again when they answer.
     async fn approve_result(
         &self,
-        journal: &Journal,
-        checkpoint: Checkpoint,
+        at: Checkpoint,
         mut accepted: Accepted,
         trace: &mut Trace,
     ) -> Result<Accepted> {
-        if let Some(edit) = self.approve(checkpoint, "result", &accepted.raw)? {
+        let text = accepted.raw.clone();
+        let request = self.request(at, "result", &text)?;
+        if let Some(edit) = edit_of(&request)? {
             let expects = Expects { guardrails: &[], ..self.task.expects() };
             let edited = expects.accept(self.run.host(), &edit, Origin::HandlerOrCache, true).await;
-            accepted = edited.map_err(|error| error.within("The edit in approvals cannot be used"))?;
+            accepted = edited.map_err(|error| request.ask_again(&error.message))?;
         }
         // It is new to the hooks and to memory the first time that it gets this far.
-        let passed = checkpoint.key.with(["approved", &accepted.raw]);
-        trace.resumed = journal.find(passed)?.is_some();
-        if !trace.resumed {
-            journal.put(passed, String::new());
-        }
+        trace.resumed &= request.make_final()?;
         Ok(accepted)
     }
 
-    /// The edited text, if there is one.
-    fn approve(&self, checkpoint: Checkpoint, kind: &'static str, text: &str) -> Result<Option<String>> {
-        match approval::decide(&self.run.scope, Some(checkpoint), Question { kind, tool: None, text })? {
-            Decision::Yes => Ok(None),
-            Decision::Edit(text) => Ok(Some(text)),
-            Decision::No(reason) => Err(Error::new(Code::Refused, approval::refusal(&reason))),
-        }
+    fn request<'a>(&'a self, at: Checkpoint, kind: &'static str, text: &'a str) -> Result<Request<'a>> {
+        Request::new(&self.run.scope, Some(at), Question { kind, tool: None, text })
+    }
+}
+
+/// The edited text, if there is one. A refusal fails the task.
+fn edit_of(request: &Request) -> Result<Option<String>> {
+    match request.decision()? {
+        Decision::Yes => Ok(None),
+        Decision::Edit(text) => Ok(Some(text)),
+        Decision::No(reason) => Err(Error::new(Code::Refused, approval::refusal(&reason))),
     }
 }
 

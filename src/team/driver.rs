@@ -55,7 +55,7 @@ pub async fn run(plan: Rc<Plan>, mut scope: Scope, mut input: RunInput) -> Resul
         let journal = Box::new(Journal::open(resume.path.into(), resume.run_id).await?);
         scope.decisions = match Decisions::store(&journal, resume.decisions) {
             Ok(decisions) => decisions,
-            Err(error) => return journal.close("paused".into()).await.and(Err(error)),
+            Err(error) => return journal.close_unused().await.and(Err(error)),
         };
         scope.journal = Some(journal);
     }
@@ -193,8 +193,8 @@ impl<'a> Driver<'a> {
     /// The visit never ends, so nothing that waits for it starts.
     fn interrupt(&mut self, visit: usize, code: Code) {
         let place = Place { visit, task: self.scheduler.task_of(visit), item: None };
-        if code == Code::BudgetExceeded {
-            self.run.stopped.set(true);
+        if code == Code::BudgetExceeded && !matches!(self.interruption, Some((RunStatus::BudgetExceeded, _)))
+        {
             self.interruption = Some((RunStatus::BudgetExceeded, place));
         }
         self.interruption.get_or_insert((RunStatus::Paused, place));

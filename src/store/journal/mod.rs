@@ -16,7 +16,7 @@ use std::sync::mpsc::{Sender, channel};
 use std::time::Duration;
 
 use futures::channel::oneshot;
-use rusqlite::Connection;
+use rusqlite::{Connection, OptionalExtension};
 
 pub use self::key::Key;
 use self::lock::RunLock;
@@ -52,6 +52,7 @@ pub struct Journal {
     /// Sets this run's keys apart from every other run's.
     pub root: Key,
     path: PathBuf,
+    earlier_status: Option<String>,
     /// The records of earlier calls, by short key, and a connection to read them with.
     earlier: RefCell<Option<(HashMap<u64, i64>, Connection)>>,
     seen: RefCell<Seen>,
@@ -75,16 +76,22 @@ impl Journal {
     fn open_now(path: &Path, run_id: &str) -> Result<Self> {
         let connection = database::open(Some(path), &FORMAT)?;
         let lock = RunLock::take(path, run_id)?;
-        let run: i64 = connection.query_row(
-            "INSERT INTO runs VALUES (NULL, ?1, 'running', ?2, ?2)
-             ON CONFLICT (name) DO UPDATE SET status = 'running', updated_ms = ?2 RETURNING id",
-            (run_id, writer::now_ms()),
-            |row| row.get(0),
-        )?;
-        let index: HashMap<u64, i64> = (connection
-            .prepare("SELECT key, id FROM records WHERE run = ? ORDER BY id")?)
-        .query_map([run], |row| Ok((Key(row.get(0)?).short(), row.get(1)?)))?
+        // All is read before anything is written, so that a damaged file is left as it is.
+        let earlier_status = connection
+            .query_row("SELECT status FROM runs WHERE name = ?", [run_id], |row| row.get(0))
+            .optional()?;
+        let index: HashMap<u64, i64> = (connection.prepare(
+            "SELECT key, id FROM records WHERE run = (SELECT id FROM runs WHERE name = ?) ORDER BY id",
+        )?)
+        .query_map([run_id], |row| Ok((Key(row.get(0)?).short(), row.get(1)?)))?
         .collect::<Result<_, _>>()?;
+        // Not RETURNING, which gives its row before the commit that may fail.
+        connection.execute(
+            "INSERT INTO runs VALUES (NULL, ?1, 'running', ?2, ?2)
+             ON CONFLICT (name) DO UPDATE SET status = 'running', updated_ms = ?2",
+            (run_id, writer::now_ms()),
+        )?;
+        let run = connection.query_row("SELECT id FROM runs WHERE name = ?", [run_id], |row| row.get(0))?;
         let reader = (!index.is_empty()).then(|| database::open(Some(path), &FORMAT)).transpose()?;
 
         let (commands, received) = channel();
@@ -97,6 +104,7 @@ impl Journal {
         Ok(Self {
             root: Key::ROOT.with([run_id]),
             path: path.into(),
+            earlier_status,
             earlier: RefCell::new(reader.map(|reader| (index, reader))),
             seen: RefCell::default(),
             commands,
@@ -160,6 +168,11 @@ impl Journal {
         // The last connection to close folds the log into the file, which is the writer's job.
         self.earlier.take();
         self.command(|done| Command::Close(status, done)).await
+    }
+
+    /// Ends a call that was refused before it did anything.
+    pub async fn close_unused(&self) -> Result<()> {
+        self.close(self.earlier_status.clone().unwrap_or_else(|| "failed".into())).await
     }
 
     async fn command(&self, command: impl FnOnce(oneshot::Sender<()>) -> Command) -> Result<()> {

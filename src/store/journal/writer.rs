@@ -74,6 +74,8 @@ impl Writer {
     }
 
     fn commit(&mut self, batch: &mut Vec<Entry>, status: &str) {
+        // With records lost, the run must not be listed as finished.
+        let status = if self.progress.failure.get().is_some() { "failed" } else { status };
         if let Err(error) = self.write(batch, status) {
             let _ = self.progress.failure.set(error);
         }
