@@ -342,7 +342,7 @@ interface SessionOptions {
   historyLimit?: number;
 }
 interface PrintOptions {
-  /** Print answers to stdout. Default: true, unless `PRAISON_VERBOSE` is `false`. */
+  /** Print answers to stdout, and a team's progress to stderr. Default: true, unless `PRAISON_VERBOSE` is `false`. */
   verbose?: boolean;
   /** Put a heading above each printed answer. Default: false, unless `PRAISON_PRETTY` is `true`. */
   pretty?: boolean;
@@ -457,6 +457,8 @@ interface AgentOptions extends LlmConfig, PrintOptions, RecallOptions, SessionOp
   cache?: boolean;
   /** Seconds for which a cached answer holds. Default: until it is the least recently used. */
   cacheTTL?: number;
+  /** Put prompts, answers and tool arguments in OpenTelemetry spans. Default: false, unless the environment asks. */
+  traceContent?: boolean;
 }
 type ImageDetail = "low" | "high" | "auto";
 interface RateLimit {
@@ -1139,6 +1141,8 @@ interface TeamOptions extends Hooks, PrintOptions, RecallOptions {
   concurrency?: number;
   /** The most repeat visits in a routed run. Default: 100. */
   maxSteps?: number;
+  /** Put prompts, answers and tool arguments in OpenTelemetry spans. An agent's own setting wins. */
+  traceContent?: boolean;
 }
 /** Figures for one attempt at each prompt. One that cannot be known is `null`. */
 interface Estimate {

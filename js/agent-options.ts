@@ -73,6 +73,8 @@ export interface AgentOptions
   cache?: boolean;
   /** Seconds for which a cached answer holds. Default: until it is the least recently used. */
   cacheTTL?: number;
+  /** Put prompts, answers and tool arguments in OpenTelemetry spans. Default: false, unless the environment asks. */
+  traceContent?: boolean;
 }
 
 export type ImageDetail = 'low' | 'high' | 'auto';
@@ -122,6 +124,7 @@ export const agentChecks: Checks<AgentOptions> = {
   stream: flag,
   verbose: flag,
   pretty: flag,
+  traceContent: flag,
   markdown: flag,
   outputSchema: schemaCheck,
   outputSchemaName: name,

@@ -132,10 +132,12 @@ export abstract class EngineRun<End> {
     this.answerWith(call, () => {
       switch (note.type) {
         case 'call':
-          return invoke(note.callback, note.argument, {
-            signal: this.signal,
-            keep: (value) => this.keep(call, value),
-          });
+          return this.aroundCallback(note.argument, () =>
+            invoke(note.callback, note.argument, {
+              signal: this.signal,
+              keep: (value) => this.keep(call, value),
+            }),
+          );
         case 'environment':
           return environment(note.names);
         case 'certificates':
@@ -148,6 +150,10 @@ export abstract class EngineRun<End> {
           return this.onOwnNote(note);
       }
     });
+  }
+
+  protected aroundCallback(_argument: unknown, call: () => unknown): unknown {
+    return call();
   }
 
   /** Answers `call` with the JSON of what `work` gives, or with what it throws. */

@@ -3,6 +3,9 @@ import { EngineRun } from './bridge';
 import type { ChatEnd, ChatInput, Note, Said } from './generated/wire';
 import { iterate } from './iterate';
 import { toWire } from './json';
+import { fromEngine, type AgentEvent } from './observe/events';
+import { contentIsAskedFor, openTelemetry } from './observe/otel';
+import { agentAttributes, Trace, type OpenSpan } from './observe/spans';
 import { AnswerPrinter } from './terminal';
 
 /** Reads an answer as it is written. */
@@ -17,6 +20,8 @@ class ChatRun extends EngineRun<ChatEnd> {
   readonly #agent: Agent;
   readonly #reader: Reader | undefined;
   #written = '';
+  #trace: Trace | undefined;
+  #span: OpenSpan | undefined;
 
   constructor(agent: Agent, reader: Reader | undefined, signal: AbortSignal | undefined) {
     super(signal);
@@ -24,7 +29,30 @@ class ChatRun extends EngineRun<ChatEnd> {
     this.#reader = reader;
   }
 
-  async finish(input: ChatInput): Promise<Said[]> {
+  finish(input: ChatInput): Promise<Said[]> {
+    const otel = openTelemetry();
+    return otel ? this.#finishTraced(input, new Trace(otel)) : this.#finish(input);
+  }
+
+  async #finishTraced(input: ChatInput, trace: Trace): Promise<Said[]> {
+    const { name, options } = this.#agent;
+    const attributes = { ...agentAttributes(name), 'gen_ai.conversation.id': this.#agent.getSessionId() };
+    const span = trace.root(`invoke_agent ${name}`, attributes, contentIsAskedFor(options.traceContent));
+    this.#trace = trace;
+    this.#span = span;
+    try {
+      const said = await this.#finish({ ...input, listening: 'events' });
+      span.recordMessages(said.slice(0, -1), said.at(-1)!.text);
+      span.end({ status: 'completed' });
+      return said;
+    } catch (error) {
+      const cancelled = this.signal.aborted && error === this.signal.reason;
+      span.end(cancelled ? { status: 'cancelled' } : { status: 'failed', error });
+      throw error;
+    }
+  }
+
+  async #finish(input: ChatInput): Promise<Said[]> {
     const end = await this.drive((engine, id) => engine.startChat(id, this.#agent.handle, toWire(input)));
     if (end === 'cancelled') throw this.signal.reason;
     if ('failure' in end) throw this.toError(end.failure);
@@ -34,6 +62,10 @@ class ChatRun extends EngineRun<ChatEnd> {
     return end.said;
   }
 
+  protected override aroundCallback(argument: unknown, call: () => unknown): unknown {
+    return this.#trace ? this.#trace.aroundCallback(argument, call) : call();
+  }
+
   protected onOwnNote(note: Note): void {
     if (note.type === 'text') {
       this.#written += note.text;
@@ -41,6 +73,8 @@ class ChatRun extends EngineRun<ChatEnd> {
     } else if (note.type === 'discardText') {
       this.#written = '';
       this.#reader?.discard?.();
+    } else if (note.type === 'event') {
+      this.#span?.onEvent(fromEngine(note.event, [], (failure) => this.toError(failure)) as AgentEvent);
     }
   }
 }

@@ -36,7 +36,6 @@ async function* valuesOf<T>(
 ): AsyncGenerator<T, void> {
   const abort = (): void => stop.abort(signal?.reason);
   signal?.throwIfAborted();
-  signal?.addEventListener('abort', abort);
 
   let ended = false;
   let wake: (() => void) | undefined;
@@ -45,7 +44,9 @@ async function* valuesOf<T>(
     signal?.removeEventListener('abort', abort);
     wake?.();
   };
-  const outcome = source.run(() => wake?.(), stop.signal);
+  signal?.addEventListener('abort', abort);
+  // Async, so that a run that is refused at once also reaches `end`.
+  const outcome = (async () => source.run(() => wake?.(), stop.signal))();
   outcome.then(end, end);
   try {
     for (;;) {

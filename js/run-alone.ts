@@ -16,6 +16,7 @@ export async function runAlone(
   let own: TaskOutput | undefined;
   // The report lists a loop's items in place of its own entry, which only a handler is shown.
   const witness: TaskOptions = {
+    name: 'execute() result',
     dependsOn: [task],
     handler: ({ results }) => void (own = results[ownName()]),
   };

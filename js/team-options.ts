@@ -38,6 +38,8 @@ export interface TeamOptions extends Hooks, PrintOptions, RecallOptions {
   concurrency?: number;
   /** The most repeat visits in a routed run. Default: 100. */
   maxSteps?: number;
+  /** Put prompts, answers and tool arguments in OpenTelemetry spans. An agent's own setting wins. */
+  traceContent?: boolean;
 }
 
 export const teamChecks: Checks<TeamOptions> = {
@@ -57,4 +59,5 @@ export const teamChecks: Checks<TeamOptions> = {
   store: storeCheck,
   verbose: flag,
   pretty: flag,
+  traceContent: flag,
 };

@@ -67,6 +67,7 @@ export class TeamRun extends EngineRun<{ Ok: RunEnd } | { Err: WireFailure }> {
   }
 
   async #observedReport(input: string | Variables | undefined, observers: Observer[]): Promise<RunReport> {
+    for (const observer of observers) observer.open?.();
     try {
       const report = await this.#report(input, observers.some(({ tokens }) => tokens) ? 'tokens' : 'events');
       for (const observer of observers) observer.onEvent({ type: 'report', report });
@@ -81,6 +82,12 @@ export class TeamRun extends EngineRun<{ Ok: RunEnd } | { Err: WireFailure }> {
   #emit(place: Place, event: TaskEvent): void {
     const whole = Object.assign(event, originOf(place, this.#plan.steps));
     for (const observer of this.#observers ?? []) observer.onEvent(whole);
+  }
+
+  protected override aroundCallback(argument: unknown, call: () => unknown): unknown {
+    const wrap = (inner: () => unknown, observer: Observer): (() => unknown) =>
+      observer.aroundCallback ? () => observer.aroundCallback!(argument, inner) : inner;
+    return (this.#observers?.reduce(wrap, call) ?? call)();
   }
 
   #callObserved(place: Place, call: () => unknown): unknown {
@@ -222,7 +229,7 @@ export class TeamRun extends EngineRun<{ Ok: RunEnd } | { Err: WireFailure }> {
 
     if (this.#observers) this.#emit(placeOf(visit, index, item), { type: 'taskEnd', output: entry });
     if (!hasResult(entry) || entry.items || entry.counts || entry.resumed) return;
-    if (this.#team.verbose && !handler)
+    if (this.#team.verbose && !handler && item < 0)
       new AnswerPrinter(this.#team.pretty && `${name} · ${entry.agent}`).end(raw);
     if (onComplete) this.answerWith(call, () => runHooks('onTaskComplete', onComplete, task, entry));
   }

@@ -4,6 +4,7 @@ import { optionError, TeamError } from './errors';
 import { isRecord } from './json';
 import { checkOptions, show } from './options';
 import type { Observer, TeamEvent } from './observe/events';
+import { observersOf } from './observe/observers';
 import { streamEvents } from './observe/stream';
 import { Plan } from './plan';
 import type { RunReport } from './report';
@@ -27,6 +28,7 @@ export class Team {
   declare silent?: true;
   readonly #plan: Plan;
   readonly #store: string | undefined;
+  readonly #traceContent: boolean | undefined;
   readonly #variables: Variables | undefined;
 
   constructor(optionsOrAgents: TeamOptions | readonly Agent[]) {
@@ -36,6 +38,7 @@ export class Team {
     checkOptions('Team', undefined, options, teamChecks);
     this.#plan = new Plan(options);
     this.#store = options.store;
+    this.#traceContent = options.traceContent;
     this.#variables = options.variables;
     this.agents = Object.freeze([...(options.agents ?? [])]);
     this.tasks = Object.freeze(this.#plan.tasks);
@@ -86,7 +89,18 @@ export class Team {
     return streamEvents(newRun, checkInput(input), checked.signal ?? undefined);
   }
 
-  #newRun(method: string, options: TeamRunOptions, reader?: Observer): TeamRun {
+  /** @internal A run on behalf of a flow or `execute()`, whose tasks are not the user's own and get no lines. */
+  async runUnlisted(input: TeamInput | undefined, signal: AbortSignal | undefined): Promise<RunReport> {
+    const options = checkRunOptions('run()', { signal });
+    return this.#newRun('run()', options, undefined, 'loops').report(checkInput(input));
+  }
+
+  #newRun(
+    method: string,
+    options: TeamRunOptions,
+    reader?: Observer,
+    shown: 'tasks' | 'loops' = 'tasks',
+  ): TeamRun {
     const resume = resumeSpec(options, this.#store);
     if (resume) this.#plan.fingerprint();
     else if (this.#plan.needsApproval) {
@@ -100,7 +114,11 @@ export class Team {
       this.#variables,
       options.signal ?? undefined,
       resume,
-      reader && [reader],
+      observersOf(this.#plan.steps, {
+        progress: this.verbose && shown,
+        traceContent: this.#traceContent,
+        reader,
+      }),
     );
   }
 }

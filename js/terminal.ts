@@ -1,4 +1,4 @@
-// Everything that the package writes to the terminal.
+// Answers and warnings, and the turns that they take on the terminal.
 
 // oxlint-disable-next-line no-control-regex
 const CONTROL_CODES = /[\0-\x08\x0b-\x1f\x7f-\x9f]/g;
@@ -9,8 +9,20 @@ function plain(text: string): string {
   return text.replace(CONTROL_CODES, '');
 }
 
+export function oneLine(text: string): string {
+  return plain(text).replace(/\s+/g, ' ');
+}
+
+const STYLES = { bold: 1, dim: 2, red: 31, green: 32, yellow: 33, cyan: 36 } as const;
+export type Style = keyof typeof STYLES;
+
+export function styled(stream: NodeJS.WriteStream, style: Style, text: string): string {
+  const allowed = stream.isTTY && !process.env.NO_COLOR && process.env.TERM !== 'dumb';
+  return allowed ? `\x1b[${STYLES[style]}m${text}\x1b[0m` : text;
+}
+
 export function warn(text: string): void {
-  console.warn(`[praisonai] ${plain(text)}`);
+  inTurn(() => console.warn(`[praisonai] ${plain(text)}`));
 }
 
 const noticed = new Set<string>();
@@ -24,7 +36,7 @@ export function notice(topic: string, text: string): void {
 }
 
 export interface PrintOptions {
-  /** Print answers to stdout. Default: true, unless `PRAISON_VERBOSE` is `false`. */
+  /** Print answers to stdout, and a team's progress to stderr. Default: true, unless `PRAISON_VERBOSE` is `false`. */
   verbose?: boolean;
   /** Put a heading above each printed answer. Default: false, unless `PRAISON_PRETTY` is `true`. */
   pretty?: boolean;
@@ -35,9 +47,22 @@ export function printOptions({ verbose, pretty }: PrintOptions): Required<PrintO
   return { verbose, pretty: verbose && (pretty ?? process.env.PRAISON_PRETTY === 'true') };
 }
 
-/** The answer that is being printed as it is written, and the finished ones that wait behind it. */
+/** The answer that is being printed as it is written, and what waits behind it. */
 let live: AnswerPrinter | undefined;
-let waiting = '';
+const waiting: (() => void)[] = [];
+
+/** Calls `print` now, or when the answer that is being written has ended. */
+export function inTurn(print: () => void): void {
+  if (!live) print();
+  else if (waiting.push(print) === 1) process.once('exit', endLive);
+}
+
+function endLive(): void {
+  process.stdout.write('\n');
+  live = undefined;
+  if (waiting.length > 0) process.off('exit', endLive);
+  for (const print of waiting.splice(0)) print();
+}
 
 /** Prints one answer, live if no other is being printed, so that two never interleave. */
 export class AnswerPrinter {
@@ -45,9 +70,7 @@ export class AnswerPrinter {
   #text = '';
 
   constructor(heading: string | false) {
-    const bold = process.stdout.isTTY && !process.env.NO_COLOR;
-    const line = heading && `── ${plain(heading)} ──`;
-    this.#heading = line ? `${bold ? `\x1b[1m${line}\x1b[0m` : line}\n` : '';
+    this.#heading = heading ? `${styled(process.stdout, 'bold', `── ${oneLine(heading)} ──`)}\n` : '';
   }
 
   write(text: string): void {
@@ -63,20 +86,13 @@ export class AnswerPrinter {
   /** Ends an attempt that failed. */
   discard(): void {
     this.#text = '';
-    this.#release(' [discarded]\n');
+    if (live !== this) return;
+    process.stdout.write(' [discarded]');
+    endLive();
   }
 
   end(answer: string): void {
-    if (live === this) return this.#release('\n');
-    const whole = `${this.#heading}${plain(answer)}\n`;
-    if (live) waiting += whole;
-    else process.stdout.write(whole);
-  }
-
-  #release(ending: string): void {
-    if (live !== this) return;
-    process.stdout.write(ending + waiting);
-    live = undefined;
-    waiting = '';
+    if (live === this) endLive();
+    else inTurn(() => process.stdout.write(`${this.#heading}${plain(answer)}\n`));
   }
 }

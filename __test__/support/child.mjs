@@ -25,10 +25,15 @@ export async function runNode(args, { cwd, env, timeout = 30_000 } = {}) {
   return { code, signal, stdout, stderr };
 }
 
-/** Runs `source` as an ES module, in a fresh project folder that holds `files` and can import the package. */
-export function runScript(t, source, { files, flags = [], ...options } = {}) {
+/** A fresh project folder that holds `files`, and `source` as `main.mjs`, and can import the package. */
+export function scriptFolder(t, source, files) {
   const cwd = tempFolder(t, { ...files, 'main.mjs': source });
   mkdirSync(join(cwd, 'node_modules'));
   symlinkSync(packageRoot, join(cwd, 'node_modules', 'praisonai'), 'junction');
-  return runNode([...flags, 'main.mjs'], { cwd, ...options });
+  return cwd;
+}
+
+/** Runs `source` as an ES module in a `scriptFolder`. */
+export function runScript(t, source, { files, flags = [], ...options } = {}) {
+  return runNode([...flags, 'main.mjs'], { cwd: scriptFolder(t, source, files), ...options });
 }

@@ -18,7 +18,7 @@ export function once<Value>(make: () => Value): () => Value {
 
 /** A team whose failures reach the user as a rejection, and so not as warnings too. */
 export function silentTeam(options: TeamOptions): Team {
-  return Object.assign(new Team(options), { silent: true });
+  return Object.assign(new Team({ verbose: false, ...options }), { silent: true });
 }
 
 /** One plan serves many runs, so what belongs to a run travels in a variable, where it keeps its identity. */
@@ -32,7 +32,7 @@ export async function runTeam(
   input: TeamInput | undefined,
   signal: AbortSignal | undefined,
 ): Promise<RunReport> {
-  return unlessCancelled(await team.run(input, { signal }), signal);
+  return unlessCancelled(await team.runUnlisted(input, signal), signal);
 }
 
 export function unlessCancelled(report: RunReport, signal: AbortSignal | undefined): RunReport {
@@ -57,8 +57,8 @@ export function throwFirstFailure({ tasks }: RunReport): void {
 export type Ask = (request: string, signal: AbortSignal | undefined) => Promise<string>;
 
 /** Asks `agent` as a team does, so that one run's chat history never reaches another. */
-export function asker(agent: Agent, description = '{{input}}'): Ask {
-  const { name, verbose, pretty } = agent;
+export function asker(agent: Agent, description = '{{input}}', verbose: boolean = agent.verbose): Ask {
+  const { name, pretty } = agent;
   const team = new Team({ tasks: [{ name, description, agent }], verbose, pretty });
   return async (request, signal) => {
     const report = await runTeam(team, request, signal);

@@ -141,6 +141,7 @@ export class Loop<Item = unknown> {
 function fileReader({ fromCsv, fromFile, separator, encoding }: ItemLoopOptions): Team {
   const handler: Handler = (context) => void stateOf<unknown[]>(context).push(context.item);
   return new Team({
+    verbose: false,
     tasks: [
       {
         name: 'loop',
@@ -156,7 +157,7 @@ function fileReader({ fromCsv, fromFile, separator, encoding }: ItemLoopOptions)
 
 /** The items of a loop task fail singly. Only a handler can stop the rest. */
 function askOrStop(agent: Agent): Handler {
-  const ask = asker(agent);
+  const ask = asker(agent, undefined, false);
   return ({ item, signal }) =>
     ask(slotText(item), signal).catch((error: unknown) => ({ success: false, error, stopWorkflow: true }));
 }

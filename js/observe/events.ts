@@ -40,16 +40,20 @@ export type TeamEvent = (TaskEvent & EventOrigin) | { type: 'report'; report: Ru
 export interface Observer {
   /** It wants `token` events. */
   readonly tokens?: boolean;
+  /** The run begins. `close` is sure to follow. */
+  open?(): void;
   onEvent(event: TeamEvent): void;
   /** Wraps the call of a handler. */
   around?<T>(origin: EventOrigin, call: () => T): T;
+  /** Wraps the call of any other function of the user's, such as a tool. */
+  aroundCallback?<T>(argument: unknown, call: () => T): T;
   /** The run is over. With an `error`, there was no report. */
   close?(error?: unknown): void;
 }
 
 export function originOf({ visit, task, item }: Place, steps: readonly Step[]): EventOrigin {
-  const origin = { task: steps[task]!.name, visit };
-  return item === null ? origin : { ...origin, index: item };
+  const { name } = steps[task]!;
+  return item === null ? { task: name, visit } : { task: name, visit, index: item };
 }
 
 export function fromEngine(
