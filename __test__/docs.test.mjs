@@ -16,6 +16,7 @@ const IMPORTABLE = {
   praisonai: packageRoot,
   '@ai-sdk': join(packageRoot, 'node_modules/@ai-sdk'),
   '@modelcontextprotocol': join(packageRoot, 'node_modules/@modelcontextprotocol'),
+  '@opentelemetry': join(packageRoot, 'node_modules/@opentelemetry'),
   zod: join(packageRoot, 'node_modules/zod'),
 };
 const URL_VARIABLES = ['OPENAI_BASE_URL', 'ANTHROPIC_BASE_URL', 'GOOGLE_GEMINI_BASE_URL'];

@@ -12,6 +12,7 @@ const SCENARIOS = [
   'burst',
   'stream',
   'tools',
+  'listen',
   'import',
   'scale',
   'row-calls',

@@ -16,7 +16,7 @@ import { runHooks } from './hooks';
 import { isThenable, setOwn, toWire } from './json';
 import { Lists } from './lists';
 import { TeamError } from './errors';
-import { fromEngine, originOf, type Observer, type TaskEvent } from './observe/events';
+import { fromEngine, listeningOf, originOf, type Observer, type TaskEvent } from './observe/events';
 import type { Plan } from './plan';
 import { approvalRequest, type ApprovalRequest } from './resume/approvals';
 import { restore, Watch, type Readable, type Traffic } from './resume/watch';
@@ -69,7 +69,7 @@ export class TeamRun extends EngineRun<{ Ok: RunEnd } | { Err: WireFailure }> {
   async #observedReport(input: string | Variables | undefined, observers: Observer[]): Promise<RunReport> {
     for (const observer of observers) observer.open?.();
     try {
-      const report = await this.#report(input, observers.some(({ tokens }) => tokens) ? 'tokens' : 'events');
+      const report = await this.#report(input, listeningOf(observers));
       for (const observer of observers) observer.onEvent({ type: 'report', report });
       for (const observer of observers) observer.close?.();
       return report;

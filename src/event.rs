@@ -5,7 +5,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::error::Error;
-use crate::host::Usage;
+use crate::host::{Place, Usage};
 
 #[derive(Clone, Copy, Default, Deserialize, PartialEq)]
 #[serde(rename_all = "camelCase")]
@@ -13,9 +13,21 @@ use crate::host::Usage;
 pub enum Listening {
     #[default]
     No,
+    /// Events, but none about a loop's items.
+    Tasks,
     Events,
     /// Events, and each answer's text as it is written.
     Tokens,
+}
+
+impl Listening {
+    pub fn covers(self, place: Option<Place>) -> bool {
+        match self {
+            Self::No => false,
+            Self::Tasks => place.is_none_or(|place| place.item.is_none()),
+            Self::Events | Self::Tokens => true,
+        }
+    }
 }
 
 /// Pairs the start of a request or a tool call with its end, within a run.

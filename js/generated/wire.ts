@@ -127,7 +127,7 @@ export type Hierarchy = { manager: number, members: Array<number>, maxRounds?: n
  */
 export type ListedItem = Array<string> | string;
 
-export type Listening = "no" | "events" | "tokens";
+export type Listening = "no" | "tasks" | "events" | "tokens";
 
 /**
  * Which model: one by name, or the user's own object.

@@ -1,5 +1,5 @@
 import type { PraisonError } from '../errors';
-import type { EngineEvent, Failure, Place, Usage } from '../generated/wire';
+import type { EngineEvent, Failure, Listening, Place, Usage } from '../generated/wire';
 import type { RunReport, TaskOutput } from '../report';
 import type { Step } from '../step';
 
@@ -38,8 +38,8 @@ export type TeamEvent = (TaskEvent & EventOrigin) | { type: 'report'; report: Ru
 
 /** Follows one run. It must not throw. */
 export interface Observer {
-  /** It wants `token` events. */
-  readonly tokens?: boolean;
+  /** The least that it needs. Every `taskEnd` comes at any level. */
+  readonly wants: Listening;
   /** The run begins. `close` is sure to follow. */
   open?(): void;
   onEvent(event: TeamEvent): void;
@@ -49,6 +49,12 @@ export interface Observer {
   aroundCallback?<T>(argument: unknown, call: () => T): T;
   /** The run is over. With an `error`, there was no report. */
   close?(error?: unknown): void;
+}
+
+const MOST_FIRST = ['tokens', 'events', 'tasks'] as const;
+
+export function listeningOf(observers: readonly Observer[]): Listening | undefined {
+  return MOST_FIRST.find((level) => observers.some(({ wants }) => wants === level));
 }
 
 export function originOf({ visit, task, item }: Place, steps: readonly Step[]): EventOrigin {

@@ -28,6 +28,7 @@ interface Visit {
 }
 
 abstract class Progress implements Observer {
+  readonly wants = 'tasks';
   protected readonly running: Map<number, Visit> = new Map();
 
   protected abstract onEnd(output: TaskOutput, visit: Visit | undefined): void;

@@ -22,7 +22,7 @@ export function streamEvents(
           if (arriving.push(event) >= MOST_UNREAD) run?.hold();
           wake();
         };
-        run = newRun({ tokens: true, onEvent }, stop);
+        run = newRun({ wants: 'tokens', onEvent }, stop);
         return run.report(input);
       },
       take() {

@@ -6,6 +6,7 @@ import { agentAttributes, Trace, type Ending, type OpenSpan } from './spans';
 
 /** A span for a team's run, and under it one for each task and item. */
 export class TeamTracer implements Observer {
+  readonly wants = 'events';
   readonly #trace: Trace;
   readonly #steps: Map<string, Step>;
   readonly #content: boolean;

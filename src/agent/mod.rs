@@ -78,7 +78,7 @@ impl Scope {
     }
 
     pub fn emit(&self, place: Option<Place>, event: impl FnOnce() -> Event) {
-        if self.listening != Listening::No {
+        if self.listening.covers(place) {
             self.host.notify(Note::Event { place, event: event() });
         }
     }
