@@ -9,7 +9,8 @@ export type Panel = (columns: number) => Iterable<string>;
 
 const REDRAW_MS = 100;
 const MOST_LINES = 10;
-const ERASE_BELOW = '\x1b[J';
+const UP = '\x1b[A';
+const ERASE_LINE = '\r\x1b[K';
 const WRAP_OFF = '\x1b[?7l';
 const WRAP_ON = '\x1b[?7h';
 
@@ -86,12 +87,13 @@ function columns(): number {
 function erasure(): string {
   const { length } = drawn;
   drawn = [];
-  return length > 0 ? `\r\x1b[${length}A${ERASE_BELOW}` : '';
+  // Line by line, since tmux copies a screen that is erased from its top to the scrollback.
+  return (UP + ERASE_LINE).repeat(length);
 }
 
 function toLineStart(): string {
   // A line's width of spaces wraps only if the line already holds something.
-  return cursor === 'lineStart' ? '' : `${' '.repeat(columns())}\r${ERASE_BELOW}`;
+  return cursor === 'lineStart' ? '' : `${' '.repeat(columns())}${ERASE_LINE}`;
 }
 
 function write(text: string): void {
