@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { AsyncLocalStorage } from 'node:async_hooks';
 import { test } from 'node:test';
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import { PraisonError } from 'praisonai';
+import { PraisonError, Team } from 'praisonai';
 import { ask, explode, fixture, statuses, step } from './support/fixture.mjs';
 
 test('a handler gets the prompt, the previous result, its name, the variables and its Task', async (t) => {
@@ -232,4 +232,19 @@ test('a long chain of handlers lets the event loop turn', async (t) => {
   const rest = Array.from({ length: 50_000 }, (_, i) => step(`s${i}`, () => ({ stopWorkflow: turned })));
   const report = await team([first, ...rest]).run();
   assert.equal(report.status, 'stopped');
+});
+
+test("long results stand whole and in order in a handler's input", async () => {
+  const [first, second] = ['é😀'.repeat(3000), 'b'.repeat(9000)];
+  const tasks = [
+    { name: '😀', handler: () => first },
+    { name: 'short', handler: () => 'c' },
+    { name: 'each', loopOver: 'list', handler: ({ item }) => item },
+    { description: 'ü', retainFullContext: true, knowledge: 'k', handler: ({ input }) => input },
+  ];
+  const outputs = await new Team({ tasks, verbose: false }).start({ list: [second, 'd'] });
+  assert.equal(
+    outputs.at(-1),
+    `ü\n\nResult of "😀":\n${first}\n\nResult of "short":\nc\n\nResult of "each":\n${second}\n\nd\n\nKnowledge:\nk`,
+  );
 });

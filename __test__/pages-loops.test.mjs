@@ -154,3 +154,14 @@ test("a file's separator and encoding can be stated", async (t) => {
   await loop(agent(), { fromCsv, separator: ':', encoding: 'windows-1252' }).run();
   assert.deepEqual(server.prompts(), ['{"id":"1","town":"Orl\u00e9ans"}']);
 });
+
+test('a loop that throws its failures still gives other warnings', async (t) => {
+  const { agent } = await fixture(t, 'ok');
+  const warn = t.mock.method(console, 'warn', () => {});
+  const memory = { search: () => Promise.reject(new Error('store down')), add() {} };
+  await loop(agent({ memory }), { over: 'items' }).run({ items: ['a'] });
+  assert.deepEqual(
+    warn.mock.calls.map((call) => call.arguments[0]),
+    ['[praisonai] Recall from memory failed: store down'],
+  );
+});

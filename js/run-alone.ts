@@ -1,11 +1,10 @@
 import type { Agent } from './agent';
 import { PraisonError } from './errors';
-import { runTeam } from './flow/engine';
+import { runTeam, silentTeam } from './flow/engine';
 import type { TaskOutput } from './report';
 import { signalOf, type RunOptions } from './run-options';
 import { Task } from './task';
 import { dependenciesOf, type TaskOptions } from './task-options';
-import { Team } from './team';
 
 /** Runs one task as a team of its own, after those of its dependencies that have no result yet, and throws if it fails. */
 export async function runAlone(
@@ -20,7 +19,7 @@ export async function runAlone(
     dependsOn: [task],
     handler: ({ results }) => void (own = results[ownName()]),
   };
-  const team = new Team({
+  const team = silentTeam({
     agents: agent && [agent],
     tasks: [...withDependencies(task), witness],
     process: 'parallel',

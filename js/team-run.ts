@@ -150,6 +150,7 @@ export class TeamRun extends EngineRun<{ Ok: RunEnd } | { Err: WireFailure }> {
     try {
       if (previous >= 0)
         showPrevious(context, this.#entries.get(previous, extras?.previousIsPartner ? item : -1)!);
+      if (extras?.gaps.length) fillGapsWhenRead(context, extras.gaps, this.#entries);
       if (extras?.noInput) {
         const error = this.toError(extras.noInput);
         withhold(context, 'input', error);
@@ -259,7 +260,7 @@ export class TeamRun extends EngineRun<{ Ok: RunEnd } | { Err: WireFailure }> {
   }
 
   override onNote(call: number, note: Note): void {
-    if (note.type !== 'warning' || !this.#team.silent) super.onNote(call, note);
+    if (note.type !== 'warning' || !note.failure || !this.#team.silent) super.onNote(call, note);
   }
 
   protected onOwnNote(note: Note): unknown {
@@ -311,6 +312,17 @@ function placeOf(visit: number, task: number, item: number): Place {
 function showPrevious(context: HandlerContext, previous: TaskOutput): void {
   if (previous.items) Object.defineProperty(context, 'previousResult', { get: () => previous.raw });
   else context.previousResult = previous.raw;
+}
+
+/** The engine left long results out of `input`, since they are here already. */
+function fillGapsWhenRead(context: HandlerContext, gaps: HandlerExtras['gaps'], entries: Entries): void {
+  const { input } = context;
+  const piece = ([at, visit]: [number, number], index: number): string =>
+    input.slice(gaps[index - 1]?.[0], at) + entries.get(visit, -1)!.raw;
+  let whole: string | undefined;
+  Object.defineProperty(context, 'input', {
+    get: () => (whole ??= gaps.map(piece).join('') + input.slice(gaps.at(-1)![0])),
+  });
 }
 
 /** That there is no prompt matters only to a handler that reads it. */

@@ -44,6 +44,12 @@ pub struct Place {
     pub item: Option<usize>,
 }
 
+/// A place in a prompt where a visit's output belongs.
+pub struct Gap {
+    pub at: usize,
+    pub visit: usize,
+}
+
 pub struct HandlerCall {
     pub place: Place,
     /// The visit whose output is the handler's `previousResult`.
@@ -52,6 +58,7 @@ pub struct HandlerCall {
     pub previous_is_partner: bool,
     /// The prompt, or why there is none. A handler that never reads it can still run.
     pub input: Result<String>,
+    pub gaps: Vec<Gap>,
     /// The item as JSON, if it comes from a file.
     pub row: Option<String>,
     /// In a run with a journal.
@@ -188,18 +195,10 @@ pub enum Note {
     },
     /// Look up run variables. The answer is a JSON object of those that exist, each as prompt text or as JSON text.
     /// The fields of the `kept` value come before variables.
-    Variables {
-        paths: Vec<String>,
-        json: bool,
-        kept: Option<CallId>,
-    },
+    Variables { paths: Vec<String>, json: bool, kept: Option<CallId> },
     /// Take a copy of the list in `variable` for a loop that needs `paths` of each item. The answer
     /// is an `OpenedList`.
-    OpenList {
-        visit: usize,
-        variable: String,
-        paths: Vec<String>,
-    },
+    OpenList { visit: usize, variable: String, paths: Vec<String> },
     /// The answer is the next `ListedItem`s of a visit's list, until either limit is reached.
     Items {
         visit: usize,
@@ -210,47 +209,27 @@ pub enum Note {
         json: bool,
     },
     /// Look up environment variables. The answer is a JSON `Environment`.
-    Environment {
-        names: Vec<&'static str>,
-    },
+    Environment { names: Vec<&'static str> },
     /// The answer is every trusted root certificate, as one JSON string of PEM.
     Certificates,
     /// What a handler returned has passed its checks, so its variables may be published.
-    Accepted {
-        call: CallId,
-        visit: usize,
-    },
+    Accepted { call: CallId, visit: usize },
     /// Set the variables that a stored handler set, if all that it read is the same. The answer says whether it was.
-    Restore {
-        place: Place,
-        memo: String,
-    },
+    Restore { place: Place, memo: String },
     /// The run cannot finish until a person decides this.
-    Approval {
-        id: String,
-        place: Place,
-        kind: &'static str,
-        tool: Option<String>,
-        text: String,
-    },
+    Approval { id: String, place: Place, kind: &'static str, tool: Option<String>, text: String },
     /// Run a task's start hooks.
-    Starting {
-        task: usize,
-    },
+    Starting { task: usize },
     /// More of the answer that is being written.
-    Text {
-        place: Option<Place>,
-        text: String,
-    },
+    Text { place: Option<Place>, text: String },
     /// `place` is absent outside a team.
-    Event {
-        place: Option<Place>,
-        event: Event,
-    },
+    Event { place: Option<Place>, event: Event },
     /// The text so far belonged to an attempt that failed.
     DiscardText,
     Warning {
         text: String,
+        /// It only repeats a failure that the report has.
+        failure: bool,
     },
 }
 
@@ -293,7 +272,11 @@ impl dyn Host + '_ {
     }
 
     pub fn warn(&self, text: String) {
-        self.notify(Note::Warning { text });
+        self.notify(Note::Warning { text, failure: false });
+    }
+
+    pub fn warn_of_failure(&self, text: String) {
+        self.notify(Note::Warning { text, failure: true });
     }
 
     /// Drives `work` until it ends, or drops it when the run is cancelled.

@@ -105,7 +105,11 @@ export type Guardrails = { input: Array<Callback>, output: Array<Callback>, };
 /**
  * The part of a handler call that a plain step has no need of.
  */
-export type HandlerExtras = { previousIsPartner: boolean, edited: boolean, idempotencyKey: string | null, 
+export type HandlerExtras = { previousIsPartner: boolean, edited: boolean, 
+/**
+ * Where in the input, in UTF-16 units, the output of which visit belongs.
+ */
+gaps: Array<[number, number]>, idempotencyKey: string | null, 
 /**
  * Why there is no prompt.
  */
@@ -155,7 +159,11 @@ export type Note = { "type": "call", callback: Callback, argument: unknown, } | 
 /**
  * Give each whole item's JSON text instead.
  */
-json: boolean, } | { "type": "environment", names: Array<string>, } | { "type": "certificates" } | { "type": "accepted", call: number, visit: number, } | { "type": "restore", place: Place, memo: string, } | { "type": "approval", id: string, place: Place, kind: string, tool: string | null, text: string, } | { "type": "starting", task: number, } | { "type": "text", place: Place | null, text: string, } | { "type": "event", place: Place | null, event: EngineEvent, } | { "type": "discardText" } | { "type": "warning", text: string, };
+json: boolean, } | { "type": "environment", names: Array<string>, } | { "type": "certificates" } | { "type": "accepted", call: number, visit: number, } | { "type": "restore", place: Place, memo: string, } | { "type": "approval", id: string, place: Place, kind: string, tool: string | null, text: string, } | { "type": "starting", task: number, } | { "type": "text", place: Place | null, text: string, } | { "type": "event", place: Place | null, event: EngineEvent, } | { "type": "discardText" } | { "type": "warning", text: string, 
+/**
+ * It only repeats a failure that the report has.
+ */
+failure: boolean, };
 
 export type OnError = "fail" | "continue" | "stop";
 

@@ -74,11 +74,15 @@ impl Recalled {
 
 /// Appends `text` under a label, unless there is none.
 pub fn add_section(prompt: &mut String, label: &[&str], text: &str) {
-    if text.is_empty() {
-        return;
+    if !text.is_empty() {
+        add_label(prompt, label);
+        prompt.push_str(text);
     }
+}
+
+pub fn add_label(prompt: &mut String, label: &[&str]) {
     if !prompt.is_empty() {
         prompt.push_str("\n\n");
     }
-    prompt.extend(label.iter().copied().chain([":\n", text]));
+    prompt.extend(label.iter().copied().chain([":\n"]));
 }

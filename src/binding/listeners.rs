@@ -22,6 +22,8 @@ type FinishedArguments = FnArgs<(u32, u32, u32, i32, Shared, f64, f64, Option<St
 struct HandlerExtras<'a> {
     previous_is_partner: bool,
     edited: bool,
+    /// Where in the input, in UTF-16 units, the output of which visit belongs.
+    gaps: Vec<(usize, usize)>,
     idempotency_key: Option<String>,
     /// Why there is no prompt.
     no_input: Option<&'a Error>,
@@ -58,13 +60,9 @@ impl Listeners {
     ) -> napi::Result<()> {
         // Without a scope of their own, the strings of a long chain would all live until it pauses.
         env.run_in_scope(|| match message {
-            Message::Handler(handler) => {
-                let HandlerCall { place, previous, previous_is_partner, input, row, idempotency_key, edited } = *handler;
-                let no_input = input.as_ref().err();
-                let row = row.map(RawValue::from_string).transpose().map_err(Error::internal)?;
-                let extras = (previous_is_partner || no_input.is_some() || row.is_some() || idempotency_key.is_some())
-                    .then(|| to_json(&HandlerExtras { previous_is_partner, no_input, row, idempotency_key, edited }))
-                    .transpose()?;
+            Message::Handler(mut handler) => {
+                let extras = extras_of(&mut handler)?;
+                let HandlerCall { place, previous, input, .. } = *handler;
                 let (visit, task, item) = numbers(place);
                 let arguments =
                     (call, visit, task, item, or_minus_one(previous), input.unwrap_or_default(), extras);
@@ -76,12 +74,46 @@ impl Listeners {
             Message::Finished(record) => {
                 let details = (!record.details.is_plain()).then(|| to_json(&record.details)).transpose()?;
                 let (visit, task, item) = numbers(record.place);
-                let arguments = (call, visit, task, item, Shared(record.raw), record.start_ms, record.duration_ms, details);
+                let arguments = (
+                    call,
+                    visit,
+                    task,
+                    item,
+                    Shared(record.raw),
+                    record.start_ms,
+                    record.duration_ms,
+                    details,
+                );
                 self.finished.borrow_back(env)?.call(arguments.into())
             }
             Message::Other(note) => self.note.borrow_back(env)?.call((call, to_json(&note)?).into()),
         })
     }
+}
+
+fn extras_of(call: &mut HandlerCall) -> napi::Result<Option<String>> {
+    let (mut bytes, mut units) = (0, 0);
+    let gaps = call.input.iter().flat_map(|input| call.gaps.iter().map(move |gap| (input, gap))).map(
+        |(input, gap)| {
+            units += input[std::mem::replace(&mut bytes, gap.at)..gap.at].encode_utf16().count();
+            (units, gap.visit)
+        },
+    );
+    let extras = HandlerExtras {
+        previous_is_partner: call.previous_is_partner,
+        edited: call.edited,
+        gaps: gaps.collect(),
+        idempotency_key: call.idempotency_key.take(),
+        no_input: call.input.as_ref().err(),
+        row: call.row.take().map(RawValue::from_string).transpose().map_err(Error::internal)?,
+    };
+    let HandlerExtras { previous_is_partner, gaps, idempotency_key, no_input, row, .. } = &extras;
+    let is_needed = *previous_is_partner
+        || !gaps.is_empty()
+        || idempotency_key.is_some()
+        || no_input.is_some()
+        || row.is_some();
+    is_needed.then(|| to_json(&extras)).transpose()
 }
 
 /// Text that crosses without first being copied into a `String`.

@@ -75,6 +75,8 @@ pub struct Earlier<'a> {
     pub visit: usize,
     pub name: &'a str,
     pub output: Output,
+    /// It is a loop over the same items, of which only this item's own output is shown.
+    pub is_partner: bool,
 }
 
 #[derive(Clone, Default)]
@@ -82,8 +84,6 @@ pub struct Context<'a> {
     pub earlier: Vec<Earlier<'a>>,
     /// Which of them is the result of the task just before.
     pub previous: Option<usize>,
-    /// That task was a loop over the same items, and only this item's partner is shown.
-    pub previous_is_partner: bool,
 }
 
 impl Context<'_> {
@@ -98,6 +98,10 @@ impl Context<'_> {
             return Err(Error::new(Code::ResultsNotKept, message));
         }
         Ok(())
+    }
+
+    pub fn previous_is_partner(&self) -> bool {
+        self.earlier.iter().any(|earlier| earlier.is_partner && Some(earlier.visit) == self.previous)
     }
 
     pub fn previous_text(&self) -> &str {

@@ -6,12 +6,15 @@ use std::cell::Cell;
 use super::variables::Variables;
 use super::{ItemValue, Task, Unit};
 use crate::agent::PREVIOUS_RESULT;
-use crate::agent::recall::{Recalled, add_section};
+use crate::agent::recall::{Recalled, add_label, add_section};
 use crate::error::{Code, Error, Result};
+use crate::host::Gap;
 use crate::template::{Slot, Template};
 
 /// About four million tokens, which is past every model's window.
 const LARGEST_PROMPT: usize = 16 << 20;
+
+const LONG_RESULT: usize = 4096;
 
 const REQUEST_SLOT: &str = "input";
 const PREVIOUS_SLOTS: [&str; 3] = [PREVIOUS_RESULT, "previous", "previous_output"];
@@ -61,6 +64,12 @@ impl<'a> Prompter<'a> {
     }
 
     pub fn prompt(&self, recalled: &Recalled) -> Result<String> {
+        self.write(recalled, None)
+    }
+
+    /// With `gaps`, long results are left out and their places noted. The host has them already, and
+    /// most handlers never read their prompt.
+    pub fn write(&self, recalled: &Recalled, mut gaps: Option<&mut Vec<Gap>>) -> Result<String> {
         let Unit { task, context, .. } = self.unit;
         let mut prompt = self.subject()?;
         if let Some(expected) = &task.expected_output {
@@ -68,8 +77,16 @@ impl<'a> Prompter<'a> {
         }
         self.add_request(&mut prompt);
         for earlier in &context.earlier {
-            if !(self.quoted_previous.get() && Some(earlier.visit) == context.previous) {
-                add_section(&mut prompt, &["Result of \"", earlier.name, "\""], earlier.output.text());
+            if self.quoted_previous.get() && Some(earlier.visit) == context.previous {
+                continue;
+            }
+            let label = ["Result of \"", earlier.name, "\""];
+            match gaps.as_mut().filter(|_| !earlier.is_partner && earlier.output.size() > LONG_RESULT) {
+                None => add_section(&mut prompt, &label, earlier.output.text()),
+                Some(gaps) => {
+                    add_label(&mut prompt, &label);
+                    gaps.push(Gap { at: prompt.len(), visit: earlier.visit });
+                }
             }
         }
         recalled.add_to(&mut prompt);
@@ -85,7 +102,7 @@ impl<'a> Prompter<'a> {
         let inputs = context.earlier.iter().map(|earlier| earlier.name.len() + earlier.output.size() + 16);
         let size = inputs.sum::<usize>() + run.input.request.len() + task.description.text().len();
         check_size(size)?;
-        let mut text = String::with_capacity(size + 16);
+        let mut text = String::with_capacity(size.min(LONG_RESULT) + 16);
         task.description.fill_into(&mut text, |slot| self.value(slot));
         match item {
             Some(super::Item { value: ItemValue::Listed(Err(why)), .. }) => {

@@ -32,15 +32,19 @@ impl Unit<'_> {
     ) -> Result<Accepted> {
         loop {
             tally.attempts += 1;
-            let mut input = inputs.prompt(prompter);
-            if !self.task.guardrails.input.is_empty() {
-                input = Ok(Box::pin(self.task.guardrails.screen_input(self.run.host(), input?)).await?);
-            }
+            let mut gaps = Vec::new();
+            let input = if inputs.edit.is_none() && self.task.guardrails.input.is_empty() {
+                prompter.write(&inputs.recalled, Some(&mut gaps))
+            } else {
+                Ok(Box::pin(self.task.guardrails.screen_input(self.run.host(), inputs.prompt(prompter)?))
+                    .await?)
+            };
             let call = HandlerCall {
                 place: self.place(),
                 previous: self.context.previous,
-                previous_is_partner: self.context.previous_is_partner,
+                previous_is_partner: self.context.previous_is_partner(),
                 input,
+                gaps,
                 idempotency_key: tally.checkpoint.map(|checkpoint| checkpoint.key.to_string()),
                 edited: inputs.edit.is_some(),
                 row: match &self.item {

@@ -156,13 +156,9 @@ impl<'a> Driver<'a> {
     fn context(&self, visit: usize) -> Context<'a> {
         let earlier = self.scheduler.shown_to(visit).filter_map(|visit| {
             let name = &self.plan.tasks[self.scheduler.task_of(visit)].name;
-            Some(Earlier { visit, name, output: self.outputs[visit].clone()? })
+            Some(Earlier { visit, name, output: self.outputs[visit].clone()?, is_partner: false })
         });
-        Context {
-            earlier: earlier.collect(),
-            previous: self.scheduler.previous(visit),
-            previous_is_partner: false,
-        }
+        Context { earlier: earlier.collect(), previous: self.scheduler.previous(visit) }
     }
 
     fn end(&mut self, visit: usize, Outcome { status, output, route, trouble }: Outcome) {

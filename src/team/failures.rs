@@ -58,7 +58,7 @@ impl<'a> Failures<'a> {
             }
         }
         if self.warnings > MOST_WARNINGS {
-            self.host.warn(format!(
+            self.host.warn_of_failure(format!(
                 "{} more tasks failed. team.run() reports them all.",
                 self.warnings - MOST_WARNINGS
             ));
@@ -71,7 +71,8 @@ impl<'a> Failures<'a> {
         let Some((place, Trouble { error, item: None })) = self.troubles.get(&visit) else { return };
         self.warnings += 1;
         if self.warnings <= MOST_WARNINGS {
-            self.host.warn(format!("Task \"{}\" failed: {error}", self.plan.tasks[place.task].name));
+            self.host
+                .warn_of_failure(format!("Task \"{}\" failed: {error}", self.plan.tasks[place.task].name));
         }
     }
 }

@@ -77,8 +77,7 @@ impl<'a> Rehearsal<'a> {
                 continue;
             }
             let earlier = scheduler.shown_to(visit).filter_map(|visit| self.outputs[visit].clone()).collect();
-            let context =
-                Context { earlier, previous: scheduler.previous(visit), previous_is_partner: false };
+            let context = Context { earlier, previous: scheduler.previous(visit) };
             forecasts.push(self.visit(&plan.tasks[task], context).await);
             self.after_handler |= plan.tasks[task].member.is_none();
             scheduler.end(visit, TaskStatus::Completed, 0, false);
@@ -104,7 +103,7 @@ impl<'a> Rehearsal<'a> {
                 }
                 None => Output::Text(format!("[the result of \"{}\"]", task.name).into()),
             };
-        self.outputs.push(Some(Earlier { visit, name: &task.name, output }));
+        self.outputs.push(Some(Earlier { visit, is_partner: false, name: &task.name, output }));
         background::yield_now().await;
         forecast
     }

@@ -341,10 +341,9 @@ impl<'a> Pass<'a> {
         }
         if let Some(Trouble { error, item: Some(index) }) = &trouble {
             let (name, total) = (&whole.task.name, items.total);
-            whole
-                .run
-                .host()
-                .warn(format!("Task \"{name}\": {failures} of {total} items failed. Item {index}: {error}"));
+            whole.run.host().warn_of_failure(format!(
+                "Task \"{name}\": {failures} of {total} items failed. Item {index}: {error}"
+            ));
         }
         if failures > 0 && failures == items.total {
             return Ok(Outcome { status: TaskStatus::Failed, output: None, route: 0, trouble });

@@ -55,7 +55,7 @@ pub fn pair(context: &mut Context, source: &SourceId, index: usize) -> Result<()
             let failed =
                 || Error::new(Code::DependencyFailed, format!("This item failed in \"{}\".", earlier.name));
             earlier.output = Output::Text(partner.outputs[index].clone().ok_or_else(failed)?);
-            context.previous_is_partner |= context.previous == Some(earlier.visit);
+            earlier.is_partner = true;
         }
     }
     Ok(())
