@@ -99,6 +99,8 @@ interface RunReport {
   usd?: number;
   /** What a paused run waits for. */
   approvals?: ApprovalRequest[];
+  /** The run as one self-contained web page. It holds every prompt and answer. */
+  toHTML(): string;
 }
 /** Every error that this package makes. Branch on `code`, which is stable; messages may change. */
 declare class PraisonError extends Error {
@@ -1269,6 +1271,8 @@ declare class Team {
   * The run begins at the first read, waits for a slow reader, and is cancelled if the loop is left.
   */
   stream(input?: TeamInput, options?: TeamRunOptions): AsyncGenerator<TeamEvent, void>;
+  /** The tasks and the ways between them, as the source of a Mermaid flowchart. */
+  toMermaid(): string;
 }
 interface BuiltinGuardrails {
   /** In characters. */

@@ -133,16 +133,17 @@ test(
   },
 );
 
-test('the store grows linearly, not at all on a replay, and leaves no other file', async (t) => {
+test('the store grows linearly, not with the number of replays, and leaves no other file', async (t) => {
   const sizes = [];
   for (const length of [2000, 8000]) {
     const { run, path, folder } = await storedFixture(t);
     await run(echo, { variables: { list: numbers(length) } });
     const { size } = statSync(path);
-    await run(echo, { variables: { list: numbers(length) } });
-    assert.equal(statSync(path).size, size);
+    // The first replay adds its outcomes, and each later one replaces them.
+    for (let replay = 0; replay < 3; replay++) await run(echo, { variables: { list: numbers(length) } });
+    assert.ok(statSync(path).size < 2 * size);
     if (process.platform !== 'win32') assert.deepEqual(readdirSync(folder), ['runs.db']);
     sizes.push(size / length);
   }
-  assert.ok(sizes[1] <= sizes[0] && sizes[1] < 200, `${sizes} bytes a record`);
+  assert.ok(sizes[1] <= sizes[0] && sizes[1] < 260, `${sizes} bytes a record`);
 });

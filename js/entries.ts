@@ -12,6 +12,8 @@ const FAILURES_KEPT = 10;
 interface Summary {
   counts: ItemCounts;
   failures: Entry[];
+  /** When the first began. */
+  startMs: number;
 }
 
 export class Entries {
@@ -39,6 +41,7 @@ export class Entries {
     const summary = this.#summaryOf(visit);
     entry.index = item;
     summary.counts[entry.status]++;
+    summary.startMs = Math.min(summary.startMs, entry.startMs);
     if (entry.status !== 'failed') return false;
     // The failure that `start()` rejects with is the first of its code.
     summary.failures = [...summary.failures, entry]
@@ -52,7 +55,11 @@ export class Entries {
 
   /** Gives a loop's own entry its items, and their joined text and values when someone asks. */
   closeLoop(visit: number, entry: Entry, keptResults: boolean): void {
-    if (!keptResults) return void Object.assign(entry, this.#summaryOf(visit));
+    if (!keptResults) {
+      const summary = this.#summaryOf(visit);
+      const startMs = Math.min(summary.startMs, entry.startMs);
+      return void Object.assign(entry, summary, { startMs, durationMs: entry.startMs - startMs });
+    }
     const byIndex: (Entry | undefined)[] = this.#itemsOf(visit);
     // Items that were cancelled or never began leave holes.
     const items = (byIndex.includes(undefined) ? byIndex.filter(Boolean) : byIndex) as Entry[];
@@ -89,7 +96,11 @@ export class Entries {
   #summaryOf(visit: number): Summary {
     let summary = (this.#summaries ??= new Map()).get(visit);
     if (!summary) {
-      summary = { counts: { completed: 0, degraded: 0, failed: 0, skipped: 0, cancelled: 0 }, failures: [] };
+      summary = {
+        counts: { completed: 0, degraded: 0, failed: 0, skipped: 0, cancelled: 0 },
+        failures: [],
+        startMs: Infinity,
+      };
       this.#summaries.set(visit, summary);
     }
     return summary;

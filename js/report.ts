@@ -1,5 +1,6 @@
 import type { PraisonError } from './errors';
 import type { RunStatus, TaskStatus, Usage } from './generated/wire';
+import { pageWriter } from './page/load';
 import type { ApprovalRequest } from './resume/approvals';
 import type { Variables } from './variables';
 
@@ -54,6 +55,14 @@ export interface RunReport {
   usd?: number;
   /** What a paused run waits for. */
   approvals?: ApprovalRequest[];
+  /** The run as one self-contained web page. It holds every prompt and answer. */
+  toHTML(): string;
+}
+
+/** The method is not enumerable, so a report still compares, logs and clones as plain data. */
+export function withPage(data: Omit<RunReport, 'toHTML'>, runId: string | undefined): RunReport {
+  const report = data as RunReport;
+  return Object.defineProperty(report, 'toHTML', { value: () => pageWriter().reportPage(report, runId) });
 }
 
 const NO_FAULTS: readonly string[] = Object.freeze([]);

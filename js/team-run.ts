@@ -21,7 +21,7 @@ import type { Plan } from './plan';
 import { approvalRequest, type ApprovalRequest } from './resume/approvals';
 import { restore, Watch, type Readable, type Traffic } from './resume/watch';
 import type { Step } from './step';
-import { Entry, hasResult, type RunReport, type TaskOutput } from './report';
+import { Entry, hasResult, withPage, type RunReport, type TaskOutput } from './report';
 import type { Team } from './team';
 import { AnswerPrinter } from './terminal';
 import { RunVariables, type Variables } from './variables';
@@ -108,13 +108,16 @@ export class TeamRun extends EngineRun<{ Ok: RunEnd } | { Err: WireFailure }> {
     const end = outcome.Ok;
     if (end.rejection) this.rejection = this.#entries.at(end.rejection);
     const { outputs, tasks } = await this.#entries.list(end.order);
-    const report: RunReport = {
-      status: end.status,
-      outputs,
-      tasks,
-      variables: this.#variables.values,
-      usage: end.usage,
-    };
+    const report = withPage(
+      {
+        status: end.status,
+        outputs,
+        tasks,
+        variables: this.#variables.values,
+        usage: end.usage,
+      },
+      this.#resume?.runId,
+    );
     if (end.usd !== null) report.usd = end.usd;
     if (this.#approvals) report.approvals = this.#approvals;
     if (end.unstored)

@@ -89,6 +89,11 @@ export class Team {
     return streamEvents(newRun, checkInput(input), checked.signal ?? undefined);
   }
 
+  /** The tasks and the ways between them, as the source of a Mermaid flowchart. */
+  toMermaid(): string {
+    return this.#plan.handle.toMermaid();
+  }
+
   /** @internal A run on behalf of a flow or `execute()`, whose tasks are not the user's own and get no lines. */
   async runUnlisted(input: TeamInput | undefined, signal: AbortSignal | undefined): Promise<RunReport> {
     const options = checkRunOptions('run()', { signal });

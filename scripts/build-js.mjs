@@ -1,5 +1,5 @@
 // Bundles js/ into dist/, and its types into index.d.ts.
-import { readFileSync, writeFileSync } from 'node:fs';
+import { chmodSync, readFileSync, writeFileSync } from 'node:fs';
 import { build } from 'rolldown';
 import { dts } from 'rolldown-plugin-dts';
 
@@ -46,4 +46,28 @@ await build({
   experimental: { attachDebugInfo: 'none' },
   // For `Symbol.asyncDispose`, in a project whose own `lib` is older.
   output: { dir: '.', postBanner: '/// <reference lib="esnext.disposable" />' },
+});
+
+await build({
+  input: 'js/cli.ts',
+  platform: 'node',
+  output: { format: 'cjs', file: 'dist/cli.js', comments: false },
+});
+chmodSync('dist/cli.js', 0o755);
+
+// The report's page is a bundle of its own, with the browser's files inside it as text.
+const browser = await build({
+  input: 'js/page/browser/main.ts',
+  write: false,
+  output: { format: 'iife', minify: true },
+});
+const BROWSER = JSON.stringify({
+  script: browser.output[0].code,
+  style: readFileSync('js/page/browser/style.css', 'utf8'),
+  body: readFileSync('js/page/browser/body.html', 'utf8'),
+});
+await build({
+  input: 'js/page/html.ts',
+  platform: 'node',
+  output: { format: 'cjs', file: 'dist/page.js', comments: false, intro: `const BROWSER = ${BROWSER};` },
 });

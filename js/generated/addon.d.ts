@@ -30,6 +30,7 @@ export declare class PlanHandle {
   constructor(spec: string, agents: Array<AgentHandle>)
   /** For each task, a digest of what only JavaScript can see of it. Needed before a run with a journal. */
   setFingerprints(fingerprints: Array<string>): void
+  toMermaid(): string
   notices(): Array<string>
 }
 
@@ -82,3 +83,15 @@ export declare enum Reply {
   ResultAndStop = 2,
   FailureAndStop = 3,
 }
+
+export declare function storedCall(path: string, runId: string): StoredCall | null
+
+/** Each field is JSON. The units cross one by one, since together they may outgrow a string. */
+export interface StoredCall {
+  run: string
+  tasks: string
+  units: Array<string>
+}
+
+/** The JSON of each `StoredRun`. */
+export declare function storedRuns(path: string): string

@@ -64,6 +64,11 @@ impl PlanHandle {
     }
 
     #[napi]
+    pub fn to_mermaid(&self) -> String {
+        crate::team::to_mermaid(&self.plan)
+    }
+
+    #[napi]
     pub fn notices(&self) -> Vec<String> {
         self.plan.notices.clone()
     }

@@ -4,6 +4,7 @@ pub mod engine;
 pub mod handles;
 pub mod listeners;
 mod mailbox;
+pub mod runs;
 pub mod sessions;
 pub mod store;
 mod wakeups;

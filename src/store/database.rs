@@ -5,7 +5,7 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use rusqlite::config::DbConfig;
-use rusqlite::{Connection, ErrorCode, MAIN_DB, OptionalExtension, TransactionBehavior};
+use rusqlite::{Connection, ErrorCode, MAIN_DB, OpenFlags, OptionalExtension, TransactionBehavior};
 
 use crate::error::{Code, Error, Result};
 
@@ -44,6 +44,35 @@ pub fn open(path: Option<&Path>, format: &Format) -> Result<Connection> {
     Ok(connection)
 }
 
+/// Reads without creating or changing anything. `None` if the file holds no data of this kind.
+pub fn look<T>(path: &Path, format: &Format, read: impl Fn(&Connection) -> Result<T>) -> Result<Option<T>> {
+    let unreadable = |error| failed(format!("The file cannot be read: {error}."));
+    let path = path.canonicalize().map_err(unreadable)?;
+    if !path.is_file() {
+        return Err(failed("This is not a file."));
+    }
+    let modified = || path.metadata().and_then(|file| file.modified()).map_err(unreadable);
+    let escaped: String = path.to_string_lossy().bytes().map(|byte| format!("%{byte:02X}")).collect();
+    loop {
+        // With no log there is no writer, and only an immutable file is read without making a log.
+        let (before, at_rest) = (modified()?, !has_log(&path));
+        let uri = format!("file:{escaped}?immutable={at_rest}");
+        let connection =
+            Connection::open_with_flags(uri, OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI)?;
+        connection.busy_timeout(BUSY_TIMEOUT)?;
+        let outcome =
+            holds(&connection, format).and_then(|holds| holds.then(|| read(&connection)).transpose());
+        // Otherwise a writer came meanwhile.
+        if !at_rest || modified()? == before {
+            return outcome;
+        }
+    }
+}
+
+fn has_log(path: &Path) -> bool {
+    path.with_file_name(format!("{}-wal", path.file_name().unwrap_or_default().display())).exists()
+}
+
 fn open_file(path: &Path, format: &Format) -> Result<Connection> {
     // Only SQLite may open the file: closing any other descriptor would drop this process's locks on it.
     match path.metadata() {
@@ -57,8 +86,7 @@ fn open_file(path: &Path, format: &Format) -> Result<Connection> {
             .map_or(Ok(()), std::fs::create_dir_all)
             .map_err(|error| failed(format!("Its folder cannot be made: {error}.")))?,
     }
-    let has_log =
-        path.with_file_name(format!("{}-wal", path.file_name().unwrap_or_default().display())).exists();
+    let has_log = has_log(path);
     let mut connection = Connection::open(path)?;
     if connection.is_readonly(MAIN_DB)? {
         return Err(failed(READ_ONLY));

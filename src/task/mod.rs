@@ -2,6 +2,7 @@
 //!
 //! The rerun gate and the dependency check come before it, in the scheduler.
 
+mod account;
 mod branch;
 mod context;
 mod definition;
@@ -18,6 +19,7 @@ use std::time::Instant;
 
 use serde_json::json;
 
+pub use self::account::begin_call;
 pub use self::branch::Branch;
 pub use self::context::{Context, Earlier, Filed, ItemOutputs, Output, SourceId};
 pub use self::definition::{Approval, Task, WorkSpec};
@@ -57,6 +59,8 @@ pub struct Trace {
     key: Option<Key>,
     /// The result is from an earlier call of the same run.
     resumed: bool,
+    /// The record that it came from.
+    replayed: Option<i64>,
     effects: Effects,
 }
 
@@ -104,6 +108,7 @@ impl Unit<'_> {
             ran_start_hooks: false,
             key: None,
             resumed: false,
+            replayed: None,
             effects: Effects::default(),
         };
         // With a journal, it is not yet known whether there is anything to start.
@@ -155,11 +160,11 @@ impl Unit<'_> {
         }
     }
 
-    pub async fn complete(
-        &self,
-        outcome: &Result<Accepted>,
-        Trace { started, tally, prompt, resumed, .. }: Trace,
-    ) {
+    pub async fn complete(&self, outcome: &Result<Accepted>, trace: Trace) {
+        if let Some(journal) = &self.run.scope.journal {
+            self.store_outcome(journal, outcome, &trace);
+        }
+        let Trace { started, tally, prompt, resumed, .. } = trace;
         let accepted = outcome.as_ref().ok();
         let details = Details {
             status: outcome

@@ -1,7 +1,5 @@
 //! A unit in a run with a `runId`: found in the journal, or done and then stored, with approvals around it.
 
-use std::rc::Rc;
-
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
@@ -172,28 +170,12 @@ impl Unit<'_> {
         }
         self.run.stopped.set(self.run.stopped.get() || effects.stop);
         trace.resumed = true;
+        trace.replayed = Some(found.id);
         Ok(Some(accepted))
     }
 
     fn entry(&self, key: Key, accepted: &Accepted, trace: &Trace) -> Result<Entry> {
-        #[derive(Serialize)]
-        #[serde(rename_all = "camelCase")]
-        struct Stored<'a> {
-            duration_ms: f64,
-            attempts: u32,
-            #[serde(skip_serializing_if = "Option::is_none")]
-            usage: Option<[u64; 3]>,
-            #[serde(skip_serializing_if = "Option::is_none")]
-            prompt: &'a Option<Rc<str>>,
-        }
-        let usage = trace.tally.usage;
-        let stored = Stored {
-            duration_ms: trace.started.elapsed().as_micros() as f64 / 1e3,
-            attempts: trace.tally.attempts,
-            usage: (usage.requests > 0).then_some([usage.input_tokens, usage.output_tokens, usage.requests]),
-            prompt: &trace.prompt,
-        };
-        let details = serde_json::to_string(&stored).map_err(Error::internal)?;
+        let details = serde_json::to_string(&self.account(trace)).map_err(Error::internal)?;
         Ok(Entry {
             key,
             text: accepted.raw.to_string(),

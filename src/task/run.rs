@@ -76,6 +76,9 @@ impl Run {
 
     /// The same, with a text that stands for it.
     pub fn report_as(&self, place: Place, raw: Rc<str>, details: Details) {
+        if let Some(journal) = &self.scope.journal {
+            self.store_outcome(journal, place, &raw, &details);
+        }
         self.host().tell(Message::Finished(Box::new(Record {
             place,
             raw,

@@ -17,8 +17,8 @@ use crate::agent::budget::Budget;
 use crate::error::{Code, Error, Result};
 use crate::event;
 use crate::host::{Details, Place, TaskStatus, Usage};
-use crate::store::journal::Journal;
-use crate::task::{Context, Earlier, Output, Run, RunInput, Unit};
+use crate::store::journal::{Change, Journal};
+use crate::task::{Context, Earlier, Output, Run, RunInput, Unit, begin_call};
 
 /// How a run ended.
 #[derive(Clone, Copy, Serialize)]
@@ -57,6 +57,7 @@ pub async fn run(plan: Rc<Plan>, mut scope: Scope, mut input: RunInput) -> Resul
             Ok(decisions) => decisions,
             Err(error) => return journal.close_unused().await.and(Err(error)),
         };
+        begin_call(&journal, &plan.tasks);
         scope.journal = Some(journal);
     }
     let run = Run::new(scope, input);
@@ -71,6 +72,9 @@ pub async fn run(plan: Rc<Plan>, mut scope: Scope, mut input: RunInput) -> Resul
     let cancelled = run.host().unless_cancelled(driver.drive()).await.is_none();
     let mut end = driver.conclude(cancelled);
     if let Some(journal) = &run.scope.journal {
+        if let Some(usd) = end.usd {
+            journal.change(Change::Spent { usd });
+        }
         let status = serde_json::json!(end.status).as_str().unwrap_or_default().to_owned();
         if let Err(error) = journal.close(status).await {
             end = RunEnd { status: RunStatus::Failed, unstored: Some(error), ..end };

@@ -25,6 +25,15 @@ pub struct EdgesSpec {
 type Find<'a> = &'a dyn Fn(&str, &str) -> Result<usize>;
 
 impl EdgesSpec {
+    /// What picks each of the compiled routes, as the user wrote it.
+    pub fn labels(&self) -> Vec<String> {
+        match (&self.table, &self.when) {
+            (Some(table), _) => table.iter().map(|(key, _)| key.clone()).collect(),
+            (None, Some(when)) => vec![when.clone(), "else".into()],
+            (None, None) => Vec::new(),
+        }
+    }
+
     pub fn compile(&self, find: Find) -> Result<(Vec<Vec<usize>>, Option<Branch>)> {
         let route = |field: &str, names: &[String]| -> Result<Vec<usize>> {
             let found = names.iter().map(|name| (name, find(field, name)));

@@ -1,5 +1,6 @@
 //! A team: the checked plan, the scheduler, and the driver that does what the scheduler says.
 
+mod diagram;
 mod driver;
 mod edges;
 mod failures;
@@ -14,6 +15,7 @@ mod scheduler;
 mod sequence;
 mod visits;
 
+pub use self::diagram::to_mermaid;
 pub use self::driver::run;
 pub use self::plan::Plan;
 pub use self::rehearsal::rehearse;

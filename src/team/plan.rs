@@ -65,6 +65,8 @@ pub struct Plan {
     pub tasks: Vec<Task>,
     pub nodes: Vec<Node>,
     pub flow: Flow,
+    /// By task, for those that have routes.
+    pub route_labels: HashMap<usize, Vec<String>>,
     pub concurrency: usize,
     pub budget: Option<BudgetSpec>,
     /// What the user should know about the plan, though it can run.
@@ -78,6 +80,8 @@ impl Plan {
         let (nodes, branches): (Vec<_>, Vec<_>) = spec.tasks.iter().map(compile).collect::<Result<_>>()?;
         let mut notices = Vec::new();
         let flow = flow(&spec, &nodes, &mut notices)?;
+        let labels = |(index, task): (usize, &TaskSpec)| Some((index, task.edges.as_ref()?.labels()));
+        let route_labels = spec.tasks.iter().enumerate().filter_map(labels).collect();
 
         let mut members: Vec<_> = agents.into_iter().map(|member| member.or_on(spec.llm.as_ref())).collect();
         if let Some(Hierarchy { manager, members: managed, max_rounds }) = &spec.hierarchy {
@@ -94,6 +98,7 @@ impl Plan {
             tasks,
             nodes,
             flow,
+            route_labels,
             budget: spec.budget,
             concurrency: spec.concurrency.unwrap_or(DEFAULT_CONCURRENCY),
             notices,

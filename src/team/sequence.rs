@@ -8,20 +8,20 @@ use super::visits::Visits;
 
 pub struct Sequence {
     /// In the order of running: every dependency comes before its dependant.
-    steps: Vec<Step>,
+    pub steps: Vec<Step>,
     /// Steps, sorted by `after`.
     by_after: Vec<usize>,
     /// Steps, in the order in which the user listed them.
     declared: Vec<usize>,
-    process: Process,
+    pub process: Process,
 }
 
-struct Step {
-    task: usize,
-    after: usize,
+pub struct Step {
+    pub task: usize,
+    pub after: usize,
     /// How many things it waits for: the first `after` steps, and each dependency past them.
     waits: u32,
-    dependencies: Vec<usize>,
+    pub dependencies: Vec<usize>,
     dependants: Vec<usize>,
 }
 

@@ -1,6 +1,7 @@
 //! Keeps two callers from driving one run. The system frees the lock when its holder dies.
 
 use std::fs::{File, TryLockError};
+use std::io;
 use std::path::{Path, PathBuf};
 
 use super::Key;
@@ -15,10 +16,7 @@ pub struct RunLock {
 impl RunLock {
     pub fn take(store: &Path, run_id: &str) -> Result<Self> {
         let cannot = |error| failed(format!("The run's lock file cannot be made beside it: {error}."));
-        // Every path to the store must lead to the same lock.
-        let mut path = store.canonicalize().map_err(cannot)?.into_os_string();
-        path.push(format!("-{}.lock", Key::ROOT.with([run_id])));
-        let path = PathBuf::from(path);
+        let path = path_of(store, run_id).map_err(cannot)?;
         loop {
             let file = File::options().create(true).append(true).open(&path).map_err(cannot)?;
             match file.try_lock() {
@@ -26,6 +24,8 @@ impl RunLock {
                 // The last holder removed the file as we opened it.
                 Ok(()) => {}
                 Err(TryLockError::Error(error)) => return Err(cannot(error)),
+                // Only `is_held` shares the lock, and for an instant.
+                Err(TryLockError::WouldBlock) if file.try_lock_shared().is_ok() => std::thread::yield_now(),
                 Err(TryLockError::WouldBlock) => {
                     let message = format!(
                         "Run \"{run_id}\" is being driven by another call or process. Wait for that to end."
@@ -35,6 +35,24 @@ impl RunLock {
             }
         }
     }
+}
+
+/// Whether a live process is driving the run.
+pub fn is_held(store: &Path, run_id: &str) -> Result<bool> {
+    let cannot = |error| failed(format!("The run's lock file cannot be read: {error}."));
+    match path_of(store, run_id).and_then(File::open).map(|file| file.try_lock_shared()) {
+        Ok(Ok(())) => Ok(false),
+        Ok(Err(TryLockError::WouldBlock)) => Ok(true),
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(false),
+        Err(error) | Ok(Err(TryLockError::Error(error))) => Err(cannot(error)),
+    }
+}
+
+/// Every path to the store must lead to the same lock.
+fn path_of(store: &Path, run_id: &str) -> io::Result<PathBuf> {
+    let mut path = store.canonicalize()?.into_os_string();
+    path.push(format!("-{}.lock", Key::ROOT.with([run_id])));
+    Ok(path.into())
 }
 
 impl Drop for RunLock {

@@ -5,6 +5,7 @@
 
 mod key;
 mod lock;
+pub mod read;
 mod writer;
 
 use std::cell::RefCell;
@@ -43,7 +44,25 @@ pub struct TaskResult {
     pub details: String,
 }
 
+pub enum Change {
+    Record(Entry),
+    /// A call begins, with these tasks as JSON.
+    Begin {
+        tasks: String,
+    },
+    Outcome {
+        item: Option<usize>,
+        record: Option<i64>,
+        text: Option<String>,
+        details: String,
+    },
+    Spent {
+        usd: f64,
+    },
+}
+
 pub struct Found {
+    pub id: i64,
     pub text: String,
     pub memo: Option<String>,
 }
@@ -87,7 +106,7 @@ impl Journal {
         .collect::<Result<_, _>>()?;
         // Not RETURNING, which gives its row before the commit that may fail.
         connection.execute(
-            "INSERT INTO runs VALUES (NULL, ?1, 'running', ?2, ?2)
+            "INSERT INTO runs (name, status, started_ms, updated_ms) VALUES (?1, 'running', ?2, ?2)
              ON CONFLICT (name) DO UPDATE SET status = 'running', updated_ms = ?2",
             (run_id, writer::now_ms()),
         )?;
@@ -134,7 +153,7 @@ impl Journal {
         let found = reader.prepare_cached("SELECT key, text, memo FROM records WHERE id = ?").and_then(
             |mut select| {
                 select.query_row([id], |row| {
-                    Ok((Key(row.get(0)?), Found { text: row.get(1)?, memo: row.get(2)? }))
+                    Ok((Key(row.get(0)?), Found { id: *id, text: row.get(1)?, memo: row.get(2)? }))
                 })
             },
         );
@@ -143,8 +162,12 @@ impl Journal {
     }
 
     pub fn append(&self, entry: Entry) {
+        self.change(Change::Record(entry));
+    }
+
+    pub fn change(&self, change: Change) {
         self.progress.backlog.fetch_add(1, Ordering::Relaxed);
-        let _ = self.commands.send(Command::Append(entry));
+        let _ = self.commands.send(Command::Append(change));
     }
 
     /// Stores a step on the way to a result.

@@ -3,7 +3,11 @@ CREATE TABLE runs (
   name TEXT NOT NULL UNIQUE,  -- the user's runId
   status TEXT NOT NULL,       -- 'running' until a call ends, and so after a crash
   started_ms INTEGER NOT NULL,
-  updated_ms INTEGER NOT NULL
+  updated_ms INTEGER NOT NULL,
+  -- The rest is about the latest call.
+  earlier_record INTEGER NOT NULL DEFAULT 0,  -- its own records have higher ids
+  tasks TEXT NOT NULL DEFAULT '[]',           -- JSON
+  usd REAL
 ) STRICT;
 
 -- Only appended to. `key` has no index: a random one would rewrite a page for every record, so a
@@ -21,3 +25,15 @@ CREATE TABLE records (
 ) STRICT;
 
 CREATE INDEX records_by_run ON records (run);
+
+-- How the latest call's tasks and items ended, where no new record says it: failures, skips and
+-- replays. Each call replaces the last one's.
+CREATE TABLE outcomes (
+  run INTEGER NOT NULL,
+  item INTEGER,
+  record INTEGER,        -- the one that was replayed
+  text TEXT,             -- in place of the record's, which a person may have edited
+  details TEXT NOT NULL  -- JSON
+) STRICT;
+
+CREATE INDEX outcomes_by_run ON outcomes (run);

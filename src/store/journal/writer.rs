@@ -8,8 +8,8 @@ use std::time::{Duration, Instant, SystemTime};
 use futures::channel::oneshot;
 use rusqlite::{Connection, TransactionBehavior};
 
-use super::Entry;
 use super::lock::RunLock;
+use super::{Change, Entry};
 use crate::error::{Error, Result};
 
 /// How long a record may wait for others to share its commit. A crash loses no more than this.
@@ -17,7 +17,7 @@ const GATHERING: Duration = Duration::from_millis(2);
 const LARGEST_BATCH: usize = 4096;
 
 pub enum Command {
-    Append(Entry),
+    Append(Change),
     /// Answers once everything before it is committed.
     Flush(oneshot::Sender<()>),
     /// Stores the run's status, and answers once the lock is free.
@@ -73,7 +73,7 @@ impl Writer {
         }
     }
 
-    fn commit(&mut self, batch: &mut Vec<Entry>, status: &str) {
+    fn commit(&mut self, batch: &mut Vec<Change>, status: &str) {
         // With records lost, the run must not be listed as finished.
         let status = if self.progress.failure.get().is_some() { "failed" } else { status };
         if let Err(error) = self.write(batch, status) {
@@ -83,19 +83,37 @@ impl Writer {
         batch.clear();
     }
 
-    fn write(&mut self, batch: &[Entry], status: &str) -> Result<()> {
+    fn write(&mut self, batch: &[Change], status: &str) -> Result<()> {
         let transaction = self.connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
         let now = now_ms();
         let mut insert =
             transaction.prepare_cached("INSERT INTO records VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)")?;
-        for Entry { key, text, memo, result } in batch {
-            let (task, item, details) = match result {
-                Some(result) => {
-                    (Some(&result.task), result.item.map(|item| item as i64), Some(&result.details))
+        for change in batch {
+            match change {
+                Change::Record(Entry { key, text, memo, result }) => {
+                    let (task, item, details) = match result {
+                        Some(result) => {
+                            (Some(&result.task), result.item.map(|item| item as i64), Some(&result.details))
+                        }
+                        None => (None, None, None),
+                    };
+                    insert.execute((self.run, key.0, text, memo, task, item, now, details))?
                 }
-                None => (None, None, None),
+                Change::Outcome { item, record, text, details } => transaction
+                    .prepare_cached("INSERT INTO outcomes VALUES (?, ?, ?, ?, ?)")?
+                    .execute((self.run, item.map(|item| item as i64), record, text, details))?,
+                Change::Begin { tasks } => {
+                    transaction.execute("DELETE FROM outcomes WHERE run = ?", [self.run])?;
+                    transaction.execute(
+                        "UPDATE runs SET tasks = ?, usd = NULL,
+                         earlier_record = (SELECT coalesce(max(id), 0) FROM records) WHERE id = ?",
+                        (tasks, self.run),
+                    )?
+                }
+                Change::Spent { usd } => {
+                    transaction.execute("UPDATE runs SET usd = ? WHERE id = ?", (usd, self.run))?
+                }
             };
-            insert.execute((self.run, key.0, text, memo, task, item, now, details))?;
         }
         drop(insert);
         transaction

@@ -13,9 +13,9 @@ pub use self::walk::Walk;
 use super::graph::{Node, dependencies_first};
 
 pub struct Routes {
-    starts: Vec<usize>,
+    pub starts: Vec<usize>,
     /// For each task, the targets of each of its routes.
-    targets: Vec<Vec<Vec<usize>>>,
+    pub targets: Vec<Vec<Vec<usize>>>,
     /// No route leads to these tasks, so they run when a dependant is reached.
     on_demand: Vec<bool>,
     waits: Waits,

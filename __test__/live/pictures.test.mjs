@@ -1,0 +1,179 @@
+import assert from 'node:assert/strict';
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { test } from 'node:test';
+import { Agent, Team } from 'praisonai';
+import { praisonai } from '../support/command.mjs';
+import { modelServer, packageRoot, tempFolder } from '../support/index.mjs';
+import { open } from './browser.mjs';
+
+const MARKUP = '</script><!--<img src=x onerror="throw 1"><u>$&amp;</u>';
+const task = (name, options) => ({ name, handler: () => name, ...options });
+
+async function openReport(t, html, options) {
+  const opened = await open(t, html, options);
+  await opened.page.waitForSelector('#status .pill');
+  const texts = (selector) => opened.page.locator(selector).allTextContents();
+  return { ...opened, texts };
+}
+
+async function loopReport(t, length) {
+  t.mock.method(console, 'warn', () => {});
+  const handler = ({ item }) =>
+    item % 10_000 === 77 ? Promise.reject(new Error(`bad ${item}`)) : `row ${item}.`;
+  return new Team({ tasks: [{ name: 'each', loopOver: 'rows', handler }] }).run({
+    rows: Array.from({ length }, (_, at) => at),
+  });
+}
+
+test('markup in names, prompts, answers and errors shows as text, and nothing is fetched', async (t) => {
+  t.mock.method(console, 'warn', () => {});
+  const { baseUrl } = await modelServer(t, ['', MARKUP]);
+  const report = await new Team({
+    agents: [new Agent({ name: MARKUP, instructions: 'Write.', baseUrl })],
+    tasks: [
+      { name: MARKUP, description: `\n  ${MARKUP}` },
+      task('last', { handler: () => Promise.reject(new Error(MARKUP)) }),
+    ],
+    budget: { prices: { input: 1000, output: 1000 } },
+    verbose: false,
+  }).run();
+  const { page, texts, troubles } = await openReport(t, report.toHTML());
+  assert.deepEqual(await texts('#detail .error'), [report.tasks[1].error.message]);
+  assert.deepEqual(await texts('.row b'), ['last', MARKUP]);
+  assert.deepEqual(await texts('#path .clip'), [MARKUP, 'last']);
+  assert.deepEqual((await texts('#figures dd')).slice(3), ['2', '20 14 in · 6 out', '$0.02']);
+  await page.locator('.lane').first().press('Enter');
+  assert.deepEqual(await texts('#detail pre'), [report.tasks[0].prompt, ...report.tasks[0].faults, MARKUP]);
+  await page.fill('#search', '<U>$&');
+  assert.deepEqual(await texts('#detail .error mark'), ['<u>$&']);
+  assert.equal(await page.locator('img, u').count(), 0);
+  assert.deepEqual(troubles, []);
+});
+
+test('a loop of 100,000 rows is one lane and a short list, and can be searched by keyboard', async (t) => {
+  const { page, texts, troubles } = await openReport(t, (await loopReport(t, 100_000)).toHTML());
+  assert.deepEqual(await texts('.lane .clip'), ['each × 100,000']);
+  assert.deepEqual(await texts('.cause small'), ['and 9 like it']);
+  assert.ok((await page.locator('.row').count()) < 40);
+  await page.keyboard.press('/');
+  await page.keyboard.type('ROW 54321.');
+  assert.deepEqual(await texts('#count, #detail h2'), ['1 of 100,000', 'each[54321]']);
+  await page.locator('.cause').press('Enter');
+  assert.deepEqual(await texts('#count, #detail h2'), ['100,000', 'each[77]']);
+  await page.locator('#list').press('ArrowDown');
+  assert.deepEqual(await texts('#detail h2'), ['each[10077]']);
+  await page.selectOption('#filter', 'Failed');
+  assert.deepEqual(await texts('#count'), ['10 of 100,000']);
+  assert.deepEqual(troubles, []);
+});
+
+test('a loop that keeps no results is counted in full, and lists its first failures', async (t) => {
+  t.mock.method(console, 'warn', () => {});
+  const handler = ({ item }) => (item < 30 ? Promise.reject(new Error('bad')) : 'fine');
+  const outputFile = join(tempFolder(t), 'out.jsonl');
+  const team = new Team({
+    tasks: [{ name: 'each', loopOver: 'rows', handler, outputFile, keepResults: false }],
+  });
+  const report = await team.run({ rows: Array.from({ length: 100 }, (_, at) => at) });
+  const { texts } = await openReport(t, report.toHTML());
+  assert.deepEqual((await texts('#figures dd')).slice(0, 2), ['100', '30']);
+  assert.deepEqual(await texts('.lane .clip, #count'), ['each × 100', '11']);
+  assert.match((await texts('#notice'))[0], /only its first failures/);
+});
+
+test('the last row of a list too tall for the browser can be reached', async (t) => {
+  const { page, texts } = await openReport(t, (await loopReport(t, 300_000)).toHTML());
+  await page.locator('#list').press('End');
+  assert.deepEqual(await texts('[aria-selected=true] b'), ['each[299999]']);
+  const [list, row] = await Promise.all(
+    ['#list', '[aria-selected=true]'].map((one) => page.locator(one).boundingBox()),
+  );
+  assert.ok(Math.abs(row.y + row.height - list.y - list.height) < 3);
+});
+
+test("the command's page shows the path through a cycle, in light and dark", async (t) => {
+  const cwd = tempFolder(t);
+  const verdicts = ['again', 'done'];
+  const tasks = [
+    task('draft', { rerun: true, loopOver: 'parts' }),
+    task('review', {
+      rerun: true,
+      handler: () => verdicts.shift(),
+      routing: { again: ['draft'], done: ['exit'] },
+    }),
+  ];
+  const report = await new Team({ tasks, store: `sqlite:${join(cwd, 'runs.db')}` }).run(
+    { parts: [1, 2] },
+    { runId: 'r' },
+  );
+  await praisonai(cwd, 'report', 'r', '--store', 'runs.db');
+  const backgrounds = [];
+  for (const [html, colorScheme] of [
+    [readFileSync(join(cwd, 'r.html')), 'light'],
+    [report.toHTML(), 'dark'],
+  ]) {
+    const { page, texts } = await openReport(t, html, { colorScheme });
+    assert.deepEqual(await texts('#path li'), ['✓draft× 2', '✓review', '✓draft× 2', '✓review']);
+    backgrounds.push(await page.evaluate('getComputedStyle(document.body).backgroundColor'));
+  }
+  assert.deepEqual(backgrounds, ['rgb(246, 247, 249)', 'rgb(15, 18, 23)']);
+});
+
+test('Mermaid draws every kind of team, with any name as text', async (t) => {
+  const { page } = await open(t, '<!doctype html><meta charset="utf-8"><body>');
+  await page.addScriptTag({ path: join(packageRoot, 'node_modules/mermaid/dist/mermaid.min.js') });
+  const labelsOf = (options) =>
+    page.evaluate(async (source) => {
+      await mermaid.parse(source);
+      document.body.innerHTML = (await mermaid.render('chart', source)).svg;
+      return [...document.querySelectorAll('.nodeLabel, span.edgeLabel')]
+        .map((label) => label.textContent)
+        .filter(Boolean)
+        .toSorted();
+    }, new Team(options).toMermaid());
+
+  const names = [
+    MARKUP,
+    'end',
+    'a"] --> b["',
+    '`**x**`',
+    '_x_ y_z',
+    '%%{init: {}}%%',
+    'direction LR',
+    'fa:fa-car',
+    '$$x$$',
+    '#35; &lt;',
+    '1. 日本語 🙂',
+    'a\\nb',
+    'two\nlines',
+    'style a fill:#f00;',
+  ];
+  const tasks = names.map((name) => task(name));
+  assert.deepEqual(await labelsOf({ tasks, process: 'parallel' }), names.toSorted());
+  const routing = Object.fromEntries(names.map((name) => [name, [name]]));
+  assert.deepEqual(
+    await labelsOf({ tasks: [task('pick', { routing }), ...tasks] }),
+    ['start', 'pick', ...names, ...names].toSorted(),
+  );
+
+  const when = '{{score}} >= 0.8 || kind == "a|b"';
+  const cycle = [
+    task('each', { inputFile: 'rows.csv' }),
+    task('judge', { when, thenTask: 'exit', elseTask: 'each' }),
+  ];
+  assert.deepEqual(await labelsOf({ tasks: cycle }), [
+    'eacheach row of a file',
+    'else',
+    'exit',
+    'judge',
+    'start',
+    when,
+  ]);
+  const batch = [
+    task('a'),
+    task('b', { asyncExecution: true }),
+    task('c', { asyncExecution: true, dependsOn: ['a'] }),
+  ];
+  assert.deepEqual(await labelsOf({ tasks: batch }), ['a', 'b', 'c', 'together']);
+});

@@ -1,0 +1,18 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { gunzipSync } from 'node:zlib';
+import { packageRoot, runNode } from './child.mjs';
+
+const manifest = JSON.parse(readFileSync(join(packageRoot, 'package.json'), 'utf8'));
+
+/** Runs the `praisonai` command in `cwd`. */
+export function praisonai(cwd, ...args) {
+  return runNode([join(packageRoot, manifest.bin.praisonai), ...args], { cwd });
+}
+
+/** The data inside a report's page. */
+export function contentsOf(html) {
+  const blocks = [...html.matchAll(/<script type="application\/gzip">([^<]*)/g)];
+  const [summary, ...rows] = blocks.map(([, text]) => JSON.parse(gunzipSync(Buffer.from(text, 'base64'))));
+  return { summary, rows: rows.flat() };
+}

@@ -1,0 +1,62 @@
+// Writes the page: its script, its styles and a run's rows, in one file.
+import { gzipSync } from 'node:zlib';
+import type { RunReport, TaskOutput } from '../report';
+import { PAGE_START, type Row, type Summary } from './data';
+
+/** What the build makes of `browser/`. */
+declare const BROWSER: { script: string; style: string; body: string };
+
+const POLICY = "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'";
+/** Characters of JSON in one block. A single block could outgrow the longest string. */
+const BLOCK_SIZE = 4_000_000;
+
+/** A loop's prompts are much alike, so they compress well, and base64 cannot be taken for markup. */
+function block(json: string): string {
+  return `<script type="application/gzip">${gzipSync(json, { level: 3 }).toString('base64')}</script>\n`;
+}
+
+export function* pageParts(summary: Summary, rows: Iterable<Row>): Generator<string> {
+  yield `${PAGE_START}<html lang="en">
+<meta charset="utf-8">
+<meta http-equiv="Content-Security-Policy" content="${POLICY}">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<title>Run report</title>
+<style>${BROWSER.style}</style>
+${BROWSER.body}`;
+  yield block(JSON.stringify(summary));
+  let pending = '';
+  for (const row of rows) {
+    pending += `${pending && ','}${JSON.stringify(row)}`;
+    if (pending.length < BLOCK_SIZE) continue;
+    yield block(`[${pending}]`);
+    pending = '';
+  }
+  yield block(`[${pending}]`);
+  yield `<script>${BROWSER.script}</script>\n</html>\n`;
+}
+
+export function reportPage({ status, usage, usd, tasks }: RunReport, runId: string | undefined): string {
+  const rows = tasks.flatMap((task) => [...(task.failures ?? []), task]).map(rowOf);
+  return [...pageParts({ runId, status, usage, usd }, rows)].join('');
+}
+
+function rowOf(task: TaskOutput): Row {
+  return {
+    name: task.name,
+    index: task.index,
+    isLoop: (task.items ?? task.counts) && true,
+    counts: task.counts,
+    status: task.status,
+    answer: task.items ? '' : task.raw,
+    prompt: task.prompt,
+    agent: task.agent,
+    error: task.error && { code: task.error.code, message: task.error.message },
+    attempts: task.attempts,
+    faults: task.faults,
+    cached: task.cached,
+    resumed: task.resumed,
+    usage: task.usage,
+    startMs: Math.round(task.startMs * 1000) / 1000,
+    durationMs: Math.round(task.durationMs * 1000) / 1000,
+  };
+}

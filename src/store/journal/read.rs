@@ -1,0 +1,132 @@
+//! Looks at stored runs without changing the store, also while they are going.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use rusqlite::{Connection, Row};
+use serde::{Deserialize, Serialize};
+
+use super::{FORMAT, in_store, lock};
+use crate::error::Result;
+use crate::store::database::{self, damaged};
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+#[cfg_attr(test, derive(ts_rs::TS), ts(export, export_to = "wire.ts"))]
+pub struct StoredRun {
+    #[serde(skip)]
+    id: i64,
+    run_id: String,
+    #[cfg_attr(test, ts(type = "RunStatus | 'running' | 'interrupted'"))]
+    status: String,
+    started_ms: f64,
+    updated_ms: f64,
+    usd: Option<f64>,
+}
+
+/// How a visit or an item ended in the latest call.
+#[derive(Default, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS), ts(export, export_to = "wire.ts"))]
+pub struct StoredUnit {
+    item: Option<u32>,
+    text: String,
+    /// Each is the JSON of an `Account`, and adds to the one before.
+    accounts: Vec<String>,
+}
+
+pub struct LatestCall {
+    pub run: StoredRun,
+    /// The JSON of a `StoredTask` for each of the plan's tasks.
+    pub tasks: String,
+    /// By visit, a loop's items before its own end.
+    pub units: Vec<StoredUnit>,
+}
+
+/// The latest to change comes first.
+pub fn runs(path: &Path) -> Result<Vec<StoredRun>> {
+    look(path, |connection| {
+        let mut runs = select_runs(connection, None)?;
+        runs.iter_mut().try_for_each(|run| check_pulse(connection, path, run))?;
+        Ok(runs)
+    })
+}
+
+pub fn latest_call(path: &Path, run_id: &str) -> Result<Option<LatestCall>> {
+    look(path, |connection| {
+        let snapshot = connection.unchecked_transaction()?;
+        let Some(mut run) = select_runs(&snapshot, Some(run_id))?.pop() else { return Ok(None) };
+        let (tasks, after) =
+            snapshot.query_row("SELECT tasks, earlier_record FROM runs WHERE id = ?", [run.id], |row| {
+                Ok((row.get(0)?, row.get(1)?))
+            })?;
+        let units = select_units(&snapshot, run.id, after)?;
+        drop(snapshot);
+        check_pulse(connection, path, &mut run)?;
+        Ok(Some(LatestCall { run, tasks, units }))
+    })
+}
+
+fn look<T: Default>(path: &Path, read: impl Fn(&Connection) -> Result<T>) -> Result<T> {
+    database::look(path, &FORMAT, read).map(Option::unwrap_or_default).map_err(|error| in_store(path, error))
+}
+
+fn select_runs(connection: &Connection, only: Option<&str>) -> Result<Vec<StoredRun>> {
+    let mut select = connection.prepare(
+        "SELECT id, name, status, started_ms, updated_ms, usd FROM runs
+         WHERE ?1 IS NULL OR name = ?1 ORDER BY updated_ms DESC, id DESC",
+    )?;
+    let runs = select.query_map([only], |row| {
+        Ok(StoredRun {
+            id: row.get(0)?,
+            run_id: row.get(1)?,
+            status: row.get(2)?,
+            started_ms: row.get(3)?,
+            updated_ms: row.get(4)?,
+            usd: row.get(5)?,
+        })
+    })?;
+    Ok(runs.collect::<Result<_, _>>()?)
+}
+
+/// A process that dies leaves its run stored as running, with the lock free.
+fn check_pulse(connection: &Connection, path: &Path, run: &mut StoredRun) -> Result<()> {
+    if run.status == "running" && !lock::is_held(path, &run.run_id)? {
+        // The lock is also free if the run has ended since it was read.
+        let mut unchanged = connection
+            .prepare("SELECT 1 FROM runs WHERE id = ? AND status = 'running' AND updated_ms = ?")?;
+        if unchanged.exists((run.id, run.updated_ms))? {
+            run.status = "interrupted".into();
+        }
+    }
+    Ok(())
+}
+
+fn select_units(connection: &Connection, run: i64, after_record: i64) -> Result<Vec<StoredUnit>> {
+    #[derive(Deserialize)]
+    struct Visit {
+        visit: usize,
+    }
+    let mut units = BTreeMap::<_, StoredUnit>::new();
+    let mut add = |row: &Row| -> Result<()> {
+        let (item, account): (Option<u32>, String) = (row.get(0)?, row.get(3)?);
+        let Visit { visit } = serde_json::from_str(&account).map_err(damaged)?;
+        let unit = units.entry((visit, item.is_none(), item)).or_default();
+        unit.item = item;
+        if let Some(text) = row.get(1)? {
+            unit.text = text;
+        }
+        unit.accounts.extend(row.get::<_, Option<String>>(2)?.into_iter().chain([account]));
+        Ok(())
+    };
+    let mut select = connection.prepare(
+        "SELECT item, text, NULL, details FROM records WHERE run = ?1 AND id > ?2 AND task IS NOT NULL
+         UNION ALL
+         SELECT outcomes.item, coalesce(outcomes.text, records.text), records.details, outcomes.details
+         FROM outcomes LEFT JOIN records ON records.id = outcomes.record WHERE outcomes.run = ?1",
+    )?;
+    let mut rows = select.query((run, after_record))?;
+    while let Some(row) = rows.next()? {
+        add(row)?;
+    }
+    Ok(units.into_values().collect())
+}

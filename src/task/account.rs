@@ -1,0 +1,116 @@
+//! What the journal keeps for those who look at a run. Resuming needs none of it.
+
+use std::rc::Rc;
+
+use serde::Serialize;
+use serde_json::json;
+
+use super::{Run, Task, Trace, Unit};
+use crate::error::{Error, Result};
+use crate::host::{Details, Place, TaskStatus};
+use crate::output::Accepted;
+use crate::store::journal::{Change, Journal};
+
+#[derive(Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS), ts(export, export_to = "wire.ts"))]
+struct StoredTask<'a> {
+    name: &'a str,
+    agent: Option<&'a str>,
+    loops: bool,
+}
+
+/// How a unit went. One is stored for every step, so what is usual is left out.
+#[derive(Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[cfg_attr(test, derive(ts_rs::TS), ts(export, export_to = "wire.ts", optional_fields))]
+pub(super) struct Account<'a> {
+    visit: usize,
+    task: usize,
+    start_us: u64,
+    duration_us: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    status: Option<TaskStatus>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    attempts: Option<u32>,
+    /// Input tokens, output tokens and requests.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    usage: Option<[u64; 3]>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    prompt: Option<Rc<str>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    handed_to: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    faults: Option<&'a [String]>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    cached: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    resumed: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    error: Option<&'a Error>,
+}
+
+/// From here on, the run is shown as this call leaves it.
+pub fn begin_call(journal: &Journal, tasks: &[Task]) {
+    let tasks = tasks.iter().map(|task| StoredTask {
+        name: &task.name,
+        agent: task.member.as_ref().map(|member| member.agent.name.as_str()),
+        loops: task.looping.is_some(),
+    });
+    journal.change(Change::Begin { tasks: json!(tasks.collect::<Vec<_>>()).to_string() });
+}
+
+impl Unit<'_> {
+    pub(super) fn account<'a>(&self, trace: &'a Trace) -> Account<'a> {
+        let Trace { tally, started, .. } = trace;
+        let usage = tally.usage;
+        Account {
+            visit: self.visit,
+            task: self.task.index,
+            start_us: (*started - self.run.started).as_micros() as u64,
+            duration_us: started.elapsed().as_micros() as u64,
+            status: self.degraded.then_some(TaskStatus::Degraded),
+            attempts: (tally.attempts > 0).then_some(tally.attempts),
+            usage: (usage.requests > 0).then_some([usage.input_tokens, usage.output_tokens, usage.requests]),
+            prompt: trace.prompt.clone(),
+            handed_to: tally.handed_to.as_deref(),
+            faults: (!tally.faults.is_empty()).then_some(&tally.faults),
+            cached: tally.cached.then_some(true),
+            resumed: trace.resumed.then_some(true),
+            error: None,
+        }
+    }
+
+    /// Stores how the unit ended, unless its new record says it all.
+    pub(super) fn store_outcome(&self, journal: &Journal, outcome: &Result<Accepted>, trace: &Trace) {
+        let may_be_edited = self.task.approval.is_some();
+        if outcome.is_ok() && trace.replayed.is_none() && !may_be_edited {
+            return;
+        }
+        let error = outcome.as_ref().err();
+        let status = error.map_or(TaskStatus::with_result(self.degraded), TaskStatus::without_result);
+        let text = outcome.as_ref().ok().filter(|_| may_be_edited).map(|accepted| accepted.raw.to_string());
+        let account = Account { status: Some(status), error, ..self.account(trace) };
+        store(journal, self.place(), trace.replayed, text, &account);
+    }
+}
+
+impl Run {
+    /// Stores the end of a visit or an item that did no work of its own.
+    pub(super) fn store_outcome(&self, journal: &Journal, place: Place, text: &str, details: &Details) {
+        let account = Account {
+            visit: place.visit,
+            task: place.task,
+            start_us: self.started.elapsed().as_micros() as u64,
+            status: Some(details.status),
+            error: details.error.as_ref(),
+            ..Account::default()
+        };
+        store(journal, place, None, Some(text.into()), &account);
+    }
+}
+
+fn store(journal: &Journal, place: Place, record: Option<i64>, text: Option<String>, account: &Account) {
+    // Numbers and text always have a JSON form.
+    let details = serde_json::to_string(account).unwrap_or_default();
+    journal.change(Change::Outcome { item: place.item, record, text, details });
+}
