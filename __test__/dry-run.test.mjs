@@ -117,3 +117,8 @@ test('dryRun in the wrong place is refused, and nothing is paid for', async (t) 
   assert.equal(await rejection(crew.run('', { ...DRY, signal: AbortSignal.abort('gone') })), 'gone');
   assert.equal(server.requests.length, 0);
 });
+
+test('dryRun is refused where it would not be honoured, before any call', async () => {
+  const agent = new Agent({ llm: { generateText: () => assert.fail('a model was called') } });
+  await assert.rejects(agent.chat('hi', DRY), { code: 'INVALID_OPTION', message: /team\.run\(\) only/ });
+});

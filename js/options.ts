@@ -92,6 +92,9 @@ export function checkOptions(
     if (value === undefined || value === null) continue;
     const rule = Object.hasOwn(checks, key) ? checks[key] : undefined;
     const path = prefix + key;
+    // Going ahead with a notice would spend the money that it was meant to save.
+    if (!rule && key === 'dryRun' && value)
+      throw optionError(`${owner()}: dryRun is an option of team.run() only.`);
     if (!rule) {
       const hint = `Did you mean "${prefix}${nearest(key, Object.keys(checks))}"?`;
       notice(`${kind}.${path}`, `${owner()}: unknown option "${path}" has no effect. ${hint}`);

@@ -5,6 +5,7 @@ import { Callbacks } from './callbacks';
 import { fromAddon, optionError } from './errors';
 import type { PlanHandle } from './generated/addon';
 import type { Hierarchy, TaskSpec, TeamSpec } from './generated/wire';
+import { GuardrailManager } from './guardrails/guardrail';
 import { guardrailsSpec } from './guardrails/spec';
 import { toolSpecs, type ToolsOptions } from './tools/spec';
 import { budgetSpec } from './budget';
@@ -37,6 +38,7 @@ export class Plan {
   readonly needsApproval: string | undefined;
   readonly #options: TeamOptions;
   #hasFingerprints = false;
+  #fingerprintedAt: number | undefined;
   readonly #callbacks = new Callbacks();
   readonly #indexOf = new Map<TaskReference, number>();
   readonly #agents = new Map<Agent, number>();
@@ -105,9 +107,11 @@ export class Plan {
     };
   }
 
-  /** A run with a journal needs this first. It is redone each time, since a guardrail may have been added. */
+  /** A run with a journal needs this first. Only a guardrail that was added since can change it. */
   fingerprint(): void {
     if (this.#hasFingerprints) return;
+    if (this.#fingerprintedAt === GuardrailManager.additions) return;
+    this.#fingerprintedAt = GuardrailManager.additions;
     this.handle.setFingerprints(fingerprints(this.steps, this.#options));
     this.#hasFingerprints = true;
   }

@@ -1,4 +1,5 @@
-import { createReadStream, mkdtempSync, rmSync, appendFileSync } from 'node:fs';
+import { execFileSync } from 'node:child_process';
+import { createReadStream, mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
@@ -8,9 +9,9 @@ export const title = '1,000,000 CSV rows from file to file, through a handler';
 export const adapter = 'row-files';
 // Each call after the first resumes the run, in the same process.
 export const cases = [
-  { rows: 1_000_000, runId: false, calls: 1 },
-  { rows: 1_000_000, runId: true, calls: 1 },
-  { rows: 1_000_000, runId: true, calls: 2 },
+  { label: 'no runId', rows: 1_000_000, runId: false, calls: 1 },
+  { label: 'runId', rows: 1_000_000, runId: true, calls: 1 },
+  { label: 'resumed', rows: 1_000_000, runId: true, calls: 2 },
 ];
 export const metrics = {
   wallMs: { label: 'last call, ms' },
@@ -20,13 +21,11 @@ export const metrics = {
 
 const rowOf = (index) => `${index},"Customer ${index}","Sent late, and needs a refund"`;
 
-/** In pieces, so that making the file does not set the peak. */
+/** In another process, so that making the file does not grow this one's heap. */
 function writeInput(path, rows) {
-  appendFileSync(path, 'id,customer,note\n');
-  for (let from = 0; from < rows; from += 1000) {
-    const length = Math.min(1000, rows - from);
-    appendFileSync(path, Array.from({ length }, (_, index) => `${rowOf(from + index)}\n`).join(''));
-  }
+  const lines = `Array.from({ length: ${rows} }, (_, index) => (${rowOf})(index)).join('\\n')`;
+  const script = `fs.writeFileSync(process.argv[1], 'id,customer,note\\n' + ${lines})`;
+  execFileSync(process.execPath, ['-e', script, path]);
 }
 
 async function checkOutput(path, rows) {

@@ -70,9 +70,12 @@ export function guardrail(options: GuardrailOptions): Guardrail {
 
 /** Guardrails that run in the order in which they were added. It may be shared, and added to at any time. */
 export class GuardrailManager {
+  /** @internal How many guardrails have been added to any manager. */
+  static additions = 0;
   readonly #guardrails: Guardrail[] = [];
 
   add(added: Guardrail | GuardrailOptions): this {
+    GuardrailManager.additions++;
     this.#guardrails.push(added instanceof Guardrail ? added : new Guardrail(added));
     return this;
   }

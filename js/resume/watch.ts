@@ -53,6 +53,8 @@ function currentDigest(state: Readable, source: Source, name: string | null): st
   if (!Object.hasOwn(state[source], name)) return '';
   if (source === 'variables') return digest(state.variables[name]);
   const result = state.results[name]!;
+  // A loop that kept no results shows only its path, whatever the file now holds, so its reader always runs.
+  if (result.counts && !ofResults.has(result)) ofResults.set(result, crypto.randomUUID());
   if (!ofResults.has(result)) {
     ofResults.set(
       result,

@@ -4,12 +4,12 @@
 //! found ends at once.
 
 mod key;
+mod keys;
 mod lock;
 pub mod read;
 mod writer;
 
 use std::cell::RefCell;
-use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
@@ -20,6 +20,7 @@ use futures::channel::oneshot;
 use rusqlite::{Connection, OptionalExtension};
 
 pub use self::key::Key;
+use self::keys::{Index, Seen};
 use self::lock::RunLock;
 use self::writer::{Command, Progress, Writer};
 use super::database::{self, Format};
@@ -73,17 +74,10 @@ pub struct Journal {
     path: PathBuf,
     earlier_status: Option<String>,
     /// The records of earlier calls, by short key, and a connection to read them with.
-    earlier: RefCell<Option<(HashMap<u64, i64>, Connection)>>,
+    earlier: RefCell<Option<(Index, Connection)>>,
     seen: RefCell<Seen>,
     commands: Sender<Command>,
     progress: Arc<Progress>,
-}
-
-/// Most keys come once, and a set of them takes half the memory of a map.
-#[derive(Default)]
-struct Seen {
-    once: HashSet<u64>,
-    repeats: HashMap<u64, u64>,
 }
 
 impl Journal {
@@ -99,10 +93,10 @@ impl Journal {
         let earlier_status = connection
             .query_row("SELECT status FROM runs WHERE name = ?", [run_id], |row| row.get(0))
             .optional()?;
-        let index: HashMap<u64, i64> = (connection.prepare(
+        let index: Index = (connection.prepare(
             "SELECT key, id FROM records WHERE run = (SELECT id FROM runs WHERE name = ?) ORDER BY id",
         )?)
-        .query_map([run_id], |row| Ok((Key(row.get(0)?).short(), row.get(1)?)))?
+        .query_map([run_id], |row| Ok((Key(row.get(0)?), row.get(1)?)))?
         .collect::<Result<_, _>>()?;
         // Not RETURNING, which gives its row before the commit that may fail.
         connection.execute(
@@ -133,27 +127,23 @@ impl Journal {
 
     /// A key for the next unit with these inputs. Two equal rows are still two rows.
     pub fn next_with(&self, inputs: Key) -> Key {
-        let mut seen = self.seen.borrow_mut();
-        if seen.once.insert(inputs.short()) {
-            return inputs;
+        match self.seen.borrow_mut().count(inputs) {
+            0 => inputs,
+            repeats => inputs.with([repeats.to_le_bytes()]),
         }
-        let repeats = seen.repeats.entry(inputs.short()).or_default();
-        *repeats += 1;
-        inputs.with([repeats.to_le_bytes()])
     }
 
     /// The latest record of an earlier call under `key`. One read by row id costs less than a trip to another thread.
     pub fn find(&self, key: Key) -> Result<Option<Found>> {
         let earlier = self.earlier.borrow();
-        let Some((id, reader)) =
-            earlier.as_ref().and_then(|(index, reader)| Some((index.get(&key.short())?, reader)))
+        let Some((id, reader)) = earlier.as_ref().and_then(|(index, reader)| Some((index.get(key)?, reader)))
         else {
             return Ok(None);
         };
         let found = reader.prepare_cached("SELECT key, text, memo FROM records WHERE id = ?").and_then(
             |mut select| {
                 select.query_row([id], |row| {
-                    Ok((Key(row.get(0)?), Found { id: *id, text: row.get(1)?, memo: row.get(2)? }))
+                    Ok((Key(row.get(0)?), Found { id, text: row.get(1)?, memo: row.get(2)? }))
                 })
             },
         );

@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::mpsc::{Receiver, RecvTimeoutError};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::{Duration, Instant, SystemTime};
 
 use futures::channel::oneshot;
@@ -15,6 +15,9 @@ use crate::error::{Error, Result};
 /// How long a record may wait for others to share its commit. A crash loses no more than this.
 const GATHERING: Duration = Duration::from_millis(2);
 const LARGEST_BATCH: usize = 4096;
+/// This many runs within [`LINGER`] are a quick succession.
+const BUSY_RUNS: u32 = 16;
+const LINGER: Duration = Duration::from_millis(100);
 
 pub enum Command {
     Append(Change),
@@ -63,9 +66,10 @@ impl Writer {
                 }
                 Ok(Command::Close(status, done)) => {
                     self.commit(&mut batch, &status);
-                    drop((self.connection, self.lock));
+                    drop(self.lock);
+                    let kept_open = should_linger().then_some(self.connection);
                     let _ = done.send(());
-                    return;
+                    return kept_open.map_or((), |_connection| std::thread::sleep(LINGER));
                 }
                 Err(RecvTimeoutError::Timeout) => self.commit(&mut batch, "running"),
                 Err(RecvTimeoutError::Disconnected) => return self.commit(&mut batch, "cancelled"),
@@ -121,6 +125,16 @@ impl Writer {
             .execute((status, now, self.run))?;
         Ok(transaction.commit()?)
     }
+}
+
+/// The last connection to close folds the log into the file and syncs it, which is most of a short
+/// run's cost. When runs end in quick succession, one connection stays open so that they share that.
+fn should_linger() -> bool {
+    static LATELY: Mutex<Option<(Instant, u32)>> = Mutex::new(None);
+    let mut lately = LATELY.lock().unwrap_or_else(PoisonError::into_inner);
+    let (since, ended) = lately.filter(|(since, _)| since.elapsed() < LINGER).unwrap_or((Instant::now(), 0));
+    *lately = Some((since, ended + 1));
+    ended == BUSY_RUNS
 }
 
 pub fn now_ms() -> i64 {
