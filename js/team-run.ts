@@ -161,7 +161,7 @@ export class TeamRun extends EngineRun<{ Ok: RunEnd } | { Err: WireFailure }> {
       }
       if (item >= 0) {
         context.item = step.task.options.inputFile ? extras?.row : this.#lists?.item(visit, item);
-        context.index = item;
+        if (!extras?.idempotencyKey) context.index = item;
       }
       if (extras?.edited) Object.defineProperty(context, 'previousResult', { value: input });
       if (extras?.idempotencyKey) {

@@ -7,9 +7,9 @@ import { answer, packageRoot, recordingServer, tempFolder } from './index.mjs';
 
 const PROGRAM = `
   import { Agent, Team } from 'praisonai';
-  const [baseUrl, inputFile, outputFile, store] = process.argv.slice(1);
+  const [baseUrl, life, inputFile, outputFile, store] = process.argv.slice(1);
   await new Team({
-    agents: [new Agent({ instructions: 'Echo', baseUrl, stream: false })],
+    agents: [new Agent({ instructions: 'Echo', baseUrl, headers: { life }, stream: false })],
     tasks: [{ description: '{{id}}', inputFile, outputFile, keepResults: false }],
     store: 'sqlite:' + store,
     concurrency: 16,
@@ -38,7 +38,7 @@ export async function killAndResume(t, rows, kills) {
   const repeats = [];
   const server = await recordingServer(t, (response, request) => {
     const id = Number(request.body.messages.at(-1).content);
-    const life = Number(request.url.split('/')[1]);
+    const life = Number(request.headers.life);
     const earlier = asked.get(id);
     if (earlier) repeats.push(killedAt[Math.min(earlier.life, life)] - earlier.time);
     asked.set(id, { life, time: performance.now() });
@@ -50,7 +50,7 @@ export async function killAndResume(t, rows, kills) {
     return answer(`Line "${id}",\nand é`)(response, request);
   });
   const run = async (name) => {
-    const args = [`${server.origin}/${killedAt.length}`, at('in.csv'), at(`${name}.csv`), at(`${name}.db`)];
+    const args = [server.origin, String(killedAt.length), at('in.csv'), at(`${name}.csv`), at(`${name}.db`)];
     child = spawn(process.execPath, ['--input-type=module', '-e', PROGRAM, ...args], {
       cwd: packageRoot,
       stdio: 'inherit',

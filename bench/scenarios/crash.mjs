@@ -11,7 +11,10 @@ export async function measure({ killAndResume }, { rows, kills }) {
   const cleanups = [];
   try {
     const ages = await killAndResume({ after: (cleanup) => cleanups.push(cleanup) }, rows, kills);
-    return { repeatedPerKill: ages.length / kills, oldestMs: Math.max(0, ...ages) };
+    return {
+      repeatedPerKill: ages.length / kills,
+      oldestMs: ages.reduce((oldest, age) => Math.max(oldest, age), 0),
+    };
   } finally {
     for (const cleanup of cleanups) cleanup();
   }

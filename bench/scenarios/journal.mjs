@@ -1,6 +1,7 @@
 import { mkdtempSync, readdirSync, rmSync, statSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { timed } from '../harness/meters.mjs';
 import { median, repeat } from '../harness/stats.mjs';
 
@@ -44,6 +45,8 @@ export async function measure({ buildJournaledChain }, { steps }) {
       // Shows that the steps were stored.
       await run(`run${runs}`, 0);
       await chain.close?.();
+      // Until the store is closed, its write-ahead log would be counted too.
+      while (readdirSync(folder).length > 1) await sleep(20);
       const bytes = readdirSync(folder).reduce((sum, name) => sum + statSync(join(folder, name)).size, 0);
       return { result, bytes };
     } finally {

@@ -64,7 +64,19 @@ function currentDigest(state: Readable, source: Source, name: string | null): st
   return ofResults.get(result)!;
 }
 
+const WATCH = Symbol('watch');
+type Watched = HandlerContext & { [WATCH]: Watch };
+
 export class Watch {
+  // One getter for all rows. V8 puts each new one in its old generation, where it would pin the whole row.
+  static readonly #INDEX = {
+    enumerable: true,
+    get(this: Watched): number {
+      this[WATCH].#read('index', null);
+      return this[WATCH].#state.index;
+    },
+  };
+
   readonly #state: Readable;
   readonly #step: string;
   readonly #traffic: Traffic;
@@ -82,12 +94,8 @@ export class Watch {
     if (state.index < 0) return;
     // The engine knows an item by its text, which tells neither two Maps apart nor 1 from '1'.
     if (state.item !== undefined) this.#read('item', null);
-    Object.defineProperty(context, 'index', {
-      get: () => {
-        this.#read('index', null);
-        return state.index;
-      },
-    });
+    (context as Watched)[WATCH] = this;
+    Object.defineProperty(context, 'index', Watch.#INDEX);
   }
 
   /** What the handler read and set, or nothing if it did neither. */

@@ -18,7 +18,7 @@ use crate::store::journal::Key;
 /// Past this many bytes of items behind a slow one, no more start.
 const MOST_WAITING: usize = 16 << 20;
 /// Past this many bytes on their way to the disk, the loop waits for it.
-const LARGEST_BACKLOG: usize = 2 << 20;
+const LARGEST_BACKLOG: usize = 512 << 10;
 /// Lets rows gather, so that a fast loop does not wake the thread for each.
 const GATHERING: Duration = Duration::from_millis(1);
 
