@@ -1,20 +1,25 @@
 //! One HTTP exchange with a model server, from the request to the end of its reply. Runs on tokio.
 
+use std::pin::{Pin, pin};
 use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
+use futures::future::{Either, select};
 use reqwest::header::HeaderMap;
 use reqwest::{Client, Method, Request, Response, Url};
 use serde::de::IgnoredAny;
 use sse_core::{SseDecoder, SseEvent};
-use tokio::time::timeout;
+use tokio::time::{Instant, Sleep, sleep, timeout};
 
 use super::format::{Format, Reader, Stream, ended_early, unreadable};
+use super::tokens::Feed;
 use super::{Reply, failure, tokens};
 use crate::error::{Code, Error, Result};
 
 const SILENCE: Duration = Duration::from_secs(600);
+/// How often a silent stream is looked at.
+const TICK: Duration = Duration::from_secs(5);
 /// How long a finished answer waits for its usage and end marker, which some servers never send.
 const GRACE: Duration = Duration::from_secs(1);
 const ERROR_BODY_WAIT: Duration = Duration::from_secs(3);
@@ -98,19 +103,18 @@ impl Transport {
         }
         let (mut reader, mut reply) = (self.format.reader(self.max_tokens), Reply::default());
         reply.quotas = failure::quotas(response.headers());
-        let mut sent = 0;
+        let mut feed = Feed::new(tokens);
         if b"{[<".contains(&start[0]) {
             let mut body = Vec::from(start);
             self.read_rest(&mut response, &mut body).await?;
             reader.read_whole(&String::from_utf8_lossy(&body), &mut reply)?;
         } else {
-            self.read_stream(response, start, &mut *reader, &mut reply, tokens.as_ref()).await?;
-            sent = reply.text.len();
+            self.read_stream(response, start, &mut *reader, &mut reply, &mut feed)
+                .await
+                .inspect_err(|_| feed.flush(&reply.text))?;
         }
         reader.finish(&mut reply)?;
-        tokens
-            .filter(|_| reply.text.len() > sent)
-            .inspect(|tokens| _ = tokens.send(reply.text[sent..].to_owned()));
+        feed.flush(&reply.text);
         Ok(reply)
     }
 
@@ -134,26 +138,24 @@ impl Transport {
         start: Bytes,
         reader: &mut dyn Reader,
         reply: &mut Reply,
-        tokens: Option<&tokens::Sender>,
+        feed: &mut Feed,
     ) -> Result<()> {
         let mut decoder = SseDecoder::with_limit(LARGEST_REPLY.try_into().map_err(Error::internal)?);
         let mut next = Some(start.clone());
         let mut grace_ends = None;
+        let mut timer = pin!(sleep(TICK));
         let mut tail = Tail(vec![b'\n']);
         loop {
             let closed = next.is_none();
             // A last event that lacks its blank line still counts.
             let mut chunk = next.unwrap_or(Bytes::from_static(b"\n\n"));
             tail.push(&chunk);
-            let (known, size) = (reply.text.len(), reply.size());
+            let size = reply.size();
             let stream = read_events(&mut decoder, &mut chunk, reader, reply);
             check_size(reply.size())?;
             if reply.size() > size {
                 // Some servers give a finish reason with every chunk.
                 grace_ends = None;
-            }
-            if reply.text.len() > known {
-                tokens.inspect(|tokens| _ = tokens.send(reply.text[known..].to_owned()));
             }
             match stream {
                 Ok(Stream::Ended) => {
@@ -175,11 +177,39 @@ impl Transport {
                 other => other?,
             };
             next = if reply.ending.is_some() {
-                let deadline = *grace_ends.get_or_insert_with(|| tokio::time::Instant::now() + GRACE);
+                feed.flush(&reply.text);
+                let deadline = *grace_ends.get_or_insert_with(|| Instant::now() + GRACE);
                 tokio::time::timeout_at(deadline, response.chunk()).await.ok().and_then(|chunk| chunk.ok()?)
             } else {
-                self.unless_silent(response.chunk()).await?
+                self.next_chunk(&mut response, timer.as_mut(), feed, &reply.text).await?
             };
+        }
+    }
+
+    /// One timer serves a whole stream, for held-back text and for silence: one for each token would
+    /// cost more than parsing it.
+    async fn next_chunk(
+        &self,
+        response: &mut Response,
+        mut timer: Pin<&mut Sleep>,
+        feed: &mut Feed,
+        text: &str,
+    ) -> Result<Option<Bytes>> {
+        if let Some(due) = feed.offer(text).filter(|due| *due < timer.deadline()) {
+            timer.as_mut().reset(due);
+        }
+        let mut chunk = pin!(response.chunk());
+        let mut silent_since = None;
+        loop {
+            if let Either::Left((read, _)) = select(chunk.as_mut(), timer.as_mut()).await {
+                return read.map_err(failure::from_transport);
+            }
+            feed.flush(text);
+            let now = Instant::now();
+            if self.timeout.is_none() && now - *silent_since.get_or_insert(now) >= SILENCE {
+                return Err(failure::timed_out(SILENCE));
+            }
+            timer.as_mut().reset(now + TICK);
         }
     }
 
