@@ -16,6 +16,6 @@ export async function measure({ connect }, { origin, count, latencyMs }) {
   const burst = async () => (await timeFanOut(askAll, count, count)).wallMs;
   // The first burst also pays for the client's set-up, cold code and 1,000 new connections.
   const firstMs = await burst();
-  const warmMs = median(await repeat(3, burst));
+  const warmMs = median(await repeat(7, burst));
   return { firstMs, warmMs, overIdeal: warmMs / latencyMs };
 }
