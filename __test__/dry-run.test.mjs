@@ -122,3 +122,16 @@ test('dryRun is refused where it would not be honoured, before any call', async 
   const agent = new Agent({ llm: { generateText: () => assert.fail('a model was called') } });
   await assert.rejects(agent.chat('hi', DRY), { code: 'INVALID_OPTION', message: /team\.run\(\) only/ });
 });
+
+test('a dry run notes more requests than the budget allows', async (t) => {
+  const { team, at } = await fileFixture(t, INPUT);
+  const rows = ask('rows', { description: 'Say {{text}}', inputFile: at('in.csv') });
+  const notes = async (requests) => {
+    const { tasks } = await team([rows], { budget: { requests } }).run('', DRY);
+    return tasks[0].unknown.filter((note) => note.includes('budget'));
+  };
+  assert.deepEqual(await notes(3), [
+    'It brings the run to 4 requests, and budget.requests is 3, so the run may stop early.',
+  ]);
+  assert.deepEqual(await notes(4), []);
+});

@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict';
-import { existsSync, linkSync, readdirSync, symlinkSync, writeFileSync } from 'node:fs';
+import { existsSync, linkSync, readdirSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { test } from 'node:test';
 import { ask, explode, named, rejection, step } from './support/fixture.mjs';
 import { fileFixture } from './support/output.mjs';
@@ -106,4 +106,76 @@ test('output options that cannot work are refused at construction', async (t) =>
     assert.throws(() => team([named('task', options)]), message);
   }
   assert.equal(existsSync(at('out.txt')), false);
+});
+
+test('a loop that is visited again keeps its earlier rows, unless it has overwrite', async (t) => {
+  const { team, at, rows } = await fileFixture(t);
+  const run = async (name, overwrite) => {
+    let calls = 0;
+    const loop = step('loop', () => `call ${++calls}`, {
+      loopOver: 'list',
+      outputFile: at(name),
+      rerun: true,
+      overwrite,
+    });
+    const { tasks } = await team([loop, loop]).run({ list: [1] });
+    return [tasks.at(-1).error, rows(name).map((row) => row.output)];
+  };
+  const [error, kept] = await run('kept.jsonl');
+  assert.deepEqual([error.code, kept], ['WRITE_FAILED', ['call 1']]);
+  assert.match(error.message, /An earlier visit of this loop wrote it/);
+  assert.deepEqual((await run('replaced.jsonl', true))[1], ['call 2']);
+});
+
+test('of runs that start together on one path, only one writes it', async (t) => {
+  const { team, at, rows, folder } = await fileFixture(t);
+  const crew = team([step('loop', () => 'done', { loopOver: 'list', outputFile: at('out.jsonl') })]);
+  const reports = await Promise.all([0, 1, 2, 3].map((item) => crew.run({ list: [item] })));
+  const winners = reports.flatMap(({ status }, item) => (status === 'completed' ? [item] : []));
+  assert.deepEqual(
+    winners,
+    rows('out.jsonl').map((row) => row.item),
+  );
+  assert.equal(winners.length, 1);
+  assert.deepEqual(readdirSync(folder), ['out.jsonl']);
+});
+
+test('a loop whose file is deleted or replaced meanwhile fails', async (t) => {
+  const { team, at } = await fileFixture(t);
+  for (const name of ['deleted.jsonl', 'replaced.jsonl']) {
+    const meddle = () => {
+      rmSync(at(name));
+      if (name === 'replaced.jsonl') writeFileSync(at(name), '');
+      return 'done';
+    };
+    const crew = team([step('loop', meddle, { loopOver: 'list', outputFile: at(name) })]);
+    const { status, tasks } = await crew.run({ list: [1] });
+    assert.deepEqual([status, tasks.at(-1).error.code], ['failed', 'WRITE_FAILED']);
+    assert.match(tasks.at(-1).error.message, /deleted, moved or replaced during the run/);
+  }
+});
+
+test('a variable chooses the folder only if it is the whole path', async (t) => {
+  const { team, at, read, folder } = await fileFixture(t);
+  const write = (outputFile, title) => team([named('draft', { outputFile })]).start({ title });
+  for (const title of ['../esc', 'a/b', '..']) {
+    assert.equal((await rejection(write(at('out/{{title}}/a.md'), title))).code, 'BAD_VARIABLE');
+  }
+  assert.deepEqual(readdirSync(folder), []);
+  await write(at('{{title}}.md'), 'Well... yes');
+  await write('{{title}}', at('out/whole.md'));
+  assert.deepEqual([read('Well... yes.md'), read('out/whole.md')], ['draft', 'draft']);
+});
+
+test('columns with no name keep their place, whichever row first fills them', async (t) => {
+  const { team, at, read } = await fileFixture(t, {
+    'in.csv': 'a,,,,e\n1,,,,5\n1,,3,,5\n1,2,,,5\n1,,,4,5\n',
+  });
+  await team([
+    step('loop', () => 'done', { inputFile: at('in.csv'), header: true, outputFile: at('out.csv') }),
+  ]).start();
+  assert.equal(
+    read('out.csv').split('\r\n')[0],
+    '\ufeff"a","column_2","column_3","column_4","e","output","status","error"',
+  );
 });

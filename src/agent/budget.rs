@@ -21,7 +21,7 @@ pub const TOKENS_PER_BYTE: f64 = 0.25;
 #[cfg_attr(test, derive(ts_rs::TS), ts(export, export_to = "wire.ts", optional_fields))]
 pub struct BudgetSpec {
     tokens: Option<f64>,
-    requests: Option<f64>,
+    pub requests: Option<f64>,
     usd: Option<f64>,
     /// By model name, with `*` for any.
     prices: HashMap<String, Price>,

@@ -70,7 +70,21 @@ impl InputColumns {
     }
 
     pub fn add(&mut self, row: &Row) -> Result<()> {
-        self.names.extend(self.fields(&row.json()).map_err(Error::internal)?.into_keys());
+        let (json, mut after) = (row.json(), 0);
+        for name in self.fields(&json).map_err(Error::internal)?.into_keys() {
+            after = 1 + match (self.names.get_index_of(&name), unnamed_position(&name)) {
+                (Some(index), _) => index,
+                // A gap in a header is a field only of the rows that fill it, so it may be seen late.
+                (None, Some(position)) if json.starts_with('{') && self.names.len() < MOST_COLUMNS => {
+                    let is_earlier =
+                        |name: &&String| unnamed_position(name).is_some_and(|other| other < position);
+                    let index = after + self.names[after..].iter().take_while(is_earlier).count();
+                    self.names.shift_insert(index, name);
+                    index
+                }
+                (None, _) => self.names.insert_full(name).0,
+            };
+        }
         if self.names.len() > MOST_COLUMNS {
             let message =
                 format!("The items have over {MOST_COLUMNS} different fields, too many for outputFile.");
@@ -87,6 +101,10 @@ impl InputColumns {
             _ => Ok([(self.lone_name.clone(), serde_json::from_str(json)?)].into()),
         }
     }
+}
+
+fn unnamed_position(name: &str) -> Option<usize> {
+    name.strip_prefix("column_")?.trim_end_matches('_').parse().ok()
 }
 
 /// Names in use, without regard to case, since that is how a loop would read the file back.

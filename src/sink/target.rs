@@ -86,8 +86,32 @@ impl Target {
     }
 
     /// Puts the draft in place, still open for more.
-    pub fn install(&self, Draft { file, path, .. }: Draft) -> Result<File> {
+    pub fn install(&self, Draft { file, path, .. }: Draft, may_replace: bool) -> Result<File> {
+        if !may_replace {
+            // Unlike a rename, a link fails if the name is taken.
+            match fs::hard_link(&path.0, &self.path) {
+                Ok(()) => return Ok(file),
+                Err(_) if self.path.exists() => {
+                    return Err(self.error("It exists, and this run did not write it: it appeared just now. Choose another path, or set overwrite: true."));
+                }
+                // Some file systems have no links.
+                Err(_) => {}
+            }
+        }
         fs::rename(&path.0, &self.path).map(|()| file).map_err(|error| self.cannot_write(error))
+    }
+
+    /// Fails unless the path still leads to `file`.
+    pub fn check_holds(&self, file: &File) -> Result<()> {
+        let own = file.metadata().map_err(|error| self.cannot_write(error))?;
+        match self.path.metadata() {
+            Ok(found) if (inode(&found), born(&found)) == (inode(&own), born(&own)) => Ok(()),
+            Err(error) if error.kind() != ErrorKind::NotFound => Err(self.cannot_write(error)),
+            _ => {
+                Err(self
+                    .error("It was deleted, moved or replaced during the run, so rows are missing from it."))
+            }
+        }
     }
 
     pub fn cannot_write(&self, error: io::Error) -> Error {

@@ -44,8 +44,9 @@ impl Writer {
         let progress = Arc::<Progress>::default();
         let shared = progress.clone();
         let serve = move || {
-            let written =
-                write_all(file, &table, &received, &shared).map_err(|error| target.cannot_write(error));
+            let written = write_all(&file, &table, &received, &shared)
+                .map_err(|error| target.cannot_write(error))
+                .and_then(|digest| target.check_holds(&file).map(|()| digest));
             let _ = finish.send(written.inspect_err(|error| drop(shared.failure.set(error.clone()))));
         };
         std::thread::Builder::new().name("praisonai-output".into()).spawn(serve).map_err(Error::internal)?;
@@ -85,7 +86,7 @@ impl Writer {
     }
 }
 
-fn write_all(mut file: File, table: &Table, lines: &Receiver<Line>, progress: &Progress) -> io::Result<Key> {
+fn write_all(mut file: &File, table: &Table, lines: &Receiver<Line>, progress: &Progress) -> io::Result<Key> {
     let (mut length, mut digest) = (0, Key::ROOT);
     let mut append = |bytes: Vec<u8>| {
         // A full disk takes a part of what it is given, which would leave half a row.

@@ -19,6 +19,8 @@ use crate::template::Template;
 const IS_INPUT: &str = "It is a task's inputFile, which is never overwritten. Choose another path.";
 const IS_FOREIGN: &str =
     "It exists, and this run did not write it. Choose another path, or set overwrite: true.";
+const IS_REVISITED: &str = "An earlier visit of this loop wrote it, and those rows would be lost. \
+    Put a variable that changes with each visit in the path, or set overwrite: true.";
 
 #[derive(Deserialize)]
 #[cfg_attr(test, derive(ts_rs::TS), ts(export, export_to = "wire.ts", optional_fields))]
@@ -39,6 +41,7 @@ pub struct OutputFile {
 
 /// What is at a target now, and why it must stay.
 enum Occupant {
+    Nothing,
     Replaceable,
     Kept(&'static str),
     /// It could be replaced if the run had written it.
@@ -107,31 +110,60 @@ fn check_options(task: &Task) -> Result<()> {
 impl Run {
     /// A path with its variables filled, and the first `{{slot}}` that is not one.
     pub async fn fill_path(&self, path: &Template) -> Result<(String, Option<String>)> {
-        let variables = Variables::fetch(self.host(), self.input.paths_in([path].into_iter())).await?;
-        let unfilled = path.slots().find(|slot| slot.doubled && variables.get(slot.name).is_none());
-        Ok((path.fill(|slot| variables.get(slot.name)), unfilled.map(|slot| slot.name.into())))
+        Ok(fill(path, &self.variables_in(path).await?))
+    }
+
+    async fn variables_in(&self, path: &Template) -> Result<Variables> {
+        Variables::fetch(self.host(), self.input.paths_in([path].into_iter())).await
+    }
+}
+
+fn fill(path: &Template, variables: &Variables) -> (String, Option<String>) {
+    let unfilled = path.slots().find(|slot| slot.doubled && variables.get(slot.name).is_none());
+    (path.fill(|slot| variables.get(slot.name)), unfilled.map(|slot| slot.name.into()))
+}
+
+/// A value may choose the folder only if it is the whole path.
+fn check_parts(path: &Template, variables: &Variables) -> Result<()> {
+    let is_whole = path.slots().count() == 1 && path.fill(|_| Some("")).is_empty();
+    // Two values of one dot each would make `..`.
+    let leads_away = |value: &str| value.contains(std::path::is_separator) || matches!(value, "." | "..");
+    match path.slots().find(|slot| !is_whole && variables.get(slot.name).is_some_and(leads_away)) {
+        Some(slot) => Err(Error::new(
+            Code::BadVariable,
+            format!(
+                "\"{}\" fills only a part of outputFile, so it cannot hold a path separator, or be \".\" or \"..\". To choose the folder, put the whole path in one variable.",
+                slot.name
+            ),
+        )),
+        None => Ok(()),
     }
 }
 
 impl Unit<'_> {
     /// Where the task will write, if it may. Touches nothing.
     pub async fn choose_target(&self, output: &OutputFile) -> Result<Target> {
-        let (given, unfilled) = self.run.fill_path(&output.path).await?;
+        let variables = self.run.variables_in(&output.path).await?;
+        check_parts(&output.path, &variables)?;
+        let (given, unfilled) = fill(&output.path, &variables);
         if let Some(slot) = unfilled {
             let message = format!("outputFile holds {{{{{slot}}}}}, which is not a run variable.");
             return Err(Error::new(Code::BadVariable, message));
         }
         let target = background::blocking(|| Target::new(given)).await?;
-        let writer = self
+        let (writer, identity) = self
             .run
             .files
             .written
             .borrow_mut()
             .entry(target.path.clone())
             .or_insert((self.task.index, None))
-            .0;
+            .clone();
         if writer != self.task.index && !output.overwrite {
             return Err(target.error("Another task of this run writes it. Give each its own file."));
+        }
+        if self.task.looping.is_some() && identity.is_some() && !output.overwrite {
+            return Err(target.error(IS_REVISITED));
         }
         Ok(target)
     }
@@ -150,7 +182,7 @@ impl Unit<'_> {
         let (existing, is_store, was_read, is_input) = background::blocking(look).await?;
         Ok(match existing? {
             _ if is_store => Occupant::Kept("It is the team's run store. Choose another path."),
-            None => Occupant::Replaceable,
+            None => Occupant::Nothing,
             Some(_) if was_read => Occupant::Kept(IS_INPUT),
             // Also a file that the run wrote for a later task to read.
             Some(identity) if self.wrote(target, &identity)? => Occupant::Replaceable,
@@ -169,9 +201,11 @@ impl Unit<'_> {
         Ok(journal.find(ownership(journal, target, identity))?.is_some())
     }
 
-    pub async fn check_target(&self, output: &OutputFile, target: &Target) -> Result<()> {
+    /// Resolves to whether there is a file to replace.
+    pub async fn check_target(&self, output: &OutputFile, target: &Target) -> Result<bool> {
         match self.occupant(output, target).await? {
-            Occupant::Replaceable => Ok(()),
+            Occupant::Nothing => Ok(false),
+            Occupant::Replaceable => Ok(true),
             Occupant::Kept(why) | Occupant::Foreign(why) => Err(target.error(why)),
         }
     }
@@ -179,7 +213,7 @@ impl Unit<'_> {
     /// As [`Self::check_target`], for a dry run of a `runId`, which cannot ask the store whose a file is.
     pub async fn doubt_target(&self, output: &OutputFile, target: &Target) -> Result<Option<String>> {
         match self.occupant(output, target).await? {
-            Occupant::Replaceable => Ok(None),
+            Occupant::Nothing | Occupant::Replaceable => Ok(None),
             Occupant::Kept(why) => Err(target.error(why)),
             Occupant::Foreign(_) => Ok(Some(format!(
                 "\"{}\" exists, so the task will fail unless this runId wrote it.",
@@ -195,7 +229,7 @@ impl Unit<'_> {
         target: &Target,
         contents: String,
     ) -> Result<File> {
-        self.check_target(output, target).await?;
+        let may_replace = self.check_target(output, target).await? || output.overwrite;
         let place = target.clone();
         let (draft, place) = background::blocking(move || (place.draft(contents.as_bytes()), place)).await?;
         let draft = draft?;
@@ -205,7 +239,7 @@ impl Unit<'_> {
         }
         let owner = (self.task.index, Some(draft.identity.clone()));
         self.run.files.written.borrow_mut().insert(target.path.clone(), owner);
-        background::blocking(move || place.install(draft)).await?
+        background::blocking(move || place.install(draft, may_replace)).await?
     }
 
     /// Tries the path before the result is paid for, and then writes that whole.

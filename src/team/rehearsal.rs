@@ -44,7 +44,25 @@ pub struct Forecast {
 pub async fn rehearse(plan: Rc<Plan>, scope: Scope, input: RunInput) -> Option<Vec<Forecast>> {
     let run = Run::new(scope, input);
     let mut rehearsal = Rehearsal { plan: &plan, run: &run, outputs: Vec::new(), after_handler: false };
-    run.host().unless_cancelled(rehearsal.all()).await
+    let mut forecasts = run.host().unless_cancelled(rehearsal.all()).await?;
+    if let Some(most) = plan.budget.as_ref().and_then(|budget| budget.requests) {
+        note_overrun(&mut forecasts, most);
+    }
+    Some(forecasts)
+}
+
+/// Not an error, since routes and stored results may spare some of the requests.
+fn note_overrun(forecasts: &mut [Forecast], most: f64) {
+    let mut total = 0;
+    for forecast in forecasts {
+        total += forecast.requests.unwrap_or_default();
+        if total as f64 > most {
+            forecast.unknown.push(format!(
+                "It brings the run to {total} requests, and budget.requests is {most}, so the run may stop early."
+            ));
+            return;
+        }
+    }
 }
 
 struct Rehearsal<'a> {
@@ -120,7 +138,7 @@ impl<'a> Rehearsal<'a> {
         }
         match self.run.input.resume.is_some() {
             true => forecast.unknown.extend(unit.doubt_target(output, &target).await?),
-            false => unit.check_target(output, &target).await?,
+            false => unit.check_target(output, &target).await.map(drop)?,
         }
         Ok(Some(target))
     }
