@@ -234,3 +234,12 @@ test('the API is not loaded unless the application has set it up', async (t) => 
   );
   assert.equal(stdout, 'false\n');
 });
+
+test("an agent's traceContent: false keeps its error's text off the team's span", async (t) => {
+  const { agent, team } = await fixture(t, [failure(400, { message: 'SECRET' })]);
+  const agents = [agent({ traceContent: false })];
+  const report = await team([ask('a')], { agents, traceContent: true }).run();
+  assert.match(report.tasks[0].error.message, /SECRET/);
+  assert.equal(spanNamed('invoke_workflow').status.message, 'BAD_REQUEST');
+  assert.doesNotMatch(recorded(), /SECRET/);
+});

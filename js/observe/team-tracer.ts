@@ -1,3 +1,4 @@
+import { PraisonError } from '../errors';
 import { hasResult, type RunReport, type TaskOutput } from '../report';
 import type { Step } from '../step';
 import type { EventOrigin, Observer, TeamEvent } from './events';
@@ -52,7 +53,15 @@ export class TeamTracer implements Observer {
 
   close(error?: unknown): void {
     for (const span of [...this.#open.values()].toReversed()) span.end({ status: 'cancelled' });
-    this.#run.end(this.#report ? endingOf(this.#report) : { status: 'failed', error });
+    this.#run.end(this.#report ? this.#endingOf(this.#report) : { status: 'failed', error });
+  }
+
+  /** The run's error is a task's, so its text is left out if that task's agent says so. */
+  #endingOf(report: RunReport): Ending {
+    const ending = endingOf(report);
+    const source = report.tasks.find(({ error }) => error === ending.error);
+    if (!source?.error || this.#steps.get(source.name)?.agent?.options.traceContent !== false) return ending;
+    return { ...ending, error: new PraisonError(source.error.code, source.error.code) };
   }
 
   /** Starts it if need be, since a task that is skipped only ends. */
