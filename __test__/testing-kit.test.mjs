@@ -131,3 +131,44 @@ test('a missing, foreign or newer file is refused and left as it is', (t) => {
     assert.equal(readFileSync(file, 'utf8'), text);
   }
 });
+
+test('a key that is set later is masked, and a header that is no credential is not', async (t) => {
+  const { server, file } = await recorderOf(t, ['fine']);
+  const headers = { 'X-Title': 'Customer Feedback', 'X-Api-Key': 'header-secret' };
+  const model = recordedModel(file, {
+    mode: 'record',
+    llm: 'real',
+    llmConfig: { baseUrl: server.baseUrl, apiKey: KEY, headers },
+  });
+  process.env.LATE_API_KEY = 'late-secret';
+  t.after(() => delete process.env.LATE_API_KEY);
+  await agentOn(model).chat('Feedback late-secret header-secret');
+  const [{ request }] = JSON.parse(readFileSync(file, 'utf8')).answers;
+  assert.equal(request.messages.at(-1).content, 'Feedback [redacted] [redacted]');
+});
+
+for (const mode of ['auto', 'record']) {
+  test(`two models in ${mode} mode keep each other's answers, and another llm is refused`, async (t) => {
+    const { file, live } = await recorderOf(t, ['one', 'two']);
+    const [first, second] = [live(mode), live(mode)];
+    await agentOn(first).chat('a');
+    await agentOn(second).chat('b');
+    const replay = (prompt) => agentOn(recordedModel(file)).chat(prompt);
+    assert.deepEqual([await replay('a'), await replay('b')], ['one', 'two']);
+    assert.throws(() => recordedModel(file, { mode: 'auto', llm: 'other' }), /from real, not other/);
+  });
+}
+
+test('a mistake in a script is refused, or fails the call and verify()', async () => {
+  assert.throws(() => scriptedModel([{ text: 'a', times: 3 }]), /has "times"/);
+  assert.throws(() => scriptedModel([{ when: 'a', reply: 'b', time: 2 }]), /has "time"/);
+  assert.throws(() => scriptedModel([{ when: 5, reply: 'b' }]), /as "when"/);
+  for (const [step, message] of [
+    [{ when: async () => false, reply: 'wrong' }, /not a promise/],
+    [() => assert.fail('not as expected'), /threw on call 1: not as expected/],
+  ]) {
+    const model = scriptedModel([step, 'second']);
+    await assert.rejects(agentOn(model).chat('a'), message);
+    assert.throws(() => model.verify(), message);
+  }
+});

@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import { resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import type { CustomModel, CustomModelRequest, LlmConfig } from '../index';
-import { readRecording, writeRecording, type Recorded } from './recording-file';
+import { readRecording, writeRecording, type Recorded, type Recording } from './recording-file';
 import { finalError, lastText, quote } from './requests';
 
 export interface RecordingOptions {
@@ -21,6 +21,9 @@ export interface RecordedModel extends CustomModel {
 
 const OPTIONS = ['mode', 'llm', 'llmConfig'];
 const SHORTEST_SECRET = 8;
+const CREDENTIAL_HEADER = /auth|key|token|secret|passw|credential|cookie|signature|session|jwt/i;
+/** How often each file has been written, so that `'record'` replaces only what was there before it. */
+const writes = new Map<string, number>();
 
 /** A model for `llm` that gives the answers that a real one gave to the same requests. */
 export function recordedModel(file: string | URL, options: RecordingOptions = {}): RecordedModel {
@@ -36,7 +39,22 @@ export function recordedModel(file: string | URL, options: RecordingOptions = {}
   if (!stored && mode === 'replay')
     throw new Error(`There is no recording at ${path}. Make one with mode: 'record'.`);
   const recording = stored && mode !== 'record' ? stored : { model: llm, answers: [] };
-  const mask = maskerOf(llmConfig);
+  const refuseOtherModel = ({ model }: Recording): void => {
+    if (llm === undefined || model === undefined || model === llm) return;
+    throw finalError(
+      `${path} was recorded from ${model}, not ${llm}. Replace it with mode: 'record', or choose another path.`,
+    );
+  };
+  if (mode === 'auto') refuseOtherModel(recording);
+  const writesBefore = writes.get(path);
+  const store = (answer: Recorded): void => {
+    const replaces = mode === 'record' && writes.get(path) === writesBefore;
+    // Another model may have added to the file.
+    const current = (replaces ? undefined : readRecording(path)) ?? { model: llm, answers: [] };
+    refuseOtherModel(current);
+    writeRecording(path, { model: current.model, answers: [...current.answers, answer] });
+    writes.set(path, (writes.get(path) ?? 0) + 1);
+  };
 
   // The same request may have had different answers, as when the first was refused.
   const unplayed = new Map<string, Recorded[]>();
@@ -47,6 +65,7 @@ export function recordedModel(file: string | URL, options: RecordingOptions = {}
   return {
     recordedFrom: recording.model,
     async generateText(given) {
+      const mask = maskerOf(llmConfig);
       const request = mask(essenceOf(given));
       const known = unplayed.get(JSON.stringify(request));
       if (known) return (known.length > 1 ? known.shift() : known[0])!.reply;
@@ -56,8 +75,7 @@ export function recordedModel(file: string | URL, options: RecordingOptions = {}
         );
       }
       const { raw, ...reply } = await given.forward!(llm, llmConfig);
-      recording.answers.push({ request, reply: mask(reply) });
-      writeRecording(path, recording);
+      store({ request, reply: mask(reply) });
       return { ...reply, raw };
     },
   };
@@ -82,7 +100,9 @@ function maskerOf(config: LlmConfig | undefined): <T>(value: T) => T {
   const fromEnvironment = Object.entries(process.env).filter(([name]) => /_(API_KEY|TOKEN)$/.test(name));
   const given = [
     config?.apiKey,
-    ...Object.values(config?.headers ?? {}).map((value) => value.split(' ').at(-1)),
+    ...Object.entries(config?.headers ?? {})
+      .filter(([name]) => CREDENTIAL_HEADER.test(name))
+      .map(([, value]) => value.split(' ').at(-1)),
   ];
   const secrets = [...given, ...fromEnvironment.map(([, value]) => value)].filter(
     (secret): secret is string => (secret?.length ?? 0) >= SHORTEST_SECRET,

@@ -1,3 +1,4 @@
+import { types } from 'node:util';
 import type { CustomModel, CustomModelReply, CustomModelRequest } from '../index';
 import { finalError, lastText, quote } from './requests';
 
@@ -18,7 +19,7 @@ export interface ScriptRule {
 export interface ScriptedModel extends CustomModel {
   /** Every request so far. */
   readonly calls: readonly CustomModelRequest[];
-  /** Throws if a call had no reply, or a reply had no call. */
+  /** Throws if a call had no reply, a reply had no call, or a function of the script threw. */
   verify(): void;
 }
 
@@ -26,6 +27,18 @@ interface Line extends ScriptRule {
   times: number;
   used: number;
   label: string;
+}
+
+const RULE_KEYS = ['when', 'reply', 'times'];
+const REPLY_KEYS = ['text', 'toolCalls', 'finishReason', 'usage'];
+
+function refuseOtherKeys(value: unknown, known: string[], at: number): void {
+  if (typeof value !== 'object' || value === null || value instanceof Error) return;
+  const other = Object.keys(value).find((key) => !known.includes(key));
+  if (other === undefined) return;
+  throw new TypeError(
+    `Step ${at + 1} of the script has "${other}", which is not one of ${known.join(', ')}.`,
+  );
 }
 
 function lineOf(step: ScriptedReply | ScriptRule, at: number): Line {
@@ -40,6 +53,11 @@ function lineOf(step: ScriptedReply | ScriptRule, at: number): Line {
       `Step ${at + 1} of the script must be text, { text, toolCalls }, an Error, a function or { when, reply, times }.`,
     );
   }
+  refuseOtherKeys(rule, RULE_KEYS, at);
+  refuseOtherKeys(reply, REPLY_KEYS, at);
+  if (!['string', 'function'].includes(typeof when) && !types.isRegExp(when)) {
+    throw new TypeError(`Step ${at + 1} of the script needs text, a pattern or a function as "when".`);
+  }
   const about =
     rule && typeof when !== 'function'
       ? ` (for ${when})`
@@ -49,8 +67,14 @@ function lineOf(step: ScriptedReply | ScriptRule, at: number): Line {
   return { when, reply, times, used: 0, label: `step ${at + 1}${about}` };
 }
 
-function matches({ when }: Line, request: CustomModelRequest): boolean {
-  if (typeof when === 'function') return when(request);
+function matches({ when, label }: Line, request: CustomModelRequest): boolean {
+  if (typeof when === 'function') {
+    const verdict: unknown = when(request);
+    if (!types.isPromise(verdict)) return Boolean(verdict);
+    // The mistake to report is the promise, not how it ends.
+    verdict.catch(() => {});
+    throw new TypeError(`The "when" of ${label} must give true or false, not a promise.`);
+  }
   return typeof when === 'string' ? lastText(request).includes(when) : lastText(request).search(when) >= 0;
 }
 
@@ -59,17 +83,26 @@ export function scriptedModel(script: readonly (ScriptedReply | ScriptRule)[]): 
   const lines = script.map(lineOf);
   const calls: CustomModelRequest[] = [];
   const unexpected: string[] = [];
+  /** What the script's own functions throw is a fault of the test, not a failure of the model. */
+  const fail = (call: number, cause: unknown): never => {
+    const message = `The script threw on call ${call}: ${cause instanceof Error ? cause.message : String(cause)}`;
+    unexpected.push(message);
+    throw Object.assign(finalError(message), { cause });
+  };
+  const replyTo = async (request: CustomModelRequest): Promise<Reply> => {
+    const line = lines.find((one) => one.used < one.times && matches(one, request));
+    if (!line) {
+      unexpected.push(`Unexpected call ${calls.length}: ${quote(lastText(request))}`);
+      return finalError(`The script has no reply for ${quote(lastText(request))}.`);
+    }
+    line.used++;
+    return typeof line.reply === 'function' ? line.reply(request) : line.reply;
+  };
   return {
     calls,
     async generateText(request) {
-      calls.push(request);
-      const line = lines.find((one) => one.used < one.times && matches(one, request));
-      if (!line) {
-        unexpected.push(`Unexpected call ${calls.length}: ${quote(lastText(request))}`);
-        throw finalError(`The script has no reply for ${quote(lastText(request))}.`);
-      }
-      line.used++;
-      const reply = typeof line.reply === 'function' ? await line.reply(request) : line.reply;
+      const call = calls.push(request);
+      const reply = await replyTo(request).catch((cause: unknown) => fail(call, cause));
       if (reply instanceof Error) throw reply;
       return typeof reply === 'string' ? { text: reply } : reply;
     },
