@@ -155,9 +155,9 @@ test('a report replaces only a report, and its name stays in the folder', async 
   for (const path of [store, `sqlite:${store}`])
     assert.equal(
       (await praisonai(cwd, 'report', '../r', '--store', path)).stdout,
-      'Wrote _._r.html (completed).\n',
+      'Wrote _._r-306b6019.html (completed).\n',
     );
-  assert.ok(existsSync(join(cwd, '_._r.html')));
+  assert.ok(existsSync(join(cwd, '_._r-306b6019.html')));
 });
 
 test('a failure exits with 1 and a misuse with 2, each saying why', async (t) => {

@@ -1,4 +1,5 @@
 // What the `praisonai` command does.
+import { createHash } from 'node:crypto';
 import { closeSync, existsSync, openSync, readSync, statSync, writeFileSync } from 'node:fs';
 import { addon } from './addon';
 import { describe, fromAddon } from './errors';
@@ -57,7 +58,10 @@ function time(ms: number): string {
 }
 
 function fileNameOf(runId: string): string {
-  return `${runId.slice(0, LONGEST_FILE_NAME).replace(/^[.-]|[^\p{L}\p{N}._-]/gu, '_')}.html`;
+  const name = runId.slice(0, LONGEST_FILE_NAME).replace(/^[.-]|[^\p{L}\p{N}._-]/gu, '_');
+  if (name === runId) return `${name}.html`;
+  // Other ids are altered to the same name.
+  return `${name}-${createHash('sha256').update(runId).digest('hex').slice(0, 8)}.html`;
 }
 
 function mayReplace(path: string): boolean {
