@@ -138,3 +138,27 @@ describe('with no limit set', () => {
     );
   });
 });
+
+test('a failed call gives its token estimate back', { timeout: 20_000 }, async (t) => {
+  const { agent } = await fixture(t, [failure(500), 'fine']);
+  assert.equal(await agent({ maxTokens: 16_000, rateLimit: { tokensPerMinute: 3000 } }).start('hi'), 'fine');
+});
+
+test('a wait that headers call for is announced, and bound by maxWait', { timeout: 20_000 }, async (t) => {
+  const usedUp = withHeaders({
+    'x-ratelimit-limit-requests': '50',
+    'x-ratelimit-remaining-requests': '0',
+    'x-ratelimit-reset-requests': '24h0m0s',
+  });
+  const { agent, server } = await fixture(t, [usedUp]);
+  await agent().start('one');
+  const error = await rejection(agent({ rateLimit: { maxWait: 500 } }).start('two'));
+  assert.equal(error.code, 'RATE_LIMITED');
+  assert.match(error.message, /used up for the next \d+ s.*maxWait \(500 ms\)/);
+
+  const stop = new AbortController();
+  const warn = t.mock.method(console, 'warn', () => stop.abort());
+  await rejection(agent({ rateLimit: { maxWait: 1e8 } }).chat('three', { signal: stop.signal }));
+  assert.match(warn.mock.calls[0].arguments[0], /Waiting \d+ s for it to lift/);
+  assert.equal(server.requests.length, 1);
+});

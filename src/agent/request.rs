@@ -62,6 +62,13 @@ pub async fn send(
             None => None,
         };
         let call = Call::new(connection.limiter(), agent.rate_limit, body.len(), connection.max_tokens());
+        let wait = call.stated_wait()?;
+        if wait > NOTABLE_WAIT && !scope.told_of_rate_limit.replace(true) {
+            scope.host.warn(format!(
+                "The server's rate limit is used up. Waiting {} s for it to lift.",
+                wait.ceil()
+            ));
+        }
         let mut ticket = call.turn().await?;
         scope.spend(tally, Usage::ONE_REQUEST);
         let mut refusals = 0;
@@ -73,6 +80,10 @@ pub async fn send(
                 Ok(reply) => break reply,
                 Err(error) if error.code == Code::RateLimited && !error.hits_every_call() => error,
                 Err(error) => {
+                    // An answer that had begun has used tokens.
+                    if !echoed.get() {
+                        call.failed(ticket);
+                    }
                     reservation.inspect(|held| held.settle_failure(&error));
                     return Err(error);
                 }

@@ -99,6 +99,20 @@ impl Call {
         lock(&self.limiter.pacer).answered(now(), ticket, tokens, quotas);
     }
 
+    pub fn failed(&self, ticket: Ticket) {
+        lock(&self.limiter.pacer).failed(now(), ticket);
+    }
+
+    /// Seconds that the server's headers hold this call back. Fails if it cannot wait that long.
+    pub fn stated_wait(&self) -> Result<f64> {
+        let seconds = lock(&self.limiter.pacer).stated_wait(now(), self.demand);
+        if seconds <= self.max_wait {
+            return Ok(seconds);
+        }
+        let message = format!("The server's rate limit is used up for the next {} s.", seconds.ceil());
+        Err(self.waited_out(Error::new(Code::RateLimited, message)))
+    }
+
     /// Pauses everyone. Fails if this call cannot wait that long.
     pub fn refused(&self, ticket: Ticket, error: &Error) -> Result<()> {
         // A thrown value belongs to its own run.
@@ -147,7 +161,7 @@ impl Call {
 
     fn check_hope(&self) -> Result<()> {
         if !self.is_hopeless() {
-            return Ok(());
+            return self.stated_wait().map(drop);
         }
         let refusal = lock(&self.limiter.last_refusal).clone();
         Err(self.waited_out(

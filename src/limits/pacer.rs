@@ -80,13 +80,9 @@ impl Pacer {
     pub fn admit(&mut self, now: f64, demand: Demand) -> Result<Ticket, f64> {
         self.adopt(now, demand.per_minute);
         let cost = self.estimate(demand);
-        let stated = self
-            .gauges
-            .iter_mut()
-            .zip(cost)
-            .filter_map(|(gauge, cost)| Some(gauge.as_mut()?.ready_at(now, cost)));
+        let stated = self.stated_ready_at(now, cost);
         let set = self.set.iter().flatten().map(|limit| limit.spacing.next);
-        let ready_at = stated.chain(set).fold(self.paused_until.max(self.found.next), f64::max);
+        let ready_at = set.fold(self.paused_until.max(self.found.next).max(stated), f64::max);
         if ready_at > now + 1e-6 {
             return Err(ready_at);
         }
@@ -151,6 +147,24 @@ impl Pacer {
     pub fn drought(&self, now: f64, began: f64) -> Option<f64> {
         let (since, _) = self.drought.filter(|_| self.paused_until > now)?;
         Some(self.paused_until - since.max(began))
+    }
+
+    /// The request failed, so its estimate is given back.
+    pub fn failed(&mut self, now: f64, ticket: Ticket) {
+        self.correct(now, ticket, 0.0);
+    }
+
+    /// How long the server's headers say that this request must wait.
+    pub fn stated_wait(&mut self, now: f64, demand: Demand) -> f64 {
+        self.stated_ready_at(now, self.estimate(demand)) - now
+    }
+
+    fn stated_ready_at(&mut self, now: f64, cost: [f64; 4]) -> f64 {
+        self.gauges
+            .iter_mut()
+            .zip(cost)
+            .filter_map(|(gauge, cost)| Some(gauge.as_mut()?.ready_at(now, cost)))
+            .fold(now, f64::max)
     }
 
     /// The lowest limit in use binds everyone.
