@@ -1,14 +1,16 @@
 import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
+import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
+import { createSecureServer } from 'node:http2';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { chatInChild } from './support/child-chat.mjs';
-import { modelServer, tempFolder } from './support/index.mjs';
+import { chunk, modelServer, runScript, tempFolder } from './support/index.mjs';
 import { proxyServer } from './support/proxy.mjs';
 
-/** An HTTPS model server with a certificate for `subject` from a new authority, and the setting that trusts it. */
-async function secureServer(t, subject = 'IP:127.0.0.1') {
+/** A certificate for `subject` from a new authority, and the setting that trusts it. */
+function certify(t, subject = 'IP:127.0.0.1') {
   const cwd = tempFolder(t, { 'openssl.cnf': '[req]\ndistinguished_name = name\n[name]\n' });
   const issue = (name, extra) => {
     const key = `-newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -keyout ${name}.key`;
@@ -18,10 +20,12 @@ async function secureServer(t, subject = 'IP:127.0.0.1') {
   issue('authority', '-addext basicConstraints=critical,CA:TRUE');
   issue('server', `-CA authority.pem -CAkey authority.key -addext subjectAltName=${subject}`);
   const tls = { key: readFileSync(join(cwd, 'server.key')), cert: readFileSync(join(cwd, 'server.pem')) };
-  return {
-    server: await modelServer(t, 'fine', tls),
-    trust: { NODE_EXTRA_CA_CERTS: join(cwd, 'authority.pem') },
-  };
+  return { tls, trust: { NODE_EXTRA_CA_CERTS: join(cwd, 'authority.pem') } };
+}
+
+async function secureServer(t, subject) {
+  const { tls, trust } = certify(t, subject);
+  return { server: await modelServer(t, 'fine', tls), trust };
 }
 
 const chat = (t, { baseUrl }, env) => chatInChild(t, { baseUrl }, { env });
@@ -29,6 +33,27 @@ const chat = (t, { baseUrl }, env) => chatInChild(t, { baseUrl }, { env });
 test('an authority in NODE_EXTRA_CA_CERTS is trusted', async (t) => {
   const { server, trust } = await secureServer(t);
   assert.deepEqual(await chat(t, server, trust), { text: 'fine' });
+});
+
+test('over HTTP/2 a lone token is given at once, and a long answer whole', async (t) => {
+  const { tls, trust } = certify(t);
+  const tokens = Array.from({ length: 3000 }, (_, n) => ` ${n}`);
+  let open;
+  // The answer goes on only when a second request says that its first token was read.
+  const server = createSecureServer(tls, (_, response) => {
+    if (!open) return void (open = response).write(chunk({ content: 'Once' }));
+    for (const content of tokens) open.write(chunk({ content }));
+    for (const one of [open, response]) one.end(chunk({ content: '.' }, 'stop'));
+  });
+  t.after(() => server.close());
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  const source = `import { Agent } from 'praisonai';
+    const agent = new Agent({ baseUrl: 'https://127.0.0.1:${server.address().port}', verbose: false });
+    for await (const piece of agent.stream('go')) {
+      process.stdout.write(piece);
+      if (piece === 'Once') await agent.start('go on');
+    }`;
+  assert.equal((await runScript(t, source, { env: trust })).stdout, `Once${tokens.join('')}.`);
 });
 
 test('an unknown authority is refused, with advice', async (t) => {

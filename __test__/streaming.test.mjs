@@ -1,7 +1,9 @@
 import assert from 'node:assert/strict';
+import { once } from 'node:events';
+import { createServer } from 'node:http';
 import { Readable } from 'node:stream';
 import { test } from 'node:test';
-import { tool } from 'praisonai';
+import { Agent, tool } from 'praisonai';
 import { fixture, gate, rejection } from './support/fixture.mjs';
 import { chunk, failure, raw, runScript, silence } from './support/index.mjs';
 import { calls, collect, linesOf, stalls } from './support/tool-calls.mjs';
@@ -25,6 +27,19 @@ test('text is given while the answer is still being written', async (t) => {
   assert.deepEqual(await stream.next(), { value: 'Once ', done: false });
   rest.open('upon');
   assert.deepEqual(await collect(stream), ['upon']);
+});
+
+test('thousands of tokens sent at once all arrive, in order', async (t) => {
+  const tokens = Array.from({ length: 5000 }, (_, n) => (n % 7 ? ` é${n}` : `\n"${n}"`));
+  const events = [...tokens.map((content) => chunk({ content })), chunk({}, 'stop'), 'data: [DONE]\n\n'];
+  const server = createServer((_, response) => {
+    for (const event of events) response.write(event);
+    response.end();
+  });
+  t.after(() => server.close().closeAllConnections());
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  const agent = new Agent({ baseUrl: `http://127.0.0.1:${server.address().port}` });
+  assert.equal(await textOf(agent.stream('go')), tokens.join(''));
 });
 
 test('a stream goes on through tool turns', async (t) => {
@@ -138,6 +153,25 @@ test('a stream that is dropped midway is cancelled once it is collected, and the
   const body = `await (() => agent.stream('go').next())(); setInterval(gc, 10).unref();`;
   const outcome = await inChild(t, server, body, { flags: ['--expose-gc'] });
   assert.deepEqual(outcome, { code: 0, signal: null, stdout: '', stderr: '' });
+});
+
+test("a finished stream's signal does not fire when the stream is collected", async (t) => {
+  const { server } = await fixture(t, [calls('keep'), 'done']);
+  const body = `const { tool } = await import('praisonai');
+    let kept;
+    const keep = tool({ name: 'keep', execute: (_, { signal }) => void (kept = signal) });
+    let collected = false;
+    const registry = new FinalizationRegistry(() => (collected = true));
+    await (async () => {
+      const stream = new Agent({ baseUrl: '${server.baseUrl}', tools: [keep] }).stream('go');
+      registry.register(stream);
+      for await (const piece of stream) process.stdout.write(piece);
+    })();
+    const collect = () => new Promise((resolve) => setTimeout(resolve, 10, gc()));
+    while (!collected) await collect();
+    await collect();
+    console.log('', kept.aborted);`;
+  assert.equal((await inChild(t, server, body, { flags: ['--expose-gc'] })).stdout, 'done false\n');
 });
 
 test('a stream that is being awaited survives collection', async (t) => {

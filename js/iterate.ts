@@ -25,7 +25,7 @@ export function iterate<T>(source: Source<T>, signal: AbortSignal | undefined): 
       return leave.call(this, value);
     };
   }
-  abandoned.register(values, stop);
+  abandoned.register(values, stop, stop);
   return values;
 }
 
@@ -41,6 +41,7 @@ async function* valuesOf<T>(
   let wake: (() => void) | undefined;
   const end = (): void => {
     ended = true;
+    abandoned.unregister(stop);
     signal?.removeEventListener('abort', abort);
     wake?.();
   };

@@ -277,13 +277,17 @@ impl Reader for MessageReader {
         if self.add_message(body, reply)? { Ok(()) } else { Err(unreadable(body)) }
     }
 
-    fn read_event(&mut self, data: &str, reply: &mut Reply) -> Result<Stream> {
+    fn read_event<'a>(&mut self, data: &'a str, reply: &mut Reply) -> Result<Stream<'a>> {
         let event: Event = parse(data)?;
         if event.error.is_some() {
             return Err(failure::from_body(None, data));
         }
+        let mut stream = Stream::Open;
         match (text_of(&event.kind), event.delta, event.content_block.or(event.message)) {
-            ("content_block_delta", Some(delta), _) => self.extend(event.index, &delta, reply)?,
+            ("content_block_delta", Some(delta), _) => {
+                self.extend(event.index, &delta, reply)?;
+                stream = Stream::after(&delta.text);
+            }
             ("content_block_start", _, Some(block)) => self.open(event.index, block, reply)?,
             ("message_start", _, Some(message)) => {
                 // A gateway that falls back to another model starts again, after text that is already out.
@@ -299,7 +303,16 @@ impl Reader for MessageReader {
         if let Some(counts) = event.usage {
             self.count(counts, reply);
         }
-        Ok(Stream::Open)
+        Ok(stream)
+    }
+
+    fn add_text(&mut self, text: &str, reply: &mut Reply) {
+        let start = reply.text.len();
+        reply.text.push_str(text);
+        match self.blocks.last_mut() {
+            Some((_, Draft::Text(range))) => range.end = reply.text.len(),
+            _ => self.blocks.push((None, Draft::Text(start..reply.text.len()))),
+        }
     }
 
     fn finish(self: Box<Self>, reply: &mut Reply) -> Result<()> {
@@ -365,12 +378,7 @@ impl MessageReader {
 
     fn extend(&mut self, index: Option<u64>, delta: &Piece, reply: &mut Reply) -> Result<()> {
         if let Some(Text(text)) = &delta.text {
-            let start = reply.text.len();
-            reply.text.push_str(text);
-            match self.blocks.last_mut() {
-                Some((_, Draft::Text(range))) => range.end = reply.text.len(),
-                _ => self.blocks.push((None, Draft::Text(start..reply.text.len()))),
-            }
+            self.add_text(text, reply);
             return Ok(());
         }
         let [json, thought, signed] = [&delta.partial_json, &delta.thinking, &delta.signature].map(text_of);

@@ -246,6 +246,15 @@ struct Content<'a> {
     reasoning_details: Option<Vec<&'a RawValue>>,
 }
 
+impl Content<'_> {
+    fn is_only_text(&self) -> bool {
+        let Self { content: _, refusal, tool_calls, reasoning_content, reasoning_details } = self;
+        [refusal, reasoning_content].into_iter().all(|text| text_of(text).is_empty())
+            && tool_calls.as_ref().is_none_or(Vec::is_empty)
+            && reasoning_details.as_ref().is_none_or(Vec::is_empty)
+    }
+}
+
 #[derive(Deserialize)]
 struct Call<'a> {
     index: Option<i64>,
@@ -294,11 +303,11 @@ struct ChatReader {
 
 impl Reader for ChatReader {
     fn read_whole(&mut self, body: &str, reply: &mut Reply) -> Result<()> {
-        if self.add(body, reply, true)? { Ok(()) } else { Err(unreadable(body)) }
+        self.add(body, reply, true)?.map(drop).ok_or_else(|| unreadable(body))
     }
 
-    fn read_event(&mut self, data: &str, reply: &mut Reply) -> Result<Stream> {
-        self.add(data, reply, false).map(|_| Stream::Open)
+    fn read_event<'a>(&mut self, data: &'a str, reply: &mut Reply) -> Result<Stream<'a>> {
+        Ok(self.add(data, reply, false)?.unwrap_or(Stream::Open))
     }
 
     fn finish(self: Box<Self>, reply: &mut Reply) -> Result<()> {
@@ -318,8 +327,8 @@ impl Reader for ChatReader {
 }
 
 impl ChatReader {
-    /// Adds a completion or chunk to `reply`, and says whether it held a choice.
-    fn add(&mut self, json: &str, reply: &mut Reply, whole: bool) -> Result<bool> {
+    /// Adds a completion or chunk to `reply`. Gives `None` if it held no choice.
+    fn add<'a>(&mut self, json: &'a str, reply: &mut Reply, whole: bool) -> Result<Option<Stream<'a>>> {
         let completion: Completion = parse(json)?;
         if completion.error.is_some() || completion.object.is_some_and(|kind| kind.get() == "\"error\"") {
             return Err(failure::from_body(None, json));
@@ -327,17 +336,20 @@ impl ChatReader {
         if let Some(counts) = completion.usage.or(completion.x_groq.and_then(|extras| extras.usage)) {
             reply.usage = counts.usage();
         }
-        let Some(choice) = completion.choices.into_iter().flatten().next() else { return Ok(false) };
+        let Some(choice) = completion.choices.into_iter().flatten().next() else { return Ok(None) };
         if let Some(error) = choice.error {
             return Err(failure::from_body(None, error.get()));
         }
+        let only_text =
+            choice.delta.as_ref().filter(|delta| delta.is_only_text() && choice.finish_reason.is_none());
+        let stream = only_text.map_or(Stream::Open, |delta| Stream::after(&delta.content));
         // Some servers repeat the whole message in a stream's last chunk.
         let message = choice.message.filter(|_| reply.text.is_empty() && self.drafts.0.is_empty());
         if let Some(content) = if whole { message.or(choice.delta) } else { choice.delta.or(message) } {
             self.add_content(content, reply, whole)?;
         }
         reply.end_for(choice.finish_reason.as_deref().unwrap_or_default());
-        Ok(true)
+        Ok(Some(stream))
     }
 
     fn add_content(&mut self, content: Content, reply: &mut Reply, whole: bool) -> Result<()> {

@@ -8,6 +8,8 @@ use serde_json::Value;
 use crate::error::{Code, Error, excerpt};
 use crate::limits::{Quota, Quotas};
 
+pub const LARGEST_REPLY: usize = 64 << 20;
+
 /// Words in an error body that mean no request will work until someone pays or a day passes.
 const SPENT: [&str; 9] = [
     "billing_error",
@@ -90,7 +92,9 @@ pub fn from_body(status: Option<u16>, body: &str) -> Error {
         _ => ("The request was refused", ""),
     };
     let http = status.map(|status| format!(" (HTTP {status})")).unwrap_or_default();
-    let message = format!("{what}{http}: \"{}\".{advice}", excerpt(page_title(said).unwrap_or(said)));
+    let said = excerpt(page_title(said).unwrap_or(said));
+    let stop = if said.ends_with(['.', '!', '?', '…', '。']) { "" } else { "." };
+    let message = format!("{what}{http}: \"{said}\"{stop}{advice}");
     // Google's `RetryInfo`.
     let wait = error["details"]
         .as_array()
@@ -134,6 +138,10 @@ pub fn timed_out(limit: Duration) -> Error {
     let message =
         format!("The request timed out after {} ms. Raise timeout to wait longer.", limit.as_millis());
     Error::new(Code::Timeout, message)
+}
+
+pub fn too_large() -> Error {
+    Error::new(Code::TooLarge, format!("The reply is larger than the limit of {} MB.", LARGEST_REPLY >> 20))
 }
 
 fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
@@ -215,6 +223,14 @@ mod tests {
             Code::RateLimited
         );
         assert_eq!(from_body(Some(429), r#"{"error":{"code":"insufficient_quota"}}"#).code, Code::NoCredit);
+    }
+
+    #[test]
+    fn a_quoted_sentence_ends_once() {
+        let message = |said| from_body(Some(500), said).message;
+        assert_eq!(message("Try later."), r#"The server failed (HTTP 500): "Try later.""#);
+        assert_eq!(message("busy"), r#"The server failed (HTTP 500): "busy"."#);
+        assert!(message(&"long ".repeat(100)).ends_with("…\""));
     }
 
     #[test]

@@ -35,14 +35,26 @@ pub trait Format: Sync {
 pub trait Reader: Send {
     fn read_whole(&mut self, body: &str, reply: &mut Reply) -> Result<()>;
     /// Reads a server-sent event whose data is a JSON object.
-    fn read_event(&mut self, data: &str, reply: &mut Reply) -> Result<Stream>;
+    fn read_event<'a>(&mut self, data: &'a str, reply: &mut Reply) -> Result<Stream<'a>>;
+    /// Does all that an event of the kind [`Stream::Text`] does when it follows its like.
+    fn add_text(&mut self, text: &str, reply: &mut Reply) {
+        reply.text.push_str(text);
+    }
     fn finish(self: Box<Self>, reply: &mut Reply) -> Result<()>;
 }
 
-#[derive(PartialEq)]
-pub enum Stream {
+pub enum Stream<'a> {
     Open,
+    /// Still open, and the same event again would add nothing but its text, which is this slice of its data.
+    Text(&'a str),
     Ended,
+}
+
+impl<'a> Stream<'a> {
+    /// After an event that held `text` and nothing else to add.
+    pub fn after(text: &Option<Text<'a>>) -> Self {
+        if let Some(Text(Cow::Borrowed(text))) = text { Self::Text(text) } else { Self::Open }
+    }
 }
 
 /// A provider's own SDK takes a base URL without the API's version, and other clients one with it.

@@ -300,7 +300,7 @@ impl Reader for CandidateReader {
         if reply.ending.is_some() { Ok(()) } else { Err(ended_early()) }
     }
 
-    fn read_event(&mut self, data: &str, reply: &mut Reply) -> Result<Stream> {
+    fn read_event<'a>(&mut self, data: &'a str, reply: &mut Reply) -> Result<Stream<'a>> {
         self.add(data, reply).map(|_| Stream::Open)
     }
 

@@ -9,13 +9,14 @@ use futures::future::{Either, select};
 use reqwest::header::HeaderMap;
 use reqwest::{Client, Method, Request, Response, Url};
 use serde::de::IgnoredAny;
-use sse_core::{SseDecoder, SseEvent};
 use tokio::time::{Instant, Sleep, sleep, timeout};
 
-use super::format::{Format, Reader, Stream, ended_early, unreadable};
+use super::body::Body;
+use super::events::Events;
+use super::format::{Format, Reader, ended_early, unreadable};
 use super::tokens::Feed;
 use super::{Reply, failure, tokens};
-use crate::error::{Code, Error, Result};
+use crate::error::{Error, Result};
 
 const SILENCE: Duration = Duration::from_secs(600);
 /// How often a silent stream is looked at.
@@ -23,9 +24,6 @@ const TICK: Duration = Duration::from_secs(5);
 /// How long a finished answer waits for its usage and end marker, which some servers never send.
 const GRACE: Duration = Duration::from_secs(1);
 const ERROR_BODY_WAIT: Duration = Duration::from_secs(3);
-const LARGEST_REPLY: usize = 64 << 20;
-/// How much of a stream's end is searched for an error that is not an event.
-const TAIL: usize = 4096;
 /// Anything shorter is no real key, and masking it would garble the message.
 const SHORTEST_SECRET: usize = 8;
 
@@ -134,39 +132,39 @@ impl Transport {
 
     async fn read_stream(
         &self,
-        mut response: Response,
+        response: Response,
         start: Bytes,
         reader: &mut dyn Reader,
         reply: &mut Reply,
         feed: &mut Feed,
     ) -> Result<()> {
-        let mut decoder = SseDecoder::with_limit(LARGEST_REPLY.try_into().map_err(Error::internal)?);
+        let (mut body, mut events) = (Body::new(response), Events::new());
         let mut next = Some(start.clone());
         let mut grace_ends = None;
         let mut timer = pin!(sleep(TICK));
-        let mut tail = Tail(vec![b'\n']);
         loop {
             let closed = next.is_none();
             // A last event that lacks its blank line still counts.
-            let mut chunk = next.unwrap_or(Bytes::from_static(b"\n\n"));
-            tail.push(&chunk);
+            let chunk = next.unwrap_or(Bytes::from_static(b"\n\n"));
             let size = reply.size();
-            let stream = read_events(&mut decoder, &mut chunk, reader, reply);
+            let ended = events.read(&chunk, reader, reply);
             check_size(reply.size())?;
             if reply.size() > size {
                 // Some servers give a finish reason with every chunk.
                 grace_ends = None;
             }
-            match stream {
-                Ok(Stream::Ended) => {
-                    if let Some(error) = reply.ending.is_none().then(|| tail.stray_error()).flatten() {
+            match ended {
+                Ok(true) => {
+                    if let Some(error) = reply.ending.is_none().then(|| events.stray_error()).flatten() {
                         return Err(error);
                     }
                     // Reading to the end lets the connection be used again.
-                    tokio::spawn(timeout(
-                        GRACE,
-                        async move { while let Ok(Some(_)) = response.chunk().await {} },
-                    ));
+                    if body.is_open() {
+                        tokio::spawn(timeout(
+                            GRACE,
+                            async move { while let Ok(Some(_)) = body.next().await {} },
+                        ));
+                    }
                     return Ok(());
                 }
                 _ if closed && reply.ending.is_some() => return Ok(()),
@@ -179,9 +177,9 @@ impl Transport {
             next = if reply.ending.is_some() {
                 feed.flush(&reply.text);
                 let deadline = *grace_ends.get_or_insert_with(|| Instant::now() + GRACE);
-                tokio::time::timeout_at(deadline, response.chunk()).await.ok().and_then(|chunk| chunk.ok()?)
+                tokio::time::timeout_at(deadline, body.next()).await.ok().and_then(|chunk| chunk.ok()?)
             } else {
-                self.next_chunk(&mut response, timer.as_mut(), feed, &reply.text).await?
+                self.next_chunk(&mut body, timer.as_mut(), feed, &reply.text).await?
             };
         }
     }
@@ -190,7 +188,7 @@ impl Transport {
     /// cost more than parsing it.
     async fn next_chunk(
         &self,
-        response: &mut Response,
+        body: &mut Body,
         mut timer: Pin<&mut Sleep>,
         feed: &mut Feed,
         text: &str,
@@ -198,7 +196,7 @@ impl Transport {
         if let Some(due) = feed.offer(text).filter(|due| *due < timer.deadline()) {
             timer.as_mut().reset(due);
         }
-        let mut chunk = pin!(response.chunk());
+        let mut chunk = pin!(body.next());
         let mut silent_since = None;
         loop {
             if let Either::Left((read, _)) = select(chunk.as_mut(), timer.as_mut()).await {
@@ -238,48 +236,6 @@ impl Transport {
     }
 }
 
-/// The latest bytes of a stream.
-struct Tail(Vec<u8>);
-
-impl Tail {
-    fn push(&mut self, chunk: &[u8]) {
-        if self.0.len() > 2 * TAIL {
-            self.0.drain(..self.0.len() - TAIL);
-        }
-        self.0.extend_from_slice(&chunk[chunk.len().saturating_sub(TAIL)..]);
-    }
-
-    /// An error in a field of its own, or as bare JSON. The decoder passes over both, so with `[DONE]` after
-    /// them half an answer would pass for a whole one.
-    fn stray_error(&self) -> Option<Error> {
-        // The first line may have lost its start.
-        String::from_utf8_lossy(&self.0).split(['\n', '\r']).skip(1).find_map(|line| {
-            let body = line.strip_prefix("error:").or(line.starts_with("{\"error\"").then_some(line))?;
-            Some(failure::from_body(None, body))
-        })
-    }
-}
-
-fn read_events(
-    decoder: &mut SseDecoder,
-    chunk: &mut Bytes,
-    reader: &mut dyn Reader,
-    reply: &mut Reply,
-) -> Result<Stream> {
-    while let Some(event) = decoder.next(chunk) {
-        let SseEvent::Message(event) = event.map_err(|_| too_large())? else { continue };
-        if event.event == "error" {
-            return Err(failure::from_body(None, &event.data));
-        }
-        let data = event.data.trim();
-        // Anything else but an object is one of the many spellings of a keep-alive.
-        if data == "[DONE]" || (data.starts_with('{') && reader.read_event(data, reply)? == Stream::Ended) {
-            return Ok(Stream::Ended);
-        }
-    }
-    Ok(Stream::Open)
-}
-
 /// Passes over a byte-order mark, white space and whole comment lines.
 fn after_keep_alives(bytes: &[u8]) -> &[u8] {
     let mut bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
@@ -293,9 +249,5 @@ fn after_keep_alives(bytes: &[u8]) -> &[u8] {
 }
 
 fn check_size(bytes: usize) -> Result<()> {
-    if bytes > LARGEST_REPLY { Err(too_large()) } else { Ok(()) }
-}
-
-fn too_large() -> Error {
-    Error::new(Code::TooLarge, format!("The reply is larger than the limit of {} MB.", LARGEST_REPLY >> 20))
+    if bytes > failure::LARGEST_REPLY { Err(failure::too_large()) } else { Ok(()) }
 }

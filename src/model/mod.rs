@@ -1,17 +1,20 @@
 //! One request to a model and its reply, whatever the provider.
 
 mod anthropic;
+mod body;
 mod call_pieces;
 mod chat;
 mod client;
 pub mod embeddings;
 mod endpoint;
+mod events;
 mod failure;
 mod format;
 mod gemini;
 mod http;
 mod openai_models;
 mod own;
+mod pattern;
 mod picture;
 mod providers;
 mod reply;

@@ -234,7 +234,7 @@ impl Reader for ResponseReader {
         self.end(&response, status, reply)
     }
 
-    fn read_event(&mut self, data: &str, reply: &mut Reply) -> Result<Stream> {
+    fn read_event<'a>(&mut self, data: &'a str, reply: &mut Reply) -> Result<Stream<'a>> {
         let event: Event = parse(data)?;
         let kind = text_of(&event.kind);
         if kind == "error" || event.error.is_some() {
@@ -243,7 +243,8 @@ impl Reader for ResponseReader {
         match kind.strip_prefix("response.").unwrap_or_default() {
             "output_text.delta" => {
                 self.in_item = true;
-                reply.text.push_str(text_of(&event.delta));
+                self.add_text(text_of(&event.delta), reply);
+                return Ok(Stream::after(&event.delta));
             }
             "output_item.added" => self.in_item = true,
             "output_item.done" => {
