@@ -1,6 +1,6 @@
 //! The two things that a run keeps in memory for each row, as small as they can be.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap};
 
 use super::Key;
 
@@ -26,22 +26,50 @@ impl Index {
     }
 }
 
-/// The keys of this call's units. Most come once, and a set takes half the memory of a map.
+/// The keys of this call's units, of which most come once.
 #[derive(Default)]
 pub struct Seen {
-    /// In parts, so that growing never copies them all at once.
-    once: [HashSet<u64>; 32],
+    once: DenseSet,
     repeats: HashMap<u64, u64>,
 }
 
 impl Seen {
     /// Notes `key`, and says how often it has come before.
     pub fn count(&mut self, key: Key) -> u64 {
-        let short = key.short();
-        if self.once[short as usize % self.once.len()].insert(short) {
+        if self.once.insert(key.short()) {
             return 0;
         }
-        *self.repeats.entry(short).and_modify(|repeats| *repeats += 1).or_insert(1)
+        *self.repeats.entry(key.short()).and_modify(|repeats| *repeats += 1).or_insert(1)
+    }
+}
+
+/// Sorted blocks with little spare room, each under the largest number that it may hold. A hash set
+/// takes up to twice the memory, and half as much again while it grows.
+#[derive(Default)]
+struct DenseSet(BTreeMap<u64, Vec<u64>>);
+
+impl DenseSet {
+    const LARGEST_BLOCK: usize = 256;
+    const GROWTH: usize = 16;
+
+    /// Says whether `number` is new.
+    fn insert(&mut self, number: u64) -> bool {
+        let block = match self.0.range_mut(number..).next() {
+            Some((_, block)) => block,
+            None => self.0.entry(u64::MAX).or_default(),
+        };
+        let Err(at) = block.binary_search(&number) else { return false };
+        if block.len() == block.capacity() {
+            block.reserve_exact(Self::GROWTH);
+        }
+        block.insert(at, number);
+        if block.len() == Self::LARGEST_BLOCK {
+            let (lower, upper) = block.split_at(Self::LARGEST_BLOCK / 2);
+            let lower = lower.to_vec();
+            *block = upper.to_vec();
+            self.0.insert(lower[lower.len() - 1], lower);
+        }
+        true
     }
 }
 
@@ -56,5 +84,16 @@ mod tests {
         assert_eq!([a, b, c].map(|key| index.get(key)), [Some(3), Some(2), None]);
         let mut seen = Seen::default();
         assert_eq!([a, b, a, a].map(|key| seen.count(key)), [0, 0, 1, 2]);
+    }
+
+    #[test]
+    fn a_dense_set_agrees_with_a_hash_set_and_wastes_little() {
+        let mut random = fastrand::Rng::with_seed(7);
+        let numbers = std::iter::repeat_with(|| random.u64(..50_000)).take(100_000);
+        let (mut dense, mut plain) = (DenseSet::default(), std::collections::HashSet::new());
+        for number in [u64::MAX, 0].into_iter().chain(numbers).chain([u64::MAX, 0]) {
+            assert_eq!(dense.insert(number), plain.insert(number), "{number}");
+        }
+        assert!(dense.0.values().map(Vec::capacity).sum::<usize>() < plain.len() * 9 / 8);
     }
 }
