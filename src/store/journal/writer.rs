@@ -1,7 +1,7 @@
 //! The thread that appends a run's records, many to a transaction.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::mpsc::{Receiver, RecvTimeoutError};
+use std::sync::mpsc::{Receiver, RecvTimeoutError, TryRecvError};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::{Duration, Instant, SystemTime};
 
@@ -15,6 +15,10 @@ use crate::error::{Error, Result};
 /// How long a record may wait for others to share its commit. A crash loses no more than this.
 const GATHERING: Duration = Duration::from_millis(2);
 const LARGEST_BATCH: usize = 4096;
+/// From this many records in a batch, the thread looks for more after each [`NAP`]. For fewer, a nap
+/// would add much to the wait at the end of the run.
+const STEADY_STREAM: usize = 64;
+const NAP: Duration = Duration::from_micros(100);
 /// This many runs within [`LINGER`] are a quick succession.
 const BUSY_RUNS: u32 = 16;
 const LINGER: Duration = Duration::from_millis(100);
@@ -46,9 +50,10 @@ impl Writer {
         let mut batch = Vec::new();
         let mut due = Instant::now();
         loop {
-            let command = match batch.is_empty() {
-                true => commands.recv().map_err(RecvTimeoutError::from),
-                false => commands.recv_timeout(due.saturating_duration_since(Instant::now())),
+            let command = match batch.len() {
+                0 => commands.recv().map_err(RecvTimeoutError::from),
+                1..STEADY_STREAM => commands.recv_timeout(due.saturating_duration_since(Instant::now())),
+                _ => poll_until(&commands, due),
             };
             match command {
                 Ok(Command::Append(entry)) => {
@@ -124,6 +129,18 @@ impl Writer {
             .prepare_cached("UPDATE runs SET status = ?, updated_ms = ? WHERE id = ?")?
             .execute((status, now, self.run))?;
         Ok(transaction.commit()?)
+    }
+}
+
+/// As `recv_timeout`, but the sender need not wake this thread, which is a system call for each record.
+fn poll_until(commands: &Receiver<Command>, due: Instant) -> Result<Command, RecvTimeoutError> {
+    loop {
+        match commands.try_recv() {
+            Ok(command) => return Ok(command),
+            Err(TryRecvError::Disconnected) => return Err(RecvTimeoutError::Disconnected),
+            Err(TryRecvError::Empty) if Instant::now() >= due => return Err(RecvTimeoutError::Timeout),
+            Err(TryRecvError::Empty) => std::thread::sleep(NAP),
+        }
     }
 }
 
