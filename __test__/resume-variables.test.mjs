@@ -68,7 +68,10 @@ for (const [what, value] of Object.entries({
     ]) {
       const { status, tasks } = await run([step('make', handler)]);
       assert.equal(status, 'failed');
-      assert.match(tasks[0].error.message, new RegExp(`variable "odd" cannot be stored .* holds ${what}\\.`));
+      assert.match(
+        tasks[0].error.message,
+        new RegExp(`variable "odd" cannot be stored, since it holds ${what}\\.`),
+      );
     }
   });
 }

@@ -21,6 +21,9 @@ const SCENARIOS = [
   'crash',
   'search',
   'rate-limit',
+  'worker-speedup',
+  'worker-rows',
+  'worker-crash',
 ];
 
 function choose(kind, asked, known) {
@@ -79,6 +82,11 @@ async function runScenario(name, chosen, origin) {
   const scenario = await import(`./scenarios/${name}.mjs`);
   const contestants = chosen.filter((contestant) => enters(contestant, scenario.adapter));
   if (contestants.length === 0) return true;
+
+  if (scenario.needsRedis && !process.env.TEST_REDIS_SERVER) {
+    console.log(`\n${name}: skipped. Set TEST_REDIS_SERVER to the path of redis-server or valkey-server.`);
+    return true;
+  }
 
   const rows = [];
   const sampleCase = (params) => {

@@ -185,6 +185,10 @@ export abstract class EngineRun<End> {
     return fromFailure(failure, this.#thrown);
   }
 
+  protected thrownIn(call: number): unknown {
+    return this.#thrown?.get(call);
+  }
+
   protected forgetThrown({ cause }: Failure): void {
     if (cause !== null) this.#thrown?.delete(cause);
   }

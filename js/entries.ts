@@ -63,15 +63,7 @@ export class Entries {
     const byIndex: (Entry | undefined)[] = this.#itemsOf(visit);
     // Items that were cancelled or never began leave holes.
     const items = (byIndex.includes(undefined) ? byIndex.filter(Boolean) : byIndex) as Entry[];
-    entry.items = items;
-    if (!hasResult(entry)) return;
-    defineLazy(entry, 'raw', () =>
-      items
-        .filter(hasResult)
-        .map(({ raw }) => raw)
-        .join('\n\n'),
-    );
-    defineLazy(entry, 'parsed', () => items.map(({ parsed }) => parsed));
+    giveItems(entry, items);
   }
 
   async list(order: number[]): Promise<Pick<RunReport, 'tasks' | 'outputs'>> {
@@ -87,7 +79,10 @@ export class Entries {
       const itemsStandIn =
         entry.items !== undefined && !entry.error && (hasResult(entry) || entry.status === 'failed');
       if (entry.items)
-        for (const item of entry.items) if (turnIsDue(item, itemsStandIn)) await setImmediate();
+        for (const [at, item] of entry.items.entries()) {
+          // Workers can leave a gap when a run stops, past which the outputs would not line up with the input.
+          if (turnIsDue(item, itemsStandIn && item.index === at)) await setImmediate();
+        }
       if (!itemsStandIn && turnIsDue(entry, true)) await setImmediate();
     }
     return { tasks, outputs };
@@ -116,4 +111,16 @@ export class Entries {
 function defineLazy(entry: Entry, key: 'raw' | 'parsed', make: () => unknown): void {
   let value: unknown;
   Object.defineProperty(entry, key, { get: () => (value ??= make()) });
+}
+
+export function giveItems(entry: Entry, items: TaskOutput[]): void {
+  entry.items = items;
+  if (!hasResult(entry)) return;
+  defineLazy(entry, 'raw', () =>
+    items
+      .filter(hasResult)
+      .map(({ raw }) => raw)
+      .join('\n\n'),
+  );
+  defineLazy(entry, 'parsed', () => items.map(({ parsed }) => parsed));
 }

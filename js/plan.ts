@@ -36,7 +36,7 @@ export class Plan {
   readonly hasHandlers: boolean;
   /** The name of a task that needs a person's approval, or whose tool does. */
   readonly needsApproval: string | undefined;
-  readonly #options: TeamOptions;
+  readonly options: TeamOptions;
   #hasFingerprints = false;
   #fingerprintedAt: number | undefined;
   readonly #callbacks = new Callbacks();
@@ -64,7 +64,7 @@ export class Plan {
     });
     this.hasHandlers = this.steps.some(({ handler }) => handler);
 
-    this.#options = { ...options };
+    this.options = { ...options };
     const asks = ({ tools }: ToolsOptions): boolean | undefined =>
       tools?.some((tool) => (tool as Tool).needsApproval);
     this.needsApproval = this.steps.find(
@@ -112,7 +112,7 @@ export class Plan {
     if (this.#hasFingerprints) return;
     if (this.#fingerprintedAt === GuardrailManager.additions) return;
     this.#fingerprintedAt = GuardrailManager.additions;
-    this.handle.setFingerprints(fingerprints(this.steps, this.#options));
+    this.handle.setFingerprints(fingerprints(this.steps, this.options));
     this.#hasFingerprints = true;
   }
 
@@ -152,7 +152,7 @@ export class Plan {
         guardrails: guardrailsSpec(options.guardrails ?? options.guardrail, this.#callbacks),
         approval: options.needsApproval === true ? 'input' : options.needsApproval || undefined,
         looping: loopSpec(options),
-        outputFile: outputFileSpec(options, this.#options.store),
+        outputFile: outputFileSpec(options, this.options.store),
         caching: options.caching,
         attempts,
         retryDelayMs: options.retryDelay && options.retryDelay * 1000,
@@ -197,10 +197,15 @@ export class Plan {
     return this.#agents.get(agent)!;
   }
 
+  /** The step that a task, or the plain object that it was made from, stands for. */
+  stepFor(reference: TaskReference): Step | undefined {
+    return this.steps[this.#indexOf.get(reference) ?? -1];
+  }
+
   #nameOf(task: string, field: string, reference: TaskReference): string {
     if (typeof reference === 'string') return reference;
-    const index = this.#indexOf.get(reference);
-    if (index !== undefined) return this.steps[index]!.name;
+    const step = this.stepFor(reference);
+    if (step) return step.name;
     const other = reference.name || reference.description;
     throw optionError(`Task "${task}": ${field} holds "${other}", which is not in the team's tasks. Add it.`);
   }

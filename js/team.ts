@@ -94,6 +94,11 @@ export class Team {
     return this.#plan.handle.toMermaid();
   }
 
+  /** @internal What a worker needs to run it. */
+  get parts(): { plan: Plan; variables: Variables | undefined; traceContent: boolean | undefined } {
+    return { plan: this.#plan, variables: this.#variables, traceContent: this.#traceContent };
+  }
+
   /** @internal A run on behalf of a flow or `execute()`, whose tasks are not the user's own and get no lines. */
   async runUnlisted(input: TeamInput | undefined, signal: AbortSignal | undefined): Promise<RunReport> {
     const options = checkRunOptions('run()', { signal });
@@ -128,7 +133,8 @@ export class Team {
   }
 }
 
-function checkInput(input: unknown): string | Variables | undefined {
+/** @internal */
+export function checkInput(input: unknown): string | Variables | undefined {
   if (input === undefined || input === null || typeof input === 'string') return input ?? undefined;
   if (!isRecord(input))
     throw optionError(`A team's input must be text or an object of variables, not ${show(input)}.`);

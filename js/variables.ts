@@ -28,6 +28,7 @@ export function slotText(value: unknown): string {
 
 /** So that a handler that adds to a list or an object does not change the next run. What they hold keeps its identity. */
 function ownCopy(value: unknown): unknown {
+  if (Object.isFrozen(value)) return value;
   if (Array.isArray(value)) return value.slice();
   return isObject(value) && Object.getPrototypeOf(value) === Object.prototype ? { ...value } : value;
 }

@@ -4,39 +4,46 @@ import { build } from 'rolldown';
 import { dts } from 'rolldown-plugin-dts';
 
 const input = 'js/index.ts';
+const subpaths = { testing: 'js/testing/index.ts', bullmq: 'js/bullmq/index.ts' };
 const peers = Object.keys(JSON.parse(readFileSync('package.json', 'utf8')).peerDependencies);
 const external = peers.map((name) => new RegExp(`^${name}(/|$)`));
 
-async function bundle(source, name, types) {
+async function bundle(inputs) {
   const { output } = await build({
-    input: source,
+    input: inputs,
     external,
     platform: 'node',
-    output: { format: 'cjs', file: `dist/${name}.js`, comments: false },
+    output: { format: 'cjs', dir: 'dist', chunkFileNames: 'core.js', comments: false },
   });
-  // The ES module only passes the CommonJS one on, so that `import` and `require` give the same
-  // classes. It uses `require` because importing CommonJS makes Node scan the source first.
-  writeFileSync(
-    `dist/${name}.mjs`,
-    `import { createRequire } from 'node:module';
-export const { ${output[0].exports.join(', ')} } = createRequire(import.meta.url)('./${name}.js');
+  for (const { name, exports } of output.filter(({ isEntry }) => isEntry)) {
+    // The ES module only passes the CommonJS one on, so that `import` and `require` give the same
+    // classes. It uses `require` because importing CommonJS makes Node scan the source first.
+    writeFileSync(
+      `dist/${name}.mjs`,
+      `import { createRequire } from 'node:module';
+export const { ${exports.join(', ')} } = createRequire(import.meta.url)('./${name}.js');
 `,
-  );
-  writeFileSync(`dist/${name}.d.mts`, `export * from '${types}';\n`);
+    );
+    writeFileSync(`dist/${name}.d.mts`, `export * from '${name === 'index' ? '..' : '.'}/${name}.js';\n`);
+  }
 }
 
-await bundle(input, 'index', '../index.js');
-await bundle('js/testing/index.ts', 'testing', './testing.js');
+// Workers need the same classes as their teams, so these two share a chunk.
+await bundle({ index: input, bullmq: subpaths.bullmq });
+await bundle({ testing: subpaths.testing });
 
-// The test kit takes only types from the main entry.
-await build({
-  input: { testing: 'js/testing/index.ts' },
-  external: ['../index'],
-  makeAbsoluteExternalsRelative: false,
-  platform: 'node',
-  plugins: [dts({ emitDtsOnly: true, oxc: { stripInternal: true } })],
-  output: { dir: 'dist' },
-});
+// The public types of a subpath take the main entry's from there.
+for (const [name, source] of Object.entries(subpaths)) {
+  await build({
+    input: { [name]: source },
+    external: ['../index', ...external],
+    makeAbsoluteExternalsRelative: false,
+    platform: 'node',
+    plugins: [dts({ emitDtsOnly: true, oxc: { stripInternal: true } })],
+    experimental: { attachDebugInfo: 'none' },
+    output: { dir: 'dist' },
+  });
+}
 
 await build({
   input,

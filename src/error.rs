@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::host::CallId;
 use crate::limits::Quotas;
@@ -13,7 +13,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 pub const LONGEST_WAIT: Duration = Duration::from_secs(300);
 
 /// The stable name of a kind of failure. `docs/errors.md` explains each.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, Deserialize, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
 #[cfg_attr(test, derive(ts_rs::TS), ts(export, export_to = "wire.ts", rename = "ErrorCode"))]
 pub enum Code {
@@ -54,6 +54,9 @@ pub enum Code {
     AwaitingApproval,
     Refused,
     RunLocked,
+    RunNotFound,
+    NoWorker,
+    WorkerLost,
     TooLarge,
     Internal,
 }
@@ -78,7 +81,7 @@ impl Code {
     }
 }
 
-#[derive(Clone, Debug, Serialize, thiserror::Error)]
+#[derive(Clone, Debug, Deserialize, Serialize, thiserror::Error)]
 #[error("{message}")]
 #[cfg_attr(test, derive(ts_rs::TS), ts(export, export_to = "wire.ts", rename = "Failure"))]
 pub struct Error {

@@ -11,6 +11,7 @@ const TRIAL_TIMEOUT_MS = 120_000;
 // Built from nothing, so that no key, proxy or tracing setting of the user's reaches a contestant.
 const ENV = {
   NODE_ENV: 'production',
+  TEST_REDIS_SERVER: process.env.TEST_REDIS_SERVER,
   LANGSMITH_TRACING: 'false',
   MASTRA_OFFLINE: 'true',
   MASTRA_TELEMETRY_DISABLED: 'true',

@@ -1,3 +1,5 @@
+import { withCleanups } from '../harness/cleanups.mjs';
+
 export const title = '20,000 rows through a model, killed with SIGKILL 20 times and resumed';
 export const adapter = 'crash';
 export const cases = [{ rows: 20_000, kills: 20 }];
@@ -8,14 +10,9 @@ export const metrics = {
 };
 
 export async function measure({ killAndResume }, { rows, kills }) {
-  const cleanups = [];
-  try {
-    const ages = await killAndResume({ after: (cleanup) => cleanups.push(cleanup) }, rows, kills);
-    return {
-      repeatedPerKill: ages.length / kills,
-      oldestMs: ages.reduce((oldest, age) => Math.max(oldest, age), 0),
-    };
-  } finally {
-    for (const cleanup of cleanups) cleanup();
-  }
+  const ages = await withCleanups((t) => killAndResume(t, rows, kills));
+  return {
+    repeatedPerKill: ages.length / kills,
+    oldestMs: ages.reduce((oldest, age) => Math.max(oldest, age), 0),
+  };
 }

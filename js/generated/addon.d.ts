@@ -12,6 +12,7 @@ export declare class Engine {
   constructor(listeners: Listeners, onWake: () => void)
   startTeam(id: number, plan: PlanHandle, input?: string | undefined | null): void
   startRehearsal(id: number, plan: PlanHandle, input: string): void
+  startJob(id: number, plan: PlanHandle, job: string): void
   startChat(id: number, agent: AgentHandle, input: string): void
   startRelay(id: number, agent: AgentHandle, request: string): void
   /** The caller must `advance` the run afterwards. */

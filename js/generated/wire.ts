@@ -54,6 +54,19 @@ system: string,
 remember: boolean, echo: Echo, listening?: Listening, };
 
 /**
+ * What the host answers to `Dispatch`.
+ */
+export type Delivery = { 
+/**
+ * For each order that has one: its ending as JSON, and whether an earlier call made it.
+ */
+endings: Array<[string, boolean] | null>, 
+/**
+ * Why the job left some undone.
+ */
+halt: Failure | null, cancelled: boolean, };
+
+/**
  * The part of a [`Record`] that a plain handler step leaves at its defaults.
  */
 export type Details = { status: TaskStatus, attempts: number, cached: boolean, resumed: boolean, usage: Usage, prompt: string | null, handedTo: string | null, 
@@ -69,9 +82,24 @@ export type Echo = "nobody" | "watcher" | "consumer";
 
 export type EdgesSpec = { table?: Array<[string, Array<string>]>, when?: string, thenTask?: Array<string>, elseTask?: Array<string>, nextTasks?: Array<string>, };
 
+/**
+ * What a handler did besides giving its output.
+ */
+export type Effects = { stop: boolean, 
+/**
+ * The host's note of the variables and results that it read, and the variables that it set.
+ */
+variables: string | null, };
+
 export type EmbedderSpec = { model: Llm, settings: Settings, };
 
 export type EngineEvent = { "type": "taskStart" } | { "type": "loopStart", total: number, } | { "type": "request", span: number, parent: number | null, agent: string, provider: string, model: string, } | { "type": "response", span: number, usage: Usage, error: Failure | null, } | { "type": "toolCall", span: number, parent: number | null, id: string, tool: string, arguments: string, } | { "type": "toolResult", span: number, text: string, failed: boolean, } | { "type": "retry", attempt: number, error: Failure, } | { "type": "route", to: Array<number>, };
+
+export type EngineJob = { runId: string, place: Place, concurrency: number, model: string | null, orders: Array<Order>, 
+/**
+ * What these orders stored before: steps on the way, and endings that may no longer hold.
+ */
+steps: Array<JournalStep>, endings: { [key in Key]: string }, decisions: { [key in string]: WireDecision }, };
 
 /**
  * The variables that were asked for and are set, by where they came from.
@@ -85,7 +113,7 @@ file: { [key in string]: string }, };
 /**
  * The stable name of a kind of failure. `docs/errors.md` explains each.
  */
-export type ErrorCode = "INVALID_OPTION" | "MISSING_API_KEY" | "AUTHENTICATION" | "MODEL_NOT_FOUND" | "NO_CREDIT" | "RATE_LIMITED" | "SERVER_ERROR" | "CONNECTION" | "TIMEOUT" | "BAD_REQUEST" | "BAD_RESPONSE" | "TRUNCATED" | "CONTENT_FILTERED" | "EMPTY_ANSWER" | "INVALID_OUTPUT" | "INPUT_BLOCKED" | "OUTPUT_BLOCKED" | "GUARDRAIL_FAILED" | "MAX_ROUNDS" | "HANDLER_FAILED" | "DEPENDENCY_FAILED" | "BAD_IMAGE" | "BAD_FILE" | "WRITE_FAILED" | "RESULTS_NOT_KEPT" | "BAD_VARIABLE" | "STORE_FAILED" | "MCP_FAILED" | "MISSING_PACKAGE" | "BAD_CONDITION" | "MAX_STEPS" | "MEMORY_FAILED" | "KNOWLEDGE_FAILED" | "BUDGET_EXCEEDED" | "AWAITING_APPROVAL" | "REFUSED" | "RUN_LOCKED" | "TOO_LARGE" | "INTERNAL";
+export type ErrorCode = "INVALID_OPTION" | "MISSING_API_KEY" | "AUTHENTICATION" | "MODEL_NOT_FOUND" | "NO_CREDIT" | "RATE_LIMITED" | "SERVER_ERROR" | "CONNECTION" | "TIMEOUT" | "BAD_REQUEST" | "BAD_RESPONSE" | "TRUNCATED" | "CONTENT_FILTERED" | "EMPTY_ANSWER" | "INVALID_OUTPUT" | "INPUT_BLOCKED" | "OUTPUT_BLOCKED" | "GUARDRAIL_FAILED" | "MAX_ROUNDS" | "HANDLER_FAILED" | "DEPENDENCY_FAILED" | "BAD_IMAGE" | "BAD_FILE" | "WRITE_FAILED" | "RESULTS_NOT_KEPT" | "BAD_VARIABLE" | "STORE_FAILED" | "MCP_FAILED" | "MISSING_PACKAGE" | "BAD_CONDITION" | "MAX_STEPS" | "MEMORY_FAILED" | "KNOWLEDGE_FAILED" | "BUDGET_EXCEEDED" | "AWAITING_APPROVAL" | "REFUSED" | "RUN_LOCKED" | "RUN_NOT_FOUND" | "NO_WORKER" | "WORKER_LOST" | "TOO_LARGE" | "INTERNAL";
 
 export type Failure = { code: ErrorCode, message: string, 
 /**
@@ -105,6 +133,11 @@ export type Forecast = { name: string, rows: number | null,
  * `None` where it cannot be known, as with all the figures.
  */
 requests: number | null, samples: Array<string>, inputTokens: number | null, maxOutputTokens: number | null, inputUsd: number | null, maxOutputUsd: number | null, unknown: Array<string>, errors: Array<Failure>, };
+
+/**
+ * A place in a prompt where a visit's output belongs.
+ */
+export type Gap = { at: number, visit: number, };
 
 /**
  * Each takes the text and gives a [`Screening`].
@@ -134,6 +167,19 @@ condition?: Callback, };
  * Agents are named by their index.
  */
 export type Hierarchy = { manager: number, members: Array<number>, maxRounds?: number, };
+
+export type JobEnd = { 
+/**
+ * A failure that the loop's other items would have too.
+ */
+halt: Failure | null, };
+
+/**
+ * A record, as the host is given it and gives it back.
+ */
+export type JournalStep = { key: Key, text: string, memo: string | null, };
+
+export type Key = string;
 
 /**
  * One item of a list: the text of each path asked for, or why it has none.
@@ -172,7 +218,7 @@ json: boolean, } | { "type": "environment", names: Array<string>, } | { "type": 
 /**
  * It only repeats a failure that the report has.
  */
-failure: boolean, };
+failure: boolean, } | { "type": "remote", note: RemoteNote, };
 
 export type OnError = "fail" | "continue" | "stop";
 
@@ -189,6 +235,16 @@ id: number,
  */
 publisher: number | null, };
 
+export type Order = { key: Key, item: number | null, prompt: string, 
+/**
+ * Why there is no prompt. A handler that never reads it can still run.
+ */
+noPrompt?: Failure, gaps?: Array<Gap>, images?: Array<string>, 
+/**
+ * The item as JSON, for a handler, if it comes from a file.
+ */
+row?: string, previous?: Previous, degraded?: boolean, };
+
 export type OutputFileSpec = { path: string, overwrite?: boolean, 
 /**
  * The path of the team's run store.
@@ -204,6 +260,15 @@ export type Parsed = "raw" | { "kept": number };
  * A visit to a task, or one item of it if it is a loop.
  */
 export type Place = { visit: number, task: number, item: number | null, };
+
+/**
+ * The result of the task just before.
+ */
+export type Previous = { visit: number, isPartner: boolean, 
+/**
+ * Empty unless it is this item's own, or the instructions quote it. The host has the others.
+ */
+text: string, };
 
 /**
  * US dollars for a million tokens.
@@ -227,10 +292,32 @@ addMemory?: Callback, failOnMemoryError?: boolean,
  */
 facts: Array<string>, searchKnowledge: Array<Callback>, };
 
+export type RemoteNote = { "type": "dispatch", id: Key, 
+/**
+ * That of the visit.
+ */
+place: Place, concurrency: number, 
+/**
+ * The one that the leader would ask.
+ */
+model: string | null, 
+/**
+ * The endings that these orders have no longer hold.
+ */
+again: boolean, orders: Array<Order>, } | { "type": "stop" } | { "type": "missingFile" } | { "type": "rethrow", thrown: string, } | { "type": "thrown", call: number, } | { "type": "ended", key: Key, ending: string, failed: boolean, } | { "type": "awaitStop" } | { "type": "step", item: number | null, step: JournalStep, } | { "type": "flush" } | { "type": "ledger", own: unknown, } | { "type": "pace", model: string, seconds: [number, number], ask: boolean, };
+
 /**
  * Where a run is stored, and what has been decided since it paused.
  */
-export type Resume = { runId: string, path: string, decisions: { [key in string]: WireDecision }, };
+export type Resume = { runId: string, 
+/**
+ * Of the store. A run on workers has none.
+ */
+path?: string, 
+/**
+ * For the leader of such a run: the steps that it stored before.
+ */
+steps?: Array<JournalStep>, decisions: { [key in string]: WireDecision }, };
 
 export type RunEnd = { status: RunStatus, 
 /**

@@ -77,10 +77,20 @@ function encodeWith(fallback: Fallback, value: unknown, parents: unknown[]): Enc
 export function encode(name: string, value: unknown): Encoded {
   const refuse = (what: string): never => {
     throw new TypeError(
-      `The variable "${name}" cannot be stored for a later resume, since it holds ${what}. Use plain data, Date, Map, Set, BigInt or Buffer.`,
+      `The variable "${name}" cannot be stored, since it holds ${what}. Use plain data, Date, Map, Set, BigInt or Buffer.`,
     );
   };
   return encodeWith(refuse, value, []);
+}
+
+/** As `encode`, for a value that is only shown: an instance becomes its JSON form, or its own fields. */
+export function encodeLoosely(value: unknown): Encoded {
+  const parents: unknown[] = [];
+  const loosely: Fallback = (_what, part) => {
+    if (!isReference(part)) return ['undefined'];
+    return encodeWith(loosely, (part as { toJSON?(): unknown }).toJSON?.() ?? { ...part }, parents);
+  };
+  return encodeWith(loosely, value, parents);
 }
 
 export function decode(encoded: Encoded): unknown {

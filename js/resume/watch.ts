@@ -31,6 +31,8 @@ export interface Readable {
   index: number;
   /** In a loop over a list. */
   item: unknown;
+  /** On workers: the variables that each process has for itself, such as a client. */
+  unshared: ReadonlySet<string> | undefined;
 }
 
 /** For each variable of a run: how many running handlers hold its value, and how many ever have. */
@@ -46,12 +48,19 @@ interface Held {
 
 const ofResults = new WeakMap<TaskOutput, string>();
 
+const UNSHARED = 'unshared';
+
+/** For a result that every process of one call must know by the same digest. */
+export function knowResultAs(result: TaskOutput, known: string): void {
+  ofResults.set(result, known);
+}
+
 function currentDigest(state: Readable, source: Source, name: string | null): string {
   if (source === 'index') return String(state.index);
   if (source === 'item') return digest(state.item);
   if (name === null) return digest(Object.keys(state[source]).toSorted());
   if (!Object.hasOwn(state[source], name)) return '';
-  if (source === 'variables') return digest(state.variables[name]);
+  if (source === 'variables') return state.unshared?.has(name) ? UNSHARED : digest(state.variables[name]);
   const result = state.results[name]!;
   // A loop that kept no results shows only its path, whatever the file now holds, so its reader always runs.
   if (result.counts && !ofResults.has(result)) ofResults.set(result, crypto.randomUUID());
@@ -121,7 +130,8 @@ export class Watch {
       ),
     };
     if (typeof item === 'object' && item !== null && digest(item) !== this.#reads.get('item')![2]) {
-      if (kindOf(item) !== 'Object') return this.#neverHolds('an item that is not a plain object');
+      if (!['Object', 'Array'].includes(kindOf(item)))
+        return this.#neverHolds('an item that is not a plain object or an array');
       memo.item = encode('item', item);
     }
     return JSON.stringify(memo);
@@ -136,7 +146,10 @@ export class Watch {
   /** `{ ...variables, more }` must not put a key or a client in the store. */
   #passesOn(name: string, value: unknown): boolean {
     const read = this.#reads.get(`variables.${name}`);
-    return Object.is(this.#state.variables[name], value) && read?.[2] === digest(value);
+    return (
+      Object.is(this.#state.variables[name], value) &&
+      read?.[2] === currentDigest(this.#state, 'variables', name)
+    );
   }
 
   #neverHolds(what: string): string {
@@ -152,7 +165,8 @@ export class Watch {
     if (this.#reads.has(id)) return;
     const before = currentDigest(this.#state, source, name);
     this.#reads.set(id, [source, name, before]);
-    if (source === 'variables' && name !== null && before !== '') this.#hold(name, before);
+    if (source === 'variables' && name !== null && before !== '' && before !== UNSHARED)
+      this.#hold(name, before);
   }
 
   #hold(name: string, before: string): void {
@@ -207,6 +221,7 @@ export function restore(state: Readable, variables: RunVariables, visit: number,
   variables.publish(published, visit);
   if (memo.item !== undefined) {
     const item = state.item as Variables;
+    if (Array.isArray(item)) item.length = 0;
     for (const key of Object.keys(item)) delete item[key];
     for (const [key, value] of Object.entries(decode(memo.item) as Variables)) setOwn(item, key, value);
   }

@@ -42,7 +42,7 @@ impl Checkpoint {
 
 /// The decisions that came with this call.
 #[derive(Default)]
-pub struct Decisions(HashMap<String, Decision>);
+pub struct Decisions(pub HashMap<String, Decision>);
 
 const UNDECIDED: &str = "null";
 const FINAL: &str = "final";
@@ -63,7 +63,7 @@ impl Decisions {
             }
             changed.push((key, serde_json::to_string(decision).map_err(Error::internal)?));
         }
-        changed.into_iter().for_each(|(key, decision)| journal.put(key, decision));
+        changed.into_iter().for_each(|(key, decision)| journal.put(key, decision, None));
         Ok(Self(given))
     }
 }
@@ -97,7 +97,7 @@ impl<'a> Request<'a> {
             return Ok(decision);
         }
         if stored.is_none() {
-            self.journal.put(self.key, UNDECIDED.into());
+            self.journal.put(self.key, UNDECIDED.into(), self.place.item);
         }
         Err(self.ask())
     }
@@ -111,7 +111,7 @@ impl<'a> Request<'a> {
         let key = self.key.with([FINAL]);
         let was_final = self.journal.find(key)?.is_some();
         if !was_final {
-            self.journal.put(key, String::new());
+            self.journal.put(key, String::new(), self.place.item);
         }
         Ok(was_final)
     }

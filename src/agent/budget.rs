@@ -5,12 +5,16 @@
 
 use std::cell::Cell;
 use std::collections::HashMap;
+use std::rc::Rc;
+use std::time::Duration;
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
 use tokio::sync::Notify;
 
+use crate::background;
 use crate::error::{Code, Error, Result};
-use crate::host::Usage;
+use crate::host::{Host, Note, RemoteNote, Usage};
 use crate::model::may_be_billed;
 
 /// Reserved for an answer when the agent has no `maxTokens`.
@@ -70,43 +74,80 @@ fn cost(price: Price, input_tokens: f64, output_tokens: f64) -> Amounts {
     [input_tokens + output_tokens, 1.0, price.of(input_tokens, output_tokens)]
 }
 
-fn add(sum: &Cell<Amounts>, amounts: Amounts, sign: f64) {
-    sum.set(std::array::from_fn(|at| sum.get()[at] + sign * amounts[at]));
+fn sum(amounts: Amounts, more: Amounts, sign: f64) -> Amounts {
+    std::array::from_fn(|at| amounts[at] + sign * more[at])
+}
+
+/// What has been spent, and what may yet be.
+#[derive(Clone, Copy, Default, Deserialize, Serialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Ledger {
+    spent: Amounts,
+    reserved: Amounts,
+    in_flight: usize,
+    /// The most input tokens per byte of request and the most output tokens that any call has had.
+    worst: Option<(f64, f64)>,
+}
+
+impl Ledger {
+    fn and(self, other: Self) -> Self {
+        Self {
+            spent: sum(self.spent, other.spent, 1.0),
+            reserved: sum(self.reserved, other.reserved, 1.0),
+            in_flight: self.in_flight + other.in_flight,
+            worst: self.worst.into_iter().chain(other.worst).reduce(|a, b| (a.0.max(b.0), a.1.max(b.1))),
+        }
+    }
 }
 
 pub struct Budget {
     spec: BudgetSpec,
-    spent: Cell<Amounts>,
-    reserved: Cell<Amounts>,
-    in_flight: Cell<usize>,
-    /// The most input tokens per byte of request and the most output tokens that any call has had.
-    worst: Cell<Option<(f64, f64)>>,
+    own: Cell<Ledger>,
+    /// For a worker's job: who exchanges ledgers with the run's other jobs, and theirs as last seen.
+    host: Option<Rc<dyn Host>>,
+    others: Cell<Ledger>,
     released: Notify,
+}
+
+/// A call that wants to start.
+#[derive(Clone, Copy)]
+struct Demand {
+    price: Price,
+    bytes: f64,
+    max_tokens: Option<f64>,
 }
 
 /// One call's share of the budget. Dropped unsettled, it costs a request and no tokens.
 pub struct Reservation<'a> {
     budget: &'a Budget,
-    amounts: Amounts,
+    demand: Demand,
+    most: Amounts,
     likely: Amounts,
-    price: Price,
-    bytes: f64,
+}
+
+impl Demand {
+    /// What it would cost if it were like the earlier calls, and the most that it could.
+    fn estimate(self, Ledger { worst, .. }: Ledger) -> (Amounts, Amounts) {
+        let Self { price, bytes, max_tokens } = self;
+        let (per_byte, longest) = worst.unwrap_or((TOKENS_PER_BYTE, 1.0));
+        let likely = cost(price, (bytes * per_byte).ceil(), max_tokens.unwrap_or(longest));
+        // No token is shorter than a byte, but images by URL cost more than their bytes.
+        let most = cost(
+            price,
+            bytes * (2.0 * per_byte).max(1.0),
+            max_tokens.unwrap_or(ASSUMED_LONGEST_ANSWER.max(2.0 * longest)),
+        );
+        (likely, most)
+    }
 }
 
 impl Budget {
-    pub fn new(spec: BudgetSpec) -> Self {
-        Self {
-            spec,
-            spent: Cell::default(),
-            reserved: Cell::default(),
-            in_flight: Cell::new(0),
-            worst: Cell::new(None),
-            released: Notify::new(),
-        }
+    pub fn new(spec: BudgetSpec, host: Option<Rc<dyn Host>>) -> Self {
+        Self { spec, own: Cell::default(), host, others: Cell::default(), released: Notify::new() }
     }
 
     pub fn spent_usd(&self) -> Option<f64> {
-        self.spec.has_prices().then(|| self.spent.get()[2])
+        self.spec.has_prices().then(|| self.own.get().spent[2])
     }
 
     pub async fn reserve(
@@ -116,40 +157,44 @@ impl Budget {
         max_tokens: Option<u64>,
     ) -> Result<Reservation<'_>> {
         let price = self.spec.price_of(model)?.unwrap_or_default();
-        let (bytes, max_tokens) = (request_bytes as f64, max_tokens.map(|tokens| tokens as f64));
+        let demand =
+            Demand { price, bytes: request_bytes as f64, max_tokens: max_tokens.map(|tokens| tokens as f64) };
         loop {
-            let (per_byte, longest) = self.worst.get().unwrap_or((TOKENS_PER_BYTE, 1.0));
-            let likely = cost(price, (bytes * per_byte).ceil(), max_tokens.unwrap_or(longest));
-            // No token is shorter than a byte, but images by URL cost more than their bytes.
-            let most = cost(
-                price,
-                bytes * (2.0 * per_byte).max(1.0),
-                max_tokens.unwrap_or(ASSUMED_LONGEST_ANSWER.max(2.0 * longest)),
-            );
-            let may_start = if self.in_flight.get() == 0 {
-                self.reserved.take();
-                self.check(likely).map(|()| true)?
-            } else {
-                // Until one call has ended, nothing is known of what they cost.
-                let is_known = self.worst.get().is_some() || self.spec.tokens.or(self.spec.usd).is_none();
-                is_known && self.check(most).is_ok()
-            };
-            if may_start {
-                add(&self.reserved, most, 1.0);
-                self.in_flight.set(self.in_flight.get() + 1);
-                return Ok(Reservation { budget: self, amounts: most, likely, price, bytes });
+            let before = self.own.get();
+            if self.admits(demand, before)? {
+                let (likely, most) = demand.estimate(before.and(self.others.get()));
+                self.add(Ledger { reserved: most, in_flight: 1, ..Ledger::default() });
+                // The claim is published before the others' are read, so of two jobs that race, one sees both.
+                match self.exchange().await.and_then(|()| self.admits(demand, before)) {
+                    Ok(true) => return Ok(Reservation { budget: self, demand, most, likely }),
+                    refusal => {
+                        self.release(most);
+                        refusal?;
+                    }
+                }
             }
-            self.released.notified().await;
+            self.await_change().await?;
         }
     }
 
-    fn check(&self, call: Amounts) -> Result<()> {
+    /// Fails if there will never be room.
+    fn admits(&self, demand: Demand, own: Ledger) -> Result<bool> {
+        let all = own.and(self.others.get());
+        let (likely, most) = demand.estimate(all);
+        if all.in_flight == 0 {
+            return self.check(all, likely).map(|()| true);
+        }
+        // Until one call has ended, nothing is known of what they cost.
+        let is_known = all.worst.is_some() || self.spec.tokens.or(self.spec.usd).is_none();
+        Ok(is_known && self.check(all, most).is_ok())
+    }
+
+    fn check(&self, Ledger { spent, reserved, .. }: Ledger, call: Amounts) -> Result<()> {
         for (at, limit) in [self.spec.tokens, self.spec.requests, self.spec.usd].into_iter().enumerate() {
-            let spent = self.spent.get()[at];
             if let Some(limit) =
-                limit.filter(|limit| spent + self.reserved.get()[at] + call[at] > limit * (1.0 + 1e-12))
+                limit.filter(|limit| spent[at] + reserved[at] + call[at] > limit * (1.0 + 1e-12))
             {
-                let (unit, spent) = (UNITS[at], (spent * 1e6).round() / 1e6);
+                let (unit, spent) = (UNITS[at], (spent[at] * 1e6).round() / 1e6);
                 let message = if call[at] > limit {
                     format!("budget.{unit} ({limit}) is too small for a single call. Raise it.")
                 } else {
@@ -162,40 +207,80 @@ impl Budget {
         }
         Ok(())
     }
+
+    fn add(&self, more: Ledger) {
+        self.own.set(self.own.get().and(more));
+    }
+
+    fn spend(&self, spent: Amounts) {
+        self.add(Ledger { spent, ..Ledger::default() });
+    }
+
+    fn release(&self, most: Amounts) {
+        let own = self.own.get();
+        let in_flight = own.in_flight - 1;
+        // Rounding must leave nothing behind.
+        let reserved = if in_flight == 0 { Amounts::default() } else { sum(own.reserved, most, -1.0) };
+        self.own.set(Ledger { reserved, in_flight, ..own });
+        match &self.host {
+            Some(host) => host.notify(self.publication()),
+            None => self.released.notify_waiters(),
+        }
+    }
+
+    async fn await_change(&self) -> Result<()> {
+        if self.host.is_none() {
+            self.released.notified().await;
+            return Ok(());
+        }
+        // Uneven, so that two jobs that met do not meet again.
+        background::sleep(Duration::from_millis(fastrand::u64(5..50))).await?;
+        self.exchange().await
+    }
+
+    async fn exchange(&self) -> Result<()> {
+        if let Some(host) = &self.host {
+            let others: Vec<Ledger> = host.query(self.publication()).await.into_json(Code::StoreFailed)?;
+            self.others.set(others.into_iter().fold(Ledger::default(), Ledger::and));
+        }
+        Ok(())
+    }
+
+    fn publication(&self) -> Note {
+        RemoteNote::Ledger { own: json!(self.own.get()) }.into()
+    }
 }
 
 impl Reservation<'_> {
     /// A server that reports no usage is charged by the length of the texts.
     pub fn settle(self, usage: Usage, answer_bytes: usize) {
+        let Demand { price, bytes, .. } = self.demand;
         let (input, output) = match usage.total_tokens {
-            0 => ((self.bytes * TOKENS_PER_BYTE).ceil(), (answer_bytes as f64 * TOKENS_PER_BYTE).ceil()),
+            0 => ((bytes * TOKENS_PER_BYTE).ceil(), (answer_bytes as f64 * TOKENS_PER_BYTE).ceil()),
             // Some servers count reasoning in the total alone.
             total => (
                 usage.input_tokens as f64,
                 usage.output_tokens.max(total.saturating_sub(usage.input_tokens)) as f64,
             ),
         };
-        let [tokens, _, usd] = cost(self.price, input, output);
-        add(&self.budget.spent, [tokens, 0.0, usd], 1.0);
-        let (per_byte, longest) = self.budget.worst.get().unwrap_or_default();
-        self.budget.worst.set(Some((per_byte.max(input / self.bytes), longest.max(output))));
+        let [tokens, _, usd] = cost(price, input, output);
+        let (spent, worst) = ([tokens, 0.0, usd], Some((input / bytes, output)));
+        self.budget.add(Ledger { spent, worst, ..Ledger::default() });
     }
 
     /// An answer that broke off or never came may still be billed, so it is charged like the earlier ones.
     pub fn settle_failure(&self, error: &Error) {
         if may_be_billed(error) {
             let [tokens, _, usd] = self.likely;
-            add(&self.budget.spent, [tokens, 0.0, usd], 1.0);
+            self.budget.spend([tokens, 0.0, usd]);
         }
     }
 }
 
 impl Drop for Reservation<'_> {
     fn drop(&mut self) {
-        add(&self.budget.spent, [0.0, 1.0, 0.0], 1.0);
-        add(&self.budget.reserved, self.amounts, -1.0);
-        self.budget.in_flight.set(self.budget.in_flight.get() - 1);
-        self.budget.released.notify_waiters();
+        self.budget.spend([0.0, 1.0, 0.0]);
+        self.budget.release(self.most);
     }
 }
 
@@ -219,12 +304,12 @@ mod tests {
             steps in prop::collection::vec((1..100_u64, 1..=MAX_TOKENS, any::<Option<prop::sample::Index>>()), 0..200),
         ) {
             let (tokens, requests, usd) = (Some(limits.0), Some(limits.1), Some(limits.2));
-            let budget = Budget::new(BudgetSpec { tokens, requests, usd, prices: [("*".into(), PRICE)].into() });
-            let (billed, mut in_flight) = (Cell::default(), Vec::new());
+            let budget = Budget::new(BudgetSpec { tokens, requests, usd, prices: [("*".into(), PRICE)].into() }, None);
+            let (mut billed, mut in_flight) = (Amounts::default(), Vec::new());
             for (input_tokens, output_tokens, ending) in steps {
                 match budget.reserve("any", input_tokens as usize * 4, Some(MAX_TOKENS)).now_or_never() {
                     Some(Ok(reservation)) => {
-                        add(&billed, cost(PRICE, input_tokens as f64, output_tokens as f64), 1.0);
+                        billed = sum(billed, cost(PRICE, input_tokens as f64, output_tokens as f64), 1.0);
                         let total_tokens = input_tokens + output_tokens;
                         in_flight.push((reservation, Usage { input_tokens, output_tokens, total_tokens, requests: 0 }));
                     }
@@ -236,7 +321,7 @@ mod tests {
                     reservation.settle(usage, 0);
                 }
             }
-            let [tokens, requests, usd] = billed.get();
+            let [tokens, requests, usd] = billed;
             prop_assert!(tokens <= limits.0 && requests <= limits.1 && usd <= limits.2 + 1e-12);
         }
     }

@@ -36,13 +36,15 @@ pub struct Scope {
     pub decisions: Decisions,
     pub recent_steps: replay::RecentSteps,
     pub listening: Listening,
+    /// Other processes work on the same run, within the same rate limits.
+    pub is_shared: bool,
     last_span: Cell<SpanId>,
     usage: Cell<Usage>,
     told_of_rate_limit: Cell<bool>,
 }
 
 /// What an answer cost, whether or not one came.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Tally {
     pub attempts: u32,
     pub cached: bool,
@@ -67,10 +69,16 @@ impl Scope {
             decisions: Decisions::default(),
             recent_steps: replay::RecentSteps::default(),
             listening: Listening::No,
+            is_shared: false,
             last_span: Cell::new(0),
             usage: Cell::default(),
             told_of_rate_limit: Cell::new(false),
         }
+    }
+
+    /// Counts what was spent on the run elsewhere.
+    pub fn count(&self, usage: Usage) {
+        self.usage.set(self.usage.get() + usage);
     }
 
     pub fn usage(&self) -> Usage {
@@ -95,6 +103,6 @@ impl Scope {
 
     fn spend(&self, tally: &mut Tally, usage: Usage) {
         tally.usage = tally.usage + usage;
-        self.usage.set(self.usage.get() + usage);
+        self.count(usage);
     }
 }

@@ -53,7 +53,7 @@ pub fn store(
     if let (Some(journal), Some(at)) = (&scope.journal, at) {
         let text = step().map_err(Error::internal)?;
         scope.recent_steps.add(at, text.clone());
-        journal.put(at.key, text);
+        journal.put(at.key, text, at.place.item);
     }
     Ok(())
 }

@@ -61,7 +61,10 @@ pub async fn send(
             }
             None => None,
         };
-        let call = Call::new(connection.limiter(), agent.rate_limit, body.len(), connection.max_tokens());
+        let mut call = Call::new(connection.limiter(), agent.rate_limit, body.len(), connection.max_tokens());
+        if scope.is_shared {
+            call.share(&*scope.host, format!("{}/{}", connection.provider_name(), connection.model_name()));
+        }
         let wait = call.stated_wait()?;
         if wait > NOTABLE_WAIT && !scope.told_of_rate_limit.replace(true) {
             scope.host.warn(format!(

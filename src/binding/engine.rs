@@ -101,6 +101,13 @@ impl Engine {
     }
 
     #[napi]
+    pub fn start_job(&self, id: u32, plan: &PlanHandle, job: String) -> napi::Result<()> {
+        let job = from_json(&job)?;
+        self.start(id, |scope| team::work(plan.plan.clone(), scope, job));
+        Ok(())
+    }
+
+    #[napi]
     pub fn start_chat(&self, id: u32, agent: &AgentHandle, input: String) -> napi::Result<()> {
         let input = from_json(&input)?;
         self.start(id, |scope| chat::run(agent.member.clone(), scope, input));

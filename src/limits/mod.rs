@@ -3,6 +3,7 @@
 mod pacer;
 mod quota;
 mod search;
+mod shared;
 #[cfg(test)]
 mod simulation;
 
@@ -17,9 +18,10 @@ use sha2::{Digest, Sha256};
 
 use self::pacer::{Demand, Pacer, Ticket};
 pub use self::quota::{Quota, Quotas};
+use self::shared::SharedClocks;
 use crate::background;
 use crate::error::{Code, Error, Result};
-use crate::host::Usage;
+use crate::host::{Host, Usage};
 
 const DEFAULT_MAX_WAIT_MS: f64 = 600_000.0;
 /// Past this many limiters, those that no agent holds are forgotten.
@@ -49,8 +51,9 @@ pub struct Limiter {
 }
 
 /// One call's dealings with a limiter, over all the times that it is sent.
-pub struct Call {
+pub struct Call<'a> {
     limiter: Arc<Limiter>,
+    shared: Option<SharedClocks<'a>>,
     demand: Demand,
     began: f64,
     max_wait: f64,
@@ -70,7 +73,7 @@ impl Limiter {
     }
 }
 
-impl Call {
+impl<'a> Call<'a> {
     pub fn new(limiter: Arc<Limiter>, spec: RateLimitSpec, bytes: usize, max_tokens: Option<u64>) -> Self {
         let demand = Demand {
             bytes: bytes as f64,
@@ -79,15 +82,24 @@ impl Call {
         };
         Self {
             limiter,
+            shared: None,
             demand,
             began: now(),
             max_wait: spec.max_wait_ms.unwrap_or(DEFAULT_MAX_WAIT_MS) / 1e3,
         }
     }
 
+    /// Makes the user's limits hold for all the workers that call `model`, and not just this process.
+    pub fn share(&mut self, host: &'a dyn Host, model: String) {
+        let is_limited = self.demand.per_minute.iter().any(Option::is_some);
+        self.shared = is_limited.then_some(SharedClocks { host, model, demand: self.demand });
+    }
+
     /// Waits until the request may be sent.
     pub async fn turn(&self) -> Result<Ticket> {
-        if let Some(ticket) = self.limiter.line.try_lock().ok().and_then(|_first| self.admit().ok()) {
+        if self.shared.is_none()
+            && let Some(ticket) = self.limiter.line.try_lock().ok().and_then(|_first| self.admit().ok())
+        {
             return Ok(ticket);
         }
         Box::pin(async { select(pin!(self.give_up()), pin!(self.queue())).await.factor_first().0 }).await
@@ -97,10 +109,20 @@ impl Call {
         let tokens =
             (usage.total_tokens > 0).then_some((usage.input_tokens as f64, usage.output_tokens as f64));
         lock(&self.limiter.pacer).answered(now(), ticket, tokens, quotas);
+        if let Some((input, output)) = tokens {
+            self.correct_shared(ticket, input + output);
+        }
     }
 
     pub fn failed(&self, ticket: Ticket) {
         lock(&self.limiter.pacer).failed(now(), ticket);
+        self.correct_shared(ticket, 0.0);
+    }
+
+    fn correct_shared(&self, ticket: Ticket, tokens: f64) {
+        if let Some(shared) = &self.shared {
+            shared.correct(ticket, tokens);
+        }
     }
 
     /// Seconds that the server's headers hold this call back. Fails if it cannot wait that long.
@@ -117,6 +139,7 @@ impl Call {
     pub fn refused(&self, ticket: Ticket, error: &Error) -> Result<()> {
         // A thrown value belongs to its own run.
         *lock(&self.limiter.last_refusal) = Some(Error { cause: None, ..error.clone() });
+        self.correct_shared(ticket, 0.0);
         let hint = error.wait.map(|wait| wait.as_secs_f64());
         lock(&self.limiter.pacer).refused(now(), ticket, hint, error.quotas.as_deref());
         if self.is_hopeless() { Err(self.waited_out(error.clone())) } else { Ok(()) }
@@ -144,9 +167,10 @@ impl Call {
         let _first = background::wait(self.limiter.line.lock()).await;
         loop {
             self.check_hope()?;
-            match self.admit() {
-                Ok(ticket) => return Ok(ticket),
-                Err(ready_at) => sleep((ready_at - now()).min(RECHECK)).await?,
+            match (self.admit(), &self.shared) {
+                (Ok(ticket), Some(shared)) => return shared.turn(ticket).await.map(|()| ticket),
+                (Ok(ticket), None) => return Ok(ticket),
+                (Err(ready_at), _) => sleep((ready_at - now()).min(RECHECK)).await?,
             }
         }
     }

@@ -38,6 +38,25 @@ pub struct Ticket {
     pauses_before: u64,
 }
 
+impl Demand {
+    /// How much of the user's limits on requests and on tokens these amounts take, in seconds.
+    pub fn seconds_for(&self, amounts: [f64; 2]) -> [f64; 2] {
+        std::array::from_fn(|kind| {
+            self.per_minute[kind].map_or(0.0, |limit| amounts[kind] / per_second(limit))
+        })
+    }
+}
+
+impl Ticket {
+    pub fn estimated_tokens(&self) -> f64 {
+        self.cost[1]
+    }
+}
+
+fn per_second(per_minute: f64) -> f64 {
+    per_minute * HEADROOM / 60.0
+}
+
 /// Keeps requests evenly apart.
 #[derive(Default)]
 struct Spacing {
@@ -171,7 +190,7 @@ impl Pacer {
     fn adopt(&mut self, now: f64, per_minute: [Option<f64>; 2]) {
         for (set, wanted) in self.set.iter_mut().zip(per_minute) {
             set.take_if(|limit| now > limit.until);
-            let Some(per_second) = wanted.map(|wanted| wanted * HEADROOM / 60.0) else { continue };
+            let Some(per_second) = wanted.map(per_second) else { continue };
             if set.as_ref().is_none_or(|limit| per_second <= limit.per_second) {
                 let spacing = set.take().map_or(Spacing { next: now }, |limit| limit.spacing);
                 *set = Some(SetLimit { per_second, until: now + SET_LIMIT_LASTS, spacing });

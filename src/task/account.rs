@@ -9,7 +9,7 @@ use super::{Run, Task, Trace, Unit};
 use crate::error::{Error, Result};
 use crate::host::{Details, Place, TaskStatus};
 use crate::output::Accepted;
-use crate::store::journal::{Change, Journal};
+use crate::store::journal::{Change, File};
 
 #[derive(Serialize)]
 #[cfg_attr(test, derive(ts_rs::TS), ts(export, export_to = "wire.ts"))]
@@ -50,7 +50,7 @@ pub(super) struct Account<'a> {
 }
 
 /// From here on, the run is shown as this call leaves it.
-pub fn begin_call(journal: &Journal, tasks: &[Task]) {
+pub fn begin_call(journal: &File, tasks: &[Task]) {
     let tasks = tasks.iter().map(|task| StoredTask {
         name: &task.name,
         agent: task.member.as_ref().map(|member| member.agent.name.as_str()),
@@ -81,7 +81,7 @@ impl Unit<'_> {
     }
 
     /// Stores how the unit ended, unless its new record says it all.
-    pub(super) fn store_outcome(&self, journal: &Journal, outcome: &Result<Accepted>, trace: &Trace) {
+    pub(super) fn store_outcome(&self, journal: &File, outcome: &Result<Accepted>, trace: &Trace) {
         let may_be_edited = self.task.approval.is_some();
         if outcome.is_ok() && trace.replayed.is_none() && !may_be_edited {
             return;
@@ -96,7 +96,7 @@ impl Unit<'_> {
 
 impl Run {
     /// Stores the end of a visit or an item that did no work of its own.
-    pub(super) fn store_outcome(&self, journal: &Journal, place: Place, text: &str, details: &Details) {
+    pub(super) fn store_outcome(&self, journal: &File, place: Place, text: &str, details: &Details) {
         let account = Account {
             visit: place.visit,
             task: place.task,
@@ -109,7 +109,7 @@ impl Run {
     }
 }
 
-fn store(journal: &Journal, place: Place, record: Option<i64>, text: Option<String>, account: &Account) {
+fn store(journal: &File, place: Place, record: Option<i64>, text: Option<String>, account: &Account) {
     // Numbers and text always have a JSON form.
     let details = serde_json::to_string(account).unwrap_or_default();
     journal.change(Change::Outcome { item: place.item, record, text, details });

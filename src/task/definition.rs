@@ -13,6 +13,7 @@ use crate::agent::recall::Recall;
 use crate::agent::retry::Policy;
 use crate::agent::tools::{self, Tool, ToolSpec};
 use crate::error::{Error, Result};
+use crate::host::Host;
 use crate::output::{Expects, Guardrails, Schema, SchemaSpec};
 use crate::template::Template;
 
@@ -143,6 +144,11 @@ impl Task {
                 None
             },
         }
+    }
+
+    pub async fn model_name(&self, host: &dyn Host) -> Result<Option<String>> {
+        let Some(member) = &self.member else { return Ok(None) };
+        Ok(Some(member.model.connect(host).await?.model_name().into()))
     }
 
     pub fn templates(&self) -> impl Iterator<Item = &Template> {

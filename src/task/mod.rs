@@ -6,7 +6,10 @@ mod account;
 mod branch;
 mod context;
 mod definition;
+mod dispatch;
+mod ending;
 mod item;
+mod order;
 mod output_file;
 mod prompt;
 mod resume;
@@ -15,7 +18,7 @@ mod variables;
 mod work;
 
 use std::rc::Rc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use serde_json::json;
 
@@ -23,12 +26,15 @@ pub use self::account::begin_call;
 pub use self::branch::Branch;
 pub use self::context::{Context, Earlier, Filed, ItemOutputs, Output, SourceId};
 pub use self::definition::{Approval, Task, WorkSpec};
+pub use self::dispatch::{Chunk, Delivered, Parcel};
+pub use self::ending::Ending;
 pub use self::item::{Item, ItemValue, Loop, Source};
+pub use self::order::Order;
 pub use self::output_file::OutputFile;
 use self::prompt::Prompter;
 pub use self::prompt::is_built_in;
 use self::resume::Effects;
-pub use self::run::{Run, RunInput};
+pub use self::run::{Resume, Run, RunInput};
 pub use self::variables::Variables;
 use crate::agent::Tally;
 use crate::agent::recall::Recalled;
@@ -37,7 +43,7 @@ use crate::event::Event;
 use crate::host::{Details, Message, Note, Parsed, Place, Record, TaskStatus};
 use crate::image;
 use crate::output::Accepted;
-use crate::store::journal::Key;
+use crate::store::journal::{Journal, Key};
 
 /// One piece of work: a visit to a task, or one item of a loop.
 pub struct Unit<'a> {
@@ -48,11 +54,16 @@ pub struct Unit<'a> {
     pub context: Context<'a>,
     /// An input failed, and the task goes ahead without it.
     pub degraded: bool,
+    /// On a worker: all that the leader gave it, in place of a context.
+    pub order: Option<&'a Order>,
 }
 
 /// What is reported of a unit besides its result.
+#[derive(Clone)]
 pub struct Trace {
     started: Instant,
+    /// How long a worker took over it.
+    took: Option<Duration>,
     pub tally: Tally,
     prompt: Option<Rc<str>>,
     ran_start_hooks: bool,
@@ -69,13 +80,15 @@ pub struct Trace {
 struct Inputs {
     recalled: Recalled,
     images: Vec<Rc<str>>,
-    /// A person's text, in place of the prompt.
-    edit: Option<String>,
+    /// What a person approved, in place of the prompt.
+    text: Option<String>,
+    /// They wrote it themselves.
+    edited: bool,
 }
 
 impl Inputs {
     fn prompt(&self, prompter: &Prompter) -> Result<String> {
-        self.edit.clone().map_or_else(|| prompter.prompt(&self.recalled), Ok)
+        self.text.clone().map_or_else(|| prompter.prompt(&self.recalled), Ok)
     }
 }
 
@@ -103,10 +116,11 @@ impl Unit<'_> {
         self.run.scope.emit(Some(self.place()), || Event::TaskStart);
         let mut trace = Trace {
             started: Instant::now(),
+            took: None,
             tally: Tally { place: Some(self.place()), ..Tally::default() },
             prompt: None,
             ran_start_hooks: false,
-            key: None,
+            key: self.order.map(|order| order.key),
             resumed: false,
             replayed: None,
             effects: Effects::default(),
@@ -130,21 +144,31 @@ impl Unit<'_> {
     }
 
     pub async fn produce(&self, variables: &Variables, trace: &mut Trace) -> Result<Accepted> {
-        let prompter = Prompter::new(self, variables);
         // The rarer steps are boxed, so that a plain handler step does not carry their state.
-        let inputs = match self.task.recall.is_some() || !self.task.images.is_empty() {
-            true => Box::pin(self.gather(&prompter)).await?,
-            false => Inputs::default(),
+        if self.run.leads {
+            return Box::pin(self.produce_remotely(variables, trace)).await;
+        }
+        let prompter = Prompter::new(self, variables);
+        let inputs = match self.order {
+            Some(order) => Inputs { images: order.images.clone(), ..Inputs::default() },
+            None if self.task.recall.is_none() && self.task.images.is_empty() => Inputs::default(),
+            None => Box::pin(self.gather(&prompter)).await?,
         };
         let accepted = match &self.run.scope.journal {
             Some(journal) => Box::pin(self.work_once(journal, &prompter, inputs, trace)).await?,
             None => self.work(&prompter, &inputs, trace).await?,
         };
-        if let Some(recall) = self.task.recall.as_ref().filter(|_| !trace.tally.cached && !trace.resumed) {
-            let metadata = json!({ "task": self.task.name });
-            Box::pin(recall.remember(self.run.host(), &accepted.raw, "assistant", metadata)).await?;
+        if self.task.recall.is_some() && self.order.is_none() {
+            Box::pin(self.remember(&accepted, trace)).await?;
         }
         Ok(accepted)
+    }
+
+    async fn remember(&self, accepted: &Accepted, trace: &Trace) -> Result<()> {
+        let Some(recall) = self.task.recall.as_ref().filter(|_| !trace.tally.cached && !trace.resumed) else {
+            return Ok(());
+        };
+        recall.remember(self.run.host(), &accepted.raw, "assistant", json!({ "task": self.task.name })).await
     }
 
     /// Its prompt, with nothing recalled.
@@ -161,10 +185,11 @@ impl Unit<'_> {
     }
 
     pub async fn complete(&self, outcome: &Result<Accepted>, trace: Trace) {
-        if let Some(journal) = &self.run.scope.journal {
+        if let Some(journal) = self.run.scope.journal.as_deref().and_then(Journal::file) {
             self.store_outcome(journal, outcome, &trace);
         }
-        let Trace { started, tally, prompt, resumed, .. } = trace;
+        let ending = self.order.map(|order| (order.key, Box::new(Ending::of(self, outcome, &trace))));
+        let Trace { started, tally, prompt, resumed, took, .. } = trace;
         let accepted = outcome.as_ref().ok();
         let details = Details {
             status: outcome
@@ -184,14 +209,18 @@ impl Unit<'_> {
             place: self.place(),
             raw: accepted.map(|accepted| accepted.raw.clone()).unwrap_or_default(),
             start_ms: (started - self.run.started).as_secs_f64() * 1e3,
-            duration_ms: started.elapsed().as_secs_f64() * 1e3,
+            duration_ms: took.unwrap_or_else(|| started.elapsed()).as_secs_f64() * 1e3,
             details,
         }));
         // The host runs the completion hooks before it answers.
-        if self.task.complete_hooks && accepted.is_some() && !resumed {
+        if self.task.complete_hooks && accepted.is_some() && !resumed && !self.run.leads {
             self.run.host().ask(finished).await;
         } else {
             self.run.host().tell(finished);
+        }
+        // Last, so that a worker's death cannot lose the hooks.
+        if let Some((key, ending)) = ending {
+            Box::pin(ending.send(self.run.host(), key)).await;
         }
     }
 

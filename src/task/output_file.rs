@@ -234,7 +234,7 @@ impl Unit<'_> {
         let (draft, place) = background::blocking(move || (place.draft(contents.as_bytes()), place)).await?;
         let draft = draft?;
         if let Some(journal) = &self.run.scope.journal {
-            journal.put(ownership(journal, target, &draft.identity), String::new());
+            journal.put(ownership(journal, target, &draft.identity), String::new(), None);
             journal.flush().await?;
         }
         let owner = (self.task.index, Some(draft.identity.clone()));

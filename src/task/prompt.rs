@@ -70,7 +70,11 @@ impl<'a> Prompter<'a> {
     /// With `gaps`, long results are left out and their places noted. The host has them already, and
     /// most handlers never read their prompt.
     pub fn write(&self, recalled: &Recalled, mut gaps: Option<&mut Vec<Gap>>) -> Result<String> {
-        let Unit { task, context, .. } = self.unit;
+        let Unit { task, context, order, .. } = self.unit;
+        if let Some(order) = order {
+            gaps.into_iter().for_each(|gaps| gaps.extend(&order.gaps));
+            return order.prompt();
+        }
         let mut prompt = self.subject()?;
         if let Some(expected) = &task.expected_output {
             add_section(&mut prompt, &["Expected output"], &expected.fill(|slot| self.value(slot)));

@@ -14,12 +14,20 @@ use crate::output::{Accepted, Expects, Origin};
 use crate::store::journal::{Entry, Found, Journal, Key, TaskResult};
 
 /// What a handler did besides giving its output.
-#[derive(Default, Deserialize, Serialize, PartialEq)]
+#[derive(Clone, Default, Deserialize, Serialize, PartialEq)]
 #[serde(default)]
+#[cfg_attr(test, derive(ts_rs::TS), ts(export, export_to = "wire.ts"))]
 pub struct Effects {
     pub stop: bool,
     /// The host's note of the variables and results that it read, and the variables that it set.
     pub variables: Option<String>,
+}
+
+impl Effects {
+    /// As a record holds them.
+    pub(super) fn memo(&self) -> Option<String> {
+        (*self != Self::default()).then(|| json!(self).to_string())
+    }
 }
 
 impl Unit<'_> {
@@ -81,7 +89,10 @@ impl Unit<'_> {
         trace.tally.checkpoint = Some(at);
         self.run_start_hooks(trace).await;
         let accepted = self.work(prompter, inputs, trace).await?;
-        journal.append(self.entry(at.key, &accepted, trace)?);
+        // An order's ending is its record, unless a person has yet to judge it.
+        if self.order.is_none() || self.task.approval.is_some() {
+            journal.append(self.entry(at.key, &accepted, trace)?);
+        }
         Ok(accepted)
     }
 
@@ -93,12 +104,13 @@ impl Unit<'_> {
         inputs: &mut Inputs,
         trace: &mut Trace,
     ) -> Result<Accepted> {
-        self.keep_first_recall(asked_at, &mut inputs.recalled)?;
-        let text = prompter.prompt(&inputs.recalled)?;
+        let text = self.first_prompt(asked_at, prompter.prompt(&inputs.recalled)?)?;
         loop {
             let request = self.request(asked_at, "input", &text)?;
-            inputs.edit = edit_of(&request)?;
-            let at = inputs.edit.as_ref().map_or(asked_at, |edit| asked_at.with([edit]));
+            let edit = edit_of(&request)?;
+            let at = edit.as_ref().map_or(asked_at, |edit| asked_at.with([edit]));
+            inputs.edited = edit.is_some();
+            inputs.text = Some(edit.unwrap_or_else(|| text.clone()));
             let accepted = match journal.find(at.key)? {
                 Some(found) => self.replay(found, trace).await?,
                 None => Some(self.work_and_store(journal, at, prompter, inputs, trace).await?),
@@ -113,18 +125,22 @@ impl Unit<'_> {
     }
 
     /// Memory changes between calls, and the prompt that is sent must be the one that was shown.
-    fn keep_first_recall(&self, at: Checkpoint, recalled: &mut Recalled) -> Result<()> {
-        let at = self.task.recall.is_some().then(|| at.with(["memory"]));
+    fn first_prompt(&self, at: Checkpoint, prompt: String) -> Result<String> {
+        let at = self.task.recall.is_some().then(|| at.with(["prompt"]));
         match replay::find(&self.run.scope, at)? {
-            Some(memory) => recalled.memory = memory,
-            None => replay::store(&self.run.scope, at, || serde_json::to_string(&recalled.memory))?,
+            Some(first) => Ok(first),
+            None => replay::store(&self.run.scope, at, || serde_json::to_string(&prompt)).map(|()| prompt),
         }
-        Ok(())
     }
 
     /// Covers all that the engine gives the model or the handler. Memory is left out, since the run
     /// itself adds to it. What a handler reads beyond this is checked when its record is found.
-    async fn key(&self, journal: &Journal, prompter: &Prompter<'_>, inputs: &Inputs) -> Result<Key> {
+    pub(super) async fn key(
+        &self,
+        journal: &Journal,
+        prompter: &Prompter<'_>,
+        inputs: &Inputs,
+    ) -> Result<Key> {
         let task = self.task;
         let mut key = journal.root.with([task.name.as_str(), &task.fingerprint.borrow()]);
         key = match prompter.prompt(&without_memory(&inputs.recalled)) {
@@ -156,21 +172,36 @@ impl Unit<'_> {
             .memo
             .map_or(Ok(Effects::default()), |memo| serde_json::from_str(&memo))
             .map_err(Error::internal)?;
+        let accepted = self.take_over(&found.text, effects, trace).await?;
+        if accepted.is_some() {
+            trace.resumed = true;
+            trace.replayed = Some(found.id);
+        }
+        Ok(accepted)
+    }
+
+    /// Makes a result of another call or process this one's. `None` if what its handler read has changed.
+    pub(super) async fn take_over(
+        &self,
+        text: &str,
+        effects: Effects,
+        trace: &mut Trace,
+    ) -> Result<Option<Accepted>> {
         // The guardrails have seen this text, and may cost a call. The schema gives its value back.
         let expects = Expects { guardrails: &[], ..self.expects_of_handler(effects.stop) };
-        let Ok(accepted) = expects.accept(self.run.host(), &found.text, Origin::HandlerOrCache, true).await
-        else {
+        let Ok(accepted) = expects.accept(self.run.host(), text, Origin::HandlerOrCache, true).await else {
             return Ok(None);
         };
-        if let Some(memo) = effects.variables {
+        if let Some(memo) = effects.variables.clone() {
             let answer = self.run.host().query(Note::Restore { place: self.place(), memo }).await;
             if !answer.into_json::<bool>(Code::BadVariable)? {
                 return Ok(None);
             }
         }
-        self.run.stopped.set(self.run.stopped.get() || effects.stop);
-        trace.resumed = true;
-        trace.replayed = Some(found.id);
+        if effects.stop {
+            self.run.stop();
+        }
+        trace.effects = effects;
         Ok(Some(accepted))
     }
 
@@ -179,7 +210,7 @@ impl Unit<'_> {
         Ok(Entry {
             key,
             text: accepted.raw.to_string(),
-            memo: (trace.effects != Effects::default()).then(|| json!(trace.effects).to_string()),
+            memo: trace.effects.memo(),
             result: Some(TaskResult { task: self.task.name.clone(), item: self.place().item, details }),
         })
     }

@@ -11,7 +11,8 @@ use super::output_file::RunFiles;
 use crate::agent::Scope;
 use crate::agent::approval::Decision;
 use crate::event::Listening;
-use crate::host::{Details, Host, Message, Place, Record};
+use crate::host::{Details, Host, Message, Place, Record, RemoteNote};
+use crate::store::journal::{Journal, Step};
 use crate::template::{Slot, Template};
 
 /// What a run was started with.
@@ -35,7 +36,13 @@ pub struct RunInput {
 #[cfg_attr(test, derive(ts_rs::TS), ts(export, export_to = "wire.ts"))]
 pub struct Resume {
     pub run_id: String,
-    pub path: String,
+    /// Of the store. A run on workers has none.
+    #[cfg_attr(test, ts(optional))]
+    pub path: Option<String>,
+    /// For the leader of such a run: the steps that it stored before.
+    #[serde(default)]
+    #[cfg_attr(test, ts(optional, as = "Option<Vec<Step>>"))]
+    pub steps: Vec<Step>,
     pub decisions: HashMap<String, Decision>,
 }
 
@@ -56,17 +63,32 @@ pub struct Run {
     pub input: RunInput,
     /// Nothing new may start.
     pub stopped: Cell<bool>,
+    /// Workers do its units.
+    pub leads: bool,
     pub files: RunFiles,
     pub started: Instant,
 }
 
 impl Run {
     pub fn new(scope: Scope, input: RunInput) -> Self {
-        Self { scope, input, stopped: Cell::new(false), started: Instant::now(), files: RunFiles::default() }
+        Self {
+            scope,
+            input,
+            stopped: Cell::new(false),
+            leads: false,
+            started: Instant::now(),
+            files: RunFiles::default(),
+        }
     }
 
     pub fn host(&self) -> &dyn Host {
         &*self.scope.host
+    }
+
+    pub fn stop(&self) {
+        if !self.stopped.replace(true) && self.leads {
+            self.host().notify(RemoteNote::Stop.into());
+        }
     }
 
     /// Reports a visit or an item that has no result of its own.
@@ -76,7 +98,7 @@ impl Run {
 
     /// The same, with a text that stands for it.
     pub fn report_as(&self, place: Place, raw: Rc<str>, details: Details) {
-        if let Some(journal) = &self.scope.journal {
+        if let Some(journal) = self.scope.journal.as_deref().and_then(Journal::file) {
             self.store_outcome(journal, place, &raw, &details);
         }
         self.host().tell(Message::Finished(Box::new(Record {

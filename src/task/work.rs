@@ -33,7 +33,7 @@ impl Unit<'_> {
         loop {
             tally.attempts += 1;
             let mut gaps = Vec::new();
-            let input = if inputs.edit.is_none() && self.task.guardrails.input.is_empty() {
+            let input = if inputs.text.is_none() && self.task.guardrails.input.is_empty() {
                 prompter.write(&inputs.recalled, Some(&mut gaps))
             } else {
                 Ok(Box::pin(self.task.guardrails.screen_input(self.run.host(), inputs.prompt(prompter)?))
@@ -46,16 +46,15 @@ impl Unit<'_> {
                 input,
                 gaps,
                 idempotency_key: tally.checkpoint.map(|checkpoint| checkpoint.key.to_string()),
-                edited: inputs.edit.is_some(),
-                row: match &self.item {
-                    Some(Item { value: ItemValue::Row(row), .. }) => Some(row.json()),
-                    _ => None,
-                },
+                edited: inputs.edited,
+                row: self.row(),
             };
             let mut answer = self.run.host().ask(Message::Handler(Box::new(call))).await;
             let (call, stop) = (answer.call, answer.stop);
             (effects.stop, effects.variables) = (stop, answer.memo.take());
-            self.run.stopped.set(self.run.stopped.get() || stop);
+            if stop {
+                self.run.stop();
+            }
             let last_attempt = self.run.stopped.get() || tally.attempts >= self.task.retry.attempts;
             let outcome = match answer.into_text(Code::HandlerFailed) {
                 Ok(text) => {
@@ -77,6 +76,11 @@ impl Unit<'_> {
                 outcome => return outcome,
             }
         }
+    }
+
+    /// The item as JSON, if it comes from a file.
+    pub(super) fn row(&self) -> Option<String> {
+        if let Some(Item { value: ItemValue::Row(row), .. }) = &self.item { Some(row.json()) } else { None }
     }
 
     /// A handler that stops the run has no route to choose.

@@ -18,7 +18,7 @@ use crate::error::{Code, Error, Result};
 use crate::event;
 use crate::host::{Details, Place, TaskStatus, Usage};
 use crate::store::journal::{Change, Journal};
-use crate::task::{Context, Earlier, Output, Run, RunInput, Unit, begin_call};
+use crate::task::{Context, Earlier, Output, Resume, Run, RunInput, Unit, begin_call};
 
 /// How a run ended.
 #[derive(Clone, Copy, Serialize)]
@@ -50,17 +50,12 @@ pub struct RunEnd {
 /// Fails only if the run cannot begin.
 pub async fn run(plan: Rc<Plan>, mut scope: Scope, mut input: RunInput) -> Result<RunEnd> {
     scope.listening = input.listening;
-    scope.budget = plan.budget.clone().map(|spec| Box::new(Budget::new(spec)));
+    scope.budget = plan.budget.clone().map(|spec| Box::new(Budget::new(spec, None)));
+    let leads = input.resume.as_ref().is_some_and(|resume| resume.path.is_none());
     if let Some(resume) = input.resume.take() {
-        let journal = Box::new(Journal::open(resume.path.into(), resume.run_id).await?);
-        scope.decisions = match Decisions::store(&journal, resume.decisions) {
-            Ok(decisions) => decisions,
-            Err(error) => return journal.close_unused().await.and(Err(error)),
-        };
-        begin_call(&journal, &plan.tasks);
-        scope.journal = Some(journal);
+        Box::pin(open_journal(&plan, &mut scope, resume)).await?;
     }
-    let run = Run::new(scope, input);
+    let run = Run { leads, ..Run::new(scope, input) };
     let mut driver = Driver {
         plan: &plan,
         run: &run,
@@ -71,7 +66,7 @@ pub async fn run(plan: Rc<Plan>, mut scope: Scope, mut input: RunInput) -> Resul
     };
     let cancelled = run.host().unless_cancelled(driver.drive()).await.is_none();
     let mut end = driver.conclude(cancelled);
-    if let Some(journal) = &run.scope.journal {
+    if let Some(journal) = run.scope.journal.as_deref().and_then(Journal::file) {
         if let Some(usd) = end.usd {
             journal.change(Change::Spent { usd });
         }
@@ -81,6 +76,22 @@ pub async fn run(plan: Rc<Plan>, mut scope: Scope, mut input: RunInput) -> Resul
         }
     }
     Ok(end)
+}
+
+async fn open_journal(plan: &Plan, scope: &mut Scope, resume: Resume) -> Result<()> {
+    let journal = match resume.path {
+        Some(path) => Journal::open(path.into(), resume.run_id).await?,
+        None => Journal::carried(scope.host.clone(), &resume.run_id, resume.steps),
+    };
+    if let Some(file) = journal.file() {
+        scope.decisions = match Decisions::store(&journal, resume.decisions) {
+            Ok(decisions) => decisions,
+            Err(error) => return file.close_unused().await.and(Err(error)),
+        };
+        begin_call(file, &plan.tasks);
+    }
+    scope.journal = Some(Box::new(journal));
+    Ok(())
 }
 
 struct Driver<'a> {
@@ -122,7 +133,7 @@ impl<'a> Driver<'a> {
         let error = match verdict {
             Verdict::Run { degraded } => {
                 let (task, context) = (&self.plan.tasks[task], self.context(visit));
-                return Some(Unit { run: self.run, task, visit, item: None, context, degraded });
+                return Some(Unit { run: self.run, task, visit, item: None, context, degraded, order: None });
             }
             Verdict::AlreadyDone if matches!(self.plan.flow, Flow::Routed(_)) => {
                 let why =
@@ -202,7 +213,7 @@ impl<'a> Driver<'a> {
 
     fn stop_if_asked(&self, failed_task: usize) {
         if self.plan.nodes[failed_task].on_error == OnError::Stop {
-            self.run.stopped.set(true);
+            self.run.stop();
         }
     }
 

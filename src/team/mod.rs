@@ -5,6 +5,7 @@ mod driver;
 mod edges;
 mod failures;
 mod graph;
+mod job;
 mod looping;
 mod outcome;
 mod plan;
@@ -17,5 +18,6 @@ mod visits;
 
 pub use self::diagram::to_mermaid;
 pub use self::driver::run;
+pub use self::job::work;
 pub use self::plan::Plan;
 pub use self::rehearsal::rehearse;

@@ -105,7 +105,7 @@ impl<'a> Rehearsal<'a> {
 
     async fn visit(&mut self, task: &'a Task, context: Context<'a>) -> Forecast {
         let visit = self.outputs.len();
-        let unit = Unit { run: self.run, task, visit, item: None, context, degraded: false };
+        let unit = Unit { run: self.run, task, visit, item: None, context, degraded: false, order: None };
         let mut forecast = Forecast { name: task.name.clone(), ..Forecast::default() };
         if let Err(error) = self.measure(&unit, &mut forecast).await {
             forecast.errors.push(error);

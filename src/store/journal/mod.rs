@@ -3,6 +3,8 @@
 //! Resuming needs no stored state of the scheduler: the run starts over, and each unit whose key is
 //! found ends at once.
 
+mod carried;
+mod file;
 mod key;
 mod keys;
 mod lock;
@@ -10,26 +12,19 @@ pub mod read;
 mod writer;
 
 use std::cell::RefCell;
-use std::path::{Path, PathBuf};
-use std::sync::Arc;
-use std::sync::atomic::Ordering;
-use std::sync::mpsc::{Sender, channel};
-use std::time::Duration;
+use std::path::PathBuf;
+use std::rc::Rc;
 
-use futures::channel::oneshot;
-use rusqlite::{Connection, OptionalExtension};
-
+use self::carried::Carried;
+pub use self::carried::Step;
+pub use self::file::File;
 pub use self::key::Key;
-use self::keys::{Index, Seen};
-use self::lock::RunLock;
-use self::writer::{Command, Progress, Writer};
-use super::database::{self, Format};
-use crate::background;
+use self::keys::Seen;
+use super::database::Format;
 use crate::error::{Error, Result};
+use crate::host::Host;
 
 const FORMAT: Format = Format { kind: "runs", version: 1, schema: include_str!("schema.sql") };
-/// Past this many records in memory only, work waits for the disk.
-const LARGEST_BACKLOG: usize = 8192;
 
 pub struct Entry {
     pub key: Key,
@@ -71,58 +66,27 @@ pub struct Found {
 pub struct Journal {
     /// Sets this run's keys apart from every other run's.
     pub root: Key,
-    path: PathBuf,
-    earlier_status: Option<String>,
-    /// The records of earlier calls, by short key, and a connection to read them with.
-    earlier: RefCell<Option<(Index, Connection)>>,
     seen: RefCell<Seen>,
-    commands: Sender<Command>,
-    progress: Arc<Progress>,
+    keeper: Keeper,
+}
+
+enum Keeper {
+    File(Box<File>),
+    Host(Carried),
 }
 
 impl Journal {
     pub async fn open(path: PathBuf, run_id: String) -> Result<Self> {
-        background::blocking(move || Self::open_now(&path, &run_id).map_err(|error| in_store(&path, error)))
-            .await?
+        Ok(Self::new(&run_id, Keeper::File(Box::new(File::open(path, run_id.clone()).await?))))
     }
 
-    fn open_now(path: &Path, run_id: &str) -> Result<Self> {
-        let connection = database::open(Some(path), &FORMAT)?;
-        let lock = RunLock::take(path, run_id)?;
-        // All is read before anything is written, so that a damaged file is left as it is.
-        let earlier_status = connection
-            .query_row("SELECT status FROM runs WHERE name = ?", [run_id], |row| row.get(0))
-            .optional()?;
-        let index: Index = (connection.prepare(
-            "SELECT key, id FROM records WHERE run = (SELECT id FROM runs WHERE name = ?) ORDER BY id",
-        )?)
-        .query_map([run_id], |row| Ok((Key(row.get(0)?), row.get(1)?)))?
-        .collect::<Result<_, _>>()?;
-        // Not RETURNING, which gives its row before the commit that may fail.
-        connection.execute(
-            "INSERT INTO runs (name, status, started_ms, updated_ms) VALUES (?1, 'running', ?2, ?2)
-             ON CONFLICT (name) DO UPDATE SET status = 'running', updated_ms = ?2",
-            (run_id, writer::now_ms()),
-        )?;
-        let run = connection.query_row("SELECT id FROM runs WHERE name = ?", [run_id], |row| row.get(0))?;
-        let reader = (!index.is_empty()).then(|| database::open(Some(path), &FORMAT)).transpose()?;
+    /// The journal of a run on workers, of which this process is given only the `earlier` steps that it may need.
+    pub fn carried(host: Rc<dyn Host>, run_id: &str, earlier: Vec<Step>) -> Self {
+        Self::new(run_id, Keeper::Host(Carried::new(host, earlier)))
+    }
 
-        let (commands, received) = channel();
-        let progress = Arc::<Progress>::default();
-        let writer = Writer { connection, run, lock, progress: progress.clone() };
-        std::thread::Builder::new()
-            .name("praisonai-journal".into())
-            .spawn(|| writer.serve(received))
-            .map_err(Error::internal)?;
-        Ok(Self {
-            root: Key::ROOT.with([run_id]),
-            path: path.into(),
-            earlier_status,
-            earlier: RefCell::new(reader.map(|reader| (index, reader))),
-            seen: RefCell::default(),
-            commands,
-            progress,
-        })
+    fn new(run_id: &str, keeper: Keeper) -> Self {
+        Self { root: Key::ROOT.with([run_id]), seen: RefCell::default(), keeper }
     }
 
     /// A key for the next unit with these inputs. Two equal rows are still two rows.
@@ -133,69 +97,53 @@ impl Journal {
         }
     }
 
-    /// The latest record of an earlier call under `key`. One read by row id costs less than a trip to another thread.
+    /// The latest record of an earlier call under `key`.
     pub fn find(&self, key: Key) -> Result<Option<Found>> {
-        let earlier = self.earlier.borrow();
-        let Some((id, reader)) = earlier.as_ref().and_then(|(index, reader)| Some((index.get(key)?, reader)))
-        else {
-            return Ok(None);
-        };
-        let found = reader.prepare_cached("SELECT key, text, memo FROM records WHERE id = ?").and_then(
-            |mut select| {
-                select.query_row([id], |row| {
-                    Ok((Key(row.get(0)?), Found { id, text: row.get(1)?, memo: row.get(2)? }))
-                })
-            },
-        );
-        let (stored, found) = found.map_err(|error| in_store(&self.path, error.into()))?;
-        Ok((stored == key).then_some(found))
+        match &self.keeper {
+            Keeper::File(file) => file.find(key),
+            Keeper::Host(carried) => Ok(carried.find(key)),
+        }
     }
 
+    /// Stores a unit's result.
     pub fn append(&self, entry: Entry) {
-        self.change(Change::Record(entry));
+        let item = entry.result.as_ref().and_then(|result| result.item);
+        self.store(entry, item);
     }
 
-    pub fn change(&self, change: Change) {
-        self.progress.backlog.fetch_add(1, Ordering::Relaxed);
-        let _ = self.commands.send(Command::Append(change));
+    /// Stores a step on the way to a result, which is that of `item` in a loop.
+    pub fn put(&self, key: Key, text: String, item: Option<usize>) {
+        self.store(Entry { key, text, memo: None, result: None }, item);
     }
 
-    /// Stores a step on the way to a result.
-    pub fn put(&self, key: Key, text: String) {
-        self.append(Entry { key, text, memo: None, result: None });
+    fn store(&self, entry: Entry, item: Option<usize>) {
+        match &self.keeper {
+            Keeper::File(file) => file.change(Change::Record(entry)),
+            Keeper::Host(carried) => carried.store(entry, item),
+        }
+    }
+
+    /// The file of a local run, which also holds what `praisonai report` shows.
+    pub fn file(&self) -> Option<&File> {
+        if let Keeper::File(file) = &self.keeper { Some(file) } else { None }
     }
 
     /// Resolves when more work may start, and fails if its result could not be stored.
     pub async fn ready(&self) -> Result<()> {
-        while self.progress.backlog.load(Ordering::Relaxed) > LARGEST_BACKLOG {
-            background::sleep(Duration::from_millis(1)).await?;
+        match self.file() {
+            Some(file) => file.ready().await,
+            None => Ok(()),
         }
-        self.progress.failure.get().map_or(Ok(()), |failure| Err(in_store(&self.path, failure.clone())))
     }
 
     pub async fn flush(&self) -> Result<()> {
-        self.command(Command::Flush).await
-    }
-
-    pub async fn close(&self, status: String) -> Result<()> {
-        // The last connection to close folds the log into the file, which is the writer's job.
-        self.earlier.take();
-        self.command(|done| Command::Close(status, done)).await
-    }
-
-    /// Ends a call that was refused before it did anything.
-    pub async fn close_unused(&self) -> Result<()> {
-        self.close(self.earlier_status.clone().unwrap_or_else(|| "failed".into())).await
-    }
-
-    async fn command(&self, command: impl FnOnce(oneshot::Sender<()>) -> Command) -> Result<()> {
-        let (done, wait) = oneshot::channel();
-        let _ = self.commands.send(command(done));
-        background::wait(wait).await.map_err(Error::internal)?;
-        self.ready().await
+        match &self.keeper {
+            Keeper::File(file) => file.flush().await,
+            Keeper::Host(carried) => carried.flush().await,
+        }
     }
 }
 
-fn in_store(path: &Path, error: Error) -> Error {
+fn in_store(path: &std::path::Path, error: Error) -> Error {
     error.within(format_args!("Run store {}", path.display()))
 }

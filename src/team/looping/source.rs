@@ -6,7 +6,7 @@ use serde::Deserialize;
 
 use crate::background;
 use crate::error::{Code, Error, Result};
-use crate::host::{Host, Note};
+use crate::host::{Host, Note, RemoteNote};
 use crate::rows::{Layout, Reader, Row};
 use crate::sink::InputColumns;
 use crate::task::{ItemValue, Loop, Source, SourceId, Unit, Variables, is_built_in};
@@ -113,6 +113,9 @@ impl Items {
                     }
                 }
                 let (path, _) = unit.run.fill_path(path).await?;
+                if unit.run.leads && !std::path::Path::new(&path).exists() {
+                    unit.run.host().query(RemoteNote::MissingFile.into()).await;
+                }
                 unit.run.files.note_read(path.clone().into());
                 Self::open_file(unit.run.host(), path, layout, columns).await?
             }

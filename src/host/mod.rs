@@ -12,6 +12,10 @@ use serde::{Deserialize, Serialize};
 use crate::error::{Code, Error, Result};
 use crate::event::Event;
 
+mod remote;
+
+pub use self::remote::RemoteNote;
+
 /// Numbers one message that awaits an answer, within a run.
 pub type CallId = u32;
 
@@ -36,7 +40,7 @@ pub enum Message {
 }
 
 /// A visit to a task, or one item of it if it is a loop.
-#[derive(Clone, Copy, Serialize)]
+#[derive(Clone, Copy, Deserialize, Serialize)]
 #[cfg_attr(test, derive(ts_rs::TS), ts(export, export_to = "wire.ts"))]
 pub struct Place {
     pub visit: usize,
@@ -45,6 +49,8 @@ pub struct Place {
 }
 
 /// A place in a prompt where a visit's output belongs.
+#[derive(Clone, Copy, Deserialize, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS), ts(export, export_to = "wire.ts"))]
 pub struct Gap {
     pub at: usize,
     pub visit: usize,
@@ -195,10 +201,18 @@ pub enum Note {
     },
     /// Look up run variables. The answer is a JSON object of those that exist, each as prompt text or as JSON text.
     /// The fields of the `kept` value come before variables.
-    Variables { paths: Vec<String>, json: bool, kept: Option<CallId> },
+    Variables {
+        paths: Vec<String>,
+        json: bool,
+        kept: Option<CallId>,
+    },
     /// Take a copy of the list in `variable` for a loop that needs `paths` of each item. The answer
     /// is an `OpenedList`.
-    OpenList { visit: usize, variable: String, paths: Vec<String> },
+    OpenList {
+        visit: usize,
+        variable: String,
+        paths: Vec<String>,
+    },
     /// The answer is the next `ListedItem`s of a visit's list, until either limit is reached.
     Items {
         visit: usize,
@@ -209,27 +223,52 @@ pub enum Note {
         json: bool,
     },
     /// Look up environment variables. The answer is a JSON `Environment`.
-    Environment { names: Vec<&'static str> },
+    Environment {
+        names: Vec<&'static str>,
+    },
     /// The answer is every trusted root certificate, as one JSON string of PEM.
     Certificates,
     /// What a handler returned has passed its checks, so its variables may be published.
-    Accepted { call: CallId, visit: usize },
+    Accepted {
+        call: CallId,
+        visit: usize,
+    },
     /// Set the variables that a stored handler set, if all that it read is the same. The answer says whether it was.
-    Restore { place: Place, memo: String },
+    Restore {
+        place: Place,
+        memo: String,
+    },
     /// The run cannot finish until a person decides this.
-    Approval { id: String, place: Place, kind: &'static str, tool: Option<String>, text: String },
+    Approval {
+        id: String,
+        place: Place,
+        kind: &'static str,
+        tool: Option<String>,
+        text: String,
+    },
     /// Run a task's start hooks.
-    Starting { task: usize },
+    Starting {
+        task: usize,
+    },
     /// More of the answer that is being written.
-    Text { place: Option<Place>, text: String },
+    Text {
+        place: Option<Place>,
+        text: String,
+    },
     /// `place` is absent outside a team.
-    Event { place: Option<Place>, event: Event },
+    Event {
+        place: Option<Place>,
+        event: Event,
+    },
     /// The text so far belonged to an attempt that failed.
     DiscardText,
     Warning {
         text: String,
         /// It only repeats a failure that the report has.
         failure: bool,
+    },
+    Remote {
+        note: Box<RemoteNote>,
     },
 }
 

@@ -1,0 +1,176 @@
+// Submits a run to workers, joins one, or cancels one.
+import { randomBytes, randomUUID } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { describe, optionError, PraisonError } from '../errors';
+import type { WireDecision } from '../generated/wire';
+import type { RunReport, TeamInput } from '../index';
+import { checkArgument, checkOptions, name as nameCheck } from '../options';
+import { wireDecision } from '../resume/approvals';
+import { hash } from '../resume/codec';
+import { checkInput } from '../team';
+import { RunVariables } from '../variables';
+import { definitionOf } from './definition';
+import { follow, noWorker, WORKER_TIMEOUT_MS, type Visit } from './follow';
+import { CALL_ID_LENGTH } from './jobs';
+import { attachChecks, serverChecks, submitChecks } from './options';
+import type { AttachOptions, ServerOptions, SubmitOptions } from './options';
+import { loadReport, openRequests } from './report-pages';
+import { RunStore, type Call } from './run-store';
+import { Server } from './server';
+import { variableText } from './team-variables';
+
+const KEEP_FOR_MS = 24 * 60 * 60_000;
+const OUTAGE_TIMEOUT_MS = 30_000;
+const WORKER_POLL_MS = 200;
+
+/** Runs the team that workers serve under `name`, and resolves to its report whatever the tasks did. */
+export async function submit(
+  name: string,
+  input: TeamInput | undefined,
+  options: SubmitOptions,
+): Promise<RunReport> {
+  checkArgument('submit()', "the team's name", name, nameCheck);
+  checkOptions('submit()', undefined, options, submitChecks);
+  if (options.approvals && !options.runId)
+    throw optionError('submit(): approvals needs the runId of the paused run.');
+  const text = inputText(input);
+  const { values } = new RunVariables(options.team?.parts.variables);
+  return visitRun(options.runId ?? randomUUID(), options, async (visit) => {
+    await open(visit, name, text, options);
+    return loadReport(visit.store, await follow(visit, options), values, visit.onAnswer);
+  });
+}
+
+/** Resolves to the report of a run that is going or has ended. It starts nothing. */
+export async function attach(runId: string, options: AttachOptions): Promise<RunReport> {
+  checkArgument('attach()', 'runId', runId, nameCheck);
+  checkOptions('attach()', undefined, options, attachChecks);
+  return visitRun(runId, options, async (visit) =>
+    loadReport(visit.store, await follow(visit, options), {}, visit.onAnswer),
+  );
+}
+
+/** Cancels a run, and resolves when it has ended. What it finished is kept for the next `submit()`. */
+export async function cancel(runId: string, options: ServerOptions): Promise<void> {
+  checkArgument('cancel()', 'runId', runId, nameCheck);
+  checkOptions('cancel()', undefined, options, serverChecks);
+  const cancelling = { ...options, signal: AbortSignal.abort() };
+  await visitRun(runId, cancelling, (visit) => follow(visit, cancelling));
+}
+
+/** Lends `use` a connection, and rejects if the server falls silent or the caller detaches. */
+async function visitRun<T>(
+  runId: string,
+  options: AttachOptions,
+  use: (visit: Visit) => Promise<T>,
+): Promise<T> {
+  const { detach, outageTimeout } = options;
+  detach?.throwIfAborted();
+  const server = await new Server(options).connect();
+  const left = new AbortController();
+  const patience = Math.min(outageTimeout ?? OUTAGE_TIMEOUT_MS, 2 ** 31 - 1);
+  const advice = `The run goes on when it is back: attach to "${runId}".`;
+  const silence = setTimeout(
+    () => left.abort(server.failure('CONNECTION', `no answer in ${patience} ms`, advice)),
+    patience,
+  );
+  const leave = (): void => left.abort(detach!.reason);
+  detach?.addEventListener('abort', leave);
+  try {
+    detach?.throwIfAborted();
+    return await Promise.race([
+      use({ store: new RunStore(server, runId), left: left.signal, onAnswer: () => silence.refresh() }),
+      new Promise<never>((_, reject) =>
+        left.signal.addEventListener('abort', () => reject(left.signal.reason)),
+      ),
+    ]);
+  } catch (error) {
+    throw (error as Error | undefined)?.name === 'ReplyError' ? server.failure('STORE_FAILED', error) : error;
+  } finally {
+    clearTimeout(silence);
+    detach?.removeEventListener('abort', leave);
+    left.abort();
+    server.close();
+  }
+}
+
+function inputText(given: TeamInput | undefined): string {
+  const input = checkInput(given);
+  try {
+    if (typeof input !== 'object') return variableText('input', input);
+    return `["Object",[${Object.entries(input).map(([name, value]) => `[${JSON.stringify(name)},${variableText(name, value)}]`)}]]`;
+  } catch (cause) {
+    throw new PraisonError('BAD_VARIABLE', describe(cause));
+  }
+}
+
+/** Begins a call of the run, unless the same one is going. */
+async function open(visit: Visit, team: string, input: string, options: SubmitOptions): Promise<void> {
+  const { store } = visit;
+  const wanted = options.team && definitionOf(team, options.team);
+  const inputDigest = hash(JSON.stringify([input, options.approvals ?? {}]));
+  for (;;) {
+    const latest = await store.latest();
+    if (latest && latest.call.team !== team)
+      throw optionError(
+        `submit(): run "${store.runId}" belongs to the team "${latest.call.team}". Choose another runId.`,
+      );
+    if (latest && latest.summary === null) {
+      const { call } = latest;
+      if (call.inputDigest === inputDigest && call.definition === (wanted ?? call.definition)) return;
+      const message = `Run "${store.runId}" is going with another input or definition. Attach to it, or cancel it first.`;
+      throw new PraisonError('RUN_LOCKED', message);
+    }
+    const decisions = await decisionsOf(store, openRequests(latest?.summary), options);
+    const call: Call = {
+      id: randomBytes(CALL_ID_LENGTH).toString('base64url').slice(0, CALL_ID_LENGTH),
+      team,
+      definition: await awaitWorker(visit, team, wanted, options),
+      inputDigest,
+      keepFor: options.keepFor ?? KEEP_FOR_MS,
+    };
+    if (await store.open(call, input, decisions)) return;
+  }
+}
+
+/** Those of earlier calls, with the new ones. A refusal can be changed, since the run did nothing on it. */
+async function decisionsOf(store: RunStore, asked: string[], { approvals }: SubmitOptions): Promise<string> {
+  const decisions: Record<string, WireDecision> = JSON.parse(
+    (await store.read('state', ['decisions']))[0] ?? '{}',
+  );
+  const open = new Set(asked);
+  for (const [id, given] of Object.entries(approvals ?? {})) {
+    const [decision, earlier] = [
+      wireDecision(given),
+      Object.hasOwn(decisions, id) ? decisions[id] : undefined,
+    ];
+    if (!open.has(id) && earlier === undefined)
+      throw optionError(`approvals names "${id}", which this run has not asked for.`);
+    const isFinal = !open.has(id) && !(typeof earlier === 'object' && 'no' in earlier);
+    if (isFinal && JSON.stringify(decision) !== JSON.stringify(earlier))
+      throw optionError(
+        `approvals names "${id}", which was decided otherwise, and the run has acted on that.`,
+      );
+    decisions[id] = decision;
+  }
+  return JSON.stringify(decisions);
+}
+
+/** Resolves to the definition that the run is to have. */
+async function awaitWorker(
+  { store, left, onAnswer }: Visit,
+  team: string,
+  wanted: string | undefined,
+  { workerTimeout, signal }: SubmitOptions,
+): Promise<string> {
+  const deadline = Date.now() + (workerTimeout ?? WORKER_TIMEOUT_MS);
+  for (;;) {
+    const served = await store.server.definitionsOf(team);
+    onAnswer();
+    const fitting = served.find((definition) => definition === (wanted ?? definition));
+    if (fitting) return fitting;
+    signal?.throwIfAborted();
+    if (Date.now() >= deadline) throw noWorker(team, served.length > 0);
+    await sleep(WORKER_POLL_MS, null, { signal: left });
+  }
+}

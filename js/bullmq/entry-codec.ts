@@ -1,0 +1,83 @@
+// Report entries and errors, in a form that another process can read back.
+import { giveItems } from '../entries';
+import { PraisonError } from '../errors';
+import type { ErrorCode } from '../generated/wire';
+import { Entry, type TaskOutput } from '../report';
+import { decode, encodeLoosely, type Encoded } from '../resume/codec';
+
+/** An error's class does not travel, and nor do its fields that are objects: a client's error can hold its key. */
+export type SentThrown = { value: Encoded } | { fields: Record<string, unknown> };
+
+export interface SentError {
+  code: ErrorCode;
+  message: string;
+  status?: number;
+  cause?: SentThrown;
+}
+
+type Plain = Partial<Omit<TaskOutput, 'parsed' | 'error' | 'items' | 'failures'>>;
+export type SentEntry = Plain & {
+  parsed?: Encoded;
+  error?: SentError;
+  items?: SentEntry[];
+  failures?: SentEntry[];
+};
+
+export function sendThrown(thrown: unknown): SentThrown {
+  if (!(thrown instanceof Error)) return { value: encodeLoosely(thrown) };
+  const { name, message, stack } = thrown;
+  const simple = Object.entries(thrown).filter(([, value]) =>
+    ['string', 'number', 'boolean'].includes(typeof value),
+  );
+  return { fields: { ...Object.fromEntries(simple), name, message, stack } };
+}
+
+export function receiveThrown(sent: SentThrown): unknown {
+  if ('value' in sent) return decode(sent.value);
+  const { name, message, stack, ...rest } = sent.fields;
+  const error = Object.assign(new Error(String(message)), rest, { stack });
+  return Object.defineProperty(error, 'name', { value: name, writable: true, configurable: true });
+}
+
+export function sendError(error: PraisonError): SentError {
+  const { code, message, status } = error;
+  return { code, message, status, cause: 'cause' in error ? sendThrown(error.cause) : undefined };
+}
+
+export function receiveError({ code, message, status, cause }: SentError): PraisonError {
+  return new PraisonError(code, message, { status, ...(cause && { cause: receiveThrown(cause) }) });
+}
+
+/** What a new `Entry` has already is left out. */
+export function sendEntry(entry: TaskOutput): SentEntry {
+  const { name, agent, startMs, durationMs, index, status, attempts, prompt, error, items, counts } = entry;
+  return {
+    name,
+    agent,
+    index,
+    prompt,
+    counts,
+    startMs: Math.round(startMs * 1e3) / 1e3,
+    durationMs: Math.round(durationMs * 1e3) / 1e3,
+    raw: items ? undefined : entry.raw,
+    parsed: items || entry.parsed === undefined ? undefined : encodeLoosely(entry.parsed),
+    status: status === 'completed' ? undefined : status,
+    attempts: attempts === 1 ? undefined : attempts,
+    cached: entry.cached || undefined,
+    resumed: entry.resumed || undefined,
+    faults: entry.faults.length > 0 ? entry.faults : undefined,
+    usage: entry.usage.requests > 0 ? entry.usage : undefined,
+    error: error && sendError(error),
+    items: items?.map(sendEntry),
+    failures: entry.failures?.map(sendEntry),
+  };
+}
+
+export function receiveEntry({ parsed, error, items, failures, ...plain }: SentEntry): Entry {
+  const entry: Entry = Object.assign(new Entry('', undefined, '', 0, 0), plain);
+  if (parsed !== undefined) entry.parsed = decode(parsed);
+  if (error) entry.error = receiveError(error);
+  if (failures) entry.failures = failures.map(receiveEntry);
+  if (items) giveItems(entry, items.map(receiveEntry));
+  return entry;
+}

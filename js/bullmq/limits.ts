@@ -1,0 +1,61 @@
+// Where the jobs of a run meet to keep to one budget and one rate limit. The engine makes the decisions.
+import type { RunStore } from './run-store';
+import type { Server } from './server';
+
+/** The field that sums the jobs that have ended. */
+const ENDED = 'ended';
+
+// What a dead worker had reserved may have been billed.
+const RETIRE = `
+local part = redis.call('HGET', KEYS[1], ARGV[1])
+if not part then return end
+part = cjson.decode(part)
+local all = cjson.decode(redis.call('HGET', KEYS[1], '${ENDED}') or '{"spent":[0,0,0]}')
+for at = 1, 3 do all.spent[at] = all.spent[at] + part.spent[at] + part.reserved[at] end
+if part.worst ~= cjson.null then
+  local known = all.worst or part.worst
+  all.worst = { math.max(known[1], part.worst[1]), math.max(known[2], part.worst[2]) }
+end
+redis.call('HSET', KEYS[1], '${ENDED}', cjson.encode(all))
+redis.call('HDEL', KEYS[1], ARGV[1])`;
+
+// A clock may lag by 20 ms, which makes up for timers that fire late.
+const PACE = `
+local time = redis.call('TIME')
+local now = time[1] + time[2] / 1e6
+local due = redis.call('HMGET', KEYS[1], '1', '2')
+for at = 1, 2 do due[at] = math.max(tonumber(due[at]) or now, now - 0.02) end
+local wait = math.max(due[1], due[2]) - now
+if ARGV[3] == 'true' and wait > 0 then return tostring(wait) end
+for at = 1, 2 do redis.call('HSET', KEYS[1], tostring(at), due[at] + ARGV[at]) end
+redis.call('EXPIRE', KEYS[1], math.ceil(math.max(wait, 0) + math.max(ARGV[1], ARGV[2], 0)) + 1)
+return '0'`;
+
+/** Publishes a job's ledger, and then gives those of the others. */
+export async function exchangeLedger(
+  store: RunStore,
+  call: string,
+  job: string,
+  own: unknown,
+): Promise<unknown[]> {
+  const [{ over }, { [job]: _own, ...others }] = await Promise.all([
+    store.write(call, ['HSET', 'ledger', [job, JSON.stringify(own)]]),
+    store.readAll('ledger'),
+  ]);
+  if (over) throw new Error('The run has ended.');
+  return Object.values(others).map((json) => JSON.parse(json));
+}
+
+/** For a job that no worker is doing. */
+export async function retireLedger(store: RunStore, job: string): Promise<void> {
+  await store.server.redis.eval(RETIRE, 1, store.key('ledger'), job);
+}
+
+export async function spentUsd(store: RunStore): Promise<number> {
+  const ledgers = Object.values(await store.readAll('ledger'));
+  return ledgers.reduce((sum, json) => sum + JSON.parse(json).spent[2], 0);
+}
+
+export async function pace(server: Server, model: string, seconds: number[], ask: boolean): Promise<number> {
+  return Number(await server.redis.eval(PACE, 1, `${server.prefix}:pace:${model}`, ...seconds, String(ask)));
+}

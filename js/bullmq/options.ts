@@ -1,0 +1,89 @@
+import type { ApprovalDecision, RunOptions, Team as PublicTeam } from '../index';
+import { isObject, isRecord } from '../json';
+import { amount, callable, check, limit, name, positive, type Check, type Checks } from '../options';
+import { approvalsCheck } from '../resume/approvals';
+import { runChecks } from '../run-options';
+import { Team } from '../team';
+import type { Progress } from './progress';
+
+/** A `redis://` or `rediss://` URL, ioredis options such as `{ host, port }`, or an ioredis client, which is copied. */
+export type Connection = string | object;
+
+export interface ServerOptions {
+  connection: Connection;
+  /** Begins every key, and keeps applications apart on one server. Default: `'praisonai'`. */
+  prefix?: string;
+}
+
+export interface ServeOptions extends ServerOptions {
+  /** By the name that clients submit. */
+  teams: Record<string, PublicTeam>;
+  /** The most jobs of each team at once. A worker takes fewer while its thread is busy. Default: 64. */
+  maxJobs?: number;
+  /** Milliseconds of silence after which a worker counts as dead. A handler must not block the thread for half as long. Default: 30,000. */
+  lockDuration?: number;
+}
+
+export interface AttachOptions extends ServerOptions, RunOptions {
+  /** Stops following the run, which goes on. The call rejects with this signal's reason. */
+  detach?: AbortSignal;
+  /** Called when the progress changes, a few times a second at most. */
+  onProgress?(progress: Progress): void;
+  /** Milliseconds to wait while no worker fits. Default: 10,000. */
+  workerTimeout?: number;
+  /** Milliseconds to wait for a server that was reached and has gone. Default: 30,000. */
+  outageTimeout?: number;
+}
+
+export interface SubmitOptions extends AttachOptions {
+  /** Joins the run if it is going, and else does only what is left of it. Default: a random one. */
+  runId?: string;
+  /** Only workers whose team is defined like this one take the run. Default: like the latest worker's. */
+  team?: PublicTeam;
+  /** Decisions on a paused run's requests, by their ids. */
+  approvals?: Record<string, ApprovalDecision>;
+  /** Milliseconds from the run's end until the server deletes it. Default: a day. */
+  keepFor?: number;
+}
+
+const teamCheck = check('a Team', (value) => value instanceof Team);
+
+export const serverChecks: Checks<ServerOptions> = {
+  connection: check('a redis:// or rediss:// URL, or ioredis options', (value) =>
+    typeof value === 'string' ? /^rediss?:\/\//.test(value) && URL.canParse(value) : isObject(value),
+  ),
+  prefix: name,
+};
+
+const seconds = (least: number): Check =>
+  check(
+    `a whole number of milliseconds, ${least * 1000} or more`,
+    (value) => Number.isSafeInteger(value) && Number(value) >= least * 1000,
+  );
+
+export const serveChecks: Checks<ServeOptions> = {
+  ...serverChecks,
+  teams: check(
+    'an object of Teams by name',
+    (value) => isRecord(value) && Object.keys(value).length > 0 && Object.values(value).every(teamCheck.test),
+  ),
+  maxJobs: limit,
+  lockDuration: seconds(1),
+};
+
+export const attachChecks: Checks<AttachOptions> = {
+  ...serverChecks,
+  ...runChecks,
+  detach: runChecks.signal,
+  onProgress: callable,
+  workerTimeout: amount,
+  outageTimeout: positive,
+};
+
+export const submitChecks: Checks<SubmitOptions> = {
+  ...attachChecks,
+  runId: name,
+  team: teamCheck,
+  approvals: approvalsCheck,
+  keepFor: seconds(1),
+};

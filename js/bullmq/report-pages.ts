@@ -1,0 +1,96 @@
+// A call's report on the server: a short summary, and its entries in pages.
+import { PraisonError } from '../errors';
+import { setOwn } from '../json';
+import { withPage, type RunReport } from '../report';
+import type { Variables } from '../variables';
+import { readBlob, type Blobs, type Reference } from './blobs';
+import {
+  receiveEntry,
+  receiveError,
+  sendEntry,
+  sendError,
+  type SentEntry,
+  type SentError,
+} from './entry-codec';
+import type { RunStore } from './run-store';
+import { variableOf } from './team-variables';
+
+const PAGE_BYTES = 1 << 20;
+
+type Summary =
+  | { error: SentError }
+  | (Pick<RunReport, 'status' | 'usage' | 'usd' | 'approvals'> & {
+      pages: Reference[];
+      variables: [name: string, value: Reference][];
+    });
+
+/** An entry, and whether its text is one of the report's outputs. */
+type Line = [entry: SentEntry, isOutput: 0 | 1];
+
+export function summaryOfError(error: PraisonError): string {
+  return JSON.stringify({ error: sendError(error) } satisfies Summary);
+}
+
+export function summaryOfUnstarted(): string {
+  const usage = { inputTokens: 0, outputTokens: 0, totalTokens: 0, requests: 0 };
+  return JSON.stringify({ status: 'cancelled', usage, pages: [], variables: [] } satisfies Summary);
+}
+
+/** Stores the pages, and resolves to the summary. */
+export async function storeReport(
+  report: RunReport,
+  variables: [string, Reference][],
+  blobs: Blobs,
+): Promise<string> {
+  const { status, usage, usd, approvals, tasks, outputs } = report;
+  const pages: Reference[] = [];
+  let [page, nextOutput] = ['', 0];
+  for (const [at, entry] of tasks.entries()) {
+    const isOutput = outputs[nextOutput] === entry.raw;
+    if (isOutput) nextOutput++;
+    page += (page ? ',' : '[') + JSON.stringify([sendEntry(entry), isOutput ? 1 : 0] satisfies Line);
+    if (page.length < PAGE_BYTES && at < tasks.length - 1) continue;
+    pages.push(blobs.add(`${page}]`));
+    page = '';
+    await blobs.send();
+  }
+  await blobs.send();
+  return JSON.stringify({ status, usage, usd, approvals, pages, variables } satisfies Summary);
+}
+
+export function openRequests(summary: string | null | undefined): string[] {
+  const read: Summary | undefined = summary ? JSON.parse(summary) : undefined;
+  return read && 'pages' in read ? (read.approvals ?? []).map(({ id }) => id) : [];
+}
+
+/** `values` are those that the run began with. `onPage` is told of each step forward. */
+export async function loadReport(
+  store: RunStore,
+  json: string,
+  values: Variables,
+  onPage: () => void,
+): Promise<RunReport> {
+  const summary: Summary = JSON.parse(json);
+  if ('error' in summary) throw receiveError(summary.error);
+  const { status, pages, variables, ...rest } = summary;
+  const load = async (reference: Reference): Promise<string> => {
+    const text = await readBlob(store, reference);
+    onPage();
+    if (text !== undefined) return text;
+    const message = `The report of run "${store.runId}" expired, or the run was submitted again, while it was being read.`;
+    throw new PraisonError('RUN_NOT_FOUND', message);
+  };
+  const report: Omit<RunReport, 'toHTML'> = { status, outputs: [], tasks: [], variables: values, ...rest };
+  for (const page of pages) {
+    for (const [sent, isOutput] of JSON.parse(await load(page)) as Line[]) {
+      const entry = receiveEntry(sent);
+      report.tasks.push(entry);
+      if (isOutput) report.outputs.push(entry.raw);
+    }
+  }
+  for (const [name, value] of variables) {
+    if (value === '') delete values[name];
+    else setOwn(values, name, variableOf(await load(value)));
+  }
+  return withPage(report, store.runId);
+}

@@ -1,0 +1,127 @@
+// What the server holds of one run. docs/workers.md describes the keys.
+import { PraisonError } from '../errors';
+import type { Server } from './server';
+
+export const FORMAT = '1';
+
+/** The first three outlive a call. */
+const HASHES = ['state', 'results', 'blobs', 'live', 'progress', 'failures', 'asks', 'ledger'] as const;
+export type Hash = (typeof HASHES)[number];
+export type Write = [command: 'HSET' | 'HDEL' | 'HINCRBY', hash: Hash, values: (string | number)[]];
+
+/** One `submit()` of a run. */
+export interface Call {
+  id: string;
+  team: string;
+  definition: string;
+  /** Tells a client that joins from one that brings other input. */
+  inputDigest: string;
+  keepFor: number;
+}
+
+/** What a writer learns of its call. */
+export interface Standing {
+  /** Nothing was written, since the call has ended. */
+  over: boolean;
+  stop: boolean;
+  cancel: boolean;
+  leader: string | null;
+}
+
+const OPEN = `
+if redis.call('HEXISTS', KEYS[1], 'open') == 1 then return 0 end
+redis.call('UNLINK', unpack(KEYS, 3))
+redis.call('PERSIST', KEYS[1])
+redis.call('PERSIST', KEYS[2])
+redis.call('HDEL', KEYS[1], 'summary')
+redis.call('HSET', KEYS[1], 'format', ARGV[1], 'open', ARGV[2], 'call', ARGV[3], 'decisions', ARGV[4])
+redis.call('HSET', KEYS[4], 'input', ARGV[5])
+return 1`;
+
+// A write after the call's end would make a key that never expires.
+const WRITE = `
+if redis.call('HGET', KEYS[1], 'open') ~= ARGV[1] then return false end
+local at = 2
+while at < #ARGV do
+  local last = at + 2 + tonumber(ARGV[at + 2])
+  redis.call(ARGV[at], KEYS[tonumber(ARGV[at + 1])], unpack(ARGV, at + 3, last))
+  at = last + 1
+end
+return redis.call('HMGET', KEYS[4], 'stop', 'cancel', 'leader')`;
+
+const CLOSE = `
+if redis.call('HGET', KEYS[1], 'open') ~= ARGV[1] then return 0 end
+if ARGV[2] ~= '' and redis.call('HGET', KEYS[4], 'leader') ~= ARGV[2] then return 0 end
+redis.call('HDEL', KEYS[1], 'open')
+redis.call('HSET', KEYS[1], 'summary', ARGV[3])
+redis.call('UNLINK', unpack(KEYS, 4))
+for at = 1, 3 do redis.call('PEXPIRE', KEYS[at], ARGV[4]) end
+return 1`;
+
+/** Lua can unpack only so many. It is even, so that no field is parted from its value. */
+const MOST_VALUES = 2000;
+
+export class RunStore {
+  readonly server: Server;
+  readonly runId: string;
+  readonly #keys: string[];
+
+  constructor(server: Server, runId: string) {
+    this.server = server;
+    this.runId = runId;
+    this.#keys = HASHES.map((hash) => this.key(hash));
+  }
+
+  key(hash: Hash): string {
+    return `${this.server.prefix}:run:${this.runId}:${hash}`;
+  }
+
+  async read(hash: Hash, fields: string[]): Promise<(string | null)[]> {
+    return fields.length === 0 ? [] : this.server.redis.hmget(this.key(hash), ...fields);
+  }
+
+  readAll(hash: Hash): Promise<Record<string, string>> {
+    return this.server.redis.hgetall(this.key(hash));
+  }
+
+  /** The latest call, and its summary once it has ended. `undefined` if the server knows no such run. */
+  async latest(): Promise<{ call: Call; summary: string | null } | undefined> {
+    const [format, call, summary] = await this.read('state', ['format', 'call', 'summary']);
+    if (!format) return undefined;
+    if (format === FORMAT) return { call: JSON.parse(call!), summary: summary ?? null };
+    const message = `Run "${this.runId}" is stored in format ${format}, and this version reads ${FORMAT}. Upgrade praisonai.`;
+    throw new PraisonError('STORE_FAILED', message);
+  }
+
+  /** Says whether it did, which it does not while another call is open. */
+  async open(call: Call, input: string, decisions: string): Promise<boolean> {
+    return (await this.#run(OPEN, [FORMAT, call.id, JSON.stringify(call), decisions, input])) === 1;
+  }
+
+  /** All or nothing. */
+  async write(call: string, ...writes: Write[]): Promise<Standing> {
+    const parts: (string | number)[] = [call];
+    for (const [command, hash, values] of writes) {
+      for (let from = 0; from < values.length; from += MOST_VALUES) {
+        const some = values.slice(from, from + MOST_VALUES);
+        parts.push(command, HASHES.indexOf(hash) + 1, some.length, ...some);
+      }
+    }
+    const flags = (await this.#run(WRITE, parts)) as (string | null)[] | null;
+    return {
+      over: !flags,
+      stop: Boolean(flags?.[0]),
+      cancel: Boolean(flags?.[1]),
+      leader: flags?.[2] ?? null,
+    };
+  }
+
+  /** Starts the run's time to expiry. A `leader` that has been replaced closes nothing. */
+  async close({ id, keepFor }: Call, summary: string, leader = ''): Promise<void> {
+    await this.#run(CLOSE, [id, leader, summary, keepFor]);
+  }
+
+  #run(script: string, values: (string | number)[]): Promise<unknown> {
+    return this.server.redis.call('EVAL', [script, this.#keys.length, ...this.#keys, ...values]);
+  }
+}

@@ -1,0 +1,132 @@
+// The Redis server: reaching it, and the names of what is kept there for a team.
+import type * as BullMq from 'bullmq';
+import type { Redis, RedisOptions } from 'ioredis';
+import { optionError, PraisonError } from '../errors';
+import { loadPeer } from '../peers';
+import { describeWithout } from '../secrets';
+import type { Connection, ServerOptions } from './options';
+
+const CONNECT_TIMEOUT_MS = 5000;
+const DEFINITIONS_KEPT = 20;
+
+/** A run is one `lead` job, which adds `work` jobs. Each definition of a team has its own pair of queues. */
+export type QueueKind = 'lead' | 'work';
+
+/** Jobs carry no results, so a finished one need not stay. A failed one must, until it has been seen. */
+const JOB_OPTIONS: BullMq.JobsOptions = { removeOnComplete: true, removeOnFail: { age: 3600 } };
+
+export class Server {
+  readonly bullmq: typeof BullMq = loadPeer('praisonai/bullmq', 'bullmq');
+  readonly redis: Redis;
+  readonly prefix: string;
+  readonly #queues = new Map<string, BullMq.Queue>();
+
+  constructor({ connection, prefix }: ServerOptions) {
+    this.redis = clientOf(connection);
+    this.prefix = prefix ?? 'praisonai';
+  }
+
+  /** For BullMQ's classes. */
+  get options(): { connection: Redis; prefix: string } {
+    return { connection: this.redis, prefix: this.prefix };
+  }
+
+  /** Gives up at the first failure. After this, the connection comes back by itself. */
+  async connect(): Promise<this> {
+    let timer: NodeJS.Timeout | undefined;
+    const failed = new Promise<never>((_, reject) => {
+      this.redis.on('error', reject);
+      timer = setTimeout(reject, CONNECT_TIMEOUT_MS, `no answer in ${CONNECT_TIMEOUT_MS / 1000} s`);
+    });
+    try {
+      await Promise.race([failed, this.redis.connect()]);
+      return this;
+    } catch (error) {
+      this.redis.disconnect();
+      throw this.failure('CONNECTION', error, 'Check connection, and that the server is running.');
+    } finally {
+      clearTimeout(timer);
+    }
+  }
+
+  failure(code: 'CONNECTION' | 'STORE_FAILED', thrown: unknown, advice = ''): PraisonError {
+    const { host, port, path, password } = this.redis.options;
+    const reason = describeWithout([password ?? ''], thrown).replace(/\.$/, '');
+    return new PraisonError(
+      code,
+      `The Redis server at ${path ?? `${host}:${port}`}: ${reason}. ${advice}`.trim(),
+    );
+  }
+
+  queue(kind: QueueKind, definition: string): BullMq.Queue {
+    const name = queueName(kind, definition);
+    let queue = this.#queues.get(name);
+    if (!queue) {
+      queue = new this.bullmq.Queue(name, {
+        ...this.options,
+        defaultJobOptions: JOB_OPTIONS,
+        streams: { events: { maxLen: 1000 } },
+      });
+      // Each call reports its own failure.
+      this.#queues.set(
+        name,
+        queue.on('error', () => {}),
+      );
+    }
+    return queue;
+  }
+
+  /** The names of the live workers' connections. */
+  async workers(definition: string): Promise<string[]> {
+    return (await this.queue('lead', definition).getWorkers()).map(({ rawname }) => rawname ?? '');
+  }
+
+  async announce(team: string, definition: string, since: number): Promise<void> {
+    const key = this.#teamKey(team);
+    await this.redis.zadd(key, 'GT', since, definition);
+    await this.redis.zremrangebyrank(key, 0, -DEFINITIONS_KEPT - 1);
+  }
+
+  /** The definitions that live workers have of `team`, that of the latest to start first. */
+  async definitionsOf(team: string): Promise<string[]> {
+    const known = await this.redis.zrevrange(this.#teamKey(team), 0, -1);
+    const workers = await Promise.all(known.map((definition) => this.workers(definition)));
+    return known.filter((_, at) => workers[at]!.length > 0);
+  }
+
+  #teamKey(team: string): string {
+    return `${this.prefix}:team:${team}`;
+  }
+
+  close(): void {
+    for (const queue of this.#queues.values()) queue.close().catch(() => {});
+    this.redis.disconnect();
+  }
+}
+
+export function queueName(kind: QueueKind, definition: string): string {
+  return `${kind}-${definition}`;
+}
+
+function clientOf(connection: Connection | undefined): Redis {
+  if (!connection)
+    throw optionError("connection is missing. Give it a URL such as 'redis://127.0.0.1:6379'.");
+  const { Redis: Client } = loadPeer<typeof import('ioredis')>('praisonai/bullmq', 'ioredis');
+  const given = connection as RedisOptions & { url?: string } & Partial<
+      Pick<Redis, 'duplicate' | 'isCluster'>
+    >;
+  if (given.isCluster) throw optionError('connection must be one server. Redis Cluster is not supported.');
+  const ours = {
+    lazyConnect: true,
+    // Commands wait through a restart.
+    maxRetriesPerRequest: null,
+    enableOfflineQueue: true,
+    retryStrategy: (attempt: number) => Math.min(attempt * 100, 1000),
+    disconnectTimeout: 0,
+  };
+  if (typeof connection === 'string') return new Client(connection, ours);
+  if (given.duplicate) return given.duplicate(ours);
+  const { url, ...rest } = given;
+  const options = { ...rest, ...ours } as typeof ours;
+  return url ? new Client(url, options) : new Client(options);
+}

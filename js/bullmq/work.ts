@@ -1,0 +1,205 @@
+// A work job: the engine does a chunk's orders, and their endings go to the run's store.
+import type {
+  Details,
+  EngineJob,
+  Failure,
+  JobEnd,
+  JournalStep,
+  Note,
+  Order,
+  RemoteNote,
+} from '../generated/wire';
+import { toWire } from '../json';
+import { Entry } from '../report';
+import { approvalRequest } from '../resume/approvals';
+import { TaskRun, type Shown } from '../task-run';
+import { RunVariables } from '../variables';
+import { fetchBlob } from './blobs';
+import { sendThrown } from './entry-codec';
+import { lookUp, stepsField, type WorkJob } from './jobs';
+import { exchangeLedger, pace, retireLedger } from './limits';
+import { Outbox } from './outbox';
+import { countItems } from './progress';
+import { RunStore, type Standing, type Write } from './run-store';
+import type { Served } from './serve';
+import { receiveSurroundings, type Received } from './surroundings';
+
+/** Returns with orders undone if `leave` fires, or if the server has lost what it needs. The leader sends those again. */
+export async function work(served: Served, id: string, job: WorkJob, leave: AbortSignal): Promise<void> {
+  const store = new RunStore(served.server, job.runId);
+  const hasBudget = Boolean(served.team.parts.plan.options.budget);
+  const [standing, { endings, doubtful }, steps, decisions, surroundings] = await Promise.all([
+    store.write(job.call),
+    lookUp(store, job.call, id, job.orders),
+    store.read(
+      'results',
+      job.orders.map(({ key }) => stepsField(key)),
+    ),
+    fetchBlob(store, job.decisions),
+    receiveSurroundings(store, job),
+    // It may have been with a worker that died.
+    hasBudget && retireLedger(store, id),
+  ]);
+  const orders = job.orders.filter((_, at) => !endings[at]);
+  if (standing.over || standing.cancel || !decisions || !surroundings || orders.length === 0) return;
+  const stepsByItem = new Map(
+    job.orders.map(({ item }, at): [number | null, JournalStep[]] => [item, JSON.parse(steps[at] ?? '[]')]),
+  );
+  const run = new JobRun(served, store, id, job, surroundings, stepsByItem);
+  const { runId, place, concurrency, model } = job;
+  try {
+    await run.perform(standing, leave, {
+      runId,
+      place,
+      concurrency,
+      model,
+      orders,
+      steps: [...stepsByItem.values()].flat(),
+      endings: doubtful,
+      decisions: (decisions.value ??= JSON.parse(decisions.json)) as EngineJob['decisions'],
+    });
+  } finally {
+    if (hasBudget) await retireLedger(store, id);
+  }
+}
+
+class JobRun extends TaskRun<{ Ok: JobEnd } | { Err: Failure }> {
+  readonly #store: RunStore;
+  readonly #id: string;
+  readonly #job: WorkJob;
+  readonly #orders: Map<number | null, Order>;
+  readonly #received: Received;
+  readonly #steps: Map<number | null, JournalStep[]>;
+  readonly #cancellation: AbortController;
+  readonly #stopping = new AbortController();
+  #outbox!: Outbox;
+  #unsent = { results: [] as string[], failures: [] as string[], asks: [] as string[], ended: 0 };
+  #ended = 0;
+  #failure: { error: unknown } | undefined;
+
+  constructor(
+    { team, variables }: Served,
+    store: RunStore,
+    id: string,
+    job: WorkJob,
+    received: Received,
+    steps: Map<number | null, JournalStep[]>,
+  ) {
+    const cancellation = new AbortController();
+    super(team.parts.plan, new RunVariables(undefined), cancellation.signal);
+    this.#cancellation = cancellation;
+    this.#store = store;
+    this.#id = id;
+    this.#job = job;
+    this.#orders = new Map(job.orders.map((order) => [order.item, order]));
+    this.#received = received;
+    this.#steps = steps;
+    this.unshared = variables.unshared;
+    if (job.surroundings) received.fill(variables, this.variables.values, this.results);
+  }
+
+  async perform(standing: Standing, leave: AbortSignal, job: EngineJob): Promise<void> {
+    const stop = (): void => this.#stopping.abort();
+    this.#outbox = new Outbox(this.#store, this.#job.call, {
+      take: () => this.#take(),
+      onStanding: (latest) => this.#heed(latest),
+      onFailure: (error) => {
+        this.#failure ??= { error };
+        stop();
+      },
+    });
+    leave.addEventListener('abort', stop);
+    try {
+      // A task that the scheduler has released runs, as it would in one process.
+      if (standing.stop && job.orders[0]!.item !== null) return;
+      if (leave.aborted) return;
+      const outcome = await this.drive((engine, id) => engine.startJob(id, this.plan.handle, toWire(job)));
+      if ('Err' in outcome) throw this.toError(outcome.Err);
+      const choseToEnd =
+        outcome.Ok.halt || (this.#ended < job.orders.length && !this.#stopping.signal.aborted);
+      await this.#outbox.flush([
+        'HSET',
+        'failures',
+        choseToEnd ? [this.#id, JSON.stringify(outcome.Ok)] : [],
+      ]);
+      if (this.#failure) throw this.#failure.error;
+    } finally {
+      leave.removeEventListener('abort', stop);
+      this.#outbox.close();
+    }
+  }
+
+  #heed({ over, cancel, stop }: Standing): void {
+    if (over || cancel || stop) this.#stopping.abort();
+    if (over || cancel) this.#cancellation.abort();
+  }
+
+  #take(): Write[] {
+    const { results, failures, asks, ended } = this.#unsent;
+    this.#unsent = { results: [], failures: [], asks: [], ended: 0 };
+    const writes: Write[] = [
+      ['HSET', 'results', results],
+      ['HSET', 'failures', failures],
+      ['HSET', 'asks', asks],
+    ];
+    return ended > 0 ? [...writes, countItems(this.#job.place.visit, ended)] : writes;
+  }
+
+  protected shown(visit: number, item: number): Shown | undefined {
+    return item < 0 ? this.#received.shown(visit) : { raw: this.#orders.get(item)!.previous!.text };
+  }
+
+  protected listItem(_visit: number, index: number): unknown {
+    return this.#received.item(index);
+  }
+
+  override onFinished(
+    call: number,
+    _visit: number,
+    index: number,
+    item: number,
+    raw: string,
+    startMs: number,
+    durationMs: number,
+    details: string | null,
+  ): void {
+    const step = this.plan.steps[index]!;
+    const entry = new Entry(step.name, step.agent?.name, raw, startMs, durationMs);
+    if (item >= 0) entry.index = item;
+    if (details !== null) this.addDetails(entry, JSON.parse(details) as Details);
+    this.runCompletionHooks(call, step, entry);
+  }
+
+  protected override onOwnNote(note: Note): unknown {
+    if (note.type === 'remote') return this.#onRemoteNote(note.note);
+    if (note.type !== 'approval') return super.onOwnNote(note);
+    const request = approvalRequest(note, this.plan.steps[note.place.task]!.name);
+    return void this.#unsent.asks.push(note.id, JSON.stringify([note.place, request]));
+  }
+
+  #onRemoteNote(note: RemoteNote): unknown {
+    switch (note.type) {
+      case 'ended':
+        this.#unsent[note.failed ? 'failures' : 'results'].push(note.key, this.#job.call + note.ending);
+        this.#unsent.ended++;
+        this.#ended++;
+        return this.#outbox.soon();
+      case 'step': {
+        const steps = this.#steps.get(note.item)!;
+        steps.push(note.step);
+        this.#unsent.results.push(stepsField(this.#orders.get(note.item)!.key), JSON.stringify(steps));
+        return this.#outbox.soon();
+      }
+      case 'thrown':
+        return JSON.stringify(sendThrown(this.thrownIn(note.call)));
+      case 'awaitStop':
+        return new Promise((resolve) => this.#stopping.signal.addEventListener('abort', () => resolve(null)));
+      case 'ledger':
+        return exchangeLedger(this.#store, this.#job.call, this.#id, note.own);
+      case 'pace':
+        return pace(this.#store.server, note.model, note.seconds, note.ask);
+      default:
+        return undefined;
+    }
+  }
+}

@@ -1,0 +1,204 @@
+import { addon } from './addon';
+import { EngineRun } from './bridge';
+import type { Details, HandlerExtras, Note, Place } from './generated/wire';
+import { readResult, type HandlerContext } from './handler';
+import { runHooks } from './hooks';
+import { isThenable } from './json';
+import { originOf, type Observer } from './observe/events';
+import type { Plan } from './plan';
+import type { Entry, TaskOutput } from './report';
+import { restore, Watch, type Readable, type Traffic } from './resume/watch';
+import type { Step } from './step';
+import type { RunVariables, Variables } from './variables';
+
+const { Result, Failure, ResultAndStop, FailureAndStop } = addon.Reply;
+
+/** What a later handler sees of a result. */
+export type Shown = Pick<TaskOutput, 'raw' | 'items' | 'counts'>;
+
+/** Calls the handlers and hooks of a team's tasks when the engine asks, in a whole run or in a worker's job. */
+export abstract class TaskRun<End> extends EngineRun<End> {
+  protected readonly plan: Plan;
+  protected readonly variables: RunVariables;
+  protected readonly results: Record<string, TaskOutput> = {};
+  protected readonly observers: Observer[] | undefined;
+  /** On workers: the variables that each process has for itself. */
+  protected unshared: ReadonlySet<string> | undefined;
+  #traffic: Traffic | undefined;
+
+  constructor(plan: Plan, variables: RunVariables, signal: AbortSignal | undefined, observers?: Observer[]) {
+    super(signal);
+    this.plan = plan;
+    this.variables = variables;
+    this.observers = observers;
+  }
+
+  /** `item` is -1 for the visit itself. */
+  protected abstract shown(visit: number, item: number): Shown | undefined;
+  protected abstract listItem(visit: number, index: number): unknown;
+
+  protected override aroundCallback(argument: unknown, call: () => unknown): unknown {
+    const wrap = (inner: () => unknown, observer: Observer): (() => unknown) =>
+      observer.aroundCallback ? () => observer.aroundCallback!(argument, inner) : inner;
+    return (this.observers?.reduce(wrap, call) ?? call)();
+  }
+
+  #callObserved(place: Place, call: () => unknown): unknown {
+    const origin = originOf(place, this.plan.steps);
+    const wrap = (inner: () => unknown, observer: Observer): (() => unknown) =>
+      observer.around ? () => observer.around!(origin, inner) : inner;
+    return this.observers!.reduce(wrap, call)();
+  }
+
+  override onHandler(
+    call: number,
+    visit: number,
+    index: number,
+    item: number,
+    previous: number,
+    input: string,
+    extrasJson: string | null,
+  ): string | undefined {
+    const step = this.plan.steps[index]!;
+    const extras: HandlerExtras | undefined = extrasJson === null ? undefined : JSON.parse(extrasJson);
+    const context: HandlerContext = {
+      input,
+      previousResult: undefined,
+      currentStep: step.name,
+      variables: this.variables.values,
+      task: step.task,
+      signal: this.signal,
+      results: this.results,
+    };
+    let watch: Watch | undefined;
+    try {
+      if (previous >= 0) showPrevious(context, this.shown(previous, extras?.previousIsPartner ? item : -1)!);
+      if (extras?.gaps.length) fillGapsWhenRead(context, extras.gaps, (shown) => this.shown(shown, -1)!.raw);
+      if (extras?.noInput) {
+        const error = this.toError(extras.noInput);
+        withhold(context, 'input', error);
+        if (this.shown(previous, -1)?.counts) withhold(context, 'previousResult', error);
+      }
+      if (item >= 0) {
+        context.item = step.task.options.inputFile ? extras?.row : this.listItem(visit, item);
+        if (!extras?.idempotencyKey) context.index = item;
+      }
+      if (extras?.edited) Object.defineProperty(context, 'previousResult', { value: input });
+      if (extras?.idempotencyKey) {
+        context.idempotencyKey = extras.idempotencyKey;
+        watch = new Watch(this.#readable(visit, item), context, (this.#traffic ??= new Map()));
+      }
+      const result = this.observers
+        ? this.#callObserved(placeOf(visit, index, item), () => step.handler!(context))
+        : step.handler!(context);
+      if (typeof result === 'string' && !watch) return result;
+      if (isThenable(result)) {
+        Promise.resolve(result).then(
+          (value) => this.#answerHandler(call, visit, step, value, watch),
+          (error: unknown) => {
+            watch?.end();
+            this.fail(call, error);
+          },
+        );
+      } else this.#answerHandler(call, visit, step, result, watch);
+    } catch (error) {
+      watch?.end();
+      this.fail(call, error);
+    }
+    return undefined;
+  }
+
+  #answerHandler(call: number, visit: number, step: Step, result: unknown, watch: Watch | undefined): void {
+    if (typeof result === 'string' && !watch) return this.answer(call, Result, result);
+    try {
+      const outcome = readResult(result);
+      if ('failure' in outcome)
+        return this.fail(call, outcome.failure, outcome.stop ? FailureAndStop : Failure);
+      const memo = watch?.memo(outcome.variables);
+      if (outcome.variables && step.checksOutput) this.keep(call, outcome.variables);
+      else if (outcome.variables) this.variables.publish(outcome.variables, visit);
+      this.answer(call, outcome.stop ? ResultAndStop : Result, outcome.output, memo);
+    } catch (error) {
+      this.fail(call, error);
+    } finally {
+      watch?.end();
+    }
+  }
+
+  #readable(visit: number, index: number): Readable {
+    const item = index < 0 ? undefined : this.listItem(visit, index);
+    return { variables: this.variables.values, results: this.results, index, item, unshared: this.unshared };
+  }
+
+  protected addDetails(
+    entry: Entry,
+    { status, attempts, cached, resumed, usage, prompt, handedTo, faults, parsed, error }: Details,
+  ): void {
+    entry.status = status;
+    entry.attempts = attempts;
+    entry.cached = cached;
+    entry.resumed = resumed;
+    entry.usage = usage;
+    entry.prompt = prompt ?? undefined;
+    if (faults.length > 0) entry.faults = faults;
+    if (handedTo) entry.agent = handedTo;
+    if (parsed) entry.parsed = parsed === 'raw' ? JSON.parse(entry.raw) : this.takeKept(parsed.kept);
+    if (error) entry.error = this.toError(error);
+  }
+
+  /** The engine awaits an answer only if the hooks are due. */
+  protected runCompletionHooks(call: number, { task, onComplete }: Step, entry: Entry): void {
+    if (call !== 0) this.answerWith(call, () => runHooks('onTaskComplete', onComplete, task, entry));
+  }
+
+  protected onOwnNote(note: Note): unknown {
+    switch (note.type) {
+      case 'restore': {
+        const { visit, item } = note.place;
+        return restore(this.#readable(visit, item ?? -1), this.variables, visit, note.memo);
+      }
+      case 'accepted':
+        return this.variables.publish((this.takeKept(note.call) ?? {}) as Variables, note.visit);
+      case 'starting': {
+        const { task, position, onStart } = this.plan.steps[note.task]!;
+        return runHooks('onTaskStart', onStart, task, position);
+      }
+      default:
+        return undefined;
+    }
+  }
+}
+
+export function placeOf(visit: number, task: number, item: number): Place {
+  return { visit, task, item: item < 0 ? null : item };
+}
+
+/** A loop's joined text can be huge, so it is made only for a handler that reads it. */
+function showPrevious(context: HandlerContext, previous: Shown): void {
+  if (previous.items) Object.defineProperty(context, 'previousResult', { get: () => previous.raw });
+  else context.previousResult = previous.raw;
+}
+
+/** The engine left long results out of `input`, since they are here already. */
+function fillGapsWhenRead(
+  context: HandlerContext,
+  gaps: HandlerExtras['gaps'],
+  textOf: (visit: number) => string,
+): void {
+  const { input } = context;
+  const piece = ([at, visit]: [number, number], index: number): string =>
+    input.slice(gaps[index - 1]?.[0], at) + textOf(visit);
+  let whole: string | undefined;
+  Object.defineProperty(context, 'input', {
+    get: () => (whole ??= gaps.map(piece).join('') + input.slice(gaps.at(-1)![0])),
+  });
+}
+
+/** That there is no prompt matters only to a handler that reads it. */
+function withhold(context: HandlerContext, key: 'input' | 'previousResult', error: Error): void {
+  Object.defineProperty(context, key, {
+    get() {
+      throw error;
+    },
+  });
+}

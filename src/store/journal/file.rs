@@ -1,0 +1,129 @@
+//! A journal in a SQLite file, which a thread of its own writes.
+
+use std::cell::RefCell;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::sync::mpsc::{Sender, channel};
+use std::time::Duration;
+
+use futures::channel::oneshot;
+use rusqlite::{Connection, OptionalExtension};
+
+use super::keys::Index;
+use super::lock::RunLock;
+use super::writer::{self, Command, Progress, Writer};
+use super::{Change, FORMAT, Found, Key, in_store};
+use crate::background;
+use crate::error::{Error, Result};
+use crate::store::database;
+
+/// Past this many records in memory only, work waits for the disk.
+const LARGEST_BACKLOG: usize = 8192;
+
+pub struct File {
+    path: PathBuf,
+    earlier_status: Option<String>,
+    /// The records of earlier calls, by short key, and a connection to read them with.
+    earlier: RefCell<Option<(Index, Connection)>>,
+
+    commands: Sender<Command>,
+    progress: Arc<Progress>,
+}
+
+impl File {
+    pub async fn open(path: PathBuf, run_id: String) -> Result<Self> {
+        background::blocking(move || Self::open_now(&path, &run_id).map_err(|error| in_store(&path, error)))
+            .await?
+    }
+
+    fn open_now(path: &Path, run_id: &str) -> Result<Self> {
+        let connection = database::open(Some(path), &FORMAT)?;
+        let lock = RunLock::take(path, run_id)?;
+        // All is read before anything is written, so that a damaged file is left as it is.
+        let earlier_status = connection
+            .query_row("SELECT status FROM runs WHERE name = ?", [run_id], |row| row.get(0))
+            .optional()?;
+        let index: Index = (connection.prepare(
+            "SELECT key, id FROM records WHERE run = (SELECT id FROM runs WHERE name = ?) ORDER BY id",
+        )?)
+        .query_map([run_id], |row| Ok((Key(row.get(0)?), row.get(1)?)))?
+        .collect::<Result<_, _>>()?;
+        // Not RETURNING, which gives its row before the commit that may fail.
+        connection.execute(
+            "INSERT INTO runs (name, status, started_ms, updated_ms) VALUES (?1, 'running', ?2, ?2)
+             ON CONFLICT (name) DO UPDATE SET status = 'running', updated_ms = ?2",
+            (run_id, writer::now_ms()),
+        )?;
+        let run = connection.query_row("SELECT id FROM runs WHERE name = ?", [run_id], |row| row.get(0))?;
+        let reader = (!index.is_empty()).then(|| database::open(Some(path), &FORMAT)).transpose()?;
+
+        let (commands, received) = channel();
+        let progress = Arc::<Progress>::default();
+        let writer = Writer { connection, run, lock, progress: progress.clone() };
+        std::thread::Builder::new()
+            .name("praisonai-journal".into())
+            .spawn(|| writer.serve(received))
+            .map_err(Error::internal)?;
+        Ok(Self {
+            path: path.into(),
+            earlier_status,
+            earlier: RefCell::new(reader.map(|reader| (index, reader))),
+
+            commands,
+            progress,
+        })
+    }
+
+    /// One read by row id costs less than a trip to another thread.
+    pub fn find(&self, key: Key) -> Result<Option<Found>> {
+        let earlier = self.earlier.borrow();
+        let Some((id, reader)) = earlier.as_ref().and_then(|(index, reader)| Some((index.get(key)?, reader)))
+        else {
+            return Ok(None);
+        };
+        let found = reader.prepare_cached("SELECT key, text, memo FROM records WHERE id = ?").and_then(
+            |mut select| {
+                select.query_row([id], |row| {
+                    Ok((Key(row.get(0)?), Found { id, text: row.get(1)?, memo: row.get(2)? }))
+                })
+            },
+        );
+        let (stored, found) = found.map_err(|error| in_store(&self.path, error.into()))?;
+        Ok((stored == key).then_some(found))
+    }
+
+    pub fn change(&self, change: Change) {
+        self.progress.backlog.fetch_add(1, Ordering::Relaxed);
+        let _ = self.commands.send(Command::Append(change));
+    }
+
+    pub async fn ready(&self) -> Result<()> {
+        while self.progress.backlog.load(Ordering::Relaxed) > LARGEST_BACKLOG {
+            background::sleep(Duration::from_millis(1)).await?;
+        }
+        self.progress.failure.get().map_or(Ok(()), |failure| Err(in_store(&self.path, failure.clone())))
+    }
+
+    pub async fn flush(&self) -> Result<()> {
+        self.command(Command::Flush).await
+    }
+
+    pub async fn close(&self, status: String) -> Result<()> {
+        // The last connection to close folds the log into the file, which is the writer's job.
+        self.earlier.take();
+        self.command(|done| Command::Close(status, done)).await
+    }
+
+    /// Ends a call that was refused before it did anything.
+    pub async fn close_unused(&self) -> Result<()> {
+        self.close(self.earlier_status.clone().unwrap_or_else(|| "failed".into())).await
+    }
+
+    async fn command(&self, command: impl FnOnce(oneshot::Sender<()>) -> Command) -> Result<()> {
+        let (done, wait) = oneshot::channel();
+        let _ = self.commands.send(command(done));
+        background::wait(wait).await.map_err(Error::internal)?;
+        self.ready().await
+    }
+}

@@ -1,0 +1,172 @@
+//! The leader's half of a unit that a worker does: its order goes out in a chunk, and its ending comes back.
+
+use serde::Deserialize;
+
+use super::{Ending, Order, Trace, Unit, Variables};
+use crate::error::{Code, Error, Result};
+use crate::host::{Place, RemoteNote};
+use crate::output::Accepted;
+use crate::store::journal::Key;
+
+/// How often a chunk is done again with nothing gained, before its units fail.
+const MOST_VAIN_ROUNDS: u32 = 3;
+const NEVER_HOLDS: &str = "Its handler read a variable that kept changing while a worker ran it, or changed its \
+    item or a variable in a way that cannot travel. Return values instead of changing them in place.";
+
+/// A unit on its way.
+pub struct Parcel<'a> {
+    pub unit: Unit<'a>,
+    pub trace: Trace,
+    /// Or why it cannot be done.
+    order: Result<Order>,
+    /// `None` if it was never done.
+    pub outcome: Option<Result<Accepted>>,
+}
+
+impl<'a> Parcel<'a> {
+    /// Parcels must be made in a fixed order, since that is what tells equal units apart.
+    pub fn new(unit: Unit<'a>, trace: Trace, mut order: Result<Order>) -> Self {
+        if let (Ok(order), Some(journal)) = (&mut order, &unit.run.scope.journal) {
+            order.key = journal.next_with(order.key);
+        }
+        Self { unit, trace, outcome: order.as_ref().err().cloned().map(Err), order }
+    }
+
+    pub fn size(&self) -> usize {
+        self.order.as_ref().map_or(0, Order::size)
+    }
+
+    fn open_order(&self) -> Option<&Order> {
+        self.order.as_ref().ok().filter(|_| self.outcome.is_none())
+    }
+}
+
+/// Units of one visit that one job does.
+pub struct Chunk<'a>(pub Vec<Parcel<'a>>);
+
+/// What the host answers to `Dispatch`.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+#[cfg_attr(test, derive(ts_rs::TS), ts(export, export_to = "wire.ts"))]
+struct Delivery {
+    /// For each order that has one: its ending as JSON, and whether an earlier call made it.
+    endings: Vec<Option<(String, bool)>>,
+    /// Why the job left some undone.
+    halt: Option<Error>,
+    cancelled: bool,
+}
+
+/// A chunk whose job is over.
+pub struct Delivered<'a> {
+    pub chunk: Chunk<'a>,
+    /// One for each open order.
+    endings: Vec<Option<Ending>>,
+    pub halt: Option<Error>,
+    pub cancelled: bool,
+    /// Some of it had to be done again.
+    pub clashed: bool,
+}
+
+impl<'a> Chunk<'a> {
+    pub async fn dispatch(self, concurrency: usize, again: bool) -> Delivered<'a> {
+        let decoded =
+            self.deliver(concurrency, again).await.and_then(|Delivery { endings, halt, cancelled }| {
+                let decode = |(json, is_earlier): (String, bool)| {
+                    let mut ending: Ending = serde_json::from_str(&json).map_err(Error::internal)?;
+                    ending.resumed |= is_earlier;
+                    Ok(ending)
+                };
+                let endings = endings.into_iter().map(|ending| ending.map(decode).transpose());
+                Ok((endings.collect::<Result<_>>()?, halt, cancelled))
+            });
+        let (endings, halt, cancelled) = decoded.unwrap_or_else(|error| (Vec::new(), Some(error), false));
+        Delivered { chunk: self, endings, halt, cancelled, clashed: again }
+    }
+
+    async fn deliver(&self, concurrency: usize, again: bool) -> Result<Delivery> {
+        let orders: Vec<&Order> = self.0.iter().filter_map(Parcel::open_order).collect();
+        let Some(Parcel { unit, .. }) = self.0.first().filter(|_| !orders.is_empty()) else {
+            return Ok(Delivery::default());
+        };
+        let note = RemoteNote::Dispatch {
+            id: orders.iter().fold(Key::ROOT.with([[u8::from(again)]]), |id, order| id.with([order.key])),
+            place: Place { item: None, ..unit.place() },
+            concurrency,
+            model: unit.task.model_name(unit.run.host()).await?,
+            again,
+            orders: serde_json::value::to_raw_value(&orders).map_err(Error::internal)?,
+        };
+        unit.run.host().query(note.into()).await.into_json(Code::StoreFailed)
+    }
+}
+
+impl Delivered<'_> {
+    /// Whether its visit will start nothing after it.
+    pub fn is_last(&self) -> bool {
+        self.halt.is_some() || self.cancelled || self.endings.iter().flatten().any(Ending::stops_the_run)
+    }
+
+    /// Gives each unit its outcome. A handler that read what another has changed since runs again, with
+    /// none beside it, so the variables end as they would if the handlers had taken turns.
+    pub async fn settle(mut self) -> Self {
+        let mut vain_rounds = 0;
+        loop {
+            let gained = self.adopt_endings().await;
+            let Some(Parcel { unit: Unit { run, task, item, .. }, .. }) =
+                self.chunk.0.iter().find(|parcel| parcel.outcome.is_none())
+            else {
+                return self;
+            };
+            if self.halt.is_some() || self.cancelled || run.stopped.get() && item.is_some() {
+                return self;
+            }
+            run.host().warn(format!(
+                "Task \"{}\": its handler read a variable that changed while a worker ran it, so it runs again.",
+                task.name
+            ));
+            vain_rounds = if gained { 0 } else { vain_rounds + 1 };
+            if vain_rounds > MOST_VAIN_ROUNDS {
+                for parcel in &mut self.chunk.0 {
+                    parcel.outcome.get_or_insert_with(|| Err(Error::new(Code::BadVariable, NEVER_HOLDS)));
+                }
+                return self;
+            }
+            self = self.chunk.dispatch(1, true).await;
+        }
+    }
+
+    /// Says whether any held.
+    async fn adopt_endings(&mut self) -> bool {
+        let mut gained = false;
+        let open = self.chunk.0.iter_mut().filter(|parcel| parcel.outcome.is_none());
+        for (Parcel { unit, trace, order, outcome }, ending) in open.zip(std::mem::take(&mut self.endings)) {
+            if let (Ok(order), Some(ending)) = (order, ending) {
+                *outcome = unit.adopt(order, ending, trace).await;
+                gained |= outcome.is_some();
+            }
+        }
+        gained
+    }
+}
+
+impl Unit<'_> {
+    pub(super) async fn produce_remotely(
+        &self,
+        variables: &Variables,
+        trace: &mut Trace,
+    ) -> Result<Accepted> {
+        let unit = Unit { item: None, context: self.context.clone(), ..*self };
+        let parcel = Parcel::new(unit, trace.clone(), self.order(variables).await);
+        let Delivered { chunk: Chunk(mut parcels), halt, .. } =
+            Chunk(vec![parcel]).dispatch(1, false).await.settle().await;
+        match (parcels.pop(), halt) {
+            (Some(Parcel { trace: done, outcome: Some(outcome), .. }), _) => {
+                *trace = done;
+                outcome
+            }
+            (_, Some(error)) => Err(error),
+            // It was cancelled, as this run is about to be.
+            (_, None) => std::future::pending().await,
+        }
+    }
+}

@@ -1,0 +1,149 @@
+//! How an order ended: what its worker stores, and what the leader makes its own.
+
+use std::rc::Rc;
+use std::time::{Duration, Instant, SystemTime};
+
+use serde::{Deserialize, Serialize};
+
+use super::resume::Effects;
+use super::{Order, Trace, Unit};
+use crate::error::{Code, Error, Result};
+use crate::host::{Host, RemoteNote, Usage};
+use crate::output::Accepted;
+use crate::store::journal::{Key, Step};
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
+/// One is stored for every row, so what is usual is left out.
+#[derive(Default, Deserialize, Serialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Ending {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    text: Option<Rc<str>>,
+    #[serde(skip_serializing_if = "is_default")]
+    effects: Effects,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    error: Option<Error>,
+    /// The error's cause, in the host's own words.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    thrown: Option<String>,
+    /// Milliseconds of Unix time.
+    at: u64,
+    /// Microseconds.
+    took: u64,
+    #[serde(skip_serializing_if = "is_default")]
+    attempts: u32,
+    /// Input, output and all tokens, and requests.
+    #[serde(skip_serializing_if = "is_default")]
+    usage: [u64; 4],
+    /// If it was not the order's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    prompt: Option<Rc<str>>,
+    #[serde(skip_serializing_if = "is_default")]
+    handed_to: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    faults: Vec<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    cached: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(super) resumed: bool,
+}
+
+fn unix_time() -> Duration {
+    SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default()
+}
+
+impl Ending {
+    pub(super) fn of(unit: &Unit, outcome: &Result<Accepted>, trace: &Trace) -> Self {
+        let (tally, took) = (&trace.tally, trace.started.elapsed());
+        let Usage { input_tokens, output_tokens, total_tokens, requests } = tally.usage;
+        let may_differ = unit.task.approval.is_some() || !unit.task.guardrails.input.is_empty();
+        Self {
+            text: outcome.as_ref().ok().map(|accepted| accepted.raw.clone()),
+            effects: Effects {
+                variables: trace.effects.variables.clone().filter(|_| outcome.is_ok()),
+                ..trace.effects
+            },
+            error: outcome.as_ref().err().cloned(),
+            thrown: None,
+            at: unix_time().saturating_sub(took).as_millis() as u64,
+            took: took.as_micros() as u64,
+            attempts: tally.attempts,
+            usage: [input_tokens, output_tokens, total_tokens, requests],
+            prompt: trace.prompt.clone().filter(|_| may_differ),
+            handed_to: tally.handed_to.clone(),
+            faults: tally.faults.clone(),
+            cached: tally.cached,
+            resumed: trace.resumed,
+        }
+    }
+
+    pub(super) async fn send(mut self: Box<Self>, host: &dyn Host, key: Key) {
+        if let Some(call) = self.error.as_mut().and_then(|error| error.cause.take()) {
+            self.thrown = host.query(RemoteNote::Thrown { call }.into()).await.into_json(Code::Internal).ok();
+        }
+        // Numbers and text always have a JSON form.
+        let ending = serde_json::to_string(&self).unwrap_or_default();
+        host.notify(RemoteNote::Ended { key, ending, failed: self.error.is_some() }.into());
+    }
+
+    pub fn stops_the_run(&self) -> bool {
+        self.effects.stop
+    }
+
+    /// As a journal's record, for a worker to replay if it still holds.
+    pub fn into_step(self, key: Key) -> Option<Step> {
+        Some(Step { key, text: self.text?.to_string(), memo: self.effects.memo() })
+    }
+}
+
+impl Unit<'_> {
+    /// `None` if the ending does not hold here, since a variable or a result that its handler read has changed.
+    pub(super) async fn adopt(
+        &self,
+        order: &Order,
+        ending: Ending,
+        trace: &mut Trace,
+    ) -> Option<Result<Accepted>> {
+        let Ending { text, effects, error, thrown, resumed, .. } = ending;
+        let outcome = match error {
+            Some(mut error) => {
+                if let Some(thrown) = thrown {
+                    error.cause =
+                        Some(self.run.host().query(RemoteNote::Rethrow { thrown }.into()).await.call);
+                }
+                if effects.stop {
+                    self.run.stop();
+                }
+                Err(error)
+            }
+            None => self.take_over(&text.unwrap_or_default(), effects, trace).await.transpose()?,
+        };
+        trace.resumed = resumed;
+        (trace.started, trace.took) = (Instant::now(), Some(Duration::ZERO));
+        if !resumed {
+            // The clocks of two machines differ, and nothing began before the run.
+            let ago = unix_time().saturating_sub(Duration::from_millis(ending.at));
+            trace.started -= ago.min(self.run.started.elapsed());
+            trace.took = Some(Duration::from_micros(ending.took));
+            let asked_a_model = self.task.member.is_some() && (ending.attempts > 0 || ending.cached);
+            trace.prompt =
+                ending.prompt.or_else(|| asked_a_model.then(|| order.prompt().ok())?.map(Rc::from));
+            let [input_tokens, output_tokens, total_tokens, requests] = ending.usage;
+            let tally = &mut trace.tally;
+            tally.usage = Usage { input_tokens, output_tokens, total_tokens, requests };
+            (tally.attempts, tally.cached) = (ending.attempts, ending.cached);
+            (tally.handed_to, tally.faults) = (ending.handed_to, ending.faults);
+            self.run.scope.count(tally.usage);
+        }
+        Some(
+            async {
+                let accepted = outcome?;
+                self.remember(&accepted, trace).await.map(|()| accepted)
+            }
+            .await,
+        )
+    }
+}

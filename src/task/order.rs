@@ -1,0 +1,121 @@
+//! All that a worker needs to do one unit. The leader writes it, so only the leader reads files and stores.
+
+use std::rc::Rc;
+
+use serde::{Deserialize, Serialize};
+
+use super::prompt::Prompter;
+use super::{Context, Earlier, Item, ItemValue, Output, Run, Task, Unit, Variables};
+use crate::error::{Error, Result};
+use crate::host::Gap;
+use crate::rows::Row;
+use crate::store::journal::Key;
+
+#[derive(Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[cfg_attr(test, derive(ts_rs::TS), ts(export, export_to = "wire.ts"))]
+pub struct Order {
+    pub key: Key,
+    item: Option<usize>,
+    prompt: String,
+    /// Why there is no prompt. A handler that never reads it can still run.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(test, ts(optional))]
+    no_prompt: Option<Box<Error>>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[cfg_attr(test, ts(optional, as = "Option<Vec<Gap>>"))]
+    pub(super) gaps: Vec<Gap>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[cfg_attr(test, ts(optional, as = "Option<Vec<String>>"))]
+    pub(super) images: Vec<Rc<str>>,
+    /// The item as JSON, for a handler, if it comes from a file.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(test, ts(optional))]
+    row: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(test, ts(optional))]
+    previous: Option<Previous>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    #[cfg_attr(test, ts(optional, as = "Option<bool>"))]
+    degraded: bool,
+}
+
+/// The result of the task just before.
+#[derive(Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[cfg_attr(test, derive(ts_rs::TS), ts(export, export_to = "wire.ts"))]
+struct Previous {
+    visit: usize,
+    is_partner: bool,
+    /// Empty unless it is this item's own, or the instructions quote it. The host has the others.
+    text: Rc<str>,
+}
+
+impl Order {
+    pub(super) fn prompt(&self) -> Result<String> {
+        self.no_prompt.as_ref().map_or_else(|| Ok(self.prompt.clone()), |error| Err(Error::clone(error)))
+    }
+
+    /// Bytes, roughly.
+    pub(super) fn size(&self) -> usize {
+        let images = self.images.iter().map(|image| image.len()).sum::<usize>();
+        let previous = self.previous.as_ref().map_or(0, |previous| previous.text.len());
+        self.prompt.len() + images + previous + self.row.as_ref().map_or(0, String::len)
+    }
+
+    pub fn unit<'a>(&'a self, run: &'a Run, task: &'a Task, visit: usize) -> Unit<'a> {
+        let earlier = self.previous.iter().map(|Previous { visit, is_partner, text }| Earlier {
+            visit: *visit,
+            name: "",
+            output: Output::Text(text.clone()),
+            is_partner: *is_partner,
+        });
+        let context = Context {
+            earlier: earlier.collect(),
+            previous: self.previous.as_ref().map(|previous| previous.visit),
+        };
+        let item = self.item.zip(task.looping.as_deref()).map(|(index, looping)| {
+            let row = self.row.clone().map(|json| ItemValue::Row(Row::of_json(json)));
+            Item { index, looping, value: row.unwrap_or(ItemValue::Listed(Ok(Vec::new()))) }
+        });
+        Unit { run, task, visit, item, context, degraded: self.degraded, order: Some(self) }
+    }
+}
+
+impl Unit<'_> {
+    /// Its key is that of its inputs, and does not yet tell equal units apart.
+    pub async fn order(&self, variables: &Variables) -> Result<Order> {
+        let Self { run, task, context, .. } = self;
+        let journal = run.scope.journal.as_deref().ok_or_else(|| Error::internal("no journal"))?;
+        let prompter = Prompter::new(self, variables);
+        let inputs = self.gather(&prompter).await?;
+        let key = self.key(journal, &prompter, &inputs).await?;
+
+        let is_handler = task.member.is_none();
+        let mut gaps = Vec::new();
+        let may_have_gaps = is_handler && task.guardrails.input.is_empty() && task.approval.is_none();
+        let (prompt, no_prompt) = match prompter.write(&inputs.recalled, may_have_gaps.then_some(&mut gaps)) {
+            Ok(prompt) => (prompt, None),
+            Err(error) => (String::new(), Some(Box::new(error))),
+        };
+        let is_partner = context.previous_is_partner();
+        let needs_text =
+            task.member.as_ref().map_or(is_partner, |member| member.agent.quotes_previous_result());
+        let previous = context.previous.filter(|_| is_handler || needs_text).map(|visit| Previous {
+            visit,
+            is_partner,
+            text: if needs_text { context.previous_text() } else { "" }.into(),
+        });
+        Ok(Order {
+            key,
+            item: self.place().item,
+            prompt,
+            no_prompt,
+            gaps,
+            images: inputs.images,
+            row: is_handler.then(|| self.row()).flatten(),
+            previous,
+            degraded: self.degraded,
+        })
+    }
+}

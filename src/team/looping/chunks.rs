@@ -1,0 +1,148 @@
+//! The leader's pass over a loop: items go to workers in chunks, and are taken back in input order.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use futures::StreamExt;
+use futures::future::join_all;
+use futures::stream::FuturesUnordered;
+
+use super::attempts::Feed;
+use super::{Pass, outage};
+use crate::background;
+use crate::error::{Error, Result};
+use crate::task::{Chunk, Delivered, Parcel, Variables};
+
+const MOST_ITEMS: usize = 250;
+const MOST_BYTES: usize = 1 << 20;
+/// A loop's concurrency is shared out among this many jobs, and more if each would otherwise get over `MOST_PER_JOB`.
+const JOBS: usize = 32;
+const MOST_PER_JOB: usize = 16;
+/// So many rounds of jobs that a part-filled last one costs little.
+const ROUNDS: usize = 12;
+/// How many chunks may be over while an earlier one is not, for each that may run.
+const AHEAD: usize = 4;
+
+/// Resolves to why no more items could start, if a failure is why.
+pub async fn drive(pass: &mut Pass<'_>, variables: &Variables, concurrency: usize) -> Option<Error> {
+    let (total, run) = (pass.items.total, pass.whole.run);
+    let mut cutter = Cutter::new(total, concurrency);
+    let (mut running, mut over) = (FuturesUnordered::new(), BTreeMap::new());
+    let (mut sent, mut settled, mut free) = (0, 0, concurrency);
+    let (mut is_closed, mut is_cancelled, mut takes_turns) = (false, false, false);
+    // The latest items, while all of them have failed on the network.
+    let mut unanswered = Vec::new();
+    loop {
+        let window = if takes_turns { 1 } else { cutter.jobs * AHEAD };
+        let may_send = !is_closed && pass.halt.is_none() && !run.stopped.get();
+        if may_send
+            && free > 0
+            && sent - settled < window
+            && cutter.has_more(pass)
+            && (sent == settled || !pass.is_held_up())
+        {
+            match cutter.cut(pass, variables).await {
+                Ok(chunk) => {
+                    let (number, share) = (sent, cutter.share.min(free).min(chunk.0.len()));
+                    (sent, free) = (sent + 1, free - share);
+                    running.push(async move { (number, share, chunk.dispatch(share, false).await) });
+                }
+                Err(error) => pass.halt = Some(error),
+            }
+            continue;
+        }
+        let Some((number, share, delivered)) = running.next().await else { break };
+        free += share;
+        is_closed |= Delivered::is_last(&delivered);
+        over.insert(number, delivered);
+        while let Some(delivered) = over.remove(&settled) {
+            settled += 1;
+            let Delivered { chunk, halt, cancelled, clashed, .. } = delivered.settle().await;
+            is_cancelled |= cancelled;
+            takes_turns |= clashed;
+            pass.halt = pass.halt.take().or(halt);
+            gather(pass, chunk, &mut unanswered).await;
+            is_closed = is_cancelled || over.values().any(Delivered::is_last);
+        }
+    }
+    if is_cancelled {
+        // The host cancels the run as soon as its jobs are back.
+        std::future::pending::<()>().await;
+    }
+    cutter.made.into_iter().for_each(|parcel| pass.record(parcel.unit, None));
+    pass.halt.take()
+}
+
+async fn gather<'a>(pass: &mut Pass<'a>, Chunk(parcels): Chunk<'a>, unanswered: &mut Vec<Error>) {
+    for Parcel { unit, trace, outcome, .. } in parcels {
+        if let Some(outcome) = &outcome {
+            unit.complete(outcome, trace).await;
+            match outcome {
+                Err(error) if error.suggests_outage() => unanswered.push(error.clone()),
+                Err(error) if error.hits_every_call() => drop(pass.halt.get_or_insert_with(|| error.clone())),
+                _ => unanswered.clear(),
+            }
+        }
+        pass.record(unit, outcome);
+    }
+    // A worker waits through an outage, but a short chunk can run out before it knows of one.
+    if unanswered.len() >= outage::STRING && pass.remaining() > 0 && pass.halt.is_none() {
+        pass.halt = unanswered.pop();
+    }
+    background::yield_now().await;
+}
+
+/// Cuts a loop into chunks, at the same places whoever leads it.
+struct Cutter<'a> {
+    /// How many chunks run at once, how many items each has at most, and how many of those run at once.
+    jobs: usize,
+    length: usize,
+    share: usize,
+    made: VecDeque<Parcel<'a>>,
+}
+
+impl<'a> Cutter<'a> {
+    fn new(total: usize, concurrency: usize) -> Self {
+        let concurrency = concurrency.min(total).max(1);
+        let share = concurrency.div_ceil(JOBS).min(MOST_PER_JOB);
+        let jobs = concurrency.div_ceil(share);
+        Self {
+            jobs,
+            length: (total / (jobs * ROUNDS)).clamp(share, MOST_ITEMS),
+            share,
+            made: VecDeque::new(),
+        }
+    }
+
+    fn has_more(&self, pass: &Pass) -> bool {
+        pass.remaining() + self.made.len() > 0
+    }
+
+    async fn cut(&mut self, pass: &mut Pass<'a>, variables: &Variables) -> Result<Chunk<'a>> {
+        let (mut parcels, mut bytes) = (Vec::new(), 0);
+        while parcels.len() < self.length && bytes < MOST_BYTES && self.has_more(pass) {
+            match self.made.pop_front() {
+                Some(parcel) => {
+                    bytes += parcel.size();
+                    parcels.push(parcel);
+                }
+                None => self.make(pass, variables).await?,
+            }
+        }
+        Ok(Chunk(parcels))
+    }
+
+    /// Several at once, since recall and images may be slow.
+    async fn make(&mut self, pass: &mut Pass<'a>, variables: &Variables) -> Result<()> {
+        let mut units = Vec::new();
+        for _ in 0..self.jobs.min(MOST_PER_JOB).min(pass.remaining()) {
+            units.extend(pass.next().await?);
+        }
+        let orders = join_all(units.iter().map(|unit| unit.order(variables))).await;
+        for (unit, order) in units.into_iter().zip(orders) {
+            let trace = unit.begin().await;
+            self.made.push_back(Parcel::new(unit, trace, order));
+        }
+        background::yield_now().await;
+        Ok(())
+    }
+}
