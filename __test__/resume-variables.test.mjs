@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict';
-import { readFileSync } from 'node:fs';
+import { readFile } from 'node:fs/promises';
 import { test } from 'node:test';
 import { ask, step } from './support/fixture.mjs';
 import { resumed, storedFixture } from './support/stored-runs.mjs';
@@ -202,7 +202,8 @@ test('no key, header or variable that was only read or passed on reaches the sto
   await run(tasks, { agents, variables });
   const again = await run(tasks, { agents, variables });
   assert.deepEqual([resumed(again), again.variables], [[true, true], { ...variables, more: 'stored-value' }]);
-  const stored = readFileSync(path, 'latin1');
+  // The log first, since it may be folded into the file at any moment.
+  const stored = (await readFile(`${path}-wal`, 'latin1').catch(() => '')) + (await readFile(path, 'latin1'));
   assert.ok(stored.includes('stored-value'));
   assert.doesNotMatch(stored, /secret-|987654321/);
 });
