@@ -12,6 +12,8 @@ const SCENARIOS = [
   'burst',
   'stream',
   'tools',
+  'agent-shapes',
+  'agent-stores',
   'listen',
   'import',
   'scale',

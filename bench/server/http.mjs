@@ -4,7 +4,10 @@ import { createServer } from 'node:net';
 const head = (status, type, framing) =>
   `HTTP/1.1 ${status}\r\nContent-Type: ${type}\r\n${framing}\r\nKeep-Alive: timeout=120\r\n\r\n`;
 
-/** `body` must be ASCII: its length is taken for its size. */
+/** Spells UTF-8 with one character for each byte, which is how `send` writes strings. */
+export const asBytes = (text) => Buffer.from(text).toString('latin1');
+
+/** `body` must be ASCII or come from `asBytes`: its length is taken for its size. */
 export const json = (body, status = '200 OK') =>
   head(status, 'application/json', `Content-Length: ${body.length}`) + body;
 
@@ -25,15 +28,18 @@ export function createHttpServer(handle) {
       socket.uncork();
     };
     let pending = '';
+    let awaited = 0;
     socket.on('data', (data) => {
       // Latin-1 keeps one character per byte, so Content-Length is an offset in the string.
       pending += data.toString('latin1');
-      for (let gap; (gap = pending.indexOf('\r\n\r\n')) !== -1;) {
+      // A search copies the string, so a large body is left alone until it is all there.
+      for (let gap; pending.length >= awaited && (gap = pending.indexOf('\r\n\r\n')) !== -1;) {
         const headers = pending.slice(0, gap);
-        const end = gap + 4 + Number(/^content-length: *(\d+)/im.exec(headers)?.[1] ?? 0);
-        if (pending.length < end) return;
-        handle({ path: headers.split(' ', 2)[1], body: pending.slice(gap + 4, end) }, send);
-        pending = pending.slice(end);
+        awaited = gap + 4 + Number(/^content-length: *(\d+)/im.exec(headers)?.[1] ?? 0);
+        if (pending.length < awaited) return;
+        handle({ path: headers.split(' ', 2)[1], body: pending.slice(gap + 4, awaited) }, send);
+        pending = pending.slice(awaited);
+        awaited = 0;
       }
     });
     // A trial exits with its connections open.

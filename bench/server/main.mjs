@@ -6,6 +6,7 @@ import { createHttpServer, refusal } from './http.mjs';
 import { limited } from './limits.mjs';
 import { prepareReplies } from './replies.mjs';
 import { responses } from './responses.mjs';
+import { shaped } from './shapes.mjs';
 import { warmUp } from './warm-up.mjs';
 
 const FORMATS = [chatCompletions, responses, anthropic, gemini].map((format) => ({
@@ -27,7 +28,7 @@ function answer(request, send) {
   else setTimeout(send, Number(latencyMs), reply);
 }
 
-const server = createHttpServer(limited(answer));
+const server = createHttpServer(limited(shaped(answer)));
 
 // With Node's default backlog of 511, a burst loses connections and waits a second to retry them.
 server.listen({ host: '127.0.0.1', port: 0, backlog: 8192 }, async () => {
