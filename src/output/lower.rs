@@ -61,6 +61,11 @@ const GEMINI_KEYWORDS: [&str; 9] = [
 ];
 const COMBINATORS: [&str; 3] = ["anyOf", "oneOf", "allOf"];
 const DEFINITIONS: [&str; 2] = ["$defs", "definitions"];
+/// Keywords that hold schemas under names of the user's choosing.
+const NAMED_SCHEMAS: [&str; 5] =
+    ["properties", "patternProperties", "dependentSchemas", "$defs", "definitions"];
+/// Keywords that hold data, in which `$ref` is a key like any other.
+const DATA: [&str; 4] = ["const", "enum", "default", "examples"];
 
 #[derive(Debug)]
 pub struct WireSchema {
@@ -115,15 +120,16 @@ pub fn tool_parameters(schema: &Value) -> Value {
             keywords.entry("items").or_insert_with(|| json!({}));
         }
     });
+    describe_lost_refs(&mut root);
     root
 }
 
 /// The schema in Anthropic's subset, unless that would forbid answers that the schema allows.
 pub fn for_anthropic(schema: &Value) -> Option<Value> {
     let mut lowered = schema.clone();
-    let mut fits = true;
+    let (mut fits, has_defs) = (true, schema.get("$defs").is_some());
     each_schema(&mut lowered, &mut |keywords| {
-        use_common_spellings(keywords);
+        use_common_spellings(keywords, has_defs);
         if has_type(keywords, "object") {
             fits &= can_be_closed(keywords);
             keywords.insert("additionalProperties".into(), false.into());
@@ -168,14 +174,15 @@ fn can_be_closed(object: &Map<String, Value>) -> bool {
 /// reference met so far whether it has been followed to its end.
 fn is_finite<'a>(value: &'a Value, root: &'a Value, seen: &mut HashMap<&'a str, bool>) -> bool {
     if let Some(target) = value["$ref"].as_str() {
-        if let Some(&ends) = seen.get(target) {
-            return ends;
+        let ends = seen.get(target).copied().unwrap_or_else(|| {
+            seen.insert(target, false);
+            let definition = target.strip_prefix("#/$defs/").and_then(|name| root["$defs"].get(name));
+            definition.is_some_and(|definition| is_finite(definition, root, seen))
+        });
+        if !ends {
+            return false;
         }
-        seen.insert(target, false);
-        let definition = target.strip_prefix("#/$defs/").and_then(|name| root["$defs"].get(name));
-        let ends = definition.is_some_and(|definition| is_finite(definition, root, seen));
-        seen.insert(target, ends);
-        return ends;
+        seen.insert(target, true);
     }
     match value {
         Value::Array(items) => items.iter().all(|item| is_finite(item, root, seen)),
@@ -187,8 +194,9 @@ fn is_finite<'a>(value: &'a Value, root: &'a Value, seen: &mut HashMap<&'a str, 
 /// The schema in Gemini's subset, which allows at least what the schema does.
 pub fn for_gemini(mut schema: Value) -> Value {
     let is_listable = |value: &Value| value.is_string() || value.is_number();
+    let has_defs = schema.get("$defs").is_some();
     each_schema(&mut schema, &mut |keywords| {
-        use_common_spellings(keywords);
+        use_common_spellings(keywords, has_defs);
         if let Some(only) = keywords.get("const").filter(|only| is_listable(only)).cloned() {
             keywords.shift_remove("const");
             keywords.insert("enum".into(), json!([only]));
@@ -205,11 +213,28 @@ pub fn for_gemini(mut schema: Value) -> Value {
             keywords.retain(|key, _| key.starts_with('$'));
         }
     });
+    describe_lost_refs(&mut schema);
     schema
 }
 
-/// Rewrites keywords to those that both Anthropic and Gemini know.
-fn use_common_spellings(keywords: &mut Map<String, Value>) {
+/// A provider refuses a reference to a part that has been renamed, or moved into a description.
+fn describe_lost_refs(schema: &mut Value) {
+    let mut lost = Vec::new();
+    each_schema(schema, &mut |keywords| lost.extend(keywords.get("$ref").cloned()));
+    // `pointer` does not decode percent signs.
+    let is_lost =
+        |path: &str| path.starts_with("#/") && !path.contains('%') && schema.pointer(&path[1..]).is_none();
+    lost.retain(|target| target.as_str().is_some_and(is_lost));
+    if !lost.is_empty() {
+        each_schema(schema, &mut |keywords| {
+            describe_instead(keywords, |key, target| key == "$ref" && lost.contains(target));
+        });
+    }
+}
+
+/// Rewrites keywords to those that both Anthropic and Gemini know. A root that `has_defs` cannot rename its
+/// `definitions`.
+fn use_common_spellings(keywords: &mut Map<String, Value>, has_defs: bool) {
     if let Some(Value::Object(only)) =
         keywords.get("allOf").and_then(Value::as_array).filter(|all| all.len() == 1).map(|all| all[0].clone())
         && only.keys().all(|key| !keywords.contains_key(key))
@@ -224,7 +249,7 @@ fn use_common_spellings(keywords: &mut Map<String, Value>) {
             keywords.insert(new.into(), value);
         }
     }
-    if let Some(Value::String(target)) = keywords.get_mut("$ref") {
+    if let Some(Value::String(target)) = keywords.get_mut("$ref").filter(|_| !has_defs) {
         *target = target.replacen("#/definitions/", "#/$defs/", 1);
     }
 }
@@ -235,13 +260,15 @@ fn each_schema(schema: &mut Value, visit: &mut impl FnMut(&mut Map<String, Value
     visit(keywords);
     for (key, value) in keywords {
         match (key.as_str(), value) {
-            ("properties" | "$defs" | "definitions", Value::Object(named)) => {
+            (key, Value::Object(named)) if NAMED_SCHEMAS.contains(&key) => {
                 named.values_mut().for_each(|one| each_schema(one, visit));
             }
             ("anyOf" | "oneOf" | "allOf" | "prefixItems" | "items", Value::Array(listed)) => {
                 listed.iter_mut().for_each(|one| each_schema(one, visit));
             }
-            ("items" | "additionalProperties", one) => each_schema(one, visit),
+            ("items" | "additionalProperties" | "not" | "if" | "then" | "else" | "contains", one) => {
+                each_schema(one, visit)
+            }
             _ => {}
         }
     }
@@ -306,7 +333,14 @@ fn repoint_refs(schema: &mut Value) {
             {
                 target.replace_range(..1, "#/properties/value");
             }
-            keywords.values_mut().for_each(repoint_refs);
+            for (key, value) in keywords.iter_mut().filter(|(key, _)| !DATA.contains(&key.as_str())) {
+                match value {
+                    Value::Object(named) if NAMED_SCHEMAS.contains(&key.as_str()) => {
+                        named.values_mut().for_each(repoint_refs);
+                    }
+                    _ => repoint_refs(value),
+                }
+            }
         }
         _ => {}
     }
@@ -362,5 +396,48 @@ mod tests {
             json!([{ "$ref": "#/properties/value" }, { "$ref": "#/$defs/n" }])
         );
         assert_eq!((unwrap(r#"{"value": [1]}"#), unwrap("[1]")), ("[1]", "[1]"));
+    }
+
+    #[test]
+    fn data_that_looks_like_a_reference_is_not_repointed() {
+        let item = json!({ "properties": { "enum": { "$ref": "#" } }, "const": { "$ref": "#" } });
+        let wire = WireSchema::new(None, json!({ "type": "array", "items": item }));
+        assert_eq!(
+            wire.json["properties"]["value"]["items"],
+            json!({ "properties": { "enum": { "$ref": "#/properties/value" } }, "const": { "$ref": "#" } })
+        );
+    }
+
+    #[test]
+    fn a_reference_to_a_part_that_is_gone_is_described_instead() {
+        let (lost, kept) = (json!({ "$ref": "#/oneOf/0/properties/a" }), json!({ "$ref": "#/properties/b" }));
+        let schema =
+            json!({ "properties": { "b": lost, "c": kept }, "oneOf": [{ "properties": { "a": {} } }] });
+        for lowered in [tool_parameters(&schema), for_gemini(schema.clone())] {
+            assert_eq!(
+                lowered["properties"]["b"],
+                json!({ "description": format!("Must also fit: {lost}") })
+            );
+            assert_eq!(lowered["properties"]["c"], kept);
+        }
+    }
+
+    #[test]
+    fn definitions_are_not_taken_for_the_defs_of_the_same_name() {
+        let schema = json!({
+            "$ref": "#/definitions/a",
+            "$defs": { "a": { "type": "string" } },
+            "definitions": { "a": { "type": "number" } },
+        });
+        assert_eq!(for_anthropic(&schema), None);
+        assert_eq!(for_gemini(schema).get("$ref"), None);
+    }
+
+    #[test]
+    fn recursion_beside_a_reference_is_not_sent_to_anthropic() {
+        let mut schema = json!({ "$ref": "#/$defs/a", "$defs": { "a": { "type": "string" } } });
+        assert!(for_anthropic(&schema).is_some());
+        schema["anyOf"] = json!([{ "$ref": "#" }]);
+        assert_eq!(for_anthropic(&schema), None);
     }
 }
