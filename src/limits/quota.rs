@@ -17,7 +17,8 @@ impl Quota {
     pub fn new(limit: f64, remaining: f64, reset: Option<f64>) -> Option<Self> {
         let remaining = remaining.min(limit - 1.0);
         let reset = reset.filter(|reset| *reset > 0.0).unwrap_or(60.0 * (limit - remaining) / limit);
-        (limit.is_finite() && remaining >= 0.0).then_some(Self { limit, remaining, reset })
+        // Past this, one less than the limit rounds to the limit, and the rate of refill is not a number.
+        (limit < 1e15 && remaining >= 0.0).then_some(Self { limit, remaining, reset })
     }
 }
 

@@ -44,6 +44,7 @@ const MISWRITTEN: [&str; 2] = ["tool_use_failed", "json_validate_failed"];
 pub fn from_response(status: u16, headers: &HeaderMap, body: &str) -> Error {
     if (300..400).contains(&status) {
         let target = header(headers, "location").and_then(|url| url.split('?').next()).unwrap_or("elsewhere");
+        let target = excerpt(target);
         let message = format!(
             "The server redirects to {target} (HTTP {status}). Redirects are not followed, to keep the key \
              safe: set baseUrl to the final address."
@@ -238,5 +239,22 @@ mod tests {
         assert_eq!(go_duration("6m0.5s"), Some(Duration::from_millis(360_500)));
         assert_eq!(go_duration("20ms"), Some(Duration::from_millis(20)));
         assert_eq!(go_duration("soon"), None);
+    }
+
+    #[test]
+    fn a_long_redirect_is_cut() {
+        let headers = HeaderMap::from_iter([(reqwest::header::LOCATION, "a".repeat(9000).parse().unwrap())]);
+        assert!(from_response(307, &headers, "").message.len() < 600);
+    }
+
+    #[test]
+    fn a_limit_that_stands_for_none_is_no_quota() {
+        let quotas_at = |limit: &str| {
+            let header =
+                |field| (format!("x-ratelimit-{field}-tokens").parse().unwrap(), limit.parse().unwrap());
+            quotas(&["limit", "remaining"].map(header).into_iter().collect())
+        };
+        assert!(quotas_at("2000000000").is_some());
+        assert_eq!(quotas_at("9223372036854775807"), None);
     }
 }
