@@ -107,3 +107,78 @@ impl Wake for Shared {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::io::{BufRead, BufReader, Write};
+    use std::net::TcpListener;
+    use std::thread::{JoinHandle, spawn};
+    use std::time::Duration;
+
+    use super::*;
+
+    const LONGEST_CHUNK: usize = 200;
+
+    fn chunk(number: usize) -> String {
+        format!("{number},").chars().cycle().take(1 + number * 37 % LONGEST_CHUNK).collect()
+    }
+
+    /// A body of `count` chunks, and a thread that says whether it could send them all.
+    async fn served(count: usize, ending: &'static str) -> (Body, JoinHandle<bool>) {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let url = format!("http://{}", listener.local_addr().unwrap());
+        let server = spawn(move || {
+            let (mut socket, _) = listener.accept().unwrap();
+            BufReader::new(&socket).lines().find(|line| line.as_ref().unwrap().is_empty());
+            socket.write_all(b"HTTP/1.1 200 OK\r\ntransfer-encoding: chunked\r\n\r\n").unwrap();
+            let framed = (0..count).map(chunk).map(|text| format!("{:x}\r\n{text}\r\n", text.len()));
+            framed.chain([ending.into()]).all(|text| socket.write_all(text.as_bytes()).is_ok())
+        });
+        let client = reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap();
+        (Body::new(client.get(url).send().await.unwrap()), server)
+    }
+
+    /// The connection runs on another thread than the reader, so that the two race for the inbox.
+    fn run(test: impl Future<Output = ()>) {
+        let runtime =
+            tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap();
+        runtime.block_on(async { tokio::time::timeout(Duration::from_secs(60), test).await.unwrap() });
+    }
+
+    #[test]
+    fn every_byte_comes_in_order_and_before_any_failure() {
+        run(async {
+            for (ending, is_whole) in
+                [("0\r\n\r\n", true), ("0\r\na: b\r\n\r\n", true), ("", false), ("x", false)]
+            {
+                let (mut body, _) = served(20_000, ending).await;
+                let mut read = Vec::new();
+                let end = loop {
+                    match body.next().await {
+                        Ok(Some(bytes)) => read.extend(bytes),
+                        end => break end,
+                    }
+                };
+                assert!(read == (0..20_000).map(chunk).collect::<String>().as_bytes());
+                assert_eq!(end.is_ok(), is_whole);
+            }
+        });
+    }
+
+    #[test]
+    fn an_unread_body_stops_growing_and_a_dropped_one_hangs_up() {
+        run(async {
+            let (mut body, server) = served(usize::MAX, "").await;
+            for _ in 0..5 {
+                assert!(body.next().await.unwrap().unwrap().len() < MOST_UNREAD + LONGEST_CHUNK);
+                tokio::time::sleep(Duration::from_millis(30)).await;
+            }
+            let shared = Arc::downgrade(&body.shared);
+            drop(body);
+            assert!(!tokio::task::spawn_blocking(|| server.join()).await.unwrap().unwrap());
+            while shared.strong_count() > 0 {
+                tokio::task::yield_now().await;
+            }
+        });
+    }
+}
