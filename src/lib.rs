@@ -3,12 +3,18 @@
 //! Dependencies run one way: binding → team → task → agent → model. Only `binding` knows Node.js;
 //! everything else reaches JavaScript through [`host::Host`].
 
+#![cfg_attr(feature = "fuzz", no_main, allow(dead_code, unused_imports))]
+
 mod agent;
 mod background;
+#[cfg(not(feature = "fuzz"))]
 pub mod binding;
 mod condition;
 mod error;
 mod event;
+#[cfg(any(test, feature = "fuzz"))]
+#[path = "../fuzz/targets.rs"]
+mod fuzz;
 mod host;
 mod image;
 mod limits;

@@ -92,6 +92,7 @@ mod tests {
     use proptest::sample::select;
 
     use super::super::format::Format;
+    use super::super::fuzz::outcome;
     use super::super::{anthropic::Anthropic, chat::Chat, responses::Responses};
     use super::*;
 
@@ -184,19 +185,6 @@ mod tests {
             fillings.into_iter().flat_map(|(a, b, c, d)| fill(&event, a, b, c, d)).collect::<Vec<_>>()
         });
         prop::collection::vec(run, 1..6).prop_map(|runs| runs.concat())
-    }
-
-    /// Everything that reading `stream` in pieces of `size` leaves behind.
-    fn outcome(format: &dyn Format, stream: &[u8], size: usize) -> String {
-        let (mut events, mut reader, mut reply) = (Events::new(), format.reader(None), Reply::default());
-        let mut reads = stream.chunks(size).map(|piece| events.read(piece, &mut *reader, &mut reply));
-        let end = reads.find(|ended| !matches!(ended, Ok(false)));
-        let finish = reader.finish(&mut reply);
-        // Calls are given random ids.
-        let calls = std::mem::take(&mut reply.calls);
-        let mut outcome = format!("{end:?} {finish:?} {reply:?}");
-        outcome.extend(calls.iter().map(|call| call.arguments.to_string()));
-        calls.iter().fold(outcome, |outcome, call| outcome.replace(&*call.id, ""))
     }
 
     proptest! {

@@ -10,6 +10,9 @@ mod endpoint;
 mod events;
 mod failure;
 mod format;
+#[cfg(any(test, feature = "fuzz"))]
+#[path = "../../fuzz/model.rs"]
+pub mod fuzz;
 mod gemini;
 mod http;
 mod openai_models;

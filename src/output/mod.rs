@@ -2,6 +2,9 @@
 
 mod decision;
 mod extract;
+#[cfg(any(test, feature = "fuzz"))]
+#[path = "../../fuzz/output.rs"]
+pub mod fuzz;
 mod guardrails;
 mod lower;
 

@@ -9,9 +9,9 @@ pub mod journal;
 mod queue;
 mod search;
 pub mod sessions;
-mod split;
+pub mod split;
 mod vectors;
-mod words;
+pub mod words;
 
 use std::path::PathBuf;
 use std::rc::Rc;
