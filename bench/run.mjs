@@ -8,6 +8,8 @@ import { judge, printTable } from './harness/table.mjs';
 const SCENARIOS = [
   'chain',
   'journal',
+  'shapes',
+  'flows',
   'calls',
   'burst',
   'stream',
@@ -104,6 +106,7 @@ async function runScenario(name, chosen, origin) {
     for (const [key, metric] of Object.entries(scenario.metrics)) {
       const values = {};
       for (const [contestant, runs] of samples) {
+        if (runs && !(key in runs[0])) continue;
         values[contestant] = runs ? median(runs.map((figures) => figures[key])) : NaN;
       }
       const heading = label ? `${label}: ${metric.label}` : metric.label;
