@@ -3,6 +3,7 @@
 //! [`Routes`] is the graph, [`waits`] says which task must wait for which, and [`Walk`] is one run's
 //! way through both.
 
+mod cycles;
 mod waits;
 mod walk;
 

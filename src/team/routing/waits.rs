@@ -6,10 +6,9 @@
 
 use std::collections::HashMap;
 
-use petgraph::algo::kosaraju_scc;
-use petgraph::graph::{DiGraph, NodeIndex};
+use petgraph::unionfind::UnionFind;
 
-type Edge = (usize, usize);
+use super::cycles::{Edge, Nesting};
 
 pub struct Waits {
     /// For each task and then each cycle's end, those that wait for it.
@@ -20,24 +19,39 @@ pub struct Waits {
     closings: HashMap<Edge, usize>,
 }
 
-/// Tasks in the order in which a walk first meets them, and the edges among them.
-struct Region {
-    tasks: Vec<usize>,
-    edges: Vec<Edge>,
-    /// The end of the cycle that it is, unless it is the whole graph.
-    end: Option<usize>,
-}
-
 impl Waits {
+    /// `reached` has the tasks in the order in which a walk first meets them.
     pub fn new(task_count: usize, reached: &[usize], edges: Vec<Edge>) -> Self {
         let mut waits = Self {
             waiters: vec![Vec::new(); task_count],
             first_tasks: HashMap::new(),
             closings: HashMap::new(),
         };
-        let mut regions = vec![Region { tasks: reached.to_vec(), edges, end: None }];
-        while let Some(region) = regions.pop() {
-            regions.extend(waits.split(region));
+        let Nesting { cycles, outside } = Nesting::of(task_count, reached, edges);
+        // A part is a task or a cycle, and its last node is that task or the cycle's end.
+        let mut parts = UnionFind::new(task_count);
+        let mut last_nodes: Vec<usize> = (0..task_count).collect();
+        for (first, edges) in cycles {
+            let end = waits.add_cycle(first);
+            let left: Vec<usize> = edges.iter().map(|&(from, _)| last_nodes[parts.find_mut(from)]).collect();
+            for (&(from, to), &last) in edges.iter().zip(&left) {
+                if to == first {
+                    waits.closings.insert((from, to), end);
+                } else {
+                    waits.waiters[last].push(to);
+                }
+                parts.union(from, first);
+            }
+            // Some edge leaves each of a cycle's parts.
+            for last in left {
+                if waits.waiters[last].last() != Some(&end) {
+                    waits.waiters[last].push(end);
+                }
+            }
+            last_nodes[parts.find_mut(first)] = end;
+        }
+        for (from, to) in outside {
+            waits.waiters[last_nodes[parts.find_mut(from)]].push(to);
         }
         waits
     }
@@ -48,36 +62,6 @@ impl Waits {
 
     pub fn first_task_of(&self, node: usize) -> Option<usize> {
         self.first_tasks.get(&node).copied()
-    }
-
-    /// Orders a region's parts, and returns those that are cycles, each opened at its first task.
-    fn split(&mut self, Region { tasks, edges, end }: Region) -> Vec<Region> {
-        let mut graph = DiGraph::<usize, ()>::new();
-        let index: HashMap<usize, NodeIndex> =
-            tasks.iter().map(|&task| (task, graph.add_node(task))).collect();
-        graph.extend_with_edges(edges.iter().map(|(from, to)| (index[from], index[to])));
-
-        let mut parts = Vec::new();
-        let mut part_of = HashMap::new();
-        for mut members in kosaraju_scc(&graph) {
-            members.sort_unstable();
-            let tasks: Vec<usize> = members.iter().map(|&member| graph[member]).collect();
-            part_of.extend(tasks.iter().map(|&task| (task, parts.len())));
-            let is_cycle = members.len() > 1 || graph.contains_edge(members[0], members[0]);
-            parts.push(Region { end: is_cycle.then(|| self.add_cycle(tasks[0])), tasks, edges: Vec::new() });
-        }
-        let last_node = |part: &Region| part.end.unwrap_or(part.tasks[0]);
-        for (from, to) in edges {
-            let part = &mut parts[part_of[&from]];
-            match part.end {
-                Some(end) if to == part.tasks[0] => _ = self.closings.insert((from, to), end),
-                Some(_) if part_of[&from] == part_of[&to] => part.edges.push((from, to)),
-                _ => self.waiters[last_node(part)].push(to),
-            }
-        }
-        parts.iter().for_each(|part| self.waiters[last_node(part)].extend(end));
-        parts.retain(|part| part.end.is_some());
-        parts
     }
 
     fn add_cycle(&mut self, first_task: usize) -> usize {
