@@ -5,7 +5,7 @@ import { setOwn } from '../json';
 /** A string, a finite number, a boolean or null stands for itself. Everything else is `[kind, contents]`. */
 export type Encoded = string | number | boolean | null | [kind: string, contents?: unknown];
 
-const DEEPEST = 500;
+export const DEEPEST = 500;
 
 /** Decides what becomes of a value that has no faithful form. */
 type Fallback = (what: string, value: unknown) => Encoded;
@@ -165,6 +165,11 @@ function cannotChange(value: unknown, seen: Set<object>): boolean {
   if (!Object.isFrozen(value) || !['Object', 'Dictionary', 'Array'].includes(kindOf(value))) return false;
   seen.add(value);
   return Object.values(value).every((part) => cannotChange(part, seen));
+}
+
+/** Whether a digest has found that it cannot change. */
+export function isKnownFrozen(value: object): boolean {
+  return ofFrozen.has(value);
 }
 
 /** Equal for equal values, and does not show them: they may be secrets. Deeply frozen data is read once. */

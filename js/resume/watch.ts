@@ -6,6 +6,7 @@ import type { TaskOutput } from '../report';
 import type { RunVariables, Variables } from '../variables';
 import { notice } from '../terminal';
 import { decode, digest, encode, isData, kindOf, type Encoded } from './codec';
+import { digestVariable } from './imprint';
 
 /** The list of `variables`' or `results`' keys, and a loop's `index` and `item`, have a null name. */
 type Read = [source: Source, name: string | null, digest: string];
@@ -60,7 +61,8 @@ function currentDigest(state: Readable, source: Source, name: string | null): st
   if (source === 'item') return digest(state.item);
   if (name === null) return digest(Object.keys(state[source]).toSorted());
   if (!Object.hasOwn(state[source], name)) return '';
-  if (source === 'variables') return state.unshared?.has(name) ? UNSHARED : digest(state.variables[name]);
+  if (source === 'variables')
+    return state.unshared?.has(name) ? UNSHARED : digestVariable(state.variables, name);
   const result = state.results[name]!;
   // A loop that kept no results shows only its path, whatever the file now holds, so its reader always runs.
   if (result.counts && !ofResults.has(result)) ofResults.set(result, crypto.randomUUID());
@@ -114,7 +116,7 @@ export class Watch {
     const entries = returned && Object.entries(returned);
     const { variables, item } = this.#state;
     for (const [name, { value, digest: before, isShared }] of this.#held) {
-      if (variables[name] !== value || digest(value) === before) continue;
+      if (variables[name] !== value || digestVariable(variables, name) === before) continue;
       if (!isData(value) && !this.#written.has(name))
         return this.#neverHolds(`the instance in the variable "${name}"`);
       if (isShared()) return this.#neverHolds(`the variable "${name}" while another handler uses it`);
@@ -187,7 +189,7 @@ export class Watch {
       if (source !== 'variables' || typeof name !== 'string') return done;
       const isSet = Object.hasOwn(target, name);
       this.#written.set(name, isSet ? [Reflect.get(target, name)] : []);
-      if (isSet) this.#hold(name, digest(Reflect.get(target, name)));
+      if (isSet) this.#hold(name, digestVariable(this.#state.variables, name));
       return done;
     };
     return new Proxy(target, {

@@ -1,0 +1,80 @@
+// Every row of a loop may read the same large variable, and any of them may change it in place.
+// Comparing it with what it held before costs far less than digesting it again.
+import type { Variables } from '../variables';
+import { DEEPEST, digest, isKnownFrozen, kindOf } from './codec';
+
+/** One object, without those within it. They have imprints of their own. */
+interface Imprint {
+  object: object;
+  prototype: unknown;
+  kind: string;
+  /** Its keys and values in turn. */
+  contents: unknown[];
+}
+
+interface Known {
+  value: unknown;
+  digest: string;
+  imprints: Imprint[];
+}
+
+const byRun = new WeakMap<Variables, Map<string, Known>>();
+
+/** The `digest()` of a variable. */
+export function digestVariable(variables: Variables, name: string): string {
+  const value = variables[name];
+  let all = byRun.get(variables);
+  if (!all) byRun.set(variables, (all = new Map()));
+  const known = all.get(name);
+  if (known && Object.is(known.value, value) && known.imprints.every(stillFits)) return known.digest;
+
+  const fresh = digest(value);
+  const imprints = new Map<object, Imprint>();
+  if (takeImprints(value, imprints, 0))
+    all.set(name, { value, digest: fresh, imprints: [...imprints.values()] });
+  else all.delete(name);
+  return fresh;
+}
+
+/** Says whether all that a digest depends on could be taken. An instance's and a buffer's cannot. */
+function takeImprints(value: unknown, imprints: Map<object, Imprint>, depth: number): boolean {
+  if (typeof value !== 'object' || value === null || imprints.has(value) || isKnownFrozen(value)) return true;
+  const kind = kindOf(value);
+  const contents = contentsOf(value, kind);
+  if (!contents || depth > DEEPEST) return false;
+  imprints.set(value, { object: value, prototype: Object.getPrototypeOf(value), kind, contents });
+  return contents.every((part) => takeImprints(part, imprints, depth + 1));
+}
+
+function contentsOf(object: object, kind: string): unknown[] | undefined {
+  const contents: unknown[] = [];
+  switch (kind) {
+    case 'Object':
+    case 'Dictionary':
+      if (Object.getOwnPropertySymbols(object).length > 0) return undefined;
+      for (const key of Object.keys(object)) contents.push(key, (object as Variables)[key]);
+      return contents;
+    case 'Array': {
+      // With neither holes nor named fields, the values say it all.
+      const values = Object.values(object);
+      const { length } = object as unknown[];
+      return values.length === length && values.every((_, at) => at in object) ? values : undefined;
+    }
+    case 'Map':
+      for (const [key, part] of object as Map<unknown, unknown>) contents.push(key, part);
+      return contents;
+    case 'Set':
+      return [...(object as Set<unknown>)];
+    case 'Date':
+      return [(object as Date).getTime()];
+    default:
+      return undefined;
+  }
+}
+
+function stillFits({ object, prototype, kind, contents }: Imprint): boolean {
+  const now = Object.getPrototypeOf(object) === prototype ? contentsOf(object, kind) : undefined;
+  if (now?.length !== contents.length) return false;
+  for (let at = 0; at < now.length; at++) if (!Object.is(now[at], contents[at])) return false;
+  return true;
+}
