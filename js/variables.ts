@@ -28,19 +28,26 @@ export function slotText(value: unknown): string {
 
 /** So that a handler that adds to a list or an object does not change the next run. What they hold keeps its identity. */
 function ownCopy(value: unknown): unknown {
-  if (Object.isFrozen(value)) return value;
+  if (typeof value !== 'object' || Object.isFrozen(value)) return value;
   if (Array.isArray(value)) return value.slice();
   return isObject(value) && Object.getPrototypeOf(value) === Object.prototype ? { ...value } : value;
 }
 
+function copyAll(initial: Variables): Variables {
+  // With no prototype it begins as a hash table, which takes many keys faster and has no `__proto__` setter.
+  const copy: Variables = Object.create(null);
+  for (const key in initial) copy[key] = ownCopy(initial[key]);
+  return Object.setPrototypeOf(copy, Object.prototype);
+}
+
 /** One run's variables. */
 export class RunVariables {
-  readonly values: Variables = {};
+  readonly values: Variables;
   /** The visit that last published each variable. */
   #publishers: Map<string, number> | undefined;
 
   constructor(initial: Variables | undefined) {
-    for (const key in initial) setOwn(this.values, key, ownCopy(initial[key]));
+    this.values = initial ? copyAll(initial) : {};
   }
 
   publish(variables: Variables, visit?: number): void {

@@ -25,6 +25,8 @@ export interface RouterOptions {
   defaultAgent?: Agent;
 }
 
+type Matcher = (input: string, lowerCase: string) => unknown;
+
 const routerChecks: Checks<RouterOptions> = {
   routes: listOf('routes', record),
   agents: listOf('agents', agentCheck),
@@ -40,7 +42,7 @@ const routeChecks: Checks<Route> = {
 
 /** Hands each request to one of several agents. It uses no chat history. */
 export class Router {
-  readonly #routes: { matches(input: string): unknown; ask: Ask }[];
+  readonly #routes: { matches: Matcher; ask: Ask }[];
   readonly #otherwise: Ask;
 
   constructor(options: RouterOptions) {
@@ -60,8 +62,9 @@ export class Router {
   async route(input: string, options?: RunOptions): Promise<string> {
     if (typeof input !== 'string' || input.trim() === '')
       throw optionError(`Router: route() needs a request, not ${show(input)}.`);
+    const lowerCase = input.toLowerCase();
     const branches = this.#routes.map(({ matches, ask }) => ({
-      condition: () => matches(input),
+      condition: () => matches(input, lowerCase),
       execute: () => ask(input, options?.signal),
     }));
     return route(branches, () => this.#otherwise(input, options?.signal), options);
@@ -74,9 +77,9 @@ function checkRoute(one: Route, at: number): Route {
   throw optionError(`Router: routes[${at}] needs an agent, and keywords or a condition.`);
 }
 
-function matcher({ keywords, condition }: Route): (input: string) => unknown {
+function matcher({ keywords, condition }: Route): Matcher {
   const words = (keywords ?? []).map((word) => word.toLowerCase());
-  return (input) => words.some((word) => input.toLowerCase().includes(word)) || condition?.(input);
+  return (input, lowerCase) => words.some((word) => lowerCase.includes(word)) || condition?.(input);
 }
 
 async function refuse(): Promise<never> {

@@ -3,7 +3,7 @@
 #[cfg(test)]
 mod tests;
 
-use std::collections::HashSet;
+use std::collections::BTreeMap;
 
 use super::graph::{Node, OnError};
 use super::routing::{Routes, Walk};
@@ -109,9 +109,13 @@ impl<'a> Scheduler<'a> {
         };
         shown.extend(&this.inputs);
         let previous = this.previous.filter(|previous| !shown.contains(previous));
-        if shown.len() > 1 {
-            let mut seen = HashSet::new();
-            shown.retain(|&visit| seen.insert(visit));
+        // Only an input can be there twice.
+        if shown.len() > 1 && !this.inputs.is_empty() {
+            let mut is_listed: BTreeMap<usize, bool> =
+                this.inputs.iter().map(|&input| (input, false)).collect();
+            shown.retain(|visit| {
+                is_listed.get_mut(visit).is_none_or(|listed| !std::mem::replace(listed, true))
+            });
         }
         let partner = this.previous.filter(|_| !self.nodes[this.task].skip_on_failure);
         let usable = move |&other: &usize| {
