@@ -1,3 +1,4 @@
+/// <reference lib="es2024.string" />
 import { addon } from './addon';
 import { EngineRun } from './bridge';
 import type { Details, HandlerExtras, Note, Place } from './generated/wire';
@@ -13,6 +14,9 @@ import type { RunVariables, Variables } from './variables';
 
 const { Result, Failure, ResultAndStop, FailureAndStop } = addon.Reply;
 
+/** No less than the engine's own bound, past which it leaves a result out of a handler's `input`. */
+const LONG_RESULT = 4096;
+
 /** What a later handler sees of a result. */
 export type Shown = Pick<TaskOutput, 'raw' | 'items' | 'counts'>;
 
@@ -24,6 +28,8 @@ export abstract class TaskRun<End> extends EngineRun<End> {
   protected readonly observers: Observer[] | undefined;
   /** On workers: the variables that each process has for itself. */
   protected unshared: ReadonlySet<string> | undefined;
+  /** By visit: the long results of which the engine was told only the length. A run with a journal has none. */
+  protected withheld: Map<number, string> | undefined;
   #traffic: Traffic | undefined;
 
   constructor(plan: Plan, variables: RunVariables, signal: AbortSignal | undefined, observers?: Observer[]) {
@@ -91,7 +97,7 @@ export abstract class TaskRun<End> extends EngineRun<End> {
       const result = this.observers
         ? this.#callObserved(placeOf(visit, index, item), () => step.handler!(context))
         : step.handler!(context);
-      if (typeof result === 'string' && !watch) return result;
+      if (typeof result === 'string' && !watch && result.length <= LONG_RESULT) return result;
       if (isThenable(result)) {
         Promise.resolve(result).then(
           (value) => this.#answerHandler(call, visit, step, value, watch),
@@ -109,7 +115,7 @@ export abstract class TaskRun<End> extends EngineRun<End> {
   }
 
   #answerHandler(call: number, visit: number, step: Step, result: unknown, watch: Watch | undefined): void {
-    if (typeof result === 'string' && !watch) return this.answer(call, Result, result);
+    if (typeof result === 'string' && !watch) return this.#giveResult(call, visit, step, result);
     try {
       const outcome = readResult(result);
       if ('failure' in outcome)
@@ -117,12 +123,21 @@ export abstract class TaskRun<End> extends EngineRun<End> {
       const memo = watch?.memo(outcome.variables);
       if (outcome.variables && step.checksOutput) this.keep(call, outcome.variables);
       else if (outcome.variables) this.variables.publish(outcome.variables, visit);
-      this.answer(call, outcome.stop ? ResultAndStop : Result, outcome.output, memo);
+      if (!watch && !outcome.stop) this.#giveResult(call, visit, step, outcome.output);
+      else this.answer(call, outcome.stop ? ResultAndStop : Result, outcome.output, memo);
     } catch (error) {
       this.fail(call, error);
     } finally {
       watch?.end();
     }
+  }
+
+  #giveResult(call: number, visit: number, step: Step, text: string): void {
+    // Crossing would mend a lone surrogate, and a check may change the text.
+    if (text.length <= LONG_RESULT || step.loops || step.checksOutput || !text.isWellFormed())
+      return this.answer(call, Result, text);
+    (this.withheld ??= new Map()).set(visit, text);
+    this.answerWithLength(call, text.length);
   }
 
   #readable(visit: number, index: number): Readable {

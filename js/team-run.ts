@@ -1,3 +1,4 @@
+import { addon } from './addon';
 import { Entries } from './entries';
 import { TeamError } from './errors';
 import type { Details, Failure, Listening, Note, Place, Resume, RunEnd } from './generated/wire';
@@ -118,6 +119,7 @@ export class TeamRun extends TaskRun<{ Ok: RunEnd } | { Err: Failure }> {
     const entry = new Entry(name, agent?.name, raw, startMs, durationMs);
     const parts: Details | undefined = details === null ? undefined : JSON.parse(details);
     if (parts) this.addDetails(entry, parts);
+    if (this.withheld && hasResult(entry)) entry.raw = this.withheld.get(visit) ?? raw;
     if (item < 0 || task.options.keepResults !== false) this.#entries.add(visit, item, entry);
     else if (!this.#entries.count(visit, item, entry) && parts?.error) this.forgetThrown(parts.error);
     if (item < 0) this.#endVisit(visit, step, entry);
@@ -138,6 +140,8 @@ export class TeamRun extends TaskRun<{ Ok: RunEnd } | { Err: Failure }> {
   }
 
   override onNote(call: number, note: Note): void {
+    if (note.type === 'withheld')
+      return this.answer(call, addon.Reply.Result, this.withheld!.get(note.visit)!);
     if (note.type !== 'warning' || !note.failure || !this.#team.silent) super.onNote(call, note);
   }
 

@@ -124,12 +124,15 @@ impl Engine {
     /// The caller must `advance` the run afterwards.
     #[napi]
     pub fn answer(&self, id: u32, call: u32, reply: Reply, text: String, memo: Option<String>) {
-        if let Some(run) = self.runs.borrow().get(&id) {
-            run.signal.unpark();
-            let failed = matches!(reply, Reply::Failure | Reply::FailureAndStop);
-            let stop = matches!(reply, Reply::ResultAndStop | Reply::FailureAndStop);
-            run.mailbox.answer(Answer { call, text, failed, stop, memo });
-        }
+        let failed = matches!(reply, Reply::Failure | Reply::FailureAndStop);
+        let stop = matches!(reply, Reply::ResultAndStop | Reply::FailureAndStop);
+        self.pass_on(id, Answer { call, text, failed, stop, memo, withheld: None });
+    }
+
+    /// Answers a handler's call with only the length of its result. The caller must `advance` the run afterwards.
+    #[napi]
+    pub fn withhold(&self, id: u32, call: u32, length: u32) {
+        self.pass_on(id, Answer { call, withheld: Some(length as usize), ..Answer::default() });
     }
 
     /// The caller must `advance` the run afterwards.
@@ -190,6 +193,13 @@ impl Engine {
             counted_waits: Cell::new(0),
         };
         self.runs.borrow_mut().insert(id, Rc::new(run));
+    }
+
+    fn pass_on(&self, id: u32, answer: Answer) {
+        if let Some(run) = self.runs.borrow().get(&id) {
+            run.signal.unpark();
+            run.mailbox.answer(answer);
+        }
     }
 
     fn count_waits(&self, env: &Env, run: &Run, waits: isize) -> napi::Result<()> {

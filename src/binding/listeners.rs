@@ -72,7 +72,7 @@ impl Listeners {
                 let arguments =
                     (call, visit, task, item, or_minus_one(previous), input.unwrap_or_default(), extras);
                 if let Some(text) = self.handler.borrow_back(env)?.call(arguments.into())? {
-                    mailbox.answer(Answer { call, text, failed: false, stop: false, memo: None });
+                    mailbox.answer(Answer { call, text, ..Answer::default() });
                 }
                 Ok(())
             }

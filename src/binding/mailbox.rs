@@ -51,13 +51,8 @@ impl Host for Mailbox {
         let (sender, receiver) = oneshot::channel();
         self.awaited.borrow_mut().insert(call, sender);
         self.outgoing.borrow_mut().push_back((call, message));
-        let unanswered = move |_| Answer {
-            call,
-            text: "The run has ended.".into(),
-            failed: true,
-            stop: false,
-            memo: None,
-        };
+        let unanswered =
+            move |_| Answer { call, text: "The run has ended.".into(), failed: true, ..Answer::default() };
         receiver.map(move |answer| answer.unwrap_or_else(unanswered)).boxed_local()
     }
 

@@ -246,6 +246,10 @@ pub enum Note {
         tool: Option<String>,
         text: String,
     },
+    /// The answer is the text that a visit's handler withheld, not as JSON.
+    Withheld {
+        visit: usize,
+    },
     /// Run a task's start hooks.
     Starting {
         task: usize,
@@ -272,6 +276,7 @@ pub enum Note {
     },
 }
 
+#[derive(Default)]
 pub struct Answer {
     pub call: CallId,
     /// The result, or the reason if `failed`.
@@ -281,6 +286,8 @@ pub struct Answer {
     pub stop: bool,
     /// The host's note of what a handler read and set, in a run with a journal.
     pub memo: Option<String>,
+    /// In place of `text`: the length, in UTF-16 units, of a handler's long result that stays with the host.
+    pub withheld: Option<usize>,
 }
 
 impl Answer {

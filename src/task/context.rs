@@ -4,12 +4,15 @@ use std::cell::OnceCell;
 use std::path::PathBuf;
 use std::rc::Rc;
 
+use super::withheld::Withheld;
 use crate::error::{Code, Error, Result};
 use crate::sink::Target;
+use crate::store::journal::{Journal, Key};
 
 #[derive(Clone)]
 pub enum Output {
     Text(Rc<str>),
+    Withheld(Rc<Withheld>),
     Items(Rc<ItemOutputs>),
     Filed(Rc<Filed>),
 }
@@ -46,6 +49,7 @@ impl Output {
     pub fn text(&self) -> &str {
         match self {
             Self::Text(text) => text,
+            Self::Withheld(withheld) => withheld.text(),
             Self::Filed(filed) => &filed.digest,
             Self::Items(items) => {
                 items.joined.get_or_init(|| items.texts().collect::<Vec<_>>().join(BETWEEN_ITEMS))
@@ -53,12 +57,14 @@ impl Output {
         }
     }
 
-    /// About how long the text is, without making it.
+    /// How long the text is, without making or fetching it.
     pub fn size(&self) -> usize {
         match self {
             Self::Items(items) if items.joined.get().is_none() => {
-                items.texts().map(|text| text.len() + BETWEEN_ITEMS.len()).sum()
+                let size: usize = items.texts().map(|text| text.len() + BETWEEN_ITEMS.len()).sum();
+                size.saturating_sub(BETWEEN_ITEMS.len())
             }
+            Self::Withheld(withheld) => withheld.size(),
             _ => self.text().len(),
         }
     }
@@ -77,6 +83,13 @@ pub struct Earlier<'a> {
     pub output: Output,
     /// It is a loop over the same items, of which only this item's own output is shown.
     pub is_partner: bool,
+}
+
+impl Earlier<'_> {
+    pub fn digest(&self, journal: &Journal) -> Key {
+        let digest = || Key::ROOT.with([self.output.text()]);
+        if self.is_partner { digest() } else { journal.digest_of(self.visit, digest) }
+    }
 }
 
 #[derive(Clone, Default)]

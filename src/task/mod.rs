@@ -15,6 +15,7 @@ mod prompt;
 mod resume;
 mod run;
 mod variables;
+mod withheld;
 mod work;
 
 use std::rc::Rc;
@@ -36,6 +37,7 @@ pub use self::prompt::is_built_in;
 use self::resume::Effects;
 pub use self::run::{Resume, Run, RunInput};
 pub use self::variables::Variables;
+use self::withheld::Withheld;
 use crate::agent::Tally;
 use crate::agent::recall::Recalled;
 use crate::error::Result;
@@ -73,6 +75,8 @@ pub struct Trace {
     /// The record that it came from.
     replayed: Option<i64>,
     effects: Effects,
+    /// The length of a result that stays with the host.
+    withheld: Option<usize>,
 }
 
 /// What a unit is given besides its task and the earlier results.
@@ -93,10 +97,14 @@ impl Inputs {
 }
 
 impl Unit<'_> {
-    pub async fn perform(&self) -> Result<Accepted> {
+    /// Resolves to the result and the route that it picks.
+    pub async fn perform(&self) -> Result<(Output, usize)> {
         let mut trace = self.begin().await;
         let outcome = async {
             let variables = self.variables().await?;
+            if self.needs_withheld() {
+                Box::pin(self.fetch_withheld()).await?;
+            }
             let mut accepted = match &self.task.output_file {
                 Some(output) => Box::pin(self.produce_into(output, &variables, &mut trace)).await?,
                 None => self.produce(&variables, &mut trace).await?,
@@ -108,8 +116,9 @@ impl Unit<'_> {
             Ok(accepted)
         }
         .await;
+        let withheld = trace.withheld.map(|length| Output::Withheld(Rc::new(Withheld::new(length))));
         self.complete(&outcome, trace).await;
-        outcome
+        outcome.map(|accepted| (withheld.unwrap_or(Output::Text(accepted.raw)), accepted.route))
     }
 
     pub async fn begin(&self) -> Trace {
@@ -124,6 +133,7 @@ impl Unit<'_> {
             resumed: false,
             replayed: None,
             effects: Effects::default(),
+            withheld: None,
         };
         // With a journal, it is not yet known whether there is anything to start.
         if self.run.scope.journal.is_none() {

@@ -9,10 +9,11 @@ use crate::agent::PREVIOUS_RESULT;
 use crate::agent::recall::{Recalled, add_label, add_section};
 use crate::error::{Code, Error, Result};
 use crate::host::Gap;
+use crate::store::journal::{Journal, Key};
 use crate::template::{Slot, Template};
 
 /// About four million tokens, which is past every model's window.
-const LARGEST_PROMPT: usize = 16 << 20;
+pub(super) const LARGEST_PROMPT: usize = 16 << 20;
 
 const LONG_RESULT: usize = 4096;
 
@@ -22,6 +23,23 @@ const PREVIOUS_SLOTS: [&str; 3] = [PREVIOUS_RESULT, "previous", "previous_output
 /// Whether the engine itself can fill `{{name}}`.
 pub fn is_built_in(name: &str) -> bool {
     name == REQUEST_SLOT || PREVIOUS_SLOTS.contains(&name)
+}
+
+impl Task {
+    /// Whether a slot of its own or of its agent's may stand for the previous result.
+    pub fn quotes_previous(&self) -> bool {
+        self.templates().flat_map(Template::slots).any(|slot| PREVIOUS_SLOTS.contains(&slot.name))
+            || self.member.as_ref().is_some_and(|member| member.agent.quotes_previous_result())
+    }
+}
+
+impl Unit<'_> {
+    /// About how long its prompt is before the slots are filled.
+    pub(super) fn input_size(&self) -> usize {
+        let inputs =
+            self.context.earlier.iter().map(|earlier| earlier.name.len() + earlier.output.size() + 16);
+        inputs.sum::<usize>() + self.run.input.request.len() + self.task.description.text().len()
+    }
 }
 
 /// Fills slots, and notes which inputs that used up so that none appears twice.
@@ -99,12 +117,27 @@ impl<'a> Prompter<'a> {
         Ok(prompt)
     }
 
+    /// `key`, made to depend on the prompt. Each long result is hashed once, however many units are shown it.
+    pub fn add_to_key(&self, key: Key, recalled: &Recalled, journal: &Journal) -> Result<Key> {
+        let mut gaps = Vec::new();
+        let rest = self.write(recalled, Some(&mut gaps))?;
+        let (mut key, mut size) = (key.with([&rest]), rest.len());
+        // The gaps are in the order of the results.
+        let mut shown = self.unit.context.earlier.iter();
+        for Gap { at, visit } in gaps {
+            let earlier = shown.find(|earlier| earlier.visit == visit);
+            let earlier = earlier.ok_or_else(|| Error::internal("a gap has no result"))?;
+            size += earlier.output.size();
+            key = key.with([&(at as u64).to_le_bytes(), earlier.digest(journal).as_ref()]);
+        }
+        check_size(size).map(|()| key)
+    }
+
     /// The description, and the item if that does not hold it.
     fn subject(&self) -> Result<String> {
-        let Unit { task, context, run, item, .. } = self.unit;
+        let Unit { task, context, item, .. } = self.unit;
         context.check_kept()?;
-        let inputs = context.earlier.iter().map(|earlier| earlier.name.len() + earlier.output.size() + 16);
-        let size = inputs.sum::<usize>() + run.input.request.len() + task.description.text().len();
+        let size = self.unit.input_size();
         check_size(size)?;
         let mut text = String::with_capacity(size.min(LONG_RESULT) + 16);
         task.description.fill_into(&mut text, |slot| self.value(slot));

@@ -143,15 +143,15 @@ impl Unit<'_> {
     ) -> Result<Key> {
         let task = self.task;
         let mut key = journal.root.with([task.name.as_str(), &task.fingerprint.borrow()]);
-        key = match prompter.prompt(&without_memory(&inputs.recalled)) {
-            Ok(prompt) => key.with([prompt]),
+        key = match prompter.add_to_key(key, &without_memory(&inputs.recalled), journal) {
+            Ok(key) => key,
             Err(error)
                 if task.member.is_some() || !matches!(error.code, Code::TooLarge | Code::ResultsNotKept) =>
             {
                 return Err(error);
             }
             Err(_) => key
-                .with(self.context.earlier.iter().map(|earlier| earlier.output.text()))
+                .with(self.context.earlier.iter().map(|earlier| earlier.digest(journal)))
                 .with([prompter.fill(&task.description)]),
         };
         if let Some(member) = &task.member {

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use super::prompt::Prompter;
-use super::{Inputs, Item, ItemValue, Trace, Unit};
+use super::{Inputs, Item, ItemValue, Trace, Unit, withheld::fetch};
 use crate::agent::{Ask, Echo, Member};
 use crate::error::{Code, Error, Result};
 use crate::event::Listening;
@@ -28,7 +28,7 @@ impl Unit<'_> {
         &self,
         prompter: &Prompter<'_>,
         inputs: &Inputs,
-        Trace { tally, effects, .. }: &mut Trace,
+        Trace { tally, effects, withheld, .. }: &mut Trace,
     ) -> Result<Accepted> {
         loop {
             tally.attempts += 1;
@@ -54,6 +54,11 @@ impl Unit<'_> {
             (effects.stop, effects.variables) = (stop, answer.memo.take());
             if stop {
                 self.run.stop();
+            }
+            if answer.withheld.is_some() && self.needs_own_text() {
+                answer.text = Box::pin(fetch(self.run.host(), self.visit)).await?;
+            } else {
+                *withheld = answer.withheld;
             }
             let last_attempt = self.run.stopped.get() || tally.attempts >= self.task.retry.attempts;
             let outcome = match answer.into_text(Code::HandlerFailed) {

@@ -169,11 +169,13 @@ impl<'a> Driver<'a> {
     }
 
     fn context(&self, visit: usize) -> Context<'a> {
-        let earlier = self.scheduler.shown_to(visit).filter_map(|visit| {
+        let shown = self.scheduler.shown_to(visit);
+        let mut earlier = Vec::with_capacity(shown.size_hint().1.unwrap_or_default());
+        earlier.extend(shown.filter_map(|visit| {
             let name = &self.plan.tasks[self.scheduler.task_of(visit)].name;
             Some(Earlier { visit, name, output: self.outputs[visit].clone()?, is_partner: false })
-        });
-        Context { earlier: earlier.collect(), previous: self.scheduler.previous(visit) }
+        }));
+        Context { earlier, previous: self.scheduler.previous(visit) }
     }
 
     fn end(&mut self, visit: usize, Outcome { status, output, route, trouble }: Outcome) {
@@ -258,10 +260,10 @@ async fn perform(unit: Unit<'_>, plan: &Plan) -> (usize, Outcome) {
             unit.run.scope.emit(Some(unit.place()), || event::Event::TaskStart);
             Box::pin(looping::run(&unit, looping, plan)).await
         }
-        None => unit.perform().await.map_or_else(Outcome::failed, |accepted| Outcome {
+        None => unit.perform().await.map_or_else(Outcome::failed, |(output, route)| Outcome {
             status: TaskStatus::with_result(unit.degraded),
-            output: Some(Output::Text(accepted.raw)),
-            route: accepted.route,
+            output: Some(output),
+            route,
             trouble: None,
         }),
     };

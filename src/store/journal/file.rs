@@ -8,9 +8,9 @@ use std::sync::mpsc::{Sender, channel};
 use std::time::Duration;
 
 use futures::channel::oneshot;
-use rusqlite::{Connection, OptionalExtension};
+use rusqlite::OptionalExtension;
 
-use super::keys::Index;
+use super::earlier::Earlier;
 use super::lock::RunLock;
 use super::writer::{self, Command, Progress, Writer};
 use super::{Change, FORMAT, Found, Key, in_store};
@@ -24,9 +24,7 @@ const LARGEST_BACKLOG: usize = 8192;
 pub struct File {
     path: PathBuf,
     earlier_status: Option<String>,
-    /// The records of earlier calls, by short key, and a connection to read them with.
-    earlier: RefCell<Option<(Index, Connection)>>,
-
+    earlier: RefCell<Option<Earlier>>,
     commands: Sender<Command>,
     progress: Arc<Progress>,
 }
@@ -41,14 +39,14 @@ impl File {
         let connection = database::open(Some(path), &FORMAT)?;
         let lock = RunLock::take(path, run_id)?;
         // All is read before anything is written, so that a damaged file is left as it is.
-        let earlier_status = connection
-            .query_row("SELECT status FROM runs WHERE name = ?", [run_id], |row| row.get(0))
-            .optional()?;
-        let index: Index = (connection.prepare(
-            "SELECT key, id FROM records WHERE run = (SELECT id FROM runs WHERE name = ?) ORDER BY id",
-        )?)
-        .query_map([run_id], |row| Ok((Key(row.get(0)?), row.get(1)?)))?
-        .collect::<Result<_, _>>()?;
+        let (earlier_run, earlier_status) = connection
+            .query_row("SELECT id, status FROM runs WHERE name = ?", [run_id], |row| {
+                Ok((row.get(0)?, row.get(1)?))
+            })
+            .optional()?
+            .unzip();
+        let read = |run| Earlier::read(&connection, run, || database::open(Some(path), &FORMAT));
+        let earlier = earlier_run.map(read).transpose()?;
         // Not RETURNING, which gives its row before the commit that may fail.
         connection.execute(
             "INSERT INTO runs (name, status, started_ms, updated_ms) VALUES (?1, 'running', ?2, ?2)
@@ -56,7 +54,6 @@ impl File {
             (run_id, writer::now_ms()),
         )?;
         let run = connection.query_row("SELECT id FROM runs WHERE name = ?", [run_id], |row| row.get(0))?;
-        let reader = (!index.is_empty()).then(|| database::open(Some(path), &FORMAT)).transpose()?;
 
         let (commands, received) = channel();
         let progress = Arc::<Progress>::default();
@@ -65,32 +62,12 @@ impl File {
             .name("praisonai-journal".into())
             .spawn(|| writer.serve(received))
             .map_err(Error::internal)?;
-        Ok(Self {
-            path: path.into(),
-            earlier_status,
-            earlier: RefCell::new(reader.map(|reader| (index, reader))),
-
-            commands,
-            progress,
-        })
+        Ok(Self { path: path.into(), earlier_status, earlier: RefCell::new(earlier), commands, progress })
     }
 
-    /// One read by row id costs less than a trip to another thread.
     pub fn find(&self, key: Key) -> Result<Option<Found>> {
-        let earlier = self.earlier.borrow();
-        let Some((id, reader)) = earlier.as_ref().and_then(|(index, reader)| Some((index.get(key)?, reader)))
-        else {
-            return Ok(None);
-        };
-        let found = reader.prepare_cached("SELECT key, text, memo FROM records WHERE id = ?").and_then(
-            |mut select| {
-                select.query_row([id], |row| {
-                    Ok((Key(row.get(0)?), Found { id, text: row.get(1)?, memo: row.get(2)? }))
-                })
-            },
-        );
-        let (stored, found) = found.map_err(|error| in_store(&self.path, error.into()))?;
-        Ok((stored == key).then_some(found))
+        let found = self.earlier.borrow_mut().as_mut().map_or(Ok(None), |earlier| earlier.find(key));
+        found.map_err(|error| in_store(&self.path, error))
     }
 
     pub fn change(&self, change: Change) {

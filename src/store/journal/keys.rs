@@ -16,8 +16,8 @@ impl FromIterator<(Key, i64)> for Index {
 }
 
 impl Index {
-    pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+    pub fn len(&self) -> usize {
+        self.0.len()
     }
 
     pub fn get(&self, key: Key) -> Option<i64> {

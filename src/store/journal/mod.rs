@@ -4,6 +4,7 @@
 //! found ends at once.
 
 mod carried;
+mod earlier;
 mod file;
 mod key;
 mod keys;
@@ -12,6 +13,7 @@ pub mod read;
 mod writer;
 
 use std::cell::RefCell;
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::rc::Rc;
 
@@ -57,6 +59,7 @@ pub enum Change {
     },
 }
 
+#[derive(Clone)]
 pub struct Found {
     pub id: i64,
     pub text: String,
@@ -67,6 +70,8 @@ pub struct Journal {
     /// Sets this run's keys apart from every other run's.
     pub root: Key,
     seen: RefCell<Seen>,
+    /// Of the results that keys have depended on, by visit.
+    digests: RefCell<BTreeMap<usize, Key>>,
     keeper: Keeper,
 }
 
@@ -86,7 +91,7 @@ impl Journal {
     }
 
     fn new(run_id: &str, keeper: Keeper) -> Self {
-        Self { root: Key::ROOT.with([run_id]), seen: RefCell::default(), keeper }
+        Self { root: Key::ROOT.with([run_id]), seen: RefCell::default(), digests: RefCell::default(), keeper }
     }
 
     /// A key for the next unit with these inputs. Two equal rows are still two rows.
@@ -95,6 +100,11 @@ impl Journal {
             0 => inputs,
             repeats => inputs.with([repeats.to_le_bytes()]),
         }
+    }
+
+    /// The digest of a visit's result, which is made only once.
+    pub fn digest_of(&self, visit: usize, make: impl FnOnce() -> Key) -> Key {
+        *self.digests.borrow_mut().entry(visit).or_insert_with(make)
     }
 
     /// The latest record of an earlier call under `key`.

@@ -29,6 +29,9 @@ pub async fn run(unit: &Unit<'_>, looping: &Loop, plan: &Plan) -> Outcome {
     let mut opened = None;
     let outcome = async {
         let variables = unit.variables().await?;
+        if unit.needs_withheld() {
+            unit.fetch_withheld().await?;
+        }
         let items = Items::open(unit, looping, &variables, Slots::AllFilled).await?;
         opened = Some((items.id.clone(), items.available));
         unit.run.scope.emit(Some(unit.place()), || crate::event::Event::LoopStart { total: items.total });

@@ -2,15 +2,14 @@
 
 use super::source::Items;
 use crate::error::{Code, Error, Result};
-use crate::task::{Context, Output, SourceId, Unit, is_built_in};
-use crate::template::Template;
+use crate::task::{Context, Output, SourceId, Unit};
 
 /// The context that all the items share, before each is paired.
 pub fn shared_context<'a>(whole: &Unit<'a>, items: &Items, skip_on_failure: bool) -> Result<Context<'a>> {
     let mut context = whole.context.clone();
     // The publisher's result is usually the whole list, which every item would pay for again.
     let left_out =
-        items.publisher.filter(|&visit| Some(visit) != context.previous || !quotes_previous(whole));
+        items.publisher.filter(|&visit| Some(visit) != context.previous || !whole.task.quotes_previous());
     context.earlier.retain(|earlier| {
         Some(earlier.visit) != left_out
             || matches!(&earlier.output, Output::Items(other) if other.source == items.id)
@@ -75,10 +74,4 @@ fn leave_out(context: &mut Context, is_unwanted: impl Fn(&Output) -> bool) -> bo
         context.previous.take_if(|previous| *previous == left_out.visit);
     }
     context.earlier.len() < before
-}
-
-fn quotes_previous(Unit { task, .. }: &Unit) -> bool {
-    let mut slots = task.templates().flat_map(Template::slots);
-    slots.any(|slot| is_built_in(slot.name) && slot.name.starts_with("previous"))
-        || task.member.as_ref().is_some_and(|member| member.agent.quotes_previous_result())
 }
