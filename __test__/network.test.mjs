@@ -1,27 +1,12 @@
 import assert from 'node:assert/strict';
-import { execFileSync } from 'node:child_process';
 import { once } from 'node:events';
-import { readFileSync } from 'node:fs';
 import { createSecureServer } from 'node:http2';
 import { join } from 'node:path';
 import { test } from 'node:test';
+import { certify } from './support/certificate.mjs';
 import { chatInChild } from './support/child-chat.mjs';
 import { chunk, modelServer, runScript, tempFolder } from './support/index.mjs';
 import { proxyServer } from './support/proxy.mjs';
-
-/** A certificate for `subject` from a new authority, and the setting that trusts it. */
-function certify(t, subject = 'IP:127.0.0.1') {
-  const cwd = tempFolder(t, { 'openssl.cnf': '[req]\ndistinguished_name = name\n[name]\n' });
-  const issue = (name, extra) => {
-    const key = `-newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -keyout ${name}.key`;
-    const command = `req -config openssl.cnf -x509 -days 2 -subj /CN=${name} ${key} -out ${name}.pem ${extra}`;
-    execFileSync('openssl', command.split(' '), { cwd, stdio: 'pipe' });
-  };
-  issue('authority', '-addext basicConstraints=critical,CA:TRUE');
-  issue('server', `-CA authority.pem -CAkey authority.key -addext subjectAltName=${subject}`);
-  const tls = { key: readFileSync(join(cwd, 'server.key')), cert: readFileSync(join(cwd, 'server.pem')) };
-  return { tls, trust: { NODE_EXTRA_CA_CERTS: join(cwd, 'authority.pem') } };
-}
 
 async function secureServer(t, subject) {
   const { tls, trust } = certify(t, subject);

@@ -28,16 +28,17 @@ const FAILURES = [
   'TRUNCATED',
 ];
 
-const { origin, seed, seconds, store } = JSON.parse(process.argv[2]);
+const { origins, seed, seconds, store } = JSON.parse(process.argv[2]);
 const JOBS = { ...FRESH, ...LASTING };
 const outcomes = Object.fromEntries(
   Object.keys(JOBS).map((kind) => [kind, { right: 0, failed: 0, aborted: 0 }]),
 );
-const kept = new Map();
+const kept = {};
 
 async function runJob(number) {
   const random = chance(`${seed} ${number}`);
   const [kind, format] = [random.pick(Object.keys(JOBS)), random.below(FORMATS.length)];
+  const origin = random.oneIn(4) ? origins.https : origins.http;
   const isRough = kind in FRESH && random.below(3) < 2;
   const tag = `${isRough ? 'rough' : 'calm'}${number}`;
   const [controller, expected] = [new AbortController(), new Set(isRough ? FAILURES : [])];
@@ -68,7 +69,7 @@ async function runJob(number) {
         ...(isRough ? { apiKey: `key-${number}`, timeout: 1500 } : { maxRetries: 1 }),
         ...options,
       }),
-    lasting: (make) => kept.get(kind + format) ?? kept.set(kind + format, make()).get(kind + format),
+    lasting: (make) => (kept[`${kind} ${origin}/${format}`] ??= make()),
     expect: (code) => expected.add(code),
     allowTime() {
       clearTimeout(aborter);
@@ -87,7 +88,7 @@ async function runJob(number) {
   try {
     await JOBS[kind](job).catch(job.excuse);
   } catch (cause) {
-    throw new Error(`${tag} (${kind}, ${FORMATS[format].name}) went wrong.`, { cause });
+    throw new Error(`${tag} (${kind}, ${FORMATS[format].name}, ${origin}) went wrong.`, { cause });
   }
   clearTimeout(aborter);
   clearTimeout(watchdog);

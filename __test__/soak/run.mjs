@@ -4,14 +4,17 @@
 import assert from 'node:assert/strict';
 import { fork } from 'node:child_process';
 import { once } from 'node:events';
-import { mkdtempSync, rmSync } from 'node:fs';
-import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { parseArgs } from 'node:util';
+import { certify } from '../support/certificate.mjs';
+import { tempFolder } from '../support/index.mjs';
 
-/** By how much the last quarter's lowest sample may pass the second's. A leak raises it, and a busy moment does not. */
-const MOST_GROWTH = { 'RSS, MB': 16, 'heap, MB': 2, descriptors: 32, threads: 4 };
+/**
+ * By how much the last quarter's lowest sample may pass the second's. The room is for the jobs in flight, whose
+ * number follows the machine's load: each may hold sockets, and one with a runId a thread.
+ */
+const MOST_GROWTH = { 'RSS, MB': 16, 'heap, MB': 2, descriptors: 64, threads: 16 };
 const EXITS_WITHIN_MS = 5000;
 
 const { values } = parseArgs({
@@ -20,32 +23,30 @@ const { values } = parseArgs({
 const [seconds, seed] = [Number(values.seconds), values.seed];
 assert.ok(seconds > 0, '--seconds must be a positive number.');
 
-const children = [];
-const folder = mkdtempSync(join(tmpdir(), 'praisonai-soak-'));
 process.on('SIGINT', () => process.exit(130)).on('SIGTERM', () => process.exit(143));
-process.on('exit', () => {
-  for (const child of children) child.kill('SIGKILL');
-  rmSync(folder, { recursive: true, force: true });
-});
+const untilExit = { after: (cleanUp) => process.prependListener('exit', cleanUp) };
 
-function start(file, argument, options) {
-  children.push(fork(new URL(file, import.meta.url), [argument], options));
-  return children.at(-1);
+function start(file, settings, options) {
+  const child = fork(new URL(file, import.meta.url), [JSON.stringify(settings)], options);
+  untilExit.after(() => child.kill('SIGKILL'));
+  return child;
 }
 
-const server = start('server.mjs', seed).on('exit', () => assert.fail('The server has ended.'));
-const [port] = await once(server, 'message');
-const settings = {
-  origin: `http://127.0.0.1:${port}`,
-  seed,
-  seconds,
-  store: `sqlite:${join(folder, 'runs.db')}`,
-};
-const client = start('client.mjs', JSON.stringify(settings), {
-  // V8 would otherwise grow its young generation at a time of its own choosing, which looks like a leak.
-  execArgv: ['--expose-gc', '--min-semi-space-size=4', '--max-semi-space-size=4'],
-  stdio: ['ignore', 'inherit', 'pipe', 'ipc'],
-});
+const { tls, trust } = certify(untilExit);
+const store = `sqlite:${join(tempFolder(untilExit), 'runs.db')}`;
+const server = start('server.mjs', { seed, key: `${tls.key}`, cert: `${tls.cert}` });
+server.on('exit', () => assert.fail('The server has ended.'));
+const [origins] = await once(server, 'message');
+const client = start(
+  'client.mjs',
+  { origins, seed, seconds, store },
+  {
+    env: { ...process.env, ...trust },
+    // V8 would otherwise grow its young generation at a time of its own choosing, which looks like a leak.
+    execArgv: ['--expose-gc', '--min-semi-space-size=4', '--max-semi-space-size=4'],
+    stdio: ['ignore', 'inherit', 'pipe', 'ipc'],
+  },
+);
 // Failed tasks are warned of, and there are thousands.
 createInterface(client.stderr).on('line', (line) => line.startsWith('[praisonai]') || console.error(line));
 

@@ -1,12 +1,15 @@
-// The soak's model server. It sends its parent its port, and at each message how often it has injected each fault.
+// The soak's model server. It sends its parent its origins, and at each message how often it has injected each fault.
 
+import { once } from 'node:events';
 import http from 'node:http';
+import http2 from 'node:http2';
 import { text } from 'node:stream/consumers';
 import { FORMATS, turnOf } from '../support/formats/index.mjs';
 import { HARMFUL, HARMLESS } from './faults.mjs';
 import { chance, decisionFor, questionIn, textFor } from './script.mjs';
 
-const random = chance(process.argv[2]);
+const { seed, key, cert } = JSON.parse(process.argv[2]);
+const random = chance(seed);
 const injected = Object.fromEntries(Object.keys({ ...HARMLESS, ...HARMFUL }).map((name) => [name, 0]));
 
 function turnFor({ kind, tag }, results) {
@@ -33,8 +36,7 @@ function choose(faults, exchange) {
   return faults[name][0];
 }
 
-// An idle connection is the client's to close, so one that it forgets shows among its descriptors.
-const server = http.createServer({ keepAliveTimeout: 0 }, async (request, response) => {
+async function respond(request, response) {
   const sent = await text(request).catch(() => undefined);
   if (sent === undefined) return;
   const [body, asked, format] = [JSON.parse(sent), questionIn(sent), FORMATS[request.url.split('/')[1]]];
@@ -47,7 +49,27 @@ const server = http.createServer({ keepAliveTimeout: 0 }, async (request, respon
     streams: body.stream || request.url.includes('alt=sse'),
   };
   await choose(asked.isRough && random.below(5) < 2 ? HARMFUL : HARMLESS, exchange)(exchange)(response);
-});
-server.listen(0, '127.0.0.1', () => process.send(server.address().port));
+}
+
+/** Over HTTP/2 a fault breaks only its own stream, since others share the socket. */
+function respondOnStream(request, response) {
+  const socket = {
+    destroySoon: () => response.stream.destroy(new Error('cut')),
+    resetAndDestroy: () => response.stream.destroy(new Error('reset')),
+  };
+  return respond(request, Object.defineProperty(response, 'socket', { value: socket }));
+}
+
+const servers = {
+  // An idle connection is the client's to close, so one that it forgets shows among its descriptors.
+  http: http.createServer({ keepAliveTimeout: 0 }, respond),
+  https: http2.createSecureServer({ key, cert, maxSessionMemory: 1000 }, respondOnStream),
+};
+const origins = {};
+for (const [scheme, server] of Object.entries(servers)) {
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  origins[scheme] = `${scheme}://127.0.0.1:${server.address().port}`;
+}
+process.send(origins);
 process.on('message', () => process.send(injected));
 process.on('disconnect', () => process.exit());
