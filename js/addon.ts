@@ -1,31 +1,47 @@
-import { join } from 'node:path';
+// Finds and loads the Rust engine. `addon-failure.ts` says why, when that cannot be done.
+import { existsSync, readFileSync, statSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { version } from '../package.json';
+import { binaryOf, locate, packageOf, targetsOf } from './addon-places';
+import { loadFailure, type Attempt } from './addon-failure';
 import type * as Addon from './generated/addon';
 
-/** The names that napi gives to builds for this platform. */
-function targets(): string[] {
-  const target = `${process.platform}-${process.arch}`;
-  if (process.platform === 'linux') return [`${target}-gnu`, `${target}-musl`];
-  return [process.platform === 'win32' ? `${target}-msvc` : target];
-}
-
-/** A build of this checkout comes before a platform package from `npm/`. */
+/** A binary built from this source comes before a platform package. */
 function load(): typeof Addon {
-  const places = targets().flatMap((target) => [
-    join(__dirname, `praisonai.${target}.node`),
-    `praisonai-${target}`,
-  ]);
-  const file = places.find(canResolve);
-  if (!file)
-    throw new Error(`praisonai's engine is not built: ${places[0]} is missing. Run "npm run build".`);
-  return require(file);
+  const failed: Attempt[] = [];
+  const targets = targetsOf(process.platform, process.arch);
+  for (const source of [ownBuild, platformPackage]) {
+    for (const target of targets) {
+      try {
+        const file = source(target);
+        if (file) return require(file);
+      } catch (error) {
+        failed.push({ target, error });
+      }
+    }
+  }
+  throw loadFailure(failed);
 }
 
-function canResolve(place: string): boolean {
-  try {
-    return Boolean(require.resolve(place));
-  } catch {
-    return false;
-  }
+function ownBuild(target: string): string | undefined {
+  const file = join(__dirname, binaryOf(target));
+  return existsSync(file) ? file : undefined;
+}
+
+function platformPackage(target: string): string | undefined {
+  const name = packageOf(target);
+  const path = locate(target);
+  if (!path) return undefined;
+  const manifest: { version: string; binaryBytes?: number } = JSON.parse(readFileSync(path, 'utf8'));
+  if (manifest.version !== version)
+    throw new Error(`${name} is at version ${manifest.version}, but praisonai is at ${version}.`);
+  const file = join(dirname(path), binaryOf(target));
+  const size = statSync(file, { throwIfNoEntry: false })?.size;
+  if (size === undefined) throw new Error(`${name} is installed, but ${file} is missing.`);
+  // Loading a file that is cut short kills the process. Signing a binary makes it longer.
+  if (size < (manifest.binaryBytes ?? 0))
+    throw new Error(`${file} is damaged: it has ${size} of its ${manifest.binaryBytes} bytes.`);
+  return file;
 }
 
 /** The Rust engine. */

@@ -18,7 +18,8 @@ impl RunLock {
         let cannot = |error| failed(format!("The run's lock file cannot be made beside it: {error}."));
         let path = path_of(store, run_id).map_err(cannot)?;
         loop {
-            let file = File::options().create(true).append(true).open(&path).map_err(cannot)?;
+            // Windows cannot lock a file that is open only for appending.
+            let file = File::options().create(true).read(true).append(true).open(&path).map_err(cannot)?;
             match file.try_lock() {
                 Ok(()) if is_at(&file, &path) => return Ok(Self { _file: file, path }),
                 // The last holder removed the file as we opened it.
