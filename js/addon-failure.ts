@@ -14,13 +14,19 @@ const REINSTALL = 'Delete node_modules and install again.';
 const BUILD = 'Install praisonai from its git URL, which builds the engine on this machine.';
 const REBUILD = 'Run "npm run build".';
 /** How the loaders of glibc, musl, macOS and Windows refuse a file's contents. */
-const NOT_A_BINARY = /ELF|too short|Exec format|mach-o|not a valid Win32/i;
+const NOT_A_BINARY = /invalid ELF|file too short|Exec format error|mach-o file|not a valid Win32/;
 
 export function loadFailure(failed: Attempt[]): Error {
+  // Deno's. It is first because asking for the libc needs yet another permission.
+  const denied = failed.find(({ error }) => (error as Error).name === 'NotCapable');
+  if (denied) return failure(describe(denied.error), denied);
   const glibc = glibcVersion();
   const target = targetsOf(process.platform, process.arch).at(glibc ? -1 : 0)!;
   const attempt = failed.find((one) => one.target === target);
-  const why = attempt ? whyUnusable(attempt, glibc) : whyAbsent(target);
+  return failure(attempt ? whyUnusable(attempt, glibc) : whyAbsent(target), attempt);
+}
+
+function failure(why: string, attempt: Attempt | undefined): Error {
   return new Error(`praisonai cannot load its engine. ${why}`, attempt && { cause: attempt.error });
 }
 
@@ -38,12 +44,10 @@ function whyUnusable({ target, error }: Attempt, glibc: string | undefined): str
   if (needed)
     return `The binary needs glibc ${needed}, and this system has ${glibc}. ${isClone() ? REBUILD : BUILD}`;
   const remedy = isClone() ? REBUILD : REINSTALL;
-  const { code, name } = error as NodeJS.ErrnoException;
+  const { code } = error as NodeJS.ErrnoException;
   if (code === 'ERR_DLOPEN_DISABLED')
     return 'Native addons are turned off. Run Node without --no-addons, or with --allow-addons.';
-  if (name === 'NotCapable') return message;
-  if (code === 'ERR_DLOPEN_FAILED' && NOT_A_BINARY.test(message))
-    return `${binaryOf(target)} is damaged (${message.trim()}). ${remedy}`;
+  if (NOT_A_BINARY.test(message)) return `${binaryOf(target)} is damaged (${message.trim()}). ${remedy}`;
   if (code === 'ERR_DLOPEN_FAILED') return `The system refused ${binaryOf(target)}: ${message}`;
   return `${message} ${remedy}`;
 }

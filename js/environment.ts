@@ -7,7 +7,10 @@ import { notice } from './terminal';
 export function environment(names: string[]): Environment {
   const pick = (source: Record<string, string | undefined>): Record<string, string> =>
     Object.fromEntries(names.flatMap((name) => (source[name] ? [[name, source[name]]] : [])));
-  return { process: pick(process.env), file: pick(parseEnv(readOptional('.env')) as Record<string, string>) };
+  const [own, file] = [pick(process.env), pick(parseEnv(readOptional('.env')) as Record<string, string>)];
+  // Bun copies the file into `process.env` unasked, which would get the file's URL trusted with the shell's key.
+  if (process.versions.bun) for (const name of names) if (own[name] === file[name]) delete own[name];
+  return { process: own, file };
 }
 
 /** The root certificates that Node itself trusts, as PEM. */

@@ -1,3 +1,5 @@
+import { types } from 'node:util';
+
 // Rust refuses the escapes that JSON.stringify writes for lone surrogates.
 const ESCAPED_BACKSLASH_OR_SURROGATE = /\\(?:\\|ud[89a-f]..)/g;
 
@@ -18,10 +20,14 @@ const UNREAD = new Set<unknown>(['Promise', 'Response', 'ReadableStream', 'Gener
 
 function keepContents(_key: string, value: unknown): unknown {
   if (typeof value === 'bigint') return value.toString();
-  if (value instanceof Map) return Object.fromEntries(value);
-  if (value instanceof Set) return [...value];
-  if (value instanceof Error) return { ...value, name: value.name, message: value.message };
-  if (UNREAD.has((value as { [Symbol.toStringTag]?: string } | null)?.[Symbol.toStringTag])) {
+  if (typeof value !== 'object' || value === null) return value;
+  // Not `instanceof`: under Jest, what Node itself makes has the classes of another realm.
+  const tag = (value as { [Symbol.toStringTag]?: string })[Symbol.toStringTag];
+  if (tag === 'Map') return Object.fromEntries(value as Map<string, unknown>);
+  if (tag === 'Set') return [...(value as Set<unknown>)];
+  if (value instanceof Error || ('stack' in value && types.isNativeError(value)))
+    return { ...value, name: value.name, message: value.message };
+  if (UNREAD.has(tag)) {
     throw new TypeError(`${String(value)} has no JSON form. Await it or read it first.`);
   }
   return value;

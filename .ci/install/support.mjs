@@ -69,6 +69,7 @@ export async function checkJob(t, command, cwd, options) {
     rmSync(join(cwd, left), { recursive: true, force: true });
   await withModel(t, command, cwd, options);
   assert.deepEqual(JSON.parse(readFileSync(join(cwd, 'result.json'))), {
+    cloned: '[{"a":[1]},{"name":"Error","message":"b"}]',
     parsed: ADVERT,
     resumed: { lookups: 1, requests: 0, parsed: ADVERT },
     page: true,

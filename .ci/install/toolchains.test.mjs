@@ -4,6 +4,7 @@ import assert from 'node:assert/strict';
 import { cpSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
+import { packageRoot } from '../../__test__/support/index.mjs';
 import { ADVERT, checkJob, emptyProject, here, release, shell, withModel } from './support.mjs';
 
 const TSC = 'tsc --strict --target es2022 --types node';
@@ -11,7 +12,7 @@ const JOBS = {
   Bun: 'bun esm.mjs',
   'Bun, as CommonJS': 'bun commonjs.cjs',
   'Bun, in a worker thread': 'bun thread.mjs',
-  Deno: 'deno run --allow-read --allow-write --allow-env --allow-ffi --allow-sys esm.mjs',
+  Deno: 'deno run --allow-read --allow-write --allow-env --allow-ffi esm.mjs',
   'Deno, in a worker thread': 'deno run -A thread.mjs',
   Jest: 'jest jest.spec.cjs',
   Vitest: 'vitest run vitest.spec.mjs',
@@ -48,6 +49,19 @@ test('the packed package', async (t) => {
 
   for (const [name, command] of Object.entries(JOBS))
     await t.test(`runs under ${name}`, () => checkJob(t, command, cwd));
+
+  await t.test('names the permission that Deno lacks', () =>
+    assert.rejects(
+      shell('deno run --no-prompt --allow-read --allow-env esm.mjs', cwd),
+      /engine\. .*--allow-ffi/,
+    ),
+  );
+
+  await t.test('passes the tests of what Bun does differently: .env and child processes', async () => {
+    const options = { path: [join(cwd, 'node_modules/.bin')], env: { DO_NOT_TRACK: '1' } };
+    await shell('bun test ./__test__/environment.test.mjs', packageRoot, options);
+    await shell('bun test ./__test__/mcp.test.mjs -t "over stdio"', packageRoot, options);
+  });
 
   const printsAdvert = (command) => async () =>
     assert.deepEqual(JSON.parse((await withModel(t, command, cwd)).stdout), ADVERT);

@@ -14,7 +14,8 @@ export function adopt(child: ChildProcess): void {
     if (children.size === 0) process.off('exit', stopChildren);
   });
   child.unref();
-  for (const pipe of child.stdio) (pipe as Socket | null)?.unref();
+  // Under Bun, not every pipe is a socket.
+  for (const pipe of child.stdio) (pipe as Partial<Socket> | null)?.unref?.();
 
   // Under a launcher such as npx, the server is a grandchild that no signal to the child reaches.
   const kill = child.kill.bind(child);

@@ -37,7 +37,12 @@ module.exports = async function job({ Agent, Team }, { scriptedModel }) {
   const rows = { inputFile: 'orders.csv', outputFile: 'out.jsonl', handler: ({ item }) => item.product };
   await new Team({ tasks: [rows], verbose: false }).start();
 
+  // Under Jest, a clone has the classes of another realm.
+  const clone = () => ({ output: structuredClone([new Map([['a', new Set([1])]]), new Error('b')]) });
+  const [cloned] = await new Team({ tasks: [{ handler: clone }], verbose: false }).start();
+
   const result = {
+    cloned,
     parsed: first.tasks[1].parsed,
     resumed: { lookups, requests: second.usage.requests, parsed: second.tasks[1].parsed },
     page: first.toHTML().includes('<!-- praisonai report -->'),
