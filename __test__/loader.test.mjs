@@ -127,15 +127,16 @@ test("one libc's binary on the other says so", onGlibc, async (t) => {
   assert.match(await onAlpine.run({ before: PRETEND_MUSL }), /needs linux-\w+ \(musl\), but .* \(glibc\)/);
 });
 
-test('a binary for a newer glibc gives both versions', onGlibc, async (t) => {
+test('a binary for a newer glibc says which', onGlibc, async (t) => {
   const app = project(t);
   const newer = Buffer.from(binary);
   newer.write('GLIBC_9.17', newer.indexOf('GLIBC_2.17\0'));
   app.addPlatform(target, newer);
-  const { glibcVersionRuntime } = process.report.getReport().header;
+  // After such a failure, making a report crashes glibc 2.17.
+  const before = 'process.report.getReport = process.abort';
   assert.match(
-    await app.run(),
-    new RegExp(`needs glibc 9.17, and this system has ${glibcVersionRuntime}\\.`),
+    await app.run({ before }),
+    /needs glibc 9\.17 or later, and this system's is older\. .*git URL/,
   );
 });
 

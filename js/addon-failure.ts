@@ -17,32 +17,34 @@ const REBUILD = 'Run "npm run build".';
 const NOT_A_BINARY = /invalid ELF|file too short|Exec format error|mach-o file|not a valid Win32/;
 
 export function loadFailure(failed: Attempt[]): Error {
-  // Deno's. It is first because asking for the libc needs yet another permission.
-  const denied = failed.find(({ error }) => (error as Error).name === 'NotCapable');
-  if (denied) return failure(describe(denied.error), denied);
-  const glibc = glibcVersion();
-  const target = targetsOf(process.platform, process.arch).at(glibc ? -1 : 0)!;
+  // In these two cases the libc cannot be asked for: Deno wants a further permission, and an old glibc crashes.
+  for (const attempt of failed) {
+    const message = describe(attempt.error);
+    if ((attempt.error as Error).name === 'NotCapable') return failure(message, attempt);
+    const needed = message.match(/GLIBC_([\d.]+)' not found/)?.[1];
+    if (!needed) continue;
+    const why = `The binary needs glibc ${needed} or later, and this system's is older.`;
+    return failure(`${why} ${isClone() ? REBUILD : BUILD}`, attempt);
+  }
+  const target = targetsOf(process.platform, process.arch).at(hasGlibc() ? -1 : 0)!;
   const attempt = failed.find((one) => one.target === target);
-  return failure(attempt ? whyUnusable(attempt, glibc) : whyAbsent(target), attempt);
+  return failure(attempt ? whyUnusable(attempt) : whyAbsent(target), attempt);
 }
 
 function failure(why: string, attempt: Attempt | undefined): Error {
   return new Error(`praisonai cannot load its engine. ${why}`, attempt && { cause: attempt.error });
 }
 
-function glibcVersion(): string | undefined {
-  if (process.platform !== 'linux') return undefined;
-  const report = process.report.getReport() as { header: { glibcVersionRuntime?: string } };
-  return report.header.glibcVersionRuntime;
+function hasGlibc(): boolean {
+  if (process.platform !== 'linux') return false;
+  const { header } = process.report.getReport() as { header: { glibcVersionRuntime?: string } };
+  return Boolean(header.glibcVersionRuntime);
 }
 
 const isClone = (): boolean => existsSync(join(__dirname, '../Cargo.toml'));
 
-function whyUnusable({ target, error }: Attempt, glibc: string | undefined): string {
+function whyUnusable({ target, error }: Attempt): string {
   const message = describe(error);
-  const needed = message.match(/GLIBC_([\d.]+)' not found/)?.[1];
-  if (needed)
-    return `The binary needs glibc ${needed}, and this system has ${glibc}. ${isClone() ? REBUILD : BUILD}`;
   const remedy = isClone() ? REBUILD : REINSTALL;
   const { code } = error as NodeJS.ErrnoException;
   if (code === 'ERR_DLOPEN_DISABLED')
