@@ -58,7 +58,12 @@ for (const platform of built) {
     : `file:${resolve(out, tarball)}`;
 }
 
-const forBuilding = { scripts: undefined, devDependencies: undefined, napi: undefined };
+const forBuilding = {
+  scripts: undefined,
+  devDependencies: undefined,
+  allowScripts: undefined,
+  napi: undefined,
+};
 pack(
   { ...main, ...forBuilding, optionalDependencies },
   [...main.files, 'README.md'],
