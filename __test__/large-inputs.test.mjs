@@ -96,6 +96,23 @@ test('rows are resumed after the same long result, and run again after another',
   assert.deepEqual(await rowsAfter(`${LONG}2`), [false, false, false]);
 });
 
+test('a long request is in its place in the input, and rows run again after another', async (t) => {
+  const { run, team } = await storedFixture(t);
+  const [, input] = await team([long(), shows('é')]).start(`${LONG}\ud800`);
+  assert.equal(input, after(`é\n\nRequest:\n${LONG}\ufffd`));
+
+  const tasks = [shows('{{item}}', { loopOver: 'items' })];
+  const given = (request) => run(tasks, { input: request, variables: { items: ['a'] } });
+  for (const [request, isResumed] of [
+    [`${LONG}1`, false],
+    [`${LONG}1`, true],
+    [`${LONG}2`, false],
+  ]) {
+    const report = await given(request);
+    assert.deepEqual([report.outputs, resumed(report)], [[`a\n\nRequest:\n${request}`], [isResumed]]);
+  }
+});
+
 test('a long journal gives each row its own record, in any order', async (t) => {
   const { run } = await storedFixture(t);
   const answer = (item) => String(item).repeat(item % 500 === 0 ? 100_000 : 1);

@@ -30,6 +30,7 @@ export abstract class TaskRun<End> extends EngineRun<End> {
   protected unshared: ReadonlySet<string> | undefined;
   /** By visit: the long results of which the engine was told only the length. A run with a journal has none. */
   protected withheld: Map<number, string> | undefined;
+  protected request = '';
   #traffic: Traffic | undefined;
 
   constructor(plan: Plan, variables: RunVariables, signal: AbortSignal | undefined, observers?: Observer[]) {
@@ -79,7 +80,7 @@ export abstract class TaskRun<End> extends EngineRun<End> {
     let watch: Watch | undefined;
     try {
       if (previous >= 0) showPrevious(context, this.shown(previous, extras?.previousIsPartner ? item : -1)!);
-      if (extras?.gaps.length) fillGapsWhenRead(context, extras.gaps, (shown) => this.shown(shown, -1)!.raw);
+      if (extras?.gaps.length) fillGapsWhenRead(context, extras.gaps, (shown) => this.#leftOut(shown));
       if (extras?.noInput) {
         const error = this.toError(extras.noInput);
         withhold(context, 'input', error);
@@ -112,6 +113,10 @@ export abstract class TaskRun<End> extends EngineRun<End> {
       this.fail(call, error);
     }
     return undefined;
+  }
+
+  #leftOut(visit: number | null): string {
+    return visit === null ? this.request.toWellFormed() : this.shown(visit, -1)!.raw;
   }
 
   #answerHandler(call: number, visit: number, step: Step, result: unknown, watch: Watch | undefined): void {
@@ -194,14 +199,14 @@ function showPrevious(context: HandlerContext, previous: Shown): void {
   else context.previousResult = previous.raw;
 }
 
-/** The engine left long results out of `input`, since they are here already. */
+/** The engine left a long request or long results out of `input`, since they are here already. */
 function fillGapsWhenRead(
   context: HandlerContext,
   gaps: HandlerExtras['gaps'],
-  textOf: (visit: number) => string,
+  textOf: (visit: number | null) => string,
 ): void {
   const { input } = context;
-  const piece = ([at, visit]: [number, number], index: number): string =>
+  const piece = ([at, visit]: [number, number | null], index: number): string =>
     input.slice(gaps[index - 1]?.[0], at) + textOf(visit);
   let whole: string | undefined;
   Object.defineProperty(context, 'input', {

@@ -71,6 +71,7 @@ export class TeamRun extends TaskRun<{ Ok: RunEnd } | { Err: Failure }> {
   }
 
   async #report(input: string | Variables | undefined, listening?: Listening): Promise<RunReport> {
+    if (typeof input === 'string') this.request = input;
     const wireInput =
       input || this.#resume || listening
         ? toWire({ ...this.variables.takeInput(input ?? ''), resume: this.#resume, listening })

@@ -17,6 +17,7 @@ const JOBS = {
   storedRows: { label: 'stored loop, per row', size: 2000 },
   resumedRows: { label: 'resumed loop, per row', size: 2000 },
   rowsAfterText: { label: 'stored loop after a 1 MB result, per row', size: 200 },
+  rowsOfRequest: { label: 'stored loop with a 1 MB request, per row', size: 200 },
   rowsWithTable: { label: 'stored loop that reads a table of 1,000, per row', size: 200 },
   storedText: { label: 'stored chain of 100 kB results, per step', size: 10 },
   page: { label: 'report page, per row', size: 2000 },

@@ -149,9 +149,9 @@ export type Guardrails = { input: Array<Callback>, output: Array<Callback>, };
  */
 export type HandlerExtras = { previousIsPartner: boolean, edited: boolean, 
 /**
- * Where in the input, in UTF-16 units, the output of which visit belongs.
+ * Where in the input, in UTF-16 units, the output of which visit belongs, or with none the request.
  */
-gaps: Array<[number, number]>, idempotencyKey: string | null, 
+gaps: Array<[number, number | null]>, idempotencyKey: string | null, 
 /**
  * Why there is no prompt.
  */

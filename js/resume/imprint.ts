@@ -73,8 +73,15 @@ function contentsOf(object: object, kind: string): unknown[] | undefined {
 }
 
 function stillFits({ object, prototype, kind, contents }: Imprint): boolean {
-  const now = Object.getPrototypeOf(object) === prototype ? contentsOf(object, kind) : undefined;
-  if (now?.length !== contents.length) return false;
-  for (let at = 0; at < now.length; at++) if (!Object.is(now[at], contents[at])) return false;
-  return true;
+  if (Object.getPrototypeOf(object) !== prototype) return false;
+  if (kind === 'Object') return hasFields(object as Variables, contents);
+  const now = contentsOf(object, kind);
+  return now?.length === contents.length && now.every((part, at) => Object.is(part, contents[at]));
+}
+
+/** Most of a table is plain objects, so these are compared in place. */
+function hasFields(object: Variables, fields: unknown[]): boolean {
+  let at = 0;
+  for (const key in object) if (key !== fields[at++] || !Object.is(object[key], fields[at++])) return false;
+  return at === fields.length && Object.getOwnPropertySymbols(object).length === 0;
 }

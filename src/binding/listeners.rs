@@ -10,7 +10,7 @@ use serde_json::value::RawValue;
 
 use super::mailbox::Mailbox;
 use crate::error::Error;
-use crate::host::{Answer, CallId, HandlerCall, Message, Place};
+use crate::host::{Answer, CallId, Gap, HandlerCall, Message, Place};
 
 type HandlerArguments = FnArgs<(u32, u32, u32, i32, i32, String, Option<String>)>;
 type FinishedArguments = FnArgs<(u32, u32, u32, i32, Shared, f64, f64, Option<String>)>;
@@ -22,8 +22,8 @@ type FinishedArguments = FnArgs<(u32, u32, u32, i32, Shared, f64, f64, Option<St
 struct HandlerExtras<'a> {
     previous_is_partner: bool,
     edited: bool,
-    /// Where in the input, in UTF-16 units, the output of which visit belongs.
-    gaps: Vec<(usize, usize)>,
+    /// Where in the input, in UTF-16 units, the output of which visit belongs, or with none the request.
+    gaps: Vec<(usize, Option<usize>)>,
     idempotency_key: Option<String>,
     /// Why there is no prompt.
     no_input: Option<&'a Error>,
@@ -101,7 +101,7 @@ fn extras_of(call: &mut HandlerCall) -> napi::Result<Option<String>> {
     let gaps = call.input.iter().flat_map(|input| call.gaps.iter().map(move |gap| (input, gap))).map(
         |(input, gap)| {
             units += input[std::mem::replace(&mut bytes, gap.at)..gap.at].encode_utf16().count();
-            (units, gap.visit)
+            (units, Some(gap.visit).filter(|&visit| visit != Gap::REQUEST))
         },
     );
     let extras = HandlerExtras {

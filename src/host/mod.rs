@@ -56,6 +56,11 @@ pub struct Gap {
     pub visit: usize,
 }
 
+impl Gap {
+    /// In place of a visit, for the run's request. No run has so many visits.
+    pub const REQUEST: usize = u32::MAX as usize;
+}
+
 pub struct HandlerCall {
     pub place: Place,
     /// The visit whose output is the handler's `previousResult`.

@@ -85,8 +85,8 @@ impl<'a> Prompter<'a> {
         self.write(recalled, None)
     }
 
-    /// With `gaps`, long results are left out and their places noted. The host has them already, and
-    /// most handlers never read their prompt.
+    /// With `gaps`, a long request and long results are left out and their places noted. The host has them
+    /// already, and most handlers never read their prompt.
     pub fn write(&self, recalled: &Recalled, mut gaps: Option<&mut Vec<Gap>>) -> Result<String> {
         let Unit { task, context, order, .. } = self.unit;
         if let Some(order) = order {
@@ -97,7 +97,7 @@ impl<'a> Prompter<'a> {
         if let Some(expected) = &task.expected_output {
             add_section(&mut prompt, &["Expected output"], &expected.fill(|slot| self.value(slot)));
         }
-        self.add_request(&mut prompt);
+        self.add_request(&mut prompt, gaps.as_deref_mut());
         for earlier in &context.earlier {
             if self.quoted_previous.get() && Some(earlier.visit) == context.previous {
                 continue;
@@ -117,7 +117,7 @@ impl<'a> Prompter<'a> {
         Ok(prompt)
     }
 
-    /// `key`, made to depend on the prompt. Each long result is hashed once, however many units are shown it.
+    /// `key`, made to depend on the prompt. Each long part is hashed once, however many units are shown it.
     pub fn add_to_key(&self, key: Key, recalled: &Recalled, journal: &Journal) -> Result<Key> {
         let mut gaps = Vec::new();
         let rest = self.write(recalled, Some(&mut gaps))?;
@@ -125,10 +125,16 @@ impl<'a> Prompter<'a> {
         // The gaps are in the order of the results.
         let mut shown = self.unit.context.earlier.iter();
         for Gap { at, visit } in gaps {
-            let earlier = shown.find(|earlier| earlier.visit == visit);
-            let earlier = earlier.ok_or_else(|| Error::internal("a gap has no result"))?;
-            size += earlier.output.size();
-            key = key.with([&(at as u64).to_le_bytes(), earlier.digest(journal).as_ref()]);
+            let (length, digest) = if visit == Gap::REQUEST {
+                let request = &self.unit.run.input.request;
+                (request.len(), journal.digest_of(visit, || Key::ROOT.with([request])))
+            } else {
+                let earlier = shown.find(|earlier| earlier.visit == visit);
+                let earlier = earlier.ok_or_else(|| Error::internal("a gap has no result"))?;
+                (earlier.output.size(), earlier.digest(journal))
+            };
+            size += length;
+            key = key.with([&(at as u64).to_le_bytes(), digest.as_ref()]);
         }
         check_size(size).map(|()| key)
     }
@@ -153,9 +159,18 @@ impl<'a> Prompter<'a> {
         Ok(text)
     }
 
-    fn add_request(&self, text: &mut String) {
-        if !self.quoted_request.get() {
-            add_section(text, &["Request"], &self.unit.run.input.request);
+    fn add_request(&self, prompt: &mut String, gaps: Option<&mut Vec<Gap>>) {
+        let run = self.unit.run;
+        if self.quoted_request.get() {
+            return;
+        }
+        // A worker is sent the results that an order refers to, but not the request.
+        match gaps.filter(|_| run.input.request.len() > LONG_RESULT && !run.leads) {
+            None => add_section(prompt, &["Request"], &run.input.request),
+            Some(gaps) => {
+                add_label(prompt, &["Request"]);
+                gaps.push(Gap { at: prompt.len(), visit: Gap::REQUEST });
+            }
         }
     }
 

@@ -83,12 +83,12 @@ export function fanIn(width) {
 }
 
 /** `newRunId` decides whether a call is a first one or a resume. */
-function stored(count, store, { handler = () => '1', before = [], variables, newRunId = true }) {
-  const team = teamOf([...before, { loopOver: 'items', handler }], { store: `sqlite:${store}`, variables });
-  const items = namesOf(count, 'item');
+function stored(count, store, { handler = () => '1', before = [], variables, request, newRunId = true }) {
+  const options = { store: `sqlite:${store}`, variables: { ...variables, items: namesOf(count, 'item') } };
+  const team = teamOf([...before, { loopOver: 'items', handler }], options);
   let runs = 0;
   return async () => {
-    const outputs = await team.start({ items }, { runId: `run${newRunId ? ++runs : 0}` });
+    const outputs = await team.start(request, { runId: `run${newRunId ? ++runs : 0}` });
     return sumOf(outputs.slice(before.length));
   };
 }
@@ -109,6 +109,8 @@ export function rowsAfterText(count, newStore) {
   const text = textOf(1_000_000);
   return stored(count, newStore(), { before: [{ handler: () => text }] });
 }
+
+export const rowsOfRequest = (count, newStore) => stored(count, newStore(), { request: textOf(1_000_000) });
 
 export function rowsWithTable(count, newStore) {
   const table = Object.fromEntries(namesOf(1000, 'item').map((name) => [name, { price: 1 }]));
