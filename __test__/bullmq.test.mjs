@@ -59,6 +59,7 @@ test('mistakes are refused before any connection', async (t) => {
     [submit('echo', { send() {} }, { connection }), /"send" cannot be stored, since it holds a function/],
     [attach(undefined, { connection }), /runId must be/],
     [cancel('a', { connection: { isCluster: true } }), /Cluster is not supported/],
+    [serve({ connection, teams, prefix: 'my app' }), /prefix must be printable ASCII/],
     [serve({ connection }), /teams is missing/],
     [serve({ connection, teams: { echo: {} } }), /teams must be an object of Teams/],
   ];

@@ -182,9 +182,9 @@ export abstract class EngineRun<End> {
     this.#advance();
   }
 
-  protected fail(call: number, thrown: unknown, reply: Reply = Failed): void {
+  protected fail(call: number, thrown: unknown, reply: Reply = Failed, memo?: string): void {
     (this.#thrown ??= new Map()).set(call, thrown);
-    this.answer(call, reply, describe(thrown));
+    this.answer(call, reply, describe(thrown), memo);
   }
 
   protected toError(failure: Failure): PraisonError {

@@ -102,15 +102,11 @@ export abstract class TaskRun<End> extends EngineRun<End> {
       if (isThenable(result)) {
         Promise.resolve(result).then(
           (value) => this.#answerHandler(call, visit, step, value, watch),
-          (error: unknown) => {
-            watch?.end();
-            this.fail(call, error);
-          },
+          (error: unknown) => this.#failHandler(call, error, watch),
         );
       } else this.#answerHandler(call, visit, step, result, watch);
     } catch (error) {
-      watch?.end();
-      this.fail(call, error);
+      this.#failHandler(call, error, watch);
     }
     return undefined;
   }
@@ -123,8 +119,7 @@ export abstract class TaskRun<End> extends EngineRun<End> {
     if (typeof result === 'string' && !watch) return this.#giveResult(call, visit, step, result);
     try {
       const outcome = readResult(result);
-      if ('failure' in outcome)
-        return this.fail(call, outcome.failure, outcome.stop ? FailureAndStop : Failure);
+      if ('failure' in outcome) return this.#failHandler(call, outcome.failure, watch, outcome.stop);
       const memo = watch?.memo(outcome.variables);
       if (outcome.variables && step.checksOutput) this.keep(call, outcome.variables);
       else if (outcome.variables) this.variables.publish(outcome.variables, visit);
@@ -143,6 +138,18 @@ export abstract class TaskRun<End> extends EngineRun<End> {
       return this.answer(call, Result, text);
     (this.withheld ??= new Map()).set(visit, text);
     this.answerWithLength(call, text.length);
+  }
+
+  #failHandler(call: number, thrown: unknown, watch: Watch | undefined, stop = false): void {
+    let memo: string | undefined;
+    try {
+      // A journal keeps no failure, but a leader must know what this one read and changed.
+      if (this.unshared) memo = watch?.memo(undefined);
+    } catch {
+      // The handler's own failure says more than that one of its changes cannot travel.
+    }
+    watch?.end();
+    this.fail(call, thrown, stop ? FailureAndStop : Failure, memo);
   }
 
   #readable(visit: number, index: number): Readable {

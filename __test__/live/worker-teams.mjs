@@ -1,6 +1,6 @@
 // The teams that the tests of workers run, both in their own process and on workers.
 
-import { appendFileSync } from 'node:fs';
+import { appendFileSync, readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Agent, Memory, Team, tool } from 'praisonai';
 import { z } from 'zod';
@@ -146,6 +146,27 @@ export const scenarios = {
     ],
     asking({}, { variables: { items: range(30) } }),
   ),
+  failedChanges: team(
+    () => [
+      {
+        loopOver: 'moves',
+        handler({ item, variables }) {
+          if ((variables.stock += item) < 0) throw new Error('No stock');
+        },
+      },
+      {
+        handler({ variables }) {
+          variables.why = 'bad';
+          throw new Error('Bad');
+        },
+      },
+      { maxRetries: 3, retryDelay: 0, handler: ({ variables }) => ({ success: ++variables.tries === 3 }) },
+      { outputPydantic: z.number(), handler: () => ({ output: 'none', variables: { refused: true } }) },
+      { loopOver: 'pairs', handler: ({ item }) => item.push(item.length) },
+      { handler: ({ variables }) => variables },
+    ],
+    () => ({ variables: { moves: [5, -1, -1, -1], stock: 0, tries: 0, pairs: [[], [7]] } }),
+  ),
   stops: team(() => [
     { handler: () => 'before' },
     { handler: () => ({ output: 'enough', stopWorkflow: true }) },
@@ -215,10 +236,28 @@ export const teams = {
   stopsLate: overItems({
     handler: ({ item }) => sleep(item === 3 ? 200 : 1, { output: item, stopWorkflow: item === 3 }),
   }),
+  filed: team(() => [
+    { handler: () => 'text', outputFile: 'out.txt', callback: () => note(readFileSync('out.txt', 'utf8')) },
+  ]),
+  remembers: team(
+    () => range(4).map((id) => ({ handler: () => sleep(150, id) })),
+    () => ({ memory: { search: () => [], add: (content) => note(content) } }),
+  ),
+  slowFile: team(() => [{ inputFile: 'rows.txt', handler: ({ item }) => (note(item), sleep(20, item)) }]),
+  careful: team(
+    () => ['Pay'],
+    () =>
+      asking({
+        tools: [
+          tool({ name: 'pay', description: 'Pays', needsApproval: !process.env.CARELESS, execute() {} }),
+        ],
+      })(),
+  ),
   fatal: team(() => [{ handler: () => process.exit(1) }]),
   edited: overItems({ description: process.env.WORDING ?? 'Say {{item}}' }, asking()),
   limited: overItems({ description: '{{item}}' }, asking({ rateLimit: { requestsPerMinute: 3000 } })),
   requests: overItems({ description: '{{item}}' }, asking({}, { budget: { requests: 25 } })),
+  large: overItems({ description: '{{item}}' }, asking({}, { budget: { requests: 300 } })),
   tokens: overItems({ description: '{{item}}' }, asking({ maxTokens: 3 }, { budget: { tokens: 1000 } })),
   approved: overItems({ description: 'Draft {{item}}', needsApproval: 'result' }, asking()),
   keyed: team(

@@ -1,7 +1,8 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { attach } from 'praisonai/bullmq';
-import { silence } from '../support/index.mjs';
+import { silence, tempFolder } from '../support/index.mjs';
 import { crashOnWorkers } from '../support/worker-crash.mjs';
 import { until } from '../support/workers.mjs';
 import { range, site } from './worker-site.mjs';
@@ -90,4 +91,57 @@ test('a full server is an error, and the run can be taken up again', async (t) =
     (await submit(input, { runId: 'full' })).outputs,
     range(400).map((item) => `done ${item}`),
   );
+});
+
+test('a new leader does not write finished results to memory again', async (t) => {
+  const { submit, workers, addWorker, notes } = await site(t, ['remembers'], { workers: 1 });
+  const run = submit();
+  await until(() => notes().length === 2);
+  await Promise.all([workers[0].close(), addWorker()]);
+  await run;
+  assert.deepEqual(
+    notes().map(([, text]) => text),
+    ['0', '1', '2', '3'],
+  );
+});
+
+test('a run waits while the only worker that has its file restarts', async (t) => {
+  const { submit, addWorker, notes } = await site(t, ['slowFile'], { workers: 1 });
+  const rows = range(600).map((id) => `row ${id}`);
+  const cwd = tempFolder(t, { 'rows.txt': rows.join('\n') });
+  const holder = await addWorker({ cwd });
+  const run = submit();
+  await until(() => notes().length > 50);
+  await holder.close();
+  await sleep(500);
+  await addWorker({ cwd });
+  assert.deepEqual((await run).outputs, rows);
+});
+
+test('a worker that was frozen, and lost its jobs, draws no more on the budget', async (t) => {
+  const script = (prompt) => sleep(100, prompt);
+  const { submit, workers, addWorker, model } = await site(t, ['large'], {
+    workers: 1,
+    lockDuration: 1000,
+    script,
+  });
+  const run = submit({ items: range(3000) });
+  await model.received(20);
+  process.kill(workers[0].pid, 'SIGSTOP');
+  await addWorker();
+  await model.received(150);
+  process.kill(workers[0].pid, 'SIGCONT');
+  assert.equal((await run).status, 'budget_exceeded');
+  assert.ok(model.requests.length <= 300 && model.requests.length >= 284, String(model.requests.length));
+});
+
+test('a worker that is closing exits though the server dies', async (t) => {
+  const server = await site(t, ['noted'], { workers: 1 });
+  const run = server.submit({ items: range(100), waitMs: 500 }, { outageTimeout: 2000 });
+  await until(() => server.notes().length > 0);
+  const closed = server.workers[0].close();
+  await sleep(100);
+  await server.kill();
+  await assert.rejects(run, { code: 'CONNECTION' });
+  assert.equal(await closed, 0);
 });

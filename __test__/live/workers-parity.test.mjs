@@ -52,7 +52,8 @@ test('a team gives the same report on two workers as in one process', async (t) 
       assert.deepEqual(comparable(remote), comparable(local));
       assert.equal(
         local.status,
-        { failures: 'failed', stops: 'stopped', stopsInLoop: 'stopped' }[name] ?? 'completed',
+        { failures: 'failed', failedChanges: 'failed', stops: 'stopped', stopsInLoop: 'stopped' }[name] ??
+          'completed',
       );
       if (written) assert.equal(written, readFileSync('out.csv', 'utf8'));
       assert.match(remote.toHTML(), /^<!doctype html>/);

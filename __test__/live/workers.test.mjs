@@ -113,7 +113,7 @@ test('answers are kept through an edit of the team that leaves their prompts alo
 });
 
 test('a worker with another definition takes no part, and the client is told when none fits', async (t) => {
-  const { submit, model, addWorker, connection } = await site(t, ['edited'], { workers: 0 });
+  const { submit, model, addWorker, connection, redis } = await site(t, ['edited'], { workers: 0 });
   await assert.rejects(submit({}, { workerTimeout: 0 }), {
     code: 'NO_WORKER',
     message: /No worker serves the team "edited"/,
@@ -136,6 +136,8 @@ test('a worker with another definition takes no part, and the client is told whe
   await assert.rejects(run, { code: 'NO_WORKER', message: /differently.*"orphan"/ });
   await cancel('orphan', { connection });
   assert.equal((await attach('orphan', { connection })).status, 'cancelled');
+  for (const key of await redis.keys('praisonai:work-*:????????-*'))
+    assert.notEqual(await redis.pttl(key), -1, key);
 });
 
 test('workers whose environments name different models do not mix their answers', async (t) => {
@@ -204,6 +206,10 @@ test('a paused run goes on with decisions, and pays for nothing twice', async (t
     ['paused', ['On Draft a', 'On Draft b', 'On Draft c']],
   );
   const [a, b, c] = paused.approvals.map(({ id }) => id);
+  assert.equal(
+    (await submit({ items: ['a', 'b', 'c'] }, { runId: 'ask', signal: AbortSignal.abort() })).status,
+    'cancelled',
+  );
   await assert.rejects(call({ nothing: true }), /has not asked for/);
   assert.deepEqual(
     (await call({ [a]: true })).approvals.map(({ id }) => id),
@@ -238,4 +244,34 @@ test('a run stored by a newer version is refused untouched', async (t) => {
   await redis.hset('praisonai:run:new:state', 'format', '2');
   await assert.rejects(submit({}, { runId: 'new' }), { code: 'STORE_FAILED', message: /format 2/ });
   assert.deepEqual(await redis.hgetall('praisonai:run:new:state'), { format: '2' });
+});
+
+test('a client never gets the report of another input', async (t) => {
+  const { submit, notes } = await site(t, ['noted']);
+  const first = submit({ items: ['Ann'], waitMs: 1500 }, { runId: 'same' }).catch((error) => error);
+  await until(() => notes().length > 0);
+  await until(() =>
+    submit({ items: ['Bob'] }, { runId: 'same' }).catch(({ code }) => assert.equal(code, 'RUN_LOCKED')),
+  );
+  const { outputs, code } = await first;
+  assert.ok(code ? ['RUN_LOCKED', 'RUN_NOT_FOUND'].includes(code) : outputs[0] === 'done Ann');
+});
+
+test('a worker does not fit if it would skip an approval, or is on another database', async (t) => {
+  const { submit, addWorker, connection } = await site(t, ['careful'], { workers: 0 });
+  const options = { team: teams.careful(), workerTimeout: 0 };
+  await (await addWorker()).close();
+  await addWorker({ connection: `${connection}/3` });
+  await addWorker({ env: { CARELESS: '1' } });
+  await assert.rejects(submit('Go', options), { code: 'NO_WORKER' });
+  assert.equal((await submit('Go', { ...options, signal: AbortSignal.abort() })).status, 'cancelled');
+});
+
+test('a task’s file is written before its completion hook', async (t) => {
+  const { submit, notes } = await site(t, ['filed']);
+  await submit();
+  assert.deepEqual(
+    notes().map(([, text]) => text),
+    ['text'],
+  );
 });

@@ -14,7 +14,7 @@ import { follow, noWorker, WORKER_TIMEOUT_MS, type Visit } from './follow';
 import { CALL_ID_LENGTH } from './jobs';
 import { attachChecks, serverChecks, submitChecks } from './options';
 import type { AttachOptions, ServerOptions, SubmitOptions } from './options';
-import { loadReport, openRequests } from './report-pages';
+import { loadReport, openRequests, summaryOfUnstarted } from './report-pages';
 import { RunStore, type Call } from './run-store';
 import { Server } from './server';
 import { variableText } from './team-variables';
@@ -36,8 +36,9 @@ export async function submit(
   const text = inputText(input);
   const { values } = new RunVariables(options.team?.parts.variables);
   return visitRun(options.runId ?? randomUUID(), options, async (visit) => {
-    await open(visit, name, text, options);
-    return loadReport(visit.store, await follow(visit, options), values, visit.onAnswer);
+    const call = await open(visit, name, text, options);
+    const summary = call ? await follow(visit, options, call) : summaryOfUnstarted();
+    return loadReport(visit.store, summary, values, visit.onAnswer);
   });
 }
 
@@ -104,8 +105,13 @@ function inputText(given: TeamInput | undefined): string {
   }
 }
 
-/** Begins a call of the run, unless the same one is going. */
-async function open(visit: Visit, team: string, input: string, options: SubmitOptions): Promise<void> {
+/** Begins a call of the run, unless the same one is going. `undefined` if it was cancelled before that. */
+async function open(
+  visit: Visit,
+  team: string,
+  input: string,
+  options: SubmitOptions,
+): Promise<Call | undefined> {
   const { store } = visit;
   const wanted = options.team && definitionOf(team, options.team);
   const inputDigest = hash(JSON.stringify([input, options.approvals ?? {}]));
@@ -117,28 +123,34 @@ async function open(visit: Visit, team: string, input: string, options: SubmitOp
       );
     if (latest && latest.summary === null) {
       const { call } = latest;
-      if (call.inputDigest === inputDigest && call.definition === (wanted ?? call.definition)) return;
+      if (call.inputDigest === inputDigest && call.definition === (wanted ?? call.definition)) return call;
       const message = `Run "${store.runId}" is going with another input or definition. Attach to it, or cancel it first.`;
       throw new PraisonError('RUN_LOCKED', message);
     }
-    const decisions = await decisionsOf(store, openRequests(latest?.summary), options);
+    const [decisions, undecided] = await decisionsOf(store, openRequests(latest?.summary), options);
+    const definition = await awaitWorker(visit, team, wanted, options);
+    if (definition === undefined) return undefined;
     const call: Call = {
       id: randomBytes(CALL_ID_LENGTH).toString('base64url').slice(0, CALL_ID_LENGTH),
       team,
-      definition: await awaitWorker(visit, team, wanted, options),
+      definition,
       inputDigest,
       keepFor: options.keepFor ?? KEEP_FOR_MS,
     };
-    if (await store.open(call, input, decisions)) return;
+    if (await store.open(call, input, decisions, undecided)) return call;
   }
 }
 
 /** Those of earlier calls, with the new ones. A refusal can be changed, since the run did nothing on it. */
-async function decisionsOf(store: RunStore, asked: string[], { approvals }: SubmitOptions): Promise<string> {
-  const decisions: Record<string, WireDecision> = JSON.parse(
-    (await store.read('state', ['decisions']))[0] ?? '{}',
-  );
-  const open = new Set(asked);
+async function decisionsOf(
+  store: RunStore,
+  asked: string[],
+  { approvals }: SubmitOptions,
+): Promise<[decisions: string, undecided: string]> {
+  const [decided, undecided] = await store.read('state', ['decisions', 'undecided']);
+  const decisions: Record<string, WireDecision> = JSON.parse(decided ?? '{}');
+  // A call that was cut short may not have got as far as asking again.
+  const open = new Set<string>([...asked, ...JSON.parse(undecided ?? '[]')]);
   for (const [id, given] of Object.entries(approvals ?? {})) {
     const [decision, earlier] = [
       wireDecision(given),
@@ -152,8 +164,9 @@ async function decisionsOf(store: RunStore, asked: string[], { approvals }: Subm
         `approvals names "${id}", which was decided otherwise, and the run has acted on that.`,
       );
     decisions[id] = decision;
+    open.delete(id);
   }
-  return JSON.stringify(decisions);
+  return [JSON.stringify(decisions), JSON.stringify([...open])];
 }
 
 /** Resolves to the definition that the run is to have. */
@@ -162,14 +175,13 @@ async function awaitWorker(
   team: string,
   wanted: string | undefined,
   { workerTimeout, signal }: SubmitOptions,
-): Promise<string> {
+): Promise<string | undefined> {
   const deadline = Date.now() + (workerTimeout ?? WORKER_TIMEOUT_MS);
   for (;;) {
     const served = await store.server.definitionsOf(team);
     onAnswer();
     const fitting = served.find((definition) => definition === (wanted ?? definition));
-    if (fitting) return fitting;
-    signal?.throwIfAborted();
+    if (fitting || signal?.aborted) return fitting;
     if (Date.now() >= deadline) throw noWorker(team, served.length > 0);
     await sleep(WORKER_POLL_MS, null, { signal: left });
   }

@@ -1,4 +1,5 @@
 // A digest of all that makes a team do what it does. Workers share a run only if theirs are equal.
+import { Agent } from '../agent';
 import { isObject } from '../json';
 import { digest, kindOf } from '../resume/codec';
 import { fingerprints } from '../resume/fingerprint';
@@ -7,10 +8,13 @@ import type { Team } from '../team';
 import { FORMAT } from './run-store';
 import { TeamVariables } from './team-variables';
 
-/** The fingerprints cover these, or they belong to one machine, or they change as they are used. */
+/**
+ * Every other option counts, on a team, a task, an agent or a tool. These are covered by the fingerprints,
+ * or are secrets, or may differ between machines.
+ */
 const LEFT_OUT = new Set(
-  `agent agents agentConfig manager llm tasks tools toolFunctions guardrail guardrails outputPydantic outputConfig
-   memory knowledge config variables store verbose pretty traceContent`.split(/\s+/),
+  `llm parameters outputPydantic outputConfig outputSchema apiKey headers
+   tasks variables memory config db sessionId store verbose pretty traceContent`.split(/\s+/),
 );
 
 export function definitionOf(
@@ -22,19 +26,17 @@ export function definitionOf(
   const outline = (value: unknown): unknown => {
     if (Array.isArray(value)) return value.map(outline);
     if (!isObject(value)) return value;
+    if (value instanceof Agent) return fields(value.options);
+    // A knowledge base changes as it is used.
+    if (typeof value.search === 'function') return String(value.search);
     return (
       plan.stepFor(value as TaskReference)?.name ??
       (kindOf(value) === 'Object' ? fields(value) : kindOf(value))
     );
   };
-  const fields = (options: object, leftOut?: Set<string>): unknown =>
-    Object.entries(options).flatMap(([key, value]) => (leftOut?.has(key) ? [] : [[key, outline(value)]]));
-  const steps = plan.steps.map(({ name, task, agent }) => [
-    name,
-    task.description,
-    fields(task.options, LEFT_OUT),
-    agent?.options.rateLimit,
-  ]);
+  const fields = (options: object): unknown =>
+    Object.entries(options).flatMap(([key, value]) => (LEFT_OUT.has(key) ? [] : [[key, outline(value)]]));
+  const steps = plan.steps.map(({ name, task }) => [name, task.description, fields(task.options)]);
   const { options } = plan;
   const whole = [
     FORMAT,
@@ -42,7 +44,7 @@ export function definitionOf(
     plan.tasks.map((task) => task.name),
     steps,
     fingerprints(plan.steps, options),
-    fields(options, LEFT_OUT),
+    fields(options),
     typeof options.llm === 'string' && options.llm,
     variables.outline(),
   ];

@@ -30,7 +30,11 @@ export function noWorker(team: string, othersServeIt: boolean, advice = ''): Pra
 }
 
 /** Resolves to the call's summary. It polls, so a restart of the server loses nothing. */
-export async function follow({ store, left, onAnswer }: Visit, options: AttachOptions): Promise<string> {
+export async function follow(
+  { store, left, onAnswer }: Visit,
+  options: AttachOptions,
+  own?: Call,
+): Promise<string> {
   const { signal, onProgress, workerTimeout } = options;
   const began = Date.now();
   let [tendedAt, shownAt, servedAt, shown, cancelled] = [0, 0, began, '', ''];
@@ -42,6 +46,13 @@ export async function follow({ store, left, onAnswer }: Visit, options: AttachOp
       throw new PraisonError('RUN_NOT_FOUND', message);
     }
     const { call, summary } = latest;
+    own ??= call;
+    if (call.id !== own.id && cancelled) return summaryOfUnstarted();
+    // A later call with the same input does the same work, and reuses all of this one's.
+    if (call.inputDigest !== own.inputDigest || call.definition !== own.definition) {
+      const message = `Run "${store.runId}" ended, and was submitted with another input before its report was read.`;
+      throw new PraisonError('RUN_LOCKED', message);
+    }
     if (summary !== null) return summary;
 
     if (signal?.aborted && cancelled !== call.id) {
@@ -84,7 +95,7 @@ function tell(listener: () => unknown): void {
 /** Says whether a worker can do the call's jobs. */
 async function tend(store: RunStore, call: Call, isCancelled: boolean): Promise<boolean> {
   const queue = store.server.queue('lead', call.definition);
-  const id = `run-${call.id}`;
+  const id = `${call.id}-lead`;
   await queue.add(call.team, { runId: store.runId, call: call.id } satisfies LeadJob, { jobId: id });
   const [state, workers] = await Promise.all([queue.getJobState(id), store.server.workers(call.definition)]);
   const isLed = state === 'active' && workers.length > 0;
@@ -96,6 +107,6 @@ async function tend(store: RunStore, call: Call, isCancelled: boolean): Promise<
     );
   } else if (isCancelled && !isLed) await store.close(call, summaryOfUnstarted());
   else return workers.length > 0;
-  await queue.remove(id);
+  await store.server.removeJobs(call);
   return true;
 }

@@ -189,13 +189,17 @@ class LeadRun extends TeamRun {
         this.#deliveries.add(delivery);
         return delivery.finally(() => this.#deliveries.delete(delivery));
       }
+      case 'remembered':
+        return this.#outbox.flush(['HSET', 'live', [`remembered:${note.id}`, 1]]);
       case 'stop':
         this.#isStopped = true;
         return this.#outbox.flush(['HSET', 'live', ['stop', 1]]);
       case 'rethrow':
         throw receiveThrown(JSON.parse(note.thrown));
       case 'missingFile':
-        return this.#succession.lacksFile(this.#store, this.#call).then((should) => should && this.#resign());
+        return this.#succession
+          .lacksFile(this.#store, this.#call, note.task)
+          .then((should) => should && this.#resign());
       case 'step':
         return void this.#steps.push(note.step);
       case 'flush':
@@ -214,14 +218,24 @@ class LeadRun extends TeamRun {
       await store.write(call, ['HDEL', 'results', keys], ['HDEL', 'failures', [...keys, id]]);
       this.#sender.forgetVariables();
     }
+    if (this.plan.steps[place.task]!.task.options.inputFile)
+      await this.#succession.hasFile(store, call, place.task);
     let lost: Failure | undefined;
     for (let sent = 0; ; sent++) {
-      const { endings, end } = await lookUp(store, call, id, orders);
+      const [{ endings, end }, [remembered]] = await Promise.all([
+        lookUp(store, call, id, orders),
+        store.read('live', [`remembered:${chunk}`]),
+      ]);
       const open = orders.filter((_, at) => !endings[at]);
       const isStopped = this.#isStopped && open[0]?.item !== null;
       const cancelled = open.length > 0 && (this.#isCancelled || this.signal.aborted);
       if (open.length === 0 || end || lost || isStopped || cancelled)
-        return { endings, halt: end?.halt ?? (open.length > 0 ? (lost ?? null) : null), cancelled };
+        return {
+          endings,
+          halt: end?.halt ?? (open.length > 0 ? (lost ?? null) : null),
+          cancelled,
+          remembered: Boolean(remembered) && !again,
+        };
       if (sent > 0) {
         this.#sender.forgetAll();
         this.#decisionsAt = undefined;
@@ -264,7 +278,12 @@ class LeadRun extends TeamRun {
   #halted(thrown: unknown): Delivery {
     const { code, message } =
       thrown instanceof PraisonError ? thrown : this.#store.server.failure('STORE_FAILED', thrown);
-    return { endings: [], halt: { code, message, status: null, cause: null }, cancelled: false };
+    return {
+      endings: [],
+      halt: { code, message, status: null, cause: null },
+      cancelled: false,
+      remembered: false,
+    };
   }
 }
 

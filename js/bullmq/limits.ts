@@ -7,6 +7,8 @@ const ENDED = 'ended';
 
 // What a dead worker had reserved may have been billed.
 const RETIRE = `
+if ARGV[2] ~= '' and redis.call('HGET', KEYS[2], 'holder:' .. ARGV[1]) ~= ARGV[2] then return end
+redis.call('HDEL', KEYS[2], 'holder:' .. ARGV[1])
 local part = redis.call('HGET', KEYS[1], ARGV[1])
 if not part then return end
 part = cjson.decode(part)
@@ -18,6 +20,13 @@ if part.worst ~= cjson.null then
 end
 redis.call('HSET', KEYS[1], '${ENDED}', cjson.encode(all))
 redis.call('HDEL', KEYS[1], ARGV[1])`;
+
+const EXCHANGE = `
+if redis.call('HGET', KEYS[2], 'holder:' .. ARGV[1]) ~= ARGV[2] then return false end
+redis.call('HDEL', KEYS[1], ARGV[1])
+local others = redis.call('HVALS', KEYS[1])
+redis.call('HSET', KEYS[1], ARGV[1], ARGV[3])
+return others`;
 
 // A clock may lag by 20 ms, which makes up for timers that fire late.
 const PACE = `
@@ -31,24 +40,42 @@ for at = 1, 2 do redis.call('HSET', KEYS[1], tostring(at), due[at] + ARGV[at]) e
 redis.call('EXPIRE', KEYS[1], math.ceil(math.max(wait, 0) + math.max(ARGV[1], ARGV[2], 0)) + 1)
 return '0'`;
 
-/** Publishes a job's ledger, and then gives those of the others. */
-export async function exchangeLedger(
-  store: RunStore,
-  call: string,
-  job: string,
-  own: unknown,
-): Promise<unknown[]> {
-  const [{ over }, { [job]: _own, ...others }] = await Promise.all([
-    store.write(call, ['HSET', 'ledger', [job, JSON.stringify(own)]]),
-    store.readAll('ledger'),
-  ]);
-  if (over) throw new Error('The run has ended.');
-  return Object.values(others).map((json) => JSON.parse(json));
+/** A job's part of the budget. Only the latest worker to be given the job may draw on it. */
+export class LedgerPart {
+  readonly #store: RunStore;
+  readonly #job: string;
+  readonly #holder = crypto.randomUUID();
+
+  constructor(store: RunStore, job: string) {
+    this.#store = store;
+    this.#job = job;
+  }
+
+  async take(call: string): Promise<void> {
+    await Promise.all([
+      retireLedger(this.#store, this.#job),
+      this.#store.write(call, ['HSET', 'live', [`holder:${this.#job}`, this.#holder]]),
+    ]);
+  }
+
+  /** Publishes it, and then gives the other parts. `undefined` if it is no longer this worker's. */
+  async exchange(own: unknown): Promise<unknown[] | undefined> {
+    const others = await run(EXCHANGE, this.#store, this.#job, this.#holder, JSON.stringify(own));
+    return (others as string[] | null)?.map((json) => JSON.parse(json));
+  }
+
+  async retire(): Promise<void> {
+    await run(RETIRE, this.#store, this.#job, this.#holder);
+  }
 }
 
-/** For a job that no worker is doing. */
+/** For a job that no worker is doing, whoever held it. */
 export async function retireLedger(store: RunStore, job: string): Promise<void> {
-  await store.server.redis.eval(RETIRE, 1, store.key('ledger'), job);
+  await run(RETIRE, store, job, '');
+}
+
+function run(script: string, store: RunStore, ...values: string[]): Promise<unknown> {
+  return store.server.redis.eval(script, 2, store.key('ledger'), store.key('live'), ...values);
 }
 
 export async function spentUsd(store: RunStore): Promise<number> {

@@ -52,7 +52,11 @@ export const serverChecks: Checks<ServerOptions> = {
   connection: check('a redis:// or rediss:// URL, or ioredis options', (value) =>
     typeof value === 'string' ? /^rediss?:\/\//.test(value) && URL.canParse(value) : isObject(value),
   ),
-  prefix: name,
+  // It goes into the names of connections, where Redis allows no more.
+  prefix: check(
+    'printable ASCII with no space',
+    (value) => typeof value === 'string' && /^[!-~]+$/.test(value),
+  ),
 };
 
 const seconds = (least: number): Check =>

@@ -34,7 +34,7 @@ redis.call('UNLINK', unpack(KEYS, 3))
 redis.call('PERSIST', KEYS[1])
 redis.call('PERSIST', KEYS[2])
 redis.call('HDEL', KEYS[1], 'summary')
-redis.call('HSET', KEYS[1], 'format', ARGV[1], 'open', ARGV[2], 'call', ARGV[3], 'decisions', ARGV[4])
+redis.call('HSET', KEYS[1], 'format', ARGV[1], 'open', ARGV[2], 'call', ARGV[3], 'decisions', ARGV[4], 'undecided', ARGV[6])
 redis.call('HSET', KEYS[4], 'input', ARGV[5])
 return 1`;
 
@@ -94,8 +94,10 @@ export class RunStore {
   }
 
   /** Says whether it did, which it does not while another call is open. */
-  async open(call: Call, input: string, decisions: string): Promise<boolean> {
-    return (await this.#run(OPEN, [FORMAT, call.id, JSON.stringify(call), decisions, input])) === 1;
+  async open(call: Call, input: string, decisions: string, undecided: string): Promise<boolean> {
+    return (
+      (await this.#run(OPEN, [FORMAT, call.id, JSON.stringify(call), decisions, input, undecided])) === 1
+    );
   }
 
   /** All or nothing. */

@@ -36,6 +36,7 @@ const LOCK_DURATION_MS = 30_000;
 /** How often a job may be lost with its worker. A leader dies of other jobs' faults, and so is given more. */
 const MOST_LOSSES = { work: 3, lead: 100 };
 const PASS_ON_MS = 100;
+const CLOSING_PATIENCE_MS = 3000;
 const WARNING_INTERVAL_MS = 60_000;
 
 /** Takes jobs until it is closed, and resolves once it is ready to. */
@@ -43,11 +44,14 @@ export async function serve(options: ServeOptions): Promise<TeamWorker> {
   checkOptions('serve()', undefined, options, serveChecks);
   if (!options.teams) throw optionError('serve(): teams is missing. Give it an object of Teams by name.');
   const server = await new Server(options).connect();
-  let warnedAt = -Infinity;
+  const warnedAt = new Map<string, number>();
   const onError = (error: unknown): void => {
-    if (Date.now() - warnedAt < WARNING_INTERVAL_MS) return;
-    warnedAt = Date.now();
-    warn(server.failure('CONNECTION', error, 'The worker keeps trying.').message);
+    const { message } = server.failure('CONNECTION', error, 'The worker goes on.');
+    // Without a job's id, so that a thousand lost locks are one warning.
+    const kind = message.replace(/job \S+/gi, '');
+    if (Date.now() - (warnedAt.get(kind) ?? 0) < WARNING_INTERVAL_MS) return;
+    warnedAt.set(kind, Date.now());
+    warn(message);
   };
   const stations: Station[] = [];
   let closing: Promise<void> | undefined;
@@ -112,7 +116,10 @@ class Station {
         maxStalledCount: MOST_LOSSES[kind],
         runRetryDelay: 500,
       };
-      return new server.bullmq.Worker(queueName(kind, definition), process, settings)
+      // A job that expired in its queue has no data.
+      const unlessEmpty = async (job: Job, token?: string): Promise<void> =>
+        job.data.call && process(job, token);
+      return new server.bullmq.Worker(queueName(kind, definition), unlessEmpty, settings)
         .on('error', onError)
         .on('lockRenewalFailed', (lost) =>
           this.#leaving.forEach((job, leave) => lost.includes(job) && leave.abort()),
@@ -132,7 +139,7 @@ class Station {
   }
 
   async #lead(job: Job<LeadJob>, token: string | undefined): Promise<void> {
-    const succession = new Succession(this.#served, job);
+    const succession = new Succession(this.#served);
     if (await this.#during(job, (leave) => lead(this.#served, job.data, succession, leave))) return;
     await job.moveToDelayed(Date.now() + PASS_ON_MS, token);
     throw new this.#served.server.bullmq.DelayedError();
@@ -153,9 +160,9 @@ class Station {
     this.#isClosing = true;
     const { server, queue } = this.#served;
     // With no server, there is nobody to hand anything to.
-    const closed = this.#workers.map((worker) => worker.close(server.redis.status !== 'ready'));
+    const closed = Promise.all(this.#workers.map((worker) => worker.close(server.redis.status !== 'ready')));
     for (const leave of this.#leaving.keys()) leave.abort();
-    await Promise.all(closed);
+    await server.unlessGone(closed, CLOSING_PATIENCE_MS);
     await queue.close();
   }
 }

@@ -1,10 +1,12 @@
 // The Redis server: reaching it, and the names of what is kept there for a team.
+import { setTimeout as sleep } from 'node:timers/promises';
 import type * as BullMq from 'bullmq';
 import type { Redis, RedisOptions } from 'ioredis';
 import { optionError, PraisonError } from '../errors';
 import { loadPeer } from '../peers';
 import { describeWithout } from '../secrets';
 import type { Connection, ServerOptions } from './options';
+import type { Call } from './run-store';
 
 const CONNECT_TIMEOUT_MS = 5000;
 const DEFINITIONS_KEPT = 20;
@@ -49,6 +51,26 @@ export class Server {
     }
   }
 
+  /** Awaits `work`. If the server is away for `patience` ms, the connection is given up, which fails what waits on it. */
+  async unlessGone(work: Promise<unknown>, patience: number): Promise<void> {
+    let seenAt = Date.now();
+    const done = work.then(() => true);
+    while (!(await Promise.race([done, sleep(100, false)]))) {
+      if (this.redis.status === 'ready') seenAt = Date.now();
+      else if (Date.now() - seenAt > patience) return this.#giveUp();
+    }
+  }
+
+  /** ioredis fails its queued commands only when a try to connect ends, and no other is to follow. */
+  async #giveUp(): Promise<void> {
+    this.redis.options.retryStrategy = null;
+    if (this.redis.status !== 'end')
+      await Promise.race([
+        new Promise((resolve) => this.redis.once('end', resolve)),
+        sleep(CONNECT_TIMEOUT_MS, null, { ref: false }),
+      ]);
+  }
+
   failure(code: 'CONNECTION' | 'STORE_FAILED', thrown: unknown, advice = ''): PraisonError {
     const { host, port, path, password } = this.redis.options;
     const reason = describeWithout([password ?? ''], thrown).replace(/\.$/, '');
@@ -78,7 +100,20 @@ export class Server {
 
   /** The names of the live workers' connections. */
   async workers(definition: string): Promise<string[]> {
-    return (await this.queue('lead', definition).getWorkers()).map(({ rawname }) => rawname ?? '');
+    const clients = await this.queue('lead', definition).getWorkers();
+    // The list covers all of the server's databases.
+    return clients
+      .filter(({ db }) => Number(db ?? 0) === (this.redis.options.db ?? 0))
+      .map(({ rawname }) => rawname ?? '');
+  }
+
+  /** Removes a call's jobs. One that a dead worker still holds cannot be removed, and expires instead. */
+  async removeJobs({ id: call, definition, keepFor }: Call): Promise<void> {
+    for (const queue of [this.queue('lead', definition), this.queue('work', definition)]) {
+      const ids = await queue.getRanges(['waiting', 'delayed', 'active', 'failed'], 0, -1);
+      for (const id of ids.filter((one) => one.startsWith(`${call}-`)))
+        if (!(await queue.remove(id))) await this.redis.pexpire(queue.toKey(id), keepFor);
+    }
   }
 
   async announce(team: string, definition: string, since: number): Promise<void> {

@@ -1,41 +1,50 @@
 // Only one machine needs a loop's file, so a leader that lacks it passes the run on.
-import type { Job } from 'bullmq';
 import type { RunStore } from './run-store';
 import type { Served } from './serve';
 
-/** How long a run whose leader died waits for a worker that has its file. */
+/** How long a run waits for a worker that has its file. */
 const PATIENCE_MS = 5 * 60_000;
+
+interface Lack {
+  task: number;
+  since: number;
+}
 
 export class Succession {
   readonly #served: Served;
-  readonly #hasLostLeader: boolean;
+  readonly #found = new Set<number>();
 
-  constructor(served: Served, job: Job) {
+  constructor(served: Served) {
     this.#served = served;
-    this.#hasLostLeader = job.stalledCounter > 0;
   }
 
   /** Says whether this worker has been found to lack a file, and another may still have it. */
   async mustPass(store: RunStore): Promise<boolean> {
-    const [lacks, cancel] = await store.read('live', [lacking(this.#served.id), 'cancel']);
-    return Boolean(lacks) && !cancel && this.#isWorthWaiting(store, Number(lacks));
+    const [lack, cancel] = await store.read('live', [lacking(this.#served.id), 'cancel']);
+    return Boolean(lack) && !cancel && this.#isWorthWaiting(store, JSON.parse(lack!));
   }
 
-  /** Notes that this worker lacks a file, and says whether to pass the run on. */
-  async lacksFile(store: RunStore, call: string): Promise<boolean> {
+  /** Notes that this worker lacks a task's file, and says whether to pass the run on. */
+  async lacksFile(store: RunStore, call: string, task: number): Promise<boolean> {
     const field = lacking(this.#served.id);
-    const since = Number((await store.read('live', [field]))[0] ?? Date.now());
-    await store.write(call, ['HSET', 'live', [field, since]]);
-    return this.#isWorthWaiting(store, since);
+    const [known] = await store.read('live', [field]);
+    const lack: Lack = { since: Date.now(), ...JSON.parse(known ?? '{}'), task };
+    await store.write(call, ['HSET', 'live', [field, JSON.stringify(lack)]]);
+    return this.#isWorthWaiting(store, lack);
   }
 
-  async #isWorthWaiting(store: RunStore, since: number): Promise<boolean> {
+  /** A file that one leader had is worth waiting for, since that worker may only be restarting. */
+  async hasFile(store: RunStore, call: string, task: number): Promise<void> {
+    if (this.#found.has(task)) return;
+    this.#found.add(task);
+    await store.write(call, ['HSET', 'live', [`found:${task}`, 1]]);
+  }
+
+  async #isWorthWaiting(store: RunStore, { since, task }: Lack): Promise<boolean> {
     const workers = await store.server.workers(this.#served.definition);
-    const lacks = await store.read(
-      'live',
-      workers.map((name) => lacking(name.split(':').at(-1)!)),
-    );
-    return (this.#hasLostLeader || lacks.includes(null)) && Date.now() - since < PATIENCE_MS;
+    const fields = workers.map((name) => lacking(name.split(':').at(-1)!));
+    const [wasFound, ...lacks] = await store.read('live', [`found:${task}`, ...fields]);
+    return (Boolean(wasFound) || lacks.includes(null)) && Date.now() - since < PATIENCE_MS;
   }
 }
 

@@ -9,6 +9,7 @@ import type {
   Order,
   RemoteNote,
 } from '../generated/wire';
+import type { Listeners, Reply } from '../generated/addon';
 import { toWire } from '../json';
 import { Entry } from '../report';
 import { approvalRequest } from '../resume/approvals';
@@ -17,7 +18,8 @@ import { RunVariables } from '../variables';
 import { fetchBlob } from './blobs';
 import { sendThrown } from './entry-codec';
 import { lookUp, stepsField, type WorkJob } from './jobs';
-import { exchangeLedger, pace, retireLedger } from './limits';
+import { LedgerPart, pace } from './limits';
+import { joinMemos, withoutReturned } from './memos';
 import { Outbox } from './outbox';
 import { countItems } from './progress';
 import { RunStore, type Standing, type Write } from './run-store';
@@ -27,7 +29,7 @@ import { receiveSurroundings, type Received } from './surroundings';
 /** Returns with orders undone if `leave` fires, or if the server has lost what it needs. The leader sends those again. */
 export async function work(served: Served, id: string, job: WorkJob, leave: AbortSignal): Promise<void> {
   const store = new RunStore(served.server, job.runId);
-  const hasBudget = Boolean(served.team.parts.plan.options.budget);
+  const ledger = served.team.parts.plan.options.budget ? new LedgerPart(store, id) : undefined;
   const [standing, { endings, doubtful }, steps, decisions, surroundings] = await Promise.all([
     store.write(job.call),
     lookUp(store, job.call, id, job.orders),
@@ -37,15 +39,14 @@ export async function work(served: Served, id: string, job: WorkJob, leave: Abor
     ),
     fetchBlob(store, job.decisions),
     receiveSurroundings(store, job),
-    // It may have been with a worker that died.
-    hasBudget && retireLedger(store, id),
+    ledger?.take(job.call),
   ]);
   const orders = job.orders.filter((_, at) => !endings[at]);
   if (standing.over || standing.cancel || !decisions || !surroundings || orders.length === 0) return;
   const stepsByItem = new Map(
     job.orders.map(({ item }, at): [number | null, JournalStep[]] => [item, JSON.parse(steps[at] ?? '[]')]),
   );
-  const run = new JobRun(served, store, id, job, surroundings, stepsByItem);
+  const run = new JobRun(served, store, id, job, surroundings, stepsByItem, ledger);
   const { runId, place, concurrency, model } = job;
   try {
     await run.perform(standing, leave, {
@@ -59,7 +60,7 @@ export async function work(served: Served, id: string, job: WorkJob, leave: Abor
       decisions: (decisions.value ??= JSON.parse(decisions.json)) as EngineJob['decisions'],
     });
   } finally {
-    if (hasBudget) await retireLedger(store, id);
+    await ledger?.retire();
   }
 }
 
@@ -70,8 +71,12 @@ class JobRun extends TaskRun<{ Ok: JobEnd } | { Err: Failure }> {
   readonly #orders: Map<number | null, Order>;
   readonly #received: Received;
   readonly #steps: Map<number | null, JournalStep[]>;
+  readonly #ledger: LedgerPart | undefined;
   readonly #cancellation: AbortController;
   readonly #stopping = new AbortController();
+  readonly #itemOfCall = new Map<number, number>();
+  /** Of each item's attempts so far. */
+  readonly #memos = new Map<number, string | undefined>();
   #outbox!: Outbox;
   #unsent = { results: [] as string[], failures: [] as string[], asks: [] as string[], ended: 0 };
   #ended = 0;
@@ -84,6 +89,7 @@ class JobRun extends TaskRun<{ Ok: JobEnd } | { Err: Failure }> {
     job: WorkJob,
     received: Received,
     steps: Map<number | null, JournalStep[]>,
+    ledger: LedgerPart | undefined,
   ) {
     const cancellation = new AbortController();
     super(team.parts.plan, new RunVariables(undefined), cancellation.signal);
@@ -94,6 +100,7 @@ class JobRun extends TaskRun<{ Ok: JobEnd } | { Err: Failure }> {
     this.#orders = new Map(job.orders.map((order) => [order.item, order]));
     this.#received = received;
     this.#steps = steps;
+    this.#ledger = ledger;
     this.unshared = variables.unshared;
     if (job.surroundings) received.fill(variables, this.variables.values, this.results);
   }
@@ -130,8 +137,13 @@ class JobRun extends TaskRun<{ Ok: JobEnd } | { Err: Failure }> {
   }
 
   #heed({ over, cancel, stop }: Standing): void {
-    if (over || cancel || stop) this.#stopping.abort();
-    if (over || cancel) this.#cancellation.abort();
+    if (over || cancel) this.#abandon();
+    else if (stop) this.#stopping.abort();
+  }
+
+  #abandon(): void {
+    this.#stopping.abort();
+    this.#cancellation.abort();
   }
 
   #take(): Write[] {
@@ -143,6 +155,18 @@ class JobRun extends TaskRun<{ Ok: JobEnd } | { Err: Failure }> {
       ['HSET', 'asks', asks],
     ];
     return ended > 0 ? [...writes, countItems(this.#job.place.visit, ended)] : writes;
+  }
+
+  override onHandler(...message: Parameters<Listeners['handler']>): string | undefined {
+    const [call, , , item] = message;
+    this.#itemOfCall.set(call, item);
+    return super.onHandler(...message);
+  }
+
+  protected override answer(call: number, reply: Reply, text: string, memo?: string): void {
+    const item = this.#itemOfCall.get(call);
+    if (item !== undefined) this.#memos.set(item, (memo = joinMemos(this.#memos.get(item), memo)));
+    super.answer(call, reply, text, memo);
   }
 
   protected shown(visit: number, item: number): Shown | undefined {
@@ -180,7 +204,10 @@ class JobRun extends TaskRun<{ Ok: JobEnd } | { Err: Failure }> {
   #onRemoteNote(note: RemoteNote): unknown {
     switch (note.type) {
       case 'ended':
-        this.#unsent[note.failed ? 'failures' : 'results'].push(note.key, this.#job.call + note.ending);
+        this.#unsent[note.failed ? 'failures' : 'results'].push(
+          note.key,
+          this.#job.call + (note.failed ? withoutReturned(note.ending) : note.ending),
+        );
         this.#unsent.ended++;
         this.#ended++;
         return this.#outbox.soon();
@@ -195,7 +222,7 @@ class JobRun extends TaskRun<{ Ok: JobEnd } | { Err: Failure }> {
       case 'awaitStop':
         return new Promise((resolve) => this.#stopping.signal.addEventListener('abort', () => resolve(null)));
       case 'ledger':
-        return exchangeLedger(this.#store, this.#job.call, this.#id, note.own);
+        return this.#ledger!.exchange(note.own).then((others) => others ?? this.#abandon());
       case 'pace':
         return pace(this.#store.server, note.model, note.seconds, note.ask);
       default:

@@ -64,7 +64,11 @@ endings: Array<[string, boolean] | null>,
 /**
  * Why the job left some undone.
  */
-halt: Failure | null, cancelled: boolean, };
+halt: Failure | null, cancelled: boolean, 
+/**
+ * An earlier leader of this call has written these endings to memory.
+ */
+remembered: boolean, };
 
 /**
  * The part of a [`Record`] that a plain handler step leaves at its defaults.
@@ -304,7 +308,7 @@ model: string | null,
 /**
  * The endings that these orders have no longer hold.
  */
-again: boolean, orders: Array<Order>, } | { "type": "stop" } | { "type": "missingFile" } | { "type": "rethrow", thrown: string, } | { "type": "thrown", call: number, } | { "type": "ended", key: Key, ending: string, failed: boolean, } | { "type": "awaitStop" } | { "type": "step", item: number | null, step: JournalStep, } | { "type": "flush" } | { "type": "ledger", own: unknown, } | { "type": "pace", model: string, seconds: [number, number], ask: boolean, };
+again: boolean, orders: Array<Order>, } | { "type": "remembered", id: Key, } | { "type": "stop" } | { "type": "missingFile", task: number, } | { "type": "rethrow", thrown: string, } | { "type": "thrown", call: number, } | { "type": "ended", key: Key, ending: string, failed: boolean, } | { "type": "awaitStop" } | { "type": "step", item: number | null, step: JournalStep, } | { "type": "flush" } | { "type": "ledger", own: unknown, } | { "type": "pace", model: string, seconds: [number, number], ask: boolean, };
 
 /**
  * Where a run is stored, and what has been decided since it paused.

@@ -13,7 +13,7 @@ type Read = [source: Source, name: string | null, digest: string];
 type Source = 'variables' | 'results' | 'index' | 'item';
 type Write = [name: string, value?: Encoded];
 
-interface Memo {
+export interface Memo {
   reads: Read[];
   /** What it changed through `variables`, with no value for one that it deleted. */
   writes: Write[];

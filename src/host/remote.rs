@@ -26,10 +26,12 @@ pub enum RemoteNote {
         #[cfg_attr(test, ts(as = "Vec<crate::task::Order>"))]
         orders: Box<RawValue>,
     },
+    /// A chunk's results are in memory, and a later leader must not add them again.
+    Remembered { id: Key },
     /// The run is stopping, so jobs must start no more items.
     Stop,
     /// A loop's file is not on this machine. The answer comes if no other worker has it either.
-    MissingFile,
+    MissingFile { task: usize },
     /// Throw here what a worker's host gave for `Thrown`.
     Rethrow { thrown: String },
     /// The answer is what the user's code threw during `call`, as text that can travel.

@@ -54,6 +54,8 @@ struct Delivery {
     /// Why the job left some undone.
     halt: Option<Error>,
     cancelled: bool,
+    /// An earlier leader of this call has written these endings to memory.
+    remembered: bool,
 }
 
 /// A chunk whose job is over.
@@ -61,6 +63,8 @@ pub struct Delivered<'a> {
     pub chunk: Chunk<'a>,
     /// One for each open order.
     endings: Vec<Option<Ending>>,
+    /// The chunk's id, if its results have yet to be written to memory.
+    to_remember: Option<Key>,
     pub halt: Option<Error>,
     pub cancelled: bool,
     /// Some of it had to be done again.
@@ -69,27 +73,33 @@ pub struct Delivered<'a> {
 
 impl<'a> Chunk<'a> {
     pub async fn dispatch(self, concurrency: usize, again: bool) -> Delivered<'a> {
-        let decoded =
-            self.deliver(concurrency, again).await.and_then(|Delivery { endings, halt, cancelled }| {
-                let decode = |(json, is_earlier): (String, bool)| {
-                    let mut ending: Ending = serde_json::from_str(&json).map_err(Error::internal)?;
-                    ending.resumed |= is_earlier;
-                    Ok(ending)
-                };
-                let endings = endings.into_iter().map(|ending| ending.map(decode).transpose());
-                Ok((endings.collect::<Result<_>>()?, halt, cancelled))
-            });
-        let (endings, halt, cancelled) = decoded.unwrap_or_else(|error| (Vec::new(), Some(error), false));
-        Delivered { chunk: self, endings, halt, cancelled, clashed: again }
+        let open = self.0.iter().filter_map(Parcel::open_order);
+        let id = open.fold(Key::ROOT.with([[u8::from(again)]]), |id, order| id.with([order.key]));
+        let failed = |error| Delivery { halt: Some(error), ..Delivery::default() };
+        let Delivery { endings, halt, cancelled, remembered } =
+            self.deliver(id, concurrency, again).await.unwrap_or_else(failed);
+        let decode = |(json, is_earlier): (String, bool)| {
+            let mut ending: Ending = serde_json::from_str(&json).map_err(Error::internal)?;
+            ending.resumed |= is_earlier;
+            Ok(ending)
+        };
+        let (endings, halt) = match endings.into_iter().map(|ending| ending.map(decode).transpose()).collect()
+        {
+            Ok(endings) => (endings, halt),
+            Err(error) => (Vec::new(), Some(error)),
+        };
+        let recalls = self.0.first().is_some_and(|parcel| parcel.unit.task.recall.is_some());
+        let to_remember = (recalls && !remembered).then_some(id);
+        Delivered { chunk: self, endings, to_remember, halt, cancelled, clashed: again }
     }
 
-    async fn deliver(&self, concurrency: usize, again: bool) -> Result<Delivery> {
+    async fn deliver(&self, id: Key, concurrency: usize, again: bool) -> Result<Delivery> {
         let orders: Vec<&Order> = self.0.iter().filter_map(Parcel::open_order).collect();
         let Some(Parcel { unit, .. }) = self.0.first().filter(|_| !orders.is_empty()) else {
             return Ok(Delivery::default());
         };
         let note = RemoteNote::Dispatch {
-            id: orders.iter().fold(Key::ROOT.with([[u8::from(again)]]), |id, order| id.with([order.key])),
+            id,
             place: Place { item: None, ..unit.place() },
             concurrency,
             model: unit.task.model_name(unit.run.host()).await?,
@@ -143,7 +153,15 @@ impl Delivered<'_> {
             if let (Ok(order), Some(ending)) = (order, ending) {
                 *outcome = unit.adopt(order, ending, trace).await;
                 gained |= outcome.is_some();
+                if let (Some(Ok(accepted)), Some(_)) = (&outcome, self.to_remember)
+                    && let Err(error) = unit.remember(accepted, trace).await
+                {
+                    *outcome = Some(Err(error));
+                }
             }
+        }
+        if let (Some(id), Some(parcel)) = (self.to_remember, self.chunk.0.first()) {
+            parcel.unit.run.host().notify(RemoteNote::Remembered { id }.into());
         }
         gained
     }

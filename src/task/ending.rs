@@ -62,10 +62,7 @@ impl Ending {
         let may_differ = unit.task.approval.is_some() || !unit.task.guardrails.input.is_empty();
         Self {
             text: outcome.as_ref().ok().map(|accepted| accepted.raw.clone()),
-            effects: Effects {
-                variables: trace.effects.variables.clone().filter(|_| outcome.is_ok()),
-                ..trace.effects
-            },
+            effects: trace.effects.clone(),
             error: outcome.as_ref().err().cloned(),
             thrown: None,
             at: unix_time().saturating_sub(took).as_millis() as u64,
@@ -109,16 +106,17 @@ impl Unit<'_> {
     ) -> Option<Result<Accepted>> {
         let Ending { text, effects, error, thrown, resumed, .. } = ending;
         let outcome = match error {
-            Some(mut error) => {
-                if let Some(thrown) = thrown {
-                    error.cause =
-                        Some(self.run.host().query(RemoteNote::Rethrow { thrown }.into()).await.call);
+            Some(mut error) => match self.apply(&effects).await {
+                Ok(false) => return None,
+                Ok(true) => {
+                    if let Some(thrown) = thrown {
+                        error.cause =
+                            Some(self.run.host().query(RemoteNote::Rethrow { thrown }.into()).await.call);
+                    }
+                    Err(error)
                 }
-                if effects.stop {
-                    self.run.stop();
-                }
-                Err(error)
-            }
+                Err(error) => Err(error),
+            },
             None => self.take_over(&text.unwrap_or_default(), effects, trace).await.transpose()?,
         };
         trace.resumed = resumed;
@@ -138,12 +136,6 @@ impl Unit<'_> {
             (tally.handed_to, tally.faults) = (ending.handed_to, ending.faults);
             self.run.scope.count(tally.usage);
         }
-        Some(
-            async {
-                let accepted = outcome?;
-                self.remember(&accepted, trace).await.map(|()| accepted)
-            }
-            .await,
-        )
+        Some(outcome)
     }
 }

@@ -223,7 +223,7 @@ impl Unit<'_> {
             details,
         }));
         // The host runs the completion hooks before it answers.
-        if self.task.complete_hooks && accepted.is_some() && !resumed && !self.run.leads {
+        if self.task.complete_hooks && accepted.is_some() && !resumed && self.runs_completion_hooks() {
             self.run.host().ask(finished).await;
         } else {
             self.run.host().tell(finished);
@@ -232,6 +232,12 @@ impl Unit<'_> {
         if let Some((key, ending)) = ending {
             Box::pin(ending.send(self.run.host(), key)).await;
         }
+    }
+
+    /// They run with the work, unless they must follow a file that the leader writes.
+    fn runs_completion_hooks(&self) -> bool {
+        let follows_file = self.task.output_file.is_some() && self.item.is_none();
+        if follows_file { self.order.is_none() } else { !self.run.leads }
     }
 
     pub fn place(&self) -> Place {

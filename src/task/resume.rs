@@ -192,17 +192,25 @@ impl Unit<'_> {
         let Ok(accepted) = expects.accept(self.run.host(), text, Origin::HandlerOrCache, true).await else {
             return Ok(None);
         };
+        if !self.apply(&effects).await? {
+            return Ok(None);
+        }
+        trace.effects = effects;
+        Ok(Some(accepted))
+    }
+
+    /// Does what a handler did elsewhere, if all that it read is the same here. Says whether it was.
+    pub(super) async fn apply(&self, effects: &Effects) -> Result<bool> {
         if let Some(memo) = effects.variables.clone() {
             let answer = self.run.host().query(Note::Restore { place: self.place(), memo }).await;
             if !answer.into_json::<bool>(Code::BadVariable)? {
-                return Ok(None);
+                return Ok(false);
             }
         }
         if effects.stop {
             self.run.stop();
         }
-        trace.effects = effects;
-        Ok(Some(accepted))
+        Ok(true)
     }
 
     fn entry(&self, key: Key, accepted: &Accepted, trace: &Trace) -> Result<Entry> {

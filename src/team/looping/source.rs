@@ -114,7 +114,7 @@ impl Items {
                 }
                 let (path, _) = unit.run.fill_path(path).await?;
                 if unit.run.leads && !std::path::Path::new(&path).exists() {
-                    unit.run.host().query(RemoteNote::MissingFile.into()).await;
+                    unit.run.host().query(RemoteNote::MissingFile { task: unit.task.index }.into()).await;
                 }
                 unit.run.files.note_read(path.clone().into());
                 Self::open_file(unit.run.host(), path, layout, columns).await?

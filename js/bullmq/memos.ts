@@ -1,0 +1,30 @@
+// The leader takes all of a handler's attempts as one, so their memos are joined.
+import type { Memo } from '../resume/watch';
+
+/** What an attempt returned counts only if it was the last, and accepted. */
+export function joinMemos(
+  earlierJson: string | undefined,
+  laterJson: string | undefined,
+): string | undefined {
+  if (earlierJson === undefined) return laterJson;
+  const earlier: Memo | null = JSON.parse(earlierJson);
+  const later: Memo | null = laterJson === undefined ? { reads: [], writes: [] } : JSON.parse(laterJson);
+  if (!earlier || !later) return JSON.stringify(null);
+  const known = new Set([
+    ...earlier.reads.map(([source, name]) => `${source}.${name}`),
+    ...earlier.writes.map(([name]) => `variables.${name}`),
+  ]);
+  return JSON.stringify({
+    reads: [...earlier.reads, ...later.reads.filter(([source, name]) => !known.has(`${source}.${name}`))],
+    writes: [...earlier.writes, ...later.writes],
+    published: later.published,
+    item: later.item ?? earlier.item,
+  } satisfies Memo);
+}
+
+/** The JSON of a failed ending, without the variables that its handler returned. */
+export function withoutReturned(json: string): string {
+  const ending = JSON.parse(json);
+  if (ending.effects?.variables) ending.effects.variables = joinMemos(ending.effects.variables, undefined);
+  return JSON.stringify(ending);
+}
