@@ -203,7 +203,7 @@ for (const [what, built, passes, fails] of [
     'blockedWords finds the starts of words',
     blockedWords(['hack', 'c++', '秘密']),
     ['shack', 'cc'],
-    ['HACKING', 'my_hack', 'C++', 'その秘密'],
+    ['HACKING', 'my_hack', 'shack hack', 'C++', 'その秘密'],
   ],
   ['requiredWords wants them all', requiredWords(['a', 'b']), ['B, a'], ['a']],
   ['pattern gives one verdict each time', pattern(/\d/g), ['1', '1'], ['a']],

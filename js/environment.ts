@@ -1,5 +1,5 @@
 // The engine asks for these because a worker's or a test runner's `process.env` is not the process's.
-import { readFileSync } from 'node:fs';
+import { readFileSync, statSync } from 'node:fs';
 import { parseEnv } from 'node:util';
 import type { Environment } from './generated/wire';
 import { notice } from './terminal';
@@ -25,6 +25,8 @@ export function certificates(): string {
 
 function readOptional(path: string): string {
   try {
+    // Making the error for a missing file would cost a new agent more than its call does.
+    if (!statSync(path, { throwIfNoEntry: false })) return '';
     return new TextDecoder().decode(readFileSync(path));
   } catch (error) {
     const { code, message } = error as NodeJS.ErrnoException;

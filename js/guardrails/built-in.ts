@@ -39,14 +39,15 @@ function expect(maker: string, value: unknown, { test, expected }: Check): void 
 function finders(maker: string, words: readonly string[]): [string, RegExp][] {
   expect(maker, words, listOf('non-empty strings', name));
   return words.map((word) => {
-    // Scripts without spaces have no starts of words to look for.
-    const start = /^\p{Cased_Letter}/u.test(word) ? String.raw`(?<!\p{Cased_Letter})` : '';
-    return [word, new RegExp(start + word.replace(/[$()*+./?[\\\]^{|}]/g, '\\$&'), 'iu')];
+    const literal = word.replace(/[$()*+./?[\\\]^{|}]/g, '\\$&');
+    // Scripts without spaces have no starts of words to look for. Looking back only after a match is far quicker.
+    const atStart = /^\p{Cased_Letter}/u.test(word) ? String.raw`(?<!\p{Cased_Letter}${literal})` : '';
+    return [word, new RegExp(literal + atStart, 'iu')];
   });
 }
 
 function characters(content: string): number {
-  return Array.from(content).length;
+  return content.length - (content.match(/[\ud800-\udbff][\udc00-\udfff]/g)?.length ?? 0);
 }
 
 export const builtinGuardrails: BuiltinGuardrails = {
