@@ -4,14 +4,15 @@ use std::ops::Range;
 
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
-use serde_json::value::{RawValue, to_raw_value};
+use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use super::endpoint::Endpoint;
-use super::format::{Format, Reader, Stream, Text, parse, text_of, to_body, unreadable, with_version};
+use super::format::{Format, Reader, Stream, Text, parse, text_of, unreadable, with_version};
+use super::json::{long, to_body, to_raw};
 use super::picture::Picture;
 use super::{Reply, Request, Settings, ToolCall, Turn, failure};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::host::Usage;
 use crate::output::{for_anthropic, tool_parameters, wire_name};
 
@@ -33,7 +34,7 @@ pub struct Anthropic;
 struct Body<'a> {
     model: &'a str,
     max_tokens: u64,
-    #[serde(skip_serializing_if = "str::is_empty")]
+    #[serde(skip_serializing_if = "str::is_empty", serialize_with = "long")]
     system: &'a str,
     messages: Vec<Message<'a>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -56,7 +57,7 @@ enum Message<'a> {
 #[derive(Serialize)]
 #[serde(untagged)]
 enum Content<'a> {
-    Text(&'a str),
+    Text(#[serde(serialize_with = "long")] &'a str),
     Blocks(Vec<Block<'a>>),
     Raw(&'a RawValue),
 }
@@ -65,6 +66,7 @@ enum Content<'a> {
 #[serde(tag = "type", rename_all = "snake_case")]
 enum Block<'a> {
     Text {
+        #[serde(serialize_with = "long")]
         text: &'a str,
     },
     Image {
@@ -81,7 +83,7 @@ enum Block<'a> {
     },
     ToolResult {
         tool_use_id: String,
-        #[serde(skip_serializing_if = "str::is_empty")]
+        #[serde(skip_serializing_if = "str::is_empty", serialize_with = "long")]
         content: &'a str,
         #[serde(skip_serializing_if = "std::ops::Not::not")]
         is_error: bool,
@@ -93,8 +95,14 @@ enum Block<'a> {
 #[derive(Serialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 enum Source<'a> {
-    Base64 { media_type: &'a str, data: &'a str },
-    Url { url: &'a str },
+    Base64 {
+        media_type: &'a str,
+        #[serde(serialize_with = "long")]
+        data: &'a str,
+    },
+    Url {
+        url: &'a str,
+    },
 }
 
 #[derive(Serialize)]
@@ -326,7 +334,7 @@ impl Reader for MessageReader {
             Draft::ToolUse(number) => Some(tool_use(&reply.calls[*number])),
             Draft::Other(raw) => Some(Block::Raw(raw)),
         });
-        reply.raw = Some(to_raw_value(&blocks.collect::<Vec<_>>()).map_err(Error::internal)?);
+        reply.raw = Some(to_raw(&blocks.collect::<Vec<_>>())?);
         Ok(())
     }
 }

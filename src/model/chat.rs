@@ -4,14 +4,15 @@ use std::borrow::Cow;
 
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
-use serde_json::value::{RawValue, to_raw_value};
+use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use super::call_pieces::{Drafts, Piece};
 use super::endpoint::Endpoint;
-use super::format::{Format, Reader, Stream, Text, arguments_text, parse, text_of, to_body, unreadable};
+use super::format::{Format, Reader, Stream, Text, arguments_text, parse, text_of, unreadable};
+use super::json::{long, long_or_null, to_body, to_raw};
 use super::{Reply, Request, Settings, ToolCall, Turn, failure};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::host::Usage;
 use crate::output::{tool_parameters, wire_name};
 
@@ -41,9 +42,11 @@ struct Body<'a> {
 #[serde(tag = "role", rename_all = "snake_case")]
 enum Message<'a> {
     System {
+        #[serde(serialize_with = "long")]
         content: &'a str,
     },
     User {
+        #[serde(serialize_with = "long")]
         content: &'a str,
     },
     #[serde(rename = "user")]
@@ -53,6 +56,7 @@ enum Message<'a> {
     Assistant(Assistant<'a>),
     Tool {
         tool_call_id: &'a str,
+        #[serde(serialize_with = "long")]
         content: &'a str,
     },
     #[serde(untagged)]
@@ -61,6 +65,7 @@ enum Message<'a> {
 
 #[derive(Serialize)]
 struct Assistant<'a> {
+    #[serde(serialize_with = "long_or_null")]
     content: Option<&'a str>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     tool_calls: Vec<SentCall<'a>>,
@@ -88,12 +93,18 @@ struct SentFunction<'a> {
 #[derive(Serialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 enum Part<'a> {
-    Text { text: &'a str },
-    ImageUrl { image_url: ImageUrl<'a> },
+    Text {
+        #[serde(serialize_with = "long")]
+        text: &'a str,
+    },
+    ImageUrl {
+        image_url: ImageUrl<'a>,
+    },
 }
 
 #[derive(Serialize)]
 struct ImageUrl<'a> {
+    #[serde(serialize_with = "long")]
     url: &'a str,
     #[serde(skip_serializing_if = "Option::is_none")]
     detail: Option<&'a str>,
@@ -320,7 +331,7 @@ impl Reader for ChatReader {
             message.reasoning_content = self.reasoning_content.as_deref();
             message.reasoning_details = join_details(&self.reasoning_details)?;
             message.tool_calls.iter_mut().zip(extras).for_each(|(call, extra)| call.extra_content = extra);
-            reply.raw = Some(to_raw_value(&Message::Assistant(message)).map_err(Error::internal)?);
+            reply.raw = Some(to_raw(&Message::Assistant(message))?);
         }
         Ok(())
     }

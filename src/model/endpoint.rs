@@ -69,8 +69,10 @@ impl Endpoint {
         settings: &Settings,
         purpose: Purpose,
     ) -> Result<Self> {
-        let of_providers =
-            providers::ALL.iter().flat_map(|p| p.key_variables.iter().chain([&p.base_url_variable]));
+        // Without a name, the environment chooses the provider too.
+        let known = llm.map(|llm| providers::split(llm).0.unwrap_or(&providers::ALL[0]));
+        let possible = known.map_or(&providers::ALL[..], std::slice::from_ref);
+        let of_providers = possible.iter().flat_map(|p| p.key_variables.iter().chain([&p.base_url_variable]));
         let names = of_providers.chain(&MODEL_VARIABLES).chain(&client::PROXY_VARIABLES).copied().collect();
         let environment: Environment =
             host.query(Note::Environment { names }).await.into_json(Code::InvalidOption)?;

@@ -3,7 +3,6 @@
 use std::borrow::Cow;
 use std::fmt;
 
-use serde::Serialize;
 use serde::de::{Deserialize, Deserializer, SeqAccess, Visitor};
 use serde_json::value::RawValue;
 
@@ -69,8 +68,9 @@ pub fn ended_early() -> Error {
     Error::new(Code::Connection, "The stream ended before the answer did.")
 }
 
-pub fn to_body(body: &impl Serialize) -> Result<Vec<u8>> {
-    serde_json::to_vec(body).map_err(Error::internal)
+/// As `String::from_utf8_lossy`, which reads even valid text a byte at a time.
+pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
+    simdutf8::basic::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Cow::Borrowed)
 }
 
 /// A call's arguments should be JSON in a string, but some servers send the JSON itself.
@@ -112,10 +112,13 @@ impl<'de> Visitor<'de> for TextVisitor {
     }
 
     fn visit_borrowed_bytes<E>(self, bytes: &'de [u8]) -> Result<Self::Value, E> {
-        Ok(Text(String::from_utf8_lossy(bytes)))
+        Ok(Text(decode(bytes)))
     }
 
     fn visit_bytes<E>(self, bytes: &[u8]) -> Result<Self::Value, E> {
+        if let Ok(text) = simdutf8::basic::from_utf8(bytes) {
+            return Ok(Text(text.to_owned().into()));
+        }
         let mut text = String::with_capacity(bytes.len());
         for chunk in bytes.utf8_chunks() {
             text.push_str(chunk.valid());

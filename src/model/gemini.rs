@@ -5,17 +5,17 @@ use std::ops::Range;
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use serde_json::value::{RawValue, to_raw_value};
+use serde_json::value::RawValue;
 
 use super::endpoint::Endpoint;
 use super::format::{
-    Format, Reader, Stream, Text, arguments_text, ended_early, parse, text_of, to_body, unreadable,
-    with_version,
+    Format, Reader, Stream, Text, arguments_text, ended_early, parse, text_of, unreadable, with_version,
 };
+use super::json::{long, to_body, to_raw};
 use super::picture::{self, Picture};
 use super::reply::Ending;
 use super::{Reply, Request, Settings, ToolCall, ToolResult, Turn, failure};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::host::Usage;
 use crate::output::{for_gemini, tool_parameters};
 
@@ -65,9 +65,10 @@ enum Content<'a> {
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
 enum Part<'a> {
-    Text(&'a str),
+    Text(#[serde(serialize_with = "long")] &'a str),
     InlineData {
         mime_type: &'a str,
+        #[serde(serialize_with = "long")]
         data: &'a str,
     },
     FileData {
@@ -100,7 +101,7 @@ struct SentCall<'a> {
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 enum Outcome<'a> {
-    Output(&'a str),
+    Output(#[serde(serialize_with = "long")] &'a str),
     Error(&'a str),
 }
 
@@ -311,7 +312,7 @@ impl Reader for CandidateReader {
                 Kept::Text(range) => Part::Text(&reply.text[range.clone()]),
                 Kept::Raw(raw) => Part::Raw(raw),
             });
-            reply.raw = Some(to_raw_value(&parts.collect::<Vec<_>>()).map_err(Error::internal)?);
+            reply.raw = Some(to_raw(&parts.collect::<Vec<_>>())?);
         }
         Ok(())
     }
@@ -366,7 +367,7 @@ impl CandidateReader {
                 raw.to_owned()
             } else {
                 let signature = part.thought_signature.as_ref().map(|signature| &*signature.0);
-                to_raw_value(&call_part(&call, signature)).map_err(Error::internal)?
+                to_raw(&call_part(&call, signature))?
             };
             self.calls.push(call);
             kept

@@ -13,7 +13,7 @@ use tokio::time::{Instant, Sleep, sleep, timeout};
 
 use super::body::Body;
 use super::events::Events;
-use super::format::{Format, Reader, ended_early, unreadable};
+use super::format::{Format, Reader, decode, ended_early, unreadable};
 use super::tokens::Feed;
 use super::{Reply, failure, tokens};
 use crate::error::{Error, Result};
@@ -54,7 +54,7 @@ pub async fn fetch<T>(transport: Arc<Transport>, body: Bytes, read: fn(&str) -> 
     let attempt = async {
         let mut reply = Vec::new();
         transport.read_rest(&mut transport.post(body).await?, &mut reply).await?;
-        read(&String::from_utf8_lossy(&reply))
+        read(&decode(&reply))
     };
     transport.guard(attempt).await
 }
@@ -105,7 +105,7 @@ impl Transport {
         if b"{[<".contains(&start[0]) {
             let mut body = Vec::from(start);
             self.read_rest(&mut response, &mut body).await?;
-            reader.read_whole(&String::from_utf8_lossy(&body), &mut reply)?;
+            reader.read_whole(&decode(&body), &mut reply)?;
         } else {
             self.read_stream(response, start, &mut *reader, &mut reply, &mut feed)
                 .await

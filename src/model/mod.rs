@@ -15,6 +15,7 @@ mod format;
 pub mod fuzz;
 mod gemini;
 mod http;
+mod json;
 mod openai_models;
 mod own;
 mod pattern;

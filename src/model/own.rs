@@ -11,7 +11,7 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
-use super::format::to_body;
+use super::json::to_body;
 use super::{Reply, Request, Settings, ToolCall, failure};
 use crate::background;
 use crate::error::{Code, Error, Result};

@@ -5,9 +5,8 @@ use serde_json::Value;
 use serde_json::value::{RawValue, to_raw_value};
 
 use super::endpoint::Endpoint;
-use super::format::{
-    Format, Reader, Stream, Text, arguments_text, ended_early, parse, text_of, to_body, unreadable,
-};
+use super::format::{Format, Reader, Stream, Text, arguments_text, ended_early, parse, text_of, unreadable};
+use super::json::{long, to_body};
 use super::reply::Ending;
 use super::{Reply, Request, Settings, ToolCall, Turn, failure, openai_models};
 use crate::error::{Error, Result};
@@ -19,7 +18,7 @@ pub struct Responses;
 #[derive(Serialize)]
 struct Body<'a> {
     model: &'a str,
-    #[serde(skip_serializing_if = "str::is_empty")]
+    #[serde(skip_serializing_if = "str::is_empty", serialize_with = "long")]
     instructions: &'a str,
     input: Vec<Input<'a>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -43,6 +42,7 @@ struct Body<'a> {
 enum Input<'a> {
     Message {
         role: &'a str,
+        #[serde(serialize_with = "long")]
         content: &'a str,
     },
     #[serde(rename = "message")]
@@ -57,6 +57,7 @@ enum Input<'a> {
     },
     FunctionCallOutput {
         call_id: &'a str,
+        #[serde(serialize_with = "long")]
         output: &'a str,
     },
     #[serde(untagged)]
@@ -66,8 +67,15 @@ enum Input<'a> {
 #[derive(Serialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 enum Part<'a> {
-    InputText { text: &'a str },
-    InputImage { image_url: &'a str, detail: &'a str },
+    InputText {
+        #[serde(serialize_with = "long")]
+        text: &'a str,
+    },
+    InputImage {
+        #[serde(serialize_with = "long")]
+        image_url: &'a str,
+        detail: &'a str,
+    },
 }
 
 #[derive(Serialize)]
