@@ -11,7 +11,7 @@ use crate::error::{Code, Error, Result, excerpt};
 use crate::event::Event;
 use crate::host::Callback;
 use crate::model::{ToolCall, ToolResult, WireTool};
-use crate::output::{json_faults, json_validator, wire_name};
+use crate::output::{JsonValidator, wire_name};
 
 const NOT_AN_OBJECT: &str = "the arguments are not a valid JSON object";
 /// The host begins with the same words when the user's own validator refuses them.
@@ -48,7 +48,7 @@ pub struct Tool {
 pub enum Action {
     Run {
         callback: Callback,
-        validator: Option<jsonschema::Validator>,
+        validator: Option<JsonValidator>,
         approval: bool,
     },
     /// The member does a piece of work, and the model goes on with its answer.
@@ -68,7 +68,7 @@ pub fn compile(specs: Vec<ToolSpec>, handoffs: impl Iterator<Item = Tool>) -> Re
         if tools.iter().any(|tool| tool.wire.name == wire_name) {
             return Err(refuse("has the name of another tool. Rename one."));
         }
-        let validator = (!validates).then(|| json_validator(&parameters)).transpose();
+        let validator = (!validates).then(|| JsonValidator::of(&parameters)).transpose();
         let validator = validator.map_err(|error| refuse(&format!("has bad parameters: {error}")))?;
         match parameters.as_object_mut().map(|root| root.entry("type").or_insert("object".into())) {
             Some(kind) if kind == "object" => {}
@@ -236,7 +236,7 @@ async fn run(
     match &tool.action {
         Action::Run { callback, validator, .. } => {
             let faults =
-                validator.as_ref().map(|validator| json_faults(validator, &arguments)).unwrap_or_default();
+                validator.as_ref().map(|validator| validator.faults(&call.arguments)).unwrap_or_default();
             if !faults.is_empty() {
                 return unfit(&faults.join("; "));
             }

@@ -7,9 +7,9 @@ mod extract;
 pub mod fuzz;
 mod guardrails;
 mod lower;
+mod validator;
 
 use std::rc::Rc;
-use std::sync::Arc;
 
 use serde::Deserialize;
 use serde_json::Value;
@@ -17,29 +17,13 @@ use serde_json::Value;
 pub use self::decision::Choices;
 pub use self::guardrails::Guardrails;
 pub use self::lower::{WireSchema, for_anthropic, for_gemini, tool_parameters, wire_name};
+pub use self::validator::JsonValidator;
 use crate::background;
 use crate::error::{Code, Error, Result, excerpt};
 use crate::host::{Callback, Host, Parsed};
 
 /// How many of an answer's faults the model is told about.
 const FAULTS_REPORTED: usize = 5;
-/// An object with none of these is some other description of a shape.
-const ROOT_KEYWORDS: [&str; 14] = [
-    "type",
-    "properties",
-    "required",
-    "items",
-    "prefixItems",
-    "additionalProperties",
-    "enum",
-    "const",
-    "$ref",
-    "anyOf",
-    "oneOf",
-    "allOf",
-    "not",
-    "if",
-];
 
 #[derive(Debug, Deserialize)]
 #[cfg_attr(test, derive(ts_rs::TS), ts(export, export_to = "wire.ts", optional_fields))]
@@ -59,7 +43,7 @@ pub struct Schema {
 }
 
 enum Validator {
-    Json(Arc<jsonschema::Validator>),
+    Json(JsonValidator),
     Standard(Callback),
 }
 
@@ -129,7 +113,7 @@ impl Schema {
     pub fn compile(spec: SchemaSpec) -> Result<Self> {
         let validator = match (spec.validate, &spec.json) {
             (Some(callback), _) => Validator::Standard(callback),
-            (None, json) => Validator::Json(Arc::new(json_validator(json.as_ref().unwrap_or(&Value::Null))?)),
+            (None, json) => Validator::Json(JsonValidator::of(json.as_ref().unwrap_or(&Value::Null))?),
         };
         Ok(Self { wire: spec.json.map(|json| WireSchema::new(spec.name.as_deref(), json)), validator })
     }
@@ -166,7 +150,7 @@ impl Schema {
         let (mut faults, parsed): (Vec<String>, _) = match &self.validator {
             Validator::Json(validator) => {
                 let (validator, json) = (validator.clone(), json.to_owned());
-                (background::compute(json.len(), move || text_faults(&validator, &json)).await?, Parsed::Raw)
+                (background::compute(json.len(), move || validator.faults(&json)).await?, Parsed::Raw)
             }
             Validator::Standard(callback) => {
                 let answer = host.call(*callback, json.into()).await;
@@ -176,37 +160,6 @@ impl Schema {
         };
         faults.truncate(FAULTS_REPORTED);
         Ok(if faults.is_empty() { Ok(parsed) } else { Err(faults.join("; ")) })
-    }
-}
-
-pub fn json_validator(schema: &Value) -> Result<jsonschema::Validator> {
-    if schema
-        .as_object()
-        .is_some_and(|root| !root.is_empty() && !ROOT_KEYWORDS.iter().any(|key| root.contains_key(*key)))
-    {
-        let advice = "Write { type: 'object', properties: { … } }, or wrap validators in z.object({ … }).";
-        return Err(Error::option(format!(
-            "it has no JSON Schema keyword, so it would accept anything. {advice}"
-        )));
-    }
-    let built = jsonschema::options().should_validate_formats(true).build(schema);
-    built.map_err(|error| Error::option(format!("not a valid JSON Schema: {}", describe(&error))))
-}
-
-pub fn json_faults(validator: &jsonschema::Validator, value: &Value) -> Vec<String> {
-    validator.iter_errors(value).take(FAULTS_REPORTED).map(|error| describe(&error)).collect()
-}
-
-fn text_faults(validator: &jsonschema::Validator, json: &str) -> Vec<String> {
-    serde_json::from_str(json)
-        .map_or_else(|error| vec![error.to_string()], |value| json_faults(validator, &value))
-}
-
-fn describe(error: &jsonschema::ValidationError) -> String {
-    let fault = excerpt(&error.to_string());
-    match error.instance_path().to_string() {
-        path if path.is_empty() => fault,
-        path => format!("{path}: {fault}"),
     }
 }
 
