@@ -71,6 +71,22 @@ test('a store sees what another on its file adds and removes', async (t) => {
   for (const store of [writer, reader]) store.close();
 });
 
+for (const shared of [false, true]) {
+  test(`fromJSON leaves nothing of the old entries, in a file of ${shared ? 'two users' : 'one'}`, async (t) => {
+    const options = { path: newPath(t), maxEntries: 2, embeddingProvider: { embed: () => [1, 0] } };
+    const [memory, other] = ['ann', 'bob'].map((userId) => new Memory({ ...options, userId }));
+    if (shared) await other.add('red kept');
+    await memory.add('red old');
+    assert.deepEqual(await recalled(memory, 'red'), ['red old']);
+    memory.fromJSON(['red one', 'red two', 'red three'].map((content) => ({ id: content, content })));
+    assert.deepEqual(await recalled(memory, 'red'), ['red three', 'red two']);
+    memory.delete('red three');
+    assert.deepEqual(await recalled(memory, 'red'), ['red two']);
+    assert.deepEqual(await recalled(other, 'red'), shared ? ['red kept'] : []);
+    for (const store of [memory, other]) store.close();
+  });
+}
+
 test('processes that create and write one file at once lose nothing', async (t) => {
   const path = newPath(t);
   const source = `import { Memory } from 'praisonai';

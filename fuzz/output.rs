@@ -5,9 +5,7 @@
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
-use super::{
-    Choices, WireSchema, extract, for_anthropic, for_gemini, json_validator, lower, tool_parameters,
-};
+use super::{Choices, JsonValidator, WireSchema, extract, for_anthropic, for_gemini, lower, tool_parameters};
 
 /// Only whole JSON is found, and a value or a decision is found whatever the reasoning before it holds.
 pub fn answers(bytes: &[u8]) {
@@ -42,8 +40,8 @@ pub fn schemas(bytes: &[u8]) {
         // Most schemas have one of the two.
         ["$defs", "definitions", ""].get(source.below(3)).map(|key| root.shift_remove(*key));
     }
-    let Ok(validator) = json_validator(&schema) else { return };
-    let fits = validator.is_valid(&value);
+    let Ok(validator) = JsonValidator::of(&schema) else { return };
+    let fits = validator.faults(&value.to_string()).is_empty();
     let allows = |form: &Value, value: &Value| match jsonschema::validator_for(form) {
         Ok(validator) => validator.is_valid(value),
         Err(error) => panic!("{schema} became {form}, which is not valid: {error}"),

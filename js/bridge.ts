@@ -30,7 +30,11 @@ const listeners: Listeners = {
     current!.onHandler?.(call, visit, task, item, previous, input, extras),
   finished: (call, visit, task, item, raw, startMs, durationMs, details) =>
     current!.onFinished?.(call, visit, task, item, raw, startMs, durationMs, details),
-  note: (call, note) => current!.onNote(call, JSON.parse(note)),
+  note(call, json, text) {
+    const note = JSON.parse(json);
+    if (text !== null) note[note.type === 'call' ? 'argument' : 'text'] = text;
+    current!.onNote(call, note);
+  },
 };
 
 const engine = new addon.Engine(listeners, () => {

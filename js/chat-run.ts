@@ -6,6 +6,7 @@ import { toWire } from './json';
 import { fromEngine, type AgentEvent } from './observe/events';
 import { contentIsAskedFor, openTelemetry } from './observe/otel';
 import { agentAttributes, Trace, type OpenSpan } from './observe/spans';
+import type { Question } from './prompt';
 import { AnswerPrinter } from './terminal';
 
 /** Reads an answer as it is written. */
@@ -20,6 +21,7 @@ class ChatRun extends EngineRun<ChatEnd> {
   readonly #agent: Agent;
   readonly #reader: Reader | undefined;
   #written = '';
+  #answer = '';
   #trace: Trace | undefined;
   #span: OpenSpan | undefined;
 
@@ -29,19 +31,19 @@ class ChatRun extends EngineRun<ChatEnd> {
     this.#reader = reader;
   }
 
-  finish(input: ChatInput): Promise<Said[]> {
+  finish(turns: Said[], input: ChatInput): Promise<Said[]> {
     const otel = openTelemetry();
-    return otel ? this.#finishTraced(input, new Trace(otel)) : this.#finish(input);
+    return otel ? this.#finishTraced(turns, input, new Trace(otel)) : this.#finish(turns, input);
   }
 
-  async #finishTraced(input: ChatInput, trace: Trace): Promise<Said[]> {
+  async #finishTraced(turns: Said[], input: ChatInput, trace: Trace): Promise<Said[]> {
     const { name, options } = this.#agent;
     const attributes = { ...agentAttributes(name), 'gen_ai.conversation.id': this.#agent.getSessionId() };
     const span = trace.root(`invoke_agent ${name}`, attributes, contentIsAskedFor(options.traceContent));
     this.#trace = trace;
     this.#span = span;
     try {
-      const said = await this.#finish({ ...input, listening: 'events' });
+      const said = await this.#finish(turns, { ...input, listening: 'events' });
       span.recordMessages(said.slice(0, -1), said.at(-1)!.text);
       span.end({ status: 'completed' });
       return said;
@@ -52,14 +54,16 @@ class ChatRun extends EngineRun<ChatEnd> {
     }
   }
 
-  async #finish(input: ChatInput): Promise<Said[]> {
-    const end = await this.drive((engine, id) => engine.startChat(id, this.#agent.handle, toWire(input)));
+  async #finish(turns: Said[], input: ChatInput): Promise<Said[]> {
+    const end = await this.drive((engine, id) =>
+      engine.startChat(id, this.#agent.handle, turns, toWire(input)),
+    );
     if (end === 'cancelled') throw this.signal.reason;
     if ('failure' in end) throw this.toError(end.failure);
     // An answer that had to be checked first, or came from a cache, was not written as it arrived.
-    const answer = end.said.at(-1)!.text;
+    const answer = this.#answer;
     if (!this.#written.endsWith(answer)) this.#reader?.write(answer);
-    return end.said;
+    return [...(end.screened ?? turns), { role: 'assistant', text: answer }];
   }
 
   protected override aroundCallback(argument: unknown, call: () => unknown): unknown {
@@ -70,6 +74,8 @@ class ChatRun extends EngineRun<ChatEnd> {
     if (note.type === 'text') {
       this.#written += note.text;
       this.#reader?.write(note.text);
+    } else if (note.type === 'answer') {
+      this.#answer = note.text;
     } else if (note.type === 'discardText') {
       this.#written = '';
       this.#reader?.discard?.();
@@ -79,19 +85,17 @@ class ChatRun extends EngineRun<ChatEnd> {
   }
 }
 
-type Question = Pick<ChatInput, 'turns' | 'system'>;
-
 /** Resolves to the turns that were given, as the guardrails left them, and then the answer. */
 export async function ask(
   agent: Agent,
-  question: Question,
+  { turns, system }: Question,
   remember: boolean,
   signal: AbortSignal | undefined,
 ): Promise<Said[]> {
   const printer = agent.verbose ? new AnswerPrinter(agent.pretty && agent.name) : undefined;
   try {
-    const said = await new ChatRun(agent, printer, signal).finish({
-      ...question,
+    const said = await new ChatRun(agent, printer, signal).finish(turns, {
+      system,
       remember,
       echo: printer ? 'watcher' : 'nobody',
     });
@@ -106,7 +110,7 @@ export async function ask(
 /** Yields whatever text has arrived since the last piece, so a slow reader gets fewer and longer ones. */
 export function streamAnswer(
   agent: Agent,
-  question: Question,
+  { turns, system }: Question,
   signal: AbortSignal | undefined,
   prepare: (signal: AbortSignal) => unknown,
 ): AsyncGenerator<string, void> {
@@ -119,7 +123,11 @@ export function streamAnswer(
           wake();
         };
         await prepare(stop);
-        return new ChatRun(agent, { write }, stop).finish({ ...question, remember: false, echo: 'consumer' });
+        return new ChatRun(agent, { write }, stop).finish(turns, {
+          system,
+          remember: false,
+          echo: 'consumer',
+        });
       },
       take() {
         const piece = unread || undefined;

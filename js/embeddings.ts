@@ -63,14 +63,20 @@ export function embedderSpec(
   return { model: given.model, settings: { ...settings, stream: false } };
 }
 
-async function embedAll(provider: EmbeddingProvider, texts: string[]): Promise<number[][]> {
+/** Each vector as the base64 of its 32-bit floats. */
+async function embedAll(provider: EmbeddingProvider, texts: string[]): Promise<string[]> {
   const vectors = await (provider.embedBatch && texts.length > 1
     ? provider.embedBatch(texts)
     : Promise.all(texts.map(async (text) => provider.embed(text))));
   if (!Array.isArray(vectors)) throw new TypeError(`embedBatch() must give an array, not ${show(vectors)}.`);
   return vectors.map((vector) => {
-    const numbers = Array.from(vector ?? []);
-    if (numbers.length > 0 && numbers.every(Number.isFinite)) return numbers;
+    const numbers = ArrayBuffer.isView(vector) ? vector : Array.from(vector ?? []);
+    if (areFinite(numbers)) return Buffer.from(new Float32Array(numbers).buffer).toString('base64');
     throw new TypeError(`An embedding must be an array of numbers, not ${show(vector)}.`);
   });
+}
+
+function areFinite(numbers: ArrayLike<number>): boolean {
+  for (let at = 0; at < numbers.length; at++) if (!Number.isFinite(numbers[at])) return false;
+  return numbers.length > 0;
 }

@@ -1,7 +1,7 @@
 // What `chat()`, `start()` and `stream()` take.
 import { resolve } from 'node:path';
 import { optionError } from './errors';
-import type { ChatInput, Said } from './generated/wire';
+import type { Said } from './generated/wire';
 import { isObject } from './json';
 import { show } from './options';
 import { notice } from './terminal';
@@ -20,10 +20,16 @@ export interface PromptMessage {
 /** Text, or messages that end with the user's. */
 export type Prompt = string | readonly PromptMessage[];
 
-export function readPrompt(owner: string, prompt: unknown): Pick<ChatInput, 'turns' | 'system'> {
+export interface Question {
+  /** They end with the user's. Images may be paths. */
+  turns: Said[];
+  system: string;
+}
+
+export function readPrompt(owner: string, prompt: unknown): Question {
   const refuse = (why: string): Error => optionError(`${owner} ${why}.`);
   if (typeof prompt === 'string' && prompt.trim())
-    return { turns: [{ role: 'user', text: prompt }], system: '' };
+    return { turns: [{ role: 'user', text: prompt.toWellFormed() }], system: '' };
   if (!Array.isArray(prompt)) throw refuse(`needs a prompt, not ${show(prompt)}`);
 
   const turns: Said[] = [];
@@ -52,7 +58,7 @@ export function readPrompt(owner: string, prompt: unknown): Pick<ChatInput, 'tur
         throw refuse(`needs an http, https or data URL for an image, not ${show(url)}. For a file, use path`);
     }
     if (role === 'system') system.push(...texts);
-    else turns.push({ role, text: texts.join('\n\n'), images });
+    else turns.push({ role, text: texts.join('\n\n').toWellFormed(), images });
   }
   const last = turns.at(-1);
   if (last?.role !== 'user') throw refuse("needs messages that end with the user's");

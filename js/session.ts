@@ -3,7 +3,6 @@ import { adapterCheck, idCheck, messagesCheck, type DbAdapter, type SessionMessa
 import { describe, PraisonError } from './errors';
 import type { AgentHandle } from './generated/addon';
 import type { Said } from './generated/wire';
-import { toWire } from './json';
 import { check, count, flag, type Checks } from './options';
 import { notice } from './terminal';
 
@@ -88,7 +87,7 @@ export class Session {
   }
 
   async clear(): Promise<void> {
-    this.#handle.setHistory('[]');
+    this.#handle.adoptHistory([]);
     this.#clearings++;
     if (!this.#sink) this.#source = undefined;
     await this.#write('the stored history was not deleted', (sink) => sink.deleteMessages(this.id));
@@ -104,15 +103,8 @@ export class Session {
     if (!this.#sink) this.#source = undefined;
     // The limit may cut a turn in two, and some providers refuse a conversation that opens with an answer.
     const start = messages.findIndex(({ role }) => role === 'user');
-    this.#adopt(start < 0 ? [] : messages.slice(start).map(({ role, content }) => ({ role, text: content })));
-  }
-
-  /** Only text is stored, so the agent's own copy, with its images and tool calls, is kept while it agrees. */
-  #adopt(stored: Said[]): void {
-    const history = this.history();
-    const own = history.slice(Math.max(0, history.length - stored.length));
-    const agrees = stored.every(({ role, text }, at) => role === own[at]?.role && text === own[at].text);
-    if (!agrees || own.length < history.length) this.#handle.setHistory(toWire(agrees ? own : stored));
+    const kept = start < 0 ? [] : messages.slice(start);
+    this.#handle.adoptHistory(kept.map(({ role, content }) => ({ role, text: content })));
   }
 
   async #newest(source: DbAdapter): Promise<SessionMessage[]> {

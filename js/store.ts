@@ -59,7 +59,7 @@ export class Store {
   }
 
   async addFile(path: string, item: Omit<Item, 'content'>): Promise<Item> {
-    const document = toWire(this.#encode({ ...item, content: '' }));
+    const document = this.#encode({ ...item, content: '' });
     return decode(await this.#later((engine, id) => this.#handle.startAddFile(engine, id, path, document)));
   }
 
@@ -100,23 +100,23 @@ export class Store {
     this.#now(() => this.#handle.close());
   }
 
-  #encodeAll(items: Item[]): string {
+  #encodeAll(items: Item[]): StoredDocument[] {
     const ids = new Set<string>();
     for (const { id } of items) {
       // The later one would replace the earlier without a word.
       if (ids.has(id)) throw optionError(`${this.#owner}: the id ${show(id)} is given twice.`);
       ids.add(id);
     }
-    return toWire(items.map((item) => this.#encode(item)));
+    return items.map((item) => this.#encode(item));
   }
 
-  #encode({ metadata, ...fields }: Item): StoredDocument {
-    this.expect('id', fields.id, name);
-    this.expect('content', fields.content, text);
-    if (metadata === undefined || metadata === null) return fields;
+  #encode({ id, content, role, timestamp, metadata }: Item): StoredDocument {
+    this.expect('id', id, name);
+    this.expect('content', content, text);
+    if (metadata === undefined || metadata === null) return { id, content, role, timestamp };
     this.expect('metadata', metadata, record);
     try {
-      return { ...fields, metadata: toJson(metadata) };
+      return { id, content, role, timestamp, metadata: toJson(metadata) };
     } catch (error) {
       throw optionError(`${this.#owner}: metadata cannot be written as JSON: ${describe(error)}`);
     }

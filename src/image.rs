@@ -7,11 +7,15 @@ use crate::error::{Code, Error, Result, excerpt};
 
 const LARGEST_FILE: u64 = 32 << 20;
 
-/// URLs and data URLs pass unfetched; a file becomes a data URL, typed by its content.
-pub async fn to_url(source: String) -> Result<String> {
+pub fn is_url(source: &str) -> bool {
     let has_scheme =
         |scheme: &str| source.get(..scheme.len()).is_some_and(|s| s.eq_ignore_ascii_case(scheme));
-    if ["http://", "https://", "data:"].into_iter().any(has_scheme) {
+    ["http://", "https://", "data:"].into_iter().any(has_scheme)
+}
+
+/// URLs and data URLs pass unfetched; a file becomes a data URL, typed by its content.
+pub async fn to_url(source: String) -> Result<String> {
+    if is_url(&source) {
         return Ok(source);
     }
     background::blocking(move || {

@@ -74,18 +74,9 @@ export class Database implements DbAdapter {
   }
 }
 
-function decode(texts: string[]): SessionMessage[] {
-  const messages = texts.map(parse);
+function decode(messages: unknown[]): SessionMessage[] {
   if (messagesCheck.test(messages)) return messages as SessionMessage[];
   throw new Error('The session holds something that is not a message. Repair it, or call deleteMessages().');
-}
-
-function parse(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
 }
 
 /**

@@ -1,6 +1,6 @@
 import type { Pool } from 'pg';
 import { loadPeer } from '../peers';
-import { checkFormat, FORMAT, SERVER_TIMEOUT_MS, type Backend } from './backend';
+import { checkFormat, FORMAT, parse, SERVER_TIMEOUT_MS, type Backend } from './backend';
 
 // Statements that are sent together run as one transaction. The lock is needed because
 // IF NOT EXISTS does not see a table that another connection is still creating.
@@ -34,9 +34,9 @@ export class Postgres implements Backend {
     this.#url = url;
   }
 
-  async read(session: string, last: number | undefined): Promise<string[]> {
+  async read(session: string, last: number | undefined): Promise<unknown[]> {
     const { rows } = await (await this.#open()).query<{ message: string }>(READ, [session, last]);
-    return rows.map(({ message }) => message).toReversed();
+    return rows.map(({ message }) => parse(message)).toReversed();
   }
 
   async append(session: string, messages: string[]): Promise<unknown> {

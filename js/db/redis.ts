@@ -1,6 +1,6 @@
 import type { Redis as Client } from 'ioredis';
 import { loadPeer } from '../peers';
-import { checkFormat, FORMAT, SERVER_TIMEOUT_MS, type Backend } from './backend';
+import { checkFormat, FORMAT, parse, SERVER_TIMEOUT_MS, type Backend } from './backend';
 
 const FORMAT_KEY = 'praisonai:format:sessions';
 const keyOf = (session: string): string => `praisonai:session:${session}`;
@@ -13,8 +13,9 @@ export class Redis implements Backend {
     this.#url = url;
   }
 
-  read(session: string, last: number | undefined): Promise<string[]> {
-    return this.#send((client) => client.lrange(keyOf(session), last ? -last : 0, -1));
+  async read(session: string, last: number | undefined): Promise<unknown[]> {
+    const texts = await this.#send((client) => client.lrange(keyOf(session), last ? -last : 0, -1));
+    return texts.map(parse);
   }
 
   append(session: string, messages: string[]): Promise<unknown> {

@@ -8,8 +8,8 @@ import type { Backend } from './backend';
 /** With no `path`, the sessions live in this process. `owner` names the database in errors. */
 export function sqlite(owner: string, path: string | undefined): Backend {
   const handle = new addon.SessionsHandle(path);
-  const serve = (request: SessionRequest): Promise<string[]> =>
-    new StoreRun<string[]>(undefined).finish(owner, (engine, id) =>
+  const serve = (request: SessionRequest): Promise<unknown[]> =>
+    new StoreRun<unknown[]>(undefined).finish(owner, (engine, id) =>
       handle.start(engine, id, toWire(request)),
     );
   return {

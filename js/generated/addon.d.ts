@@ -5,7 +5,7 @@ export declare class AgentHandle {
   constructor(spec: string, handoffTargets: Array<AgentHandle>)
   /** The JSON of what was `Said` so far. */
   history(): string
-  setHistory(said: string): void
+  adoptHistory(stored: Array<GivenTurn>): void
 }
 
 export declare class Engine {
@@ -13,7 +13,7 @@ export declare class Engine {
   startTeam(id: number, plan: PlanHandle, input?: string | undefined | null): void
   startRehearsal(id: number, plan: PlanHandle, input: string): void
   startJob(id: number, plan: PlanHandle, job: string): void
-  startChat(id: number, agent: AgentHandle, input: string): void
+  startChat(id: number, agent: AgentHandle, turns: Array<GivenTurn>, input: string): void
   startRelay(id: number, agent: AgentHandle, request: string): void
   /** The caller must `advance` the run afterwards. */
   answer(id: number, call: number, reply: Reply, text: string, memo?: string | undefined | null): void
@@ -43,19 +43,35 @@ export declare class SessionsHandle {
   start(engine: Engine, id: number, request: string): void
 }
 
-/** Its methods block. Documents cross as JSON. */
+/** Its methods block. Documents come back as JSON. */
 export declare class StoreHandle {
   constructor(spec: string)
   get(id: string): string
   list(last?: number | undefined | null): string
   count(): number
   delete(id: string): boolean
-  replaceAll(documents: string): void
+  replaceAll(documents: Array<GivenDocument>): void
   close(): void
   /** This and the other `start` methods begin a run on `engine`, which ends with `{ Ok }` or `{ Err }`. */
-  startAdd(engine: Engine, id: number, documents: string): void
-  startAddFile(engine: Engine, id: number, path: string, document: string): void
+  startAdd(engine: Engine, id: number, documents: Array<GivenDocument>): void
+  startAddFile(engine: Engine, id: number, path: string, document: GivenDocument): void
   startSearch(engine: Engine, id: number, query: string): void
+}
+
+/** A `StoredDocument` on its way in. As JSON, its texts would be escaped only to be unescaped. */
+export interface GivenDocument {
+  id: string
+  content: string
+  role?: string
+  timestamp?: number
+  metadata?: string
+}
+
+/** A `Said` on its way in. As JSON, its texts would be escaped only to be unescaped. */
+export interface GivenTurn {
+  role: string
+  text: string
+  images?: Array<string>
 }
 
 /**
@@ -67,8 +83,8 @@ export interface Listeners {
   handler: (call: number, visit: number, task: number, item: number, previous: number, input: string, extras: string | null) => string | undefined
   /** `details` is the JSON of `Details`, or null for a handler that simply completed. */
   finished: (call: number, visit: number, task: number, item: number, raw: string, startMs: number, durationMs: number, details: string | null) => void
-  /** `note` is the JSON of a `Note`. */
-  note: (call: number, note: string) => void
+  /** `note` is the JSON of a `Note`. `text` is its `text` or `argument`, which is then empty in the JSON. */
+  note: (call: number, note: string, text: string | null) => void
 }
 
 /** Why `advance` returned, when the run has not ended. */

@@ -12,6 +12,7 @@ use super::ask::Exchange;
 use super::{Ask, Echo, Member, Scope, Tally};
 use crate::error::{Code, Error, Result};
 use crate::event::Listening;
+use crate::host::Note;
 use crate::model::Turn;
 use crate::output::{Accepted, Expects};
 use crate::{background, image};
@@ -19,7 +20,7 @@ use crate::{background, image};
 const HANDOFF_TIMEOUT: Duration = Duration::from_secs(300);
 
 /// A turn of text and images, as the host writes and reads them.
-#[derive(Deserialize, Serialize)]
+#[derive(Serialize)]
 #[cfg_attr(test, derive(ts_rs::TS), ts(export, export_to = "wire.ts", optional_fields))]
 pub struct Said {
     role: Role,
@@ -28,7 +29,7 @@ pub struct Said {
     images: Option<Vec<Rc<str>>>,
 }
 
-#[derive(Deserialize, Serialize)]
+#[derive(PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
 #[cfg_attr(test, derive(ts_rs::TS))]
 enum Role {
@@ -52,7 +53,7 @@ impl Said {
         }
     }
 
-    pub fn into_turn(self) -> Turn {
+    fn into_turn(self) -> Turn {
         match self.role {
             Role::User => Turn::User { text: self.text, images: self.images.unwrap_or_default() },
             Role::Assistant => Turn::assistant(self.text),
@@ -60,11 +61,24 @@ impl Said {
     }
 }
 
+/// Makes `stored` the history. Only text is stored, so the agent's own copy, with its images and tool
+/// calls, is kept while it agrees.
+pub fn adopt(history: &mut Vec<Turn>, stored: Vec<Turn>) {
+    let mut own: Vec<Said> = history.iter().filter_map(Said::from_turn).collect();
+    let older = own.len().saturating_sub(stored.len());
+    let is_same = |(own, stored): (&Said, &Turn)| {
+        Said::from_turn(stored).is_some_and(|stored| own.role == stored.role && own.text == stored.text)
+    };
+    if own.len() < stored.len() || !own[older..].iter().zip(&stored).all(is_same) {
+        *history = stored;
+    } else if older > 0 {
+        *history = own.drain(older..).map(Said::into_turn).collect();
+    }
+}
+
 #[derive(Deserialize)]
 #[cfg_attr(test, derive(ts_rs::TS), ts(export, export_to = "wire.ts"))]
 pub struct ChatInput {
-    /// Ends with the user's. Images may be paths.
-    turns: Vec<Said>,
     /// From the caller's system messages, to follow the instructions.
     system: String,
     /// Add the exchange to the history.
@@ -79,38 +93,52 @@ pub struct ChatInput {
 #[serde(rename_all = "camelCase")]
 #[cfg_attr(test, derive(ts_rs::TS), ts(export, export_to = "wire.ts"))]
 pub enum ChatEnd {
-    /// The turns given, as the guardrails left them, and then the answer.
-    Said(Vec<Said>),
+    /// The answer has come as a note. These are the turns given, if there were guardrails to change them.
+    Screened(Option<Vec<Said>>),
     Failure(Error),
     Cancelled,
 }
 
-pub async fn run(member: Rc<Member>, mut scope: Scope, input: ChatInput) -> ChatEnd {
+/// `turns` end with the user's. Their images may be paths.
+pub async fn run(member: Rc<Member>, mut scope: Scope, turns: Vec<Turn>, input: ChatInput) -> ChatEnd {
     scope.listening = input.listening;
-    match scope.host.unless_cancelled(converse(&member, &scope, input)).await {
-        Some(Ok(said)) => ChatEnd::Said(said),
+    match scope.host.unless_cancelled(converse(&member, &scope, turns, input)).await {
+        Some(Ok(screened)) => ChatEnd::Screened(screened),
         Some(Err(error)) => ChatEnd::Failure(error),
         None => ChatEnd::Cancelled,
     }
 }
 
-async fn converse(member: &Member, scope: &Scope, input: ChatInput) -> Result<Vec<Said>> {
-    member.agent.check_image_count(input.turns.iter().flat_map(|said| &said.images).map(Vec::len).sum())?;
-    let mut turns = Vec::new();
-    for mut said in input.turns {
-        for source in said.images.iter_mut().flatten() {
+async fn converse(
+    member: &Member,
+    scope: &Scope,
+    mut turns: Vec<Turn>,
+    input: ChatInput,
+) -> Result<Option<Vec<Said>>> {
+    let (agent, given) = (&member.agent, turns.len());
+    let mut images = Vec::new();
+    for turn in &mut turns {
+        if let Turn::User { images: own, .. } = turn {
+            images.extend(own);
+        }
+    }
+    agent.check_image_count(images.len())?;
+    for source in images {
+        if !image::is_url(source) {
             *source = image::to_url(source.to_string()).await?.into();
         }
-        turns.push(said.into_turn());
     }
-    let history = member.agent.history.borrow().clone();
+    let history = agent.history.borrow().clone();
     let question = Question { history, turns, system: &input.system, outer: None, echo: input.echo };
-    let Response { turns, .. } = respond(member, scope, &mut Tally::default(), question).await?;
-    let said = turns.iter().filter_map(Said::from_turn).map(|said| Said { images: None, ..said }).collect();
+    let Response { turns, answer } = respond(member, scope, &mut Tally::default(), question).await?;
+    scope.host.notify(Note::Answer { text: answer.raw.as_ref().into() });
+    let screened = (!agent.guardrails.input.is_empty()).then(|| {
+        turns[..given].iter().filter_map(Said::from_turn).map(|said| Said { images: None, ..said }).collect()
+    });
     if input.remember {
-        member.agent.history.borrow_mut().extend(turns);
+        agent.history.borrow_mut().extend(turns);
     }
-    Ok(said)
+    Ok(screened)
 }
 
 pub struct Question<'a> {
@@ -152,15 +180,20 @@ pub async fn respond(
     let mut prompt = Rc::<str>::default();
     for turn in &mut turns {
         if let Turn::User { text, .. } = turn {
-            *text = agent.guardrails.screen_input(host, text.to_string()).await?.into();
+            if !agent.guardrails.input.is_empty() {
+                *text = agent.guardrails.screen_input(host, text.to_string()).await?.into();
+            }
             prompt = text.clone();
         }
     }
     sent.extend(turns.iter().cloned());
     if let Some(Turn::User { text, .. }) = sent.last_mut() {
-        let mut with_recall = text.to_string();
-        agent.recall.look_up(host, text).await?.add_to(&mut with_recall);
-        *text = with_recall.into();
+        let recalled = agent.recall.look_up(host, text).await?;
+        if !recalled.memory.is_empty() || !recalled.knowledge.is_empty() {
+            let mut with_recall = text.to_string();
+            recalled.add_to(&mut with_recall);
+            *text = with_recall.into();
+        }
     }
     let guardrails = [&agent.guardrails.output[..], outer.map_or(&[], |outer| outer.guardrails)].concat();
     let ask = Ask {

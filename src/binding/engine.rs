@@ -16,7 +16,7 @@ use napi_derive::napi;
 use serde::Serialize;
 
 use super::from_json;
-use super::handles::{AgentHandle, PlanHandle};
+use super::handles::{AgentHandle, GivenTurn, PlanHandle};
 use super::listeners::Listeners;
 use super::mailbox::Mailbox;
 use super::wakeups::{RunWaker, Wakeups};
@@ -108,9 +108,15 @@ impl Engine {
     }
 
     #[napi]
-    pub fn start_chat(&self, id: u32, agent: &AgentHandle, input: String) -> napi::Result<()> {
-        let input = from_json(&input)?;
-        self.start(id, |scope| chat::run(agent.member.clone(), scope, input));
+    pub fn start_chat(
+        &self,
+        id: u32,
+        agent: &AgentHandle,
+        turns: Vec<GivenTurn>,
+        input: String,
+    ) -> napi::Result<()> {
+        let (turns, input) = (turns.into_iter().map(Into::into).collect(), from_json(&input)?);
+        self.start(id, |scope| chat::run(agent.member.clone(), scope, turns, input));
         Ok(())
     }
 

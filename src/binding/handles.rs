@@ -6,8 +6,9 @@ use napi_derive::napi;
 
 use super::from_json;
 use crate::agent::Member;
-use crate::agent::chat::Said;
+use crate::agent::chat::{self, Said};
 use crate::error::Error;
+use crate::model::Turn;
 use crate::team::Plan;
 
 #[napi]
@@ -31,12 +32,28 @@ impl AgentHandle {
     }
 
     #[napi]
-    pub fn set_history(&self, said: String) -> napi::Result<()> {
-        self.member
-            .agent
-            .history
-            .replace(from_json::<Vec<Said>>(&said)?.into_iter().map(Said::into_turn).collect());
-        Ok(())
+    pub fn adopt_history(&self, stored: Vec<GivenTurn>) {
+        chat::adopt(
+            &mut self.member.agent.history.borrow_mut(),
+            stored.into_iter().map(Into::into).collect(),
+        );
+    }
+}
+
+/// A `Said` on its way in. As JSON, its texts would be escaped only to be unescaped.
+#[napi(object, object_to_js = false)]
+pub struct GivenTurn {
+    pub role: String,
+    pub text: String,
+    pub images: Option<Vec<String>>,
+}
+
+impl From<GivenTurn> for Turn {
+    fn from(GivenTurn { role, text, images }: GivenTurn) -> Self {
+        if role == "assistant" {
+            return Self::assistant(text);
+        }
+        Self::User { text: text.into(), images: images.into_iter().flatten().map(Into::into).collect() }
     }
 }
 

@@ -50,9 +50,9 @@ pub struct Listeners {
         ts_type = "(call: number, visit: number, task: number, item: number, raw: string, startMs: number, durationMs: number, details: string | null) => void"
     )]
     pub finished: FunctionRef<FinishedArguments, ()>,
-    /// `note` is the JSON of a `Note`.
-    #[napi(ts_type = "(call: number, note: string) => void")]
-    pub note: FunctionRef<FnArgs<(u32, String)>, ()>,
+    /// `note` is the JSON of a `Note`. `text` is its `text` or `argument`, which is then empty in the JSON.
+    #[napi(ts_type = "(call: number, note: string, text: string | null) => void")]
+    pub note: FunctionRef<FnArgs<(u32, String, Option<String>)>, ()>,
 }
 
 impl Listeners {
@@ -91,7 +91,10 @@ impl Listeners {
                 );
                 self.finished.borrow_back(env)?.call(arguments.into())
             }
-            Message::Other(note) => self.note.borrow_back(env)?.call((call, to_json(&note)?).into()),
+            Message::Other(mut note) => {
+                let text = note.take_text();
+                self.note.borrow_back(env)?.call((call, to_json(&note)?, text).into())
+            }
         })
     }
 }

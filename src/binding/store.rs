@@ -8,9 +8,25 @@ use serde::Serialize;
 use super::engine::Engine;
 use super::from_json;
 use crate::error::{Error, Result};
-use crate::store::Store;
+use crate::store::{Document, Store};
 
-/// Its methods block. Documents cross as JSON.
+/// A `StoredDocument` on its way in. As JSON, its texts would be escaped only to be unescaped.
+#[napi(object, object_to_js = false)]
+pub struct GivenDocument {
+    pub id: String,
+    pub content: String,
+    pub role: Option<String>,
+    pub timestamp: Option<f64>,
+    pub metadata: Option<String>,
+}
+
+impl From<GivenDocument> for Document {
+    fn from(GivenDocument { id, content, role, timestamp, metadata }: GivenDocument) -> Self {
+        Self { id, content, role, timestamp, metadata }
+    }
+}
+
+/// Its methods block. Documents come back as JSON.
 #[napi]
 pub struct StoreHandle {
     store: Rc<Store>,
@@ -44,8 +60,9 @@ impl StoreHandle {
     }
 
     #[napi(catch_unwind)]
-    pub fn replace_all(&self, documents: String) -> napi::Result<()> {
-        Ok(self.store.now(|collection| collection.replace_all(&from_json::<Vec<_>>(&documents)?))?)
+    pub fn replace_all(&self, documents: Vec<GivenDocument>) -> napi::Result<()> {
+        let documents: Vec<_> = documents.into_iter().map(Into::into).collect();
+        Ok(self.store.now(|collection| collection.replace_all(&documents))?)
     }
 
     #[napi(catch_unwind)]
@@ -55,21 +72,15 @@ impl StoreHandle {
 
     /// This and the other `start` methods begin a run on `engine`, which ends with `{ Ok }` or `{ Err }`.
     #[napi]
-    pub fn start_add(&self, engine: &Engine, id: u32, documents: String) {
-        engine.start(id, |scope| self.store.clone().add(scope.host.clone(), move || from_json(&documents)));
+    pub fn start_add(&self, engine: &Engine, id: u32, documents: Vec<GivenDocument>) {
+        let documents = documents.into_iter().map(Into::into).collect();
+        engine.start(id, |scope| self.store.clone().add(scope.host.clone(), documents));
     }
 
     #[napi]
-    pub fn start_add_file(
-        &self,
-        engine: &Engine,
-        id: u32,
-        path: String,
-        document: String,
-    ) -> napi::Result<()> {
-        let document = from_json(&document)?;
-        engine.start(id, |scope| self.store.clone().add_file(scope.host.clone(), path.into(), document));
-        Ok(())
+    pub fn start_add_file(&self, engine: &Engine, id: u32, path: String, document: GivenDocument) {
+        engine
+            .start(id, |scope| self.store.clone().add_file(scope.host.clone(), path.into(), document.into()));
     }
 
     #[napi]

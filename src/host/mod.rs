@@ -264,6 +264,10 @@ pub enum Note {
         place: Option<Place>,
         text: String,
     },
+    /// The whole answer of a chat, just before its end.
+    Answer {
+        text: String,
+    },
     /// `place` is absent outside a team.
     Event {
         place: Option<Place>,
@@ -279,6 +283,18 @@ pub enum Note {
     Remote {
         note: Box<RemoteNote>,
     },
+}
+
+impl Note {
+    /// Takes out the text that may be long, for the host to be given as it is.
+    pub fn take_text(&mut self) -> Option<String> {
+        match self {
+            Self::Call { argument: serde_json::Value::String(text), .. }
+            | Self::Text { text, .. }
+            | Self::Answer { text } => Some(std::mem::take(text)),
+            _ => None,
+        }
+    }
 }
 
 #[derive(Default)]

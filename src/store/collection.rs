@@ -2,8 +2,9 @@
 
 use std::path::Path;
 
+use rusqlite::config::DbConfig::{SQLITE_DBCONFIG_ENABLE_FKEY, SQLITE_DBCONFIG_ENABLE_TRIGGER};
 use rusqlite::{Connection, OptionalExtension, Row, TransactionBehavior};
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use super::database::{self, Format};
 use super::search::{Query, Searcher};
@@ -14,7 +15,7 @@ use crate::error::{Code, Error, Result};
 const FORMAT: Format = Format { kind: "passages", version: 1, schema: include_str!("schema.sql") };
 const LARGEST_DOCUMENT: u64 = 64 << 20;
 
-#[derive(Clone, Deserialize, Serialize)]
+#[derive(Clone, Serialize)]
 #[cfg_attr(
     test,
     derive(ts_rs::TS),
@@ -60,13 +61,25 @@ impl Collection {
     pub fn add(&mut self, documents: &[Document]) -> Result<()> {
         // Reading first finds a damaged file before anything is written to it.
         self.searcher.catch_up(&*self.connection.transaction()?)?;
-        self.write(documents, false)?;
+        check_sizes(documents)?;
+        let transaction = self.connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+        insert(&transaction, &self.name, documents)?;
+        if let Some(capacity) = self.capacity {
+            keep_newest(&transaction, &self.name, capacity)?;
+        }
+        transaction.commit()?;
         // So that the next search does not pay for this batch.
         self.searcher.catch_up(&*self.connection.transaction()?)
     }
 
+    /// No two of `documents` may have the same id.
     pub fn replace_all(&mut self, documents: &[Document]) -> Result<()> {
-        self.write(documents, true)
+        check_sizes(documents)?;
+        let excess = self.capacity.map_or(0, |capacity| documents.len().saturating_sub(capacity as usize));
+        self.follow_deletions(false)?;
+        let outcome = self.refill(&documents[excess..]);
+        self.follow_deletions(true)?;
+        outcome
     }
 
     pub fn delete(&self, id: &str) -> Result<bool> {
@@ -124,20 +137,26 @@ impl Collection {
         Ok(transaction.commit()?)
     }
 
-    fn write(&mut self, documents: &[Document], clear: bool) -> Result<()> {
-        for Document { id, content, .. } in documents {
-            check_size(content.len() as u64).map_err(|error| error.within(id))?;
+    /// The schema's cascades and trigger work row by row, and keep SQLite from emptying a table at once.
+    fn follow_deletions(&self, on: bool) -> Result<()> {
+        for rule in [SQLITE_DBCONFIG_ENABLE_FKEY, SQLITE_DBCONFIG_ENABLE_TRIGGER] {
+            self.connection.set_db_config(rule, on)?;
         }
+        Ok(())
+    }
+
+    fn refill(&mut self, documents: &[Document]) -> Result<()> {
         let transaction = self.connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
-        if clear {
-            keep_newest(&transaction, &self.name, 0)?;
-        }
+        clear(&transaction, &self.name)?;
         insert(&transaction, &self.name, documents)?;
-        if let Some(capacity) = self.capacity {
-            keep_newest(&transaction, &self.name, capacity)?;
-        }
         Ok(transaction.commit()?)
     }
+}
+
+fn check_sizes(documents: &[Document]) -> Result<()> {
+    documents.iter().try_for_each(|Document { id, content, .. }| {
+        check_size(content.len() as u64).map_err(|error| error.within(id))
+    })
 }
 
 pub fn check_size(bytes: u64) -> Result<()> {
@@ -167,6 +186,25 @@ fn insert(connection: &Connection, collection: &str, documents: &[Document]) -> 
 fn delete(connection: &Connection, collection: &str, id: &str) -> Result<bool> {
     let sql = "DELETE FROM documents WHERE collection = ? AND id = ?";
     Ok(connection.prepare_cached(sql)?.execute((collection, id))? > 0)
+}
+
+/// Does the work of the cascades and the trigger itself.
+fn clear(connection: &Connection, collection: &str) -> Result<()> {
+    let others = "SELECT 1 FROM documents WHERE collection < ?1 UNION ALL SELECT 1 FROM documents WHERE collection > ?1";
+    let removed = if connection.prepare(others)?.exists([collection])? {
+        let vectors = "DELETE FROM vectors WHERE passage IN (SELECT key FROM passages WHERE collection = ?)";
+        connection.execute(vectors, [collection])?;
+        connection.execute("DELETE FROM documents WHERE collection = ?", [collection])?;
+        connection.execute("DELETE FROM passages WHERE collection = ?", [collection])?
+    } else {
+        connection.execute_batch("DELETE FROM vectors; DELETE FROM documents")?;
+        connection.execute("DELETE FROM passages", ())?
+    };
+    if removed > 0 {
+        let count = "INSERT INTO removals VALUES (?1, ?2) ON CONFLICT DO UPDATE SET count = count + ?2";
+        connection.execute(count, (collection, removed as i64))?;
+    }
+    Ok(())
 }
 
 fn keep_newest(connection: &Connection, collection: &str, count: u32) -> Result<()> {

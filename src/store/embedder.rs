@@ -1,11 +1,12 @@
 //! Turns texts into vectors, with a provider's model or the user's own function.
 
+use base64::Engine as _;
 use serde::Deserialize;
 
 use super::database::failed;
 use super::vectors::Vector;
 use crate::agent::retry::Policy;
-use crate::error::{Code, Result};
+use crate::error::{Code, Error, Result};
 use crate::host::{Callback, Host};
 use crate::model::embeddings::EmbeddingModel;
 use crate::model::{Llm, Settings};
@@ -47,7 +48,9 @@ impl Embedder {
             Self::Named(model) => with_retries(model, host, &texts).await?,
             Self::Own(callback) => {
                 let answer = host.call(*callback, texts.into()).await;
-                answer.into_json(Code::StoreFailed).map_err(|error| error.within("embeddingProvider"))?
+                let packed: Vec<String> =
+                    answer.into_json(Code::StoreFailed).map_err(|error| error.within("embeddingProvider"))?;
+                packed.into_iter().map(unpack).collect::<Result<_>>()?
             }
         };
         if vectors.len() != asked {
@@ -55,6 +58,12 @@ impl Embedder {
         }
         vectors.into_iter().map(Vector::new).collect()
     }
+}
+
+/// The host gives a vector as the base64 of its 32-bit floats: writing them as decimals would take it long.
+fn unpack(packed: String) -> Result<Vec<f32>> {
+    let bytes = base64::engine::general_purpose::STANDARD.decode(packed).map_err(Error::internal)?;
+    Ok(bytes.as_chunks().0.iter().copied().map(f32::from_ne_bytes).collect())
 }
 
 async fn with_retries(model: &EmbeddingModel, host: &dyn Host, texts: &[String]) -> Result<Vec<Vec<f32>>> {

@@ -68,13 +68,12 @@ impl Store {
         self.collection.now(Option::take);
     }
 
-    /// `documents` is called off this thread, since there may be very many to parse.
     pub fn add(
         self: Rc<Self>,
         host: Rc<dyn Host>,
-        documents: impl FnOnce() -> Result<Vec<Document>> + Send + 'static,
+        documents: Vec<Document>,
     ) -> LocalBoxFuture<'static, Result<()>> {
-        self.write(host, |collection| collection.add(&documents()?))
+        self.write(host, move |collection| collection.add(&documents))
     }
 
     /// Adds `document` with the text of the file at `path` as its content, and gives it back.

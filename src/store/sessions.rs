@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use rusqlite::{Connection, TransactionBehavior};
 use serde::Deserialize;
+use serde_json::value::RawValue;
 
 use super::database::{self, Format};
 use super::queue::Queue;
@@ -43,9 +44,15 @@ impl Sessions {
         Self(Queue::new(File { path, connection: None }))
     }
 
-    /// Serves requests in the order of these calls, off this thread. Only a read gives messages.
-    pub fn serve(&self, request: SessionRequest) -> impl Future<Output = Result<Vec<String>>> + use<> {
-        self.0.later(|file| file.serve(request))
+    /// Serves requests in the order of these calls, off this thread. Only a read gives messages, with
+    /// `None` for one that is not JSON.
+    pub fn serve(
+        &self,
+        request: SessionRequest,
+    ) -> impl Future<Output = Result<Vec<Option<Box<RawValue>>>>> + use<> {
+        self.0.later(|file| {
+            Ok(file.serve(request)?.into_iter().map(|text| RawValue::from_string(text).ok()).collect())
+        })
     }
 }
 
