@@ -7,6 +7,8 @@ use serde_json::{Value, json};
 
 use super::{Choices, JsonValidator, WireSchema, extract, for_anthropic, for_gemini, lower, tool_parameters};
 
+const TARGETS: [&str; 5] = ["#", "#/$defs/a", "#/definitions/a", "#/properties/a", "#/oneOf/0"];
+
 /// Only whole JSON is found, and a value or a decision is found whatever the reasoning before it holds.
 pub fn answers(bytes: &[u8]) {
     let text = String::from_utf8_lossy(bytes);
@@ -40,6 +42,9 @@ pub fn schemas(bytes: &[u8]) {
         // Most schemas have one of the two.
         ["$defs", "definitions", ""].get(source.below(3)).map(|key| root.shift_remove(*key));
     }
+    if TARGETS.iter().any(|target| is_endless(&json!({ "$ref": target }), &schema, 0)) {
+        return;
+    }
     let Ok(validator) = JsonValidator::of(&schema) else { return };
     let fits = validator.faults(&value.to_string()).is_empty();
     let allows = |form: &Value, value: &Value| match jsonschema::validator_for(form) {
@@ -60,6 +65,13 @@ pub fn schemas(bytes: &[u8]) {
     if wire.wrapped || (keeps_root && value.is_object()) {
         assert_eq!(fits_wire, fits, "{schema} became {}, for {sent}", wire.json);
     }
+}
+
+/// A schema that comes back to itself without entering the value has no defined meaning.
+fn is_endless(schema: &Value, root: &Value, depth: u8) -> bool {
+    let listed = ["anyOf", "oneOf", "allOf"].into_iter().filter_map(|key| schema[key].as_array()).flatten();
+    let target = schema["$ref"].as_str().and_then(|target| root.pointer(&target[1..]));
+    depth > 32 || listed.chain(schema.get("not")).chain(target).any(|next| is_endless(next, root, depth + 1))
 }
 
 /// Makes choices from bytes, since few mutations of a schema's text would still be a schema.
@@ -112,10 +124,7 @@ impl Source<'_> {
             4 => (self.pick(&["const", "default"]), self.value(1)),
             5 => (self.pick(&["minimum", "minItems", "maxLength", "minProperties"]), self.below(3).into()),
             6 => (self.pick(&["description", "pattern", "format"]), self.name().into()),
-            7 => (
-                "$ref",
-                self.pick(&["#", "#/$defs/a", "#/definitions/a", "#/properties/a", "#/oneOf/0"]).into(),
-            ),
+            7 => ("$ref", self.pick(&TARGETS).into()),
             8 | 9 => {
                 let keyword = self.pick(&["properties", "properties", "patternProperties"]);
                 (keyword, self.some(|source| (source.name(), source.schema(depth - 1))))
