@@ -161,3 +161,26 @@ for (const [what, change] of Object.entries(CHANGES)) {
     assert.notDeepEqual(second.variables.table, table());
   });
 }
+
+test('a handler can assign its input and previous result, however long they are', async (t) => {
+  const { team } = await fixture(t);
+  const assigns = step('assigns', (context) => {
+    context.input = context.input.slice(0, 7);
+    context.previousResult = 'mine';
+    return [context.input, context.previousResult].join();
+  });
+  for (const before of [long(), long({ loopOver: 'list' })]) {
+    const outputs = await team([before, assigns], { variables: { list: [1] } }).start(LONG);
+    assert.equal(outputs.at(-1), 'assigns,mine');
+  }
+});
+
+test('the keys of stored results are fixed, since a change would repeat every stored run', async (t) => {
+  const { run } = await storedFixture(t);
+  // Made from text, which no formatter touches.
+  const shown = step('key', new Function('context', 'return context.idempotencyKey'));
+  const source = (text) => step('source', new Function(`return ${JSON.stringify(text)}`));
+  const keys = [];
+  for (const text of ['short', LONG]) keys.push((await run([source(text), shown])).outputs[1]);
+  assert.deepEqual(keys, ['26e737c33e54d3e1ce296b67a570d7e6', 'e86e595d353f2ab2937178cedd364b14']);
+});

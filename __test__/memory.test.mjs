@@ -111,6 +111,8 @@ test('fromJSON changes nothing when it is given something else', async () => {
     code: 'INVALID_OPTION',
     message: 'Memory: content must be a string, not undefined.',
   });
+  const alike = ['a\ud800', 'a\ud801'].map((id) => ({ id, content: 'text' }));
+  assert.throws(() => memory.fromJSON(alike), /given twice/);
   assert.throws(() => memory.fromJSON('{oops'), /not JSON/);
   assert.throws(() => memory.fromJSON({}), /must be an array of entries/);
   assert.deepEqual(contents(memory.getAll()), ['kept']);

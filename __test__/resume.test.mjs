@@ -198,3 +198,16 @@ test('a cancelled run keeps what had finished', async (t) => {
   );
   assert.deepEqual(resumed(await run(tasks)), [true, false]);
 });
+
+test('a schema that has changed in place is sent as it is now, and its old answer is not reused', async (t) => {
+  const { run, server } = await storedFixture(t, ['{"pick":"a"}', '{"pick":"b"}']);
+  let pick = 'a';
+  const input = () => ({ type: 'object', properties: { pick: { enum: [pick] } } });
+  const outputPydantic = {
+    '~standard': { version: 1, vendor: 'own', validate: (value) => ({ value }), jsonSchema: { input } },
+  };
+  await run([ask('choose', { outputPydantic })]);
+  pick = 'b';
+  assert.deepEqual((await run([ask('choose', { outputPydantic })])).outputs, ['{"pick":"b"}']);
+  assert.match(JSON.stringify(server.requests[1].body), /"enum":\["b"\]/);
+});

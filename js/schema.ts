@@ -72,16 +72,8 @@ export async function validate(
   return { faults: result.issues.length > 0 ? result.issues.map(describeIssue) : ['it is invalid'] };
 }
 
-/** Describing takes longer than a call does, and a server makes an agent for each request. */
-const descriptions = new WeakMap<StandardSchema, unknown>();
-
 /** Some schemas have no JSON form. They are still enforced, by their own validator. */
 export function describeAsJson(schema: StandardSchema): unknown {
-  if (!descriptions.has(schema)) descriptions.set(schema, askForJson(schema));
-  return descriptions.get(schema);
-}
-
-function askForJson(schema: StandardSchema): unknown {
   try {
     return schema['~standard'].jsonSchema?.input({
       target: 'draft-2020-12',

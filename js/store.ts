@@ -104,8 +104,9 @@ export class Store {
     const ids = new Set<string>();
     for (const { id } of items) {
       // The later one would replace the earlier without a word.
-      if (ids.has(id)) throw optionError(`${this.#owner}: the id ${show(id)} is given twice.`);
-      ids.add(id);
+      const stored = String(id).toWellFormed();
+      if (ids.has(stored)) throw optionError(`${this.#owner}: the id ${show(id)} is given twice.`);
+      ids.add(stored);
     }
     return items.map((item) => this.#encode(item));
   }

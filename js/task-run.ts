@@ -2,6 +2,7 @@
 import { addon } from './addon';
 import { EngineRun } from './bridge';
 import type { Details, HandlerExtras, Note, Place } from './generated/wire';
+import { defineOnRead } from './lazy';
 import { readResult, type HandlerContext } from './handler';
 import { runHooks } from './hooks';
 import { isThenable } from './json';
@@ -90,7 +91,7 @@ export abstract class TaskRun<End> extends EngineRun<End> {
         context.item = step.task.options.inputFile ? extras?.row : this.listItem(visit, item);
         if (!extras?.idempotencyKey) context.index = item;
       }
-      if (extras?.edited) Object.defineProperty(context, 'previousResult', { value: input });
+      if (extras?.edited) context.previousResult = input;
       if (extras?.idempotencyKey) {
         context.idempotencyKey = extras.idempotencyKey;
         watch = new Watch(this.#readable(visit, item), context, (this.#traffic ??= new Map()));
@@ -202,7 +203,7 @@ export function placeOf(visit: number, task: number, item: number): Place {
 
 /** A loop's joined text can be huge, so it is made only for a handler that reads it. */
 function showPrevious(context: HandlerContext, previous: Shown): void {
-  if (previous.items) Object.defineProperty(context, 'previousResult', { get: () => previous.raw });
+  if (previous.items) defineOnRead(context, 'previousResult', () => previous.raw);
   else context.previousResult = previous.raw;
 }
 
@@ -215,17 +216,12 @@ function fillGapsWhenRead(
   const { input } = context;
   const piece = ([at, visit]: [number, number | null], index: number): string =>
     input.slice(gaps[index - 1]?.[0], at) + textOf(visit);
-  let whole: string | undefined;
-  Object.defineProperty(context, 'input', {
-    get: () => (whole ??= gaps.map(piece).join('') + input.slice(gaps.at(-1)![0])),
-  });
+  defineOnRead(context, 'input', () => gaps.map(piece).join('') + input.slice(gaps.at(-1)![0]));
 }
 
 /** That there is no prompt matters only to a handler that reads it. */
 function withhold(context: HandlerContext, key: 'input' | 'previousResult', error: Error): void {
-  Object.defineProperty(context, key, {
-    get() {
-      throw error;
-    },
+  defineOnRead(context, key, () => {
+    throw error;
   });
 }

@@ -1,5 +1,6 @@
 // The variables, results and items that a handler can read, on their way from the leader to a worker.
 import { PraisonError } from '../errors';
+import { defineOnRead } from '../lazy';
 import type { TaskOutput } from '../report';
 import { decode } from '../resume/codec';
 import { knowResultAs } from '../resume/watch';
@@ -114,12 +115,4 @@ const TOO_LARGE = `An earlier result is past ${LARGEST_RESULT >> 20} MB, and can
 export function shareDigest(entry: TaskOutput, call: string): TaskOutput {
   if (entry.counts) knowResultAs(entry, call);
   return entry;
-}
-
-function defineOnRead(target: object, name: string, make: () => unknown): void {
-  const set = (value: unknown): unknown => {
-    Object.defineProperty(target, name, { value, writable: true, enumerable: true, configurable: true });
-    return value;
-  };
-  Object.defineProperty(target, name, { get: () => set(make()), set, enumerable: true, configurable: true });
 }
