@@ -2,7 +2,6 @@
 
 mod anthropic;
 mod body;
-mod call_pieces;
 mod chat;
 mod client;
 pub mod embeddings;

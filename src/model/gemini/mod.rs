@@ -1,29 +1,22 @@
-//! Google's Gemini API.
+//! Google's Gemini API. This file writes its requests.
 
-use std::ops::Range;
+mod reader;
 
-use serde::de::IgnoredAny;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
+use self::reader::CandidateReader;
 use super::endpoint::Endpoint;
-use super::format::{
-    Format, Reader, Stream, Text, arguments_text, ended_early, parse, text_of, unreadable, with_version,
-};
-use super::json::{long, to_body, to_raw};
+use super::format::{Format, Reader, with_version};
+use super::json::{long, to_body};
 use super::picture::{self, Picture};
-use super::reply::Ending;
-use super::{Reply, Request, Settings, ToolCall, ToolResult, Turn, failure};
+use super::{Request, Settings, ToolCall, ToolResult, Turn};
 use crate::error::Result;
-use crate::host::Usage;
 use crate::output::{for_gemini, tool_parameters};
 
 /// Google's stand-in for the signature of a call that another model made.
 const NO_SIGNATURE: &str = "skip_thought_signature_validator";
-/// Words in the finish reasons of a filter.
-const FILTERS: [&str; 8] =
-    ["SAFETY", "RECITATION", "LANGUAGE", "BLOCKLIST", "PROHIBITED", "SPII", "ESCALATION", "MODEL_ARMOR"];
 
 pub struct Gemini;
 
@@ -216,173 +209,5 @@ fn response<'a>(result: &'a ToolResult, asked: Option<&Turn>) -> Part<'a> {
         id: is_own.then_some(&result.id),
         name: &result.name,
         response: if result.failed { Outcome::Error(&result.text) } else { Outcome::Output(&result.text) },
-    }
-}
-
-/// A whole reply or one chunk of a stream.
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Chunk<'a> {
-    #[serde(borrow)]
-    candidates: Option<Vec<Candidate<'a>>>,
-    prompt_feedback: Option<Feedback>,
-    usage_metadata: Option<TokenCounts>,
-    error: Option<IgnoredAny>,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Candidate<'a> {
-    #[serde(borrow)]
-    content: Option<Parts<'a>>,
-    finish_reason: Option<Text<'a>>,
-}
-
-#[derive(Deserialize)]
-struct Parts<'a> {
-    #[serde(borrow)]
-    parts: Option<Vec<&'a RawValue>>,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct ReadPart<'a> {
-    #[serde(borrow)]
-    text: Option<Text<'a>>,
-    thought: Option<bool>,
-    thought_signature: Option<Text<'a>>,
-    function_call: Option<ReadCall<'a>>,
-}
-
-#[derive(Deserialize)]
-struct ReadCall<'a> {
-    #[serde(borrow)]
-    id: Option<Text<'a>>,
-    name: Option<Text<'a>>,
-    args: Option<&'a RawValue>,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Feedback {
-    block_reason: Option<String>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct TokenCounts {
-    prompt_token_count: Option<u64>,
-    tool_use_prompt_token_count: Option<u64>,
-    candidates_token_count: Option<u64>,
-    thoughts_token_count: Option<u64>,
-}
-
-enum Kept {
-    /// A stretch of the reply's text.
-    Text(Range<usize>),
-    Raw(Box<RawValue>),
-}
-
-#[derive(Default)]
-struct CandidateReader {
-    parts: Vec<Kept>,
-    calls: Vec<ToolCall>,
-}
-
-impl Reader for CandidateReader {
-    fn read_whole(&mut self, body: &str, reply: &mut Reply) -> Result<()> {
-        if !body.starts_with('[') {
-            return if self.add(body, reply)? { Ok(()) } else { Err(unreadable(body)) };
-        }
-        // A stream is an array of chunks when a proxy drops the query.
-        for chunk in parse::<Vec<&RawValue>>(body)? {
-            self.add(chunk.get(), reply)?;
-        }
-        if reply.ending.is_some() { Ok(()) } else { Err(ended_early()) }
-    }
-
-    fn read_event<'a>(&mut self, data: &'a str, reply: &mut Reply) -> Result<Stream<'a>> {
-        self.add(data, reply).map(|_| Stream::Open)
-    }
-
-    fn finish(self: Box<Self>, reply: &mut Reply) -> Result<()> {
-        reply.set_calls(self.calls);
-        if self.parts.iter().any(|part| matches!(part, Kept::Raw(_))) {
-            let parts = self.parts.iter().map(|part| match part {
-                Kept::Text(range) => Part::Text(&reply.text[range.clone()]),
-                Kept::Raw(raw) => Part::Raw(raw),
-            });
-            reply.raw = Some(to_raw(&parts.collect::<Vec<_>>())?);
-        }
-        Ok(())
-    }
-}
-
-impl CandidateReader {
-    /// Says whether the chunk held a candidate, or the reason for none.
-    fn add(&mut self, json: &str, reply: &mut Reply) -> Result<bool> {
-        let chunk: Chunk = parse(json)?;
-        if chunk.error.is_some() {
-            return Err(failure::from_body(None, json));
-        }
-        if let Some(counts) = chunk.usage_metadata {
-            let sum =
-                |one: Option<u64>, other: Option<u64>| one.unwrap_or(0).saturating_add(other.unwrap_or(0));
-            let input = sum(counts.prompt_token_count, counts.tool_use_prompt_token_count);
-            let output = sum(counts.candidates_token_count, counts.thoughts_token_count);
-            // The counts are running totals, but some chunks have none.
-            reply.usage =
-                Usage::tokens(input.max(reply.usage.input_tokens), output.max(reply.usage.output_tokens));
-        }
-        if let Some(reason) = chunk.prompt_feedback.and_then(|feedback| feedback.block_reason) {
-            reply.ending = Some(Ending::Filtered(format!("the prompt was blocked ({reason})")));
-            return Ok(true);
-        }
-        let Some(candidate) = chunk.candidates.into_iter().flatten().next() else { return Ok(false) };
-        for part in candidate.content.and_then(|content| content.parts).into_iter().flatten() {
-            self.add_part(part, reply)?;
-        }
-        match text_of(&candidate.finish_reason) {
-            "" | "FINISH_REASON_UNSPECIFIED" => {}
-            "STOP" => reply.end_for("stop"),
-            "MAX_TOKENS" => reply.ending = Some(Ending::TokenLimit),
-            reason if FILTERS.iter().any(|word| reason.contains(word)) => {
-                reply.ending = Some(Ending::Filtered(reason.into()));
-            }
-            reason => reply.ending = Some(Ending::Broken(reason.into())),
-        }
-        Ok(true)
-    }
-
-    fn add_part(&mut self, raw: &RawValue, reply: &mut Reply) -> Result<()> {
-        let part: ReadPart = parse(raw.get())?;
-        let (start, is_thought) = (reply.text.len(), part.thought == Some(true));
-        if !is_thought {
-            reply.text.push_str(text_of(&part.text));
-        }
-        let kept = if let Some(ReadCall { id, name, args }) = &part.function_call {
-            let arguments = arguments_text(*args)?.into();
-            let call = ToolCall { id: text_of(id).into(), name: text_of(name).into(), arguments };
-            let kept = if args.is_none_or(|args| args.get().starts_with('{')) {
-                raw.to_owned()
-            } else {
-                let signature = part.thought_signature.as_ref().map(|signature| &*signature.0);
-                to_raw(&call_part(&call, signature))?
-            };
-            self.calls.push(call);
-            kept
-        } else if is_thought || part.thought_signature.is_some() {
-            raw.to_owned()
-        } else {
-            match self.parts.last_mut() {
-                _ if reply.text.len() == start => {}
-                Some(Kept::Text(range)) => range.end = reply.text.len(),
-                _ => self.parts.push(Kept::Text(start..reply.text.len())),
-            }
-            return Ok(());
-        };
-        reply.other_bytes += kept.get().len();
-        self.parts.push(Kept::Raw(kept));
-        Ok(())
     }
 }

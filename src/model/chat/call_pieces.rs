@@ -4,7 +4,7 @@
 use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 
-use super::ToolCall;
+use crate::model::ToolCall;
 
 /// What one chunk says about one call. An absent string is empty.
 #[derive(Default)]
