@@ -1,17 +1,18 @@
 // A lead job: the engine schedules the run as it would alone, and work jobs do its units.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, PraisonError } from '../errors';
-import type { Delivery, Failure, JournalStep, Note, Order, Place, RemoteNote } from '../generated/wire';
+import type { JournalStep, Note, Order, Place, RemoteNote } from '../generated/wire';
 import { observersOf } from '../observe/observers';
 import type { RunReport } from '../report';
 import type { ApprovalRequest } from '../resume/approvals';
 import { encode } from '../resume/codec';
 import { TeamRun } from '../team-run';
 import type { Variables } from '../variables';
-import { Blobs, type Reference } from './blobs';
+import { Blobs } from './blobs';
+import { Dispatcher } from './dispatcher';
 import { receiveThrown } from './entry-codec';
-import { lookUp, type LeadJob, type Surroundings } from './jobs';
-import { retireLedger, spentUsd } from './limits';
+import type { LeadJob, Surroundings } from './jobs';
+import { spentUsd } from './limits';
 import { Outbox } from './outbox';
 import { ProgressLog } from './progress';
 import { storeReport, summaryOfError } from './report-pages';
@@ -24,7 +25,6 @@ import { variableOf, variableText } from './team-variables';
 /** How long a cancelled run waits for its jobs, so that the report has what they finished. */
 const GRACE_MS = 1000;
 const GATHER_MS = 50;
-const RESEND_MS = 100;
 
 /** Says whether the call has ended. If not, another worker must lead it. */
 export async function lead(
@@ -51,8 +51,6 @@ export async function lead(
   return summary !== undefined;
 }
 
-type Dispatch = RemoteNote & { type: 'dispatch' };
-
 class LeadRun extends TeamRun {
   readonly #served: Served;
   readonly #store: RunStore;
@@ -60,17 +58,13 @@ class LeadRun extends TeamRun {
   readonly #leader: string;
   readonly #succession: Succession;
   readonly #steps: JournalStep[];
-  readonly #decisions: string;
   readonly #blobs: Blobs;
   readonly #sender: Sender;
   readonly #outbox: Outbox;
   readonly #ending: AbortController;
-  readonly #deliveries = new Set<Promise<unknown>>();
+  readonly #dispatcher: Dispatcher;
   /** The team's own variables that went into a prompt, a condition or a loop. */
   readonly #used = new Set<string>();
-  #decisionsAt: Reference | undefined;
-  #isStopped = false;
-  #isCancelled = false;
   #hasResigned = false;
 
   constructor(
@@ -98,10 +92,20 @@ class LeadRun extends TeamRun {
     this.#leader = leader;
     this.#succession = succession;
     this.#steps = steps;
-    this.#decisions = decisions;
     this.#ending = ending;
     this.#blobs = new Blobs(store, call.id);
     this.#sender = new Sender(this.#blobs, own, this.variables.values);
+    this.#dispatcher = new Dispatcher({
+      served,
+      store,
+      call: call.id,
+      succession,
+      blobs: this.#blobs,
+      sender: this.#sender,
+      decisions,
+      signal: ending.signal,
+      surroundingsOf: (place, orders) => this.#surroundings(place, orders),
+    });
     this.#outbox = new Outbox(store, call.id, {
       take: () => [progress.take()],
       onStanding: (standing) => this.#heed(standing),
@@ -154,9 +158,9 @@ class LeadRun extends TeamRun {
 
   #heed({ over, leader, cancel }: Standing): void {
     if (over || leader !== this.#leader) return this.#resign();
-    if (!cancel || this.#isCancelled) return;
-    this.#isCancelled = true;
-    void Promise.race([Promise.allSettled(this.#deliveries), sleep(GRACE_MS, null, { ref: false })])
+    if (!cancel || this.#dispatcher.isCancelled) return;
+    this.#dispatcher.isCancelled = true;
+    void Promise.race([this.#dispatcher.settled(), sleep(GRACE_MS, null, { ref: false })])
       .then(() => sleep(GATHER_MS))
       .then(() => this.#ending.abort());
   }
@@ -184,15 +188,12 @@ class LeadRun extends TeamRun {
 
   #onRemoteNote(note: RemoteNote): unknown {
     switch (note.type) {
-      case 'dispatch': {
-        const delivery = this.#deliver(note).catch((error: unknown) => this.#halted(error));
-        this.#deliveries.add(delivery);
-        return delivery.finally(() => this.#deliveries.delete(delivery));
-      }
+      case 'dispatch':
+        return this.#dispatcher.deliver(note);
       case 'remembered':
         return this.#outbox.flush(['HSET', 'live', [`remembered:${note.id}`, 1]]);
       case 'stop':
-        this.#isStopped = true;
+        this.#dispatcher.isStopped = true;
         return this.#outbox.flush(['HSET', 'live', ['stop', 1]]);
       case 'rethrow':
         throw receiveThrown(JSON.parse(note.thrown));
@@ -206,50 +207,6 @@ class LeadRun extends TeamRun {
         return this.#outbox.flush(['HSET', 'state', ['steps', JSON.stringify(this.#steps)]]);
       default:
         return undefined;
-    }
-  }
-
-  async #deliver({ id: chunk, place, concurrency, model, again, orders }: Dispatch): Promise<Delivery> {
-    const [store, call] = [this.#store, this.#call];
-    const id = `${call}-${chunk}`;
-    const retire = (): unknown => this.plan.options.budget && retireLedger(store, id);
-    if (again) {
-      const keys = orders.map(({ key }) => key);
-      await store.write(call, ['HDEL', 'results', keys], ['HDEL', 'failures', [...keys, id]]);
-      this.#sender.forgetVariables();
-    }
-    if (this.plan.steps[place.task]!.task.options.inputFile)
-      await this.#succession.hasFile(store, call, place.task);
-    let lost: Failure | undefined;
-    for (let sent = 0; ; sent++) {
-      const [{ endings, end }, [remembered]] = await Promise.all([
-        lookUp(store, call, id, orders),
-        store.read('live', [`remembered:${chunk}`]),
-      ]);
-      const open = orders.filter((_, at) => !endings[at]);
-      const isStopped = this.#isStopped && open[0]?.item !== null;
-      const cancelled = open.length > 0 && (this.#isCancelled || this.signal.aborted);
-      if (open.length === 0 || end || lost || isStopped || cancelled)
-        return {
-          endings,
-          halt: end?.halt ?? (open.length > 0 ? (lost ?? null) : null),
-          cancelled,
-          remembered: Boolean(remembered) && !again,
-        };
-      if (sent > 0) {
-        this.#sender.forgetAll();
-        this.#decisionsAt = undefined;
-        await sleep(RESEND_MS);
-      }
-      const decisions = (this.#decisionsAt ??= this.#blobs.add(this.#decisions));
-      const job = { runId: store.runId, call, place, concurrency, model, orders: open, decisions };
-      const surroundings = this.#surroundings(place, open);
-      await this.#blobs.send();
-      const failure = await this.#served.queue.perform(id, { ...job, surroundings }, this.signal, retire);
-      if (failure) {
-        await retire();
-        lost = lostJob(failure);
-      }
     }
   }
 
@@ -274,24 +231,4 @@ class LeadRun extends TeamRun {
       throw new PraisonError('BAD_VARIABLE', describe(cause));
     }
   }
-
-  #halted(thrown: unknown): Delivery {
-    const { code, message } =
-      thrown instanceof PraisonError ? thrown : this.#store.server.failure('STORE_FAILED', thrown);
-    return {
-      endings: [],
-      halt: { code, message, status: null, cause: null },
-      cancelled: false,
-      remembered: false,
-    };
-  }
-}
-
-function lostJob(reason: string): Failure {
-  const failure = { status: null, cause: null };
-  if (!reason.includes('stalled'))
-    return { ...failure, code: 'STORE_FAILED', message: `A worker could not finish its job: ${reason}` };
-  const message =
-    'Its job was lost with every worker that took it. A handler may end the process, or block it for longer than lockDuration allows.';
-  return { ...failure, code: 'WORKER_LOST', message };
 }

@@ -1,0 +1,117 @@
+// Sends a leader's orders out as work jobs, and gives the engine their endings.
+import { setTimeout as sleep } from 'node:timers/promises';
+import { PraisonError } from '../errors';
+import type { Delivery, Failure, Order, Place, RemoteNote } from '../generated/wire';
+import type { Blobs, Reference } from './blobs';
+import { lookUp, type Surroundings } from './jobs';
+import { retireLedger } from './limits';
+import type { RunStore } from './run-store';
+import type { Served } from './serve';
+import type { Succession } from './succession';
+import type { Sender } from './surroundings';
+
+const RESEND_MS = 100;
+
+type Dispatch = RemoteNote & { type: 'dispatch' };
+
+interface Leader {
+  served: Served;
+  store: RunStore;
+  call: string;
+  succession: Succession;
+  blobs: Blobs;
+  sender: Sender;
+  /** The run's approvals, as JSON. */
+  decisions: string;
+  signal: AbortSignal;
+  surroundingsOf: (place: Place, orders: Order[]) => Surroundings | undefined;
+}
+
+export class Dispatcher {
+  /** No more of a loop's items are sent. */
+  isStopped = false;
+  /** Nothing more is sent. */
+  isCancelled = false;
+  readonly #leader: Leader;
+  readonly #deliveries = new Set<Promise<unknown>>();
+  #decisionsAt: Reference | undefined;
+
+  constructor(leader: Leader) {
+    this.#leader = leader;
+  }
+
+  deliver(dispatch: Dispatch): Promise<Delivery> {
+    const delivery = this.#sendUntilDone(dispatch).catch((error: unknown) => this.#halted(error));
+    this.#deliveries.add(delivery);
+    return delivery.finally(() => this.#deliveries.delete(delivery));
+  }
+
+  /** Resolves when the deliveries that are now under way have ended. */
+  settled(): Promise<unknown> {
+    return Promise.allSettled(this.#deliveries);
+  }
+
+  async #sendUntilDone({ id: chunk, place, concurrency, model, again, orders }: Dispatch): Promise<Delivery> {
+    const { served, store, call, succession, blobs, sender, signal, surroundingsOf } = this.#leader;
+    const { plan } = served.team.parts;
+    const id = `${call}-${chunk}`;
+    const retire = (): unknown => plan.options.budget && retireLedger(store, id);
+    if (again) {
+      const keys = orders.map(({ key }) => key);
+      await store.write(call, ['HDEL', 'results', keys], ['HDEL', 'failures', [...keys, id]]);
+      sender.forgetVariables();
+    }
+    if (plan.steps[place.task]!.task.options.inputFile) await succession.hasFile(store, call, place.task);
+    let lost: Failure | undefined;
+    for (let sent = 0; ; sent++) {
+      const [{ endings, end }, [remembered]] = await Promise.all([
+        lookUp(store, call, id, orders),
+        store.read('live', [`remembered:${chunk}`]),
+      ]);
+      const open = orders.filter((_, at) => !endings[at]);
+      const isStopped = this.isStopped && open[0]?.item !== null;
+      const cancelled = open.length > 0 && (this.isCancelled || signal.aborted);
+      if (open.length === 0 || end || lost || isStopped || cancelled)
+        return {
+          endings,
+          halt: end?.halt ?? (open.length > 0 ? (lost ?? null) : null),
+          cancelled,
+          remembered: Boolean(remembered) && !again,
+        };
+      if (sent > 0) {
+        sender.forgetAll();
+        this.#decisionsAt = undefined;
+        await sleep(RESEND_MS);
+      }
+      const decisions = (this.#decisionsAt ??= blobs.add(this.#leader.decisions));
+      const job = { runId: store.runId, call, place, concurrency, model, orders: open, decisions };
+      const surroundings = surroundingsOf(place, open);
+      await blobs.send();
+      const failure = await served.queue.perform(id, { ...job, surroundings }, signal, retire);
+      if (failure) {
+        await retire();
+        lost = lostJob(failure);
+      }
+    }
+  }
+
+  #halted(thrown: unknown): Delivery {
+    const { code, message } =
+      thrown instanceof PraisonError ? thrown : this.#leader.store.server.failure('STORE_FAILED', thrown);
+    return {
+      endings: [],
+      halt: { code, message, status: null, cause: null },
+      cancelled: false,
+      remembered: false,
+    };
+  }
+}
+
+function lostJob(reason: string): Failure {
+  const failure = { status: null, cause: null };
+  if (!reason.includes('stalled'))
+    return { ...failure, code: 'STORE_FAILED', message: `A worker could not finish its job: ${reason}` };
+  const message =
+    'Its job was lost with every worker that took it. A handler may end the process, or block it for longer than lockDuration allows.';
+  return { ...failure, code: 'WORKER_LOST', message };
+}
