@@ -95,7 +95,7 @@ export const llmCheck: Check = check(
 
 export type { Turn };
 
-export function toMessages(turn: Turn): ChatMessage[] {
+function toMessages(turn: Turn): ChatMessage[] {
   if (turn.role === 'tool') {
     return turn.results.map(({ id, name, text, failed }) => {
       return { role: 'tool', content: text, toolCallId: id, name, isError: failed };

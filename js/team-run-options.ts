@@ -19,7 +19,7 @@ export interface DryRunOption<Flag extends boolean = boolean> {
 
 type GivenOptions = TeamRunOptions & Partial<DryRunOption>;
 
-export const teamRunChecks: Checks<GivenOptions> = {
+const teamRunChecks: Checks<GivenOptions> = {
   ...runChecks,
   dryRun: flag,
   runId: name,
