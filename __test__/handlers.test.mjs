@@ -2,6 +2,7 @@ import assert from 'node:assert/strict';
 import { AsyncLocalStorage } from 'node:async_hooks';
 import { test } from 'node:test';
 import { setImmediate as nextTurn } from 'node:timers/promises';
+import { runInNewContext } from 'node:vm';
 import { PraisonError, Team } from 'praisonai';
 import { ask, explode, fixture, statuses, step } from './support/fixture.mjs';
 
@@ -168,6 +169,20 @@ test("a team's top-level arrays and plain objects are copied for each run, and n
   assert.deepEqual([variables.list.length, variables.counts.runs], [1, 0]);
   assert.equal(second.variables.list[0], circle);
   assert.equal(second.variables.index, variables.index);
+});
+
+test('a plain object from another realm, as under Jest, is copied for each run, and an instance is not', async () => {
+  const variables = runInNewContext('({ counts: { runs: 0 }, client: new (class Client {})() })');
+  const team = new Team({ variables, tasks: [step('count', ({ variables }) => ++variables.counts.runs)] });
+  const [first, second] = [await team.run(), await team.run()];
+  assert.deepEqual([...first.outputs, ...second.outputs, variables.counts.runs], ['1', '1', 0]);
+  assert.equal(second.variables.client, variables.client);
+});
+
+test('a Date from another realm fills a slot without quotes', async () => {
+  const team = new Team({ tasks: [{ description: 'Due {{due}}', handler: ({ input }) => input }] });
+  const due = runInNewContext('new Date(0)');
+  assert.deepEqual(await team.start({ due }), ['Due 1970-01-01T00:00:00.000Z']);
 });
 
 test('a lone surrogate is accepted anywhere and sent as U+FFFD', async (t) => {

@@ -49,6 +49,13 @@ export function isRecord(value: unknown): value is Record<string, unknown> {
   return isObject(value) && !(Symbol.iterator in value);
 }
 
+/** The name of a value's class. Names are compared, since a test runner's realm has its own Object and Array. */
+export function kindOf(value: object): string {
+  const prototype: object | null = Object.getPrototypeOf(value);
+  if (prototype === null) return 'Dictionary';
+  return (Object.hasOwn(prototype, 'constructor') && prototype.constructor?.name) || 'a class';
+}
+
 export function isThenable(value: unknown): value is PromiseLike<unknown> {
   return typeof (value as PromiseLike<unknown> | undefined)?.then === 'function';
 }

@@ -1,7 +1,8 @@
 // Run variables stay here, so that they keep their identity. The engine asks for them by path.
+import { types } from 'node:util';
 import { describe } from './errors';
 import type { RunInput } from './generated/wire';
-import { isObject, setOwn, toJson, toText } from './json';
+import { isObject, kindOf, setOwn, toJson, toText } from './json';
 
 /** Run variables, by name. */
 export type Variables = Record<string, unknown>;
@@ -23,14 +24,14 @@ function field(owner: unknown, key: string): unknown {
 /** A value as it goes into a prompt. */
 export function slotText(value: unknown): string {
   if (value === null) return 'null';
-  return value instanceof Date ? value.toISOString() : toText(value);
+  return typeof value === 'object' && types.isDate(value) ? value.toISOString() : toText(value);
 }
 
 /** So that a handler that adds to a list or an object does not change the next run. What they hold keeps its identity. */
 function ownCopy(value: unknown): unknown {
   if (typeof value !== 'object' || Object.isFrozen(value)) return value;
   if (Array.isArray(value)) return value.slice();
-  return isObject(value) && Object.getPrototypeOf(value) === Object.prototype ? { ...value } : value;
+  return isObject(value) && kindOf(value) === 'Object' ? { ...value } : value;
 }
 
 function copyAll(initial: Variables): Variables {

@@ -1,7 +1,7 @@
 // A digest of all that makes a team do what it does. Workers share a run only if theirs are equal.
 import { Agent } from '../agent';
-import { isObject } from '../json';
-import { digest, kindOf } from '../resume/codec';
+import { isObject, kindOf } from '../json';
+import { digest } from '../resume/codec';
 import { fingerprints } from '../resume/fingerprint';
 import type { TaskReference } from '../task-options';
 import type { Team } from '../team';

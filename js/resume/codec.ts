@@ -1,6 +1,6 @@
 // Writes variables as JSON that reads back as the same values, or refuses them.
 import type { createHash as CreateHash } from 'node:crypto';
-import { setOwn } from '../json';
+import { kindOf, setOwn } from '../json';
 
 /** A string, a finite number, a boolean or null stands for itself. Everything else is `[kind, contents]`. */
 export type Encoded = string | number | boolean | null | [kind: string, contents?: unknown];
@@ -9,13 +9,6 @@ export const DEEPEST = 500;
 
 /** Decides what becomes of a value that has no faithful form. */
 type Fallback = (what: string, value: unknown) => Encoded;
-
-/** The name of a value's class. Names are compared, since a test runner's realm has its own Object and Array. */
-export function kindOf(value: object): string {
-  const prototype: object | null = Object.getPrototypeOf(value);
-  if (prototype === null) return 'Dictionary';
-  return (Object.hasOwn(prototype, 'constructor') && prototype.constructor?.name) || 'a class';
-}
 
 const DATA_KINDS = new Set(['Object', 'Dictionary', 'Array', 'Set', 'Map', 'Date', 'Buffer', 'Uint8Array']);
 

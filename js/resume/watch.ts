@@ -1,11 +1,11 @@
 // A handler may read any variable or result, and the engine cannot see which. Watching it tells a
 // later call whether the handler's record still holds, without tying it to what it never read.
 import type { HandlerContext } from '../handler';
-import { setOwn } from '../json';
+import { kindOf, setOwn } from '../json';
 import type { TaskOutput } from '../report';
 import type { RunVariables, Variables } from '../variables';
 import { notice } from '../terminal';
-import { decode, digest, encode, isData, kindOf, type Encoded } from './codec';
+import { decode, digest, encode, isData, type Encoded } from './codec';
 import { digestVariable } from './imprint';
 
 /** The list of `variables`' or `results`' keys, and a loop's `index` and `item`, have a null name. */
