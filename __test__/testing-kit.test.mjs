@@ -3,6 +3,7 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { join } from 'node:path';
 import { test } from 'node:test';
+import { runInNewContext } from 'node:vm';
 import { Agent, Team } from 'praisonai';
 import { recordedModel, scriptedModel } from 'praisonai/testing';
 import { failure, modelServer, tempFolder } from './support/index.mjs';
@@ -64,8 +65,10 @@ test('an unexpected call fails at once, and verify() names it and the unused ste
 });
 
 test("a scripted error is handled like a server's", async () => {
-  const model = scriptedModel([Object.assign(new Error('no'), { status: 401 })]);
-  await assert.rejects(agentOn(model).chat('hi'), { code: 'AUTHENTICATION' });
+  for (const error of [new Error('no'), runInNewContext("new Error('from another realm')")]) {
+    const model = scriptedModel([Object.assign(error, { status: 401 })]);
+    await assert.rejects(agentOn(model).chat('hi'), { code: 'AUTHENTICATION' });
+  }
 });
 
 test('a step that is no reply is refused', () => {

@@ -25,8 +25,7 @@ function keepContents(_key: string, value: unknown): unknown {
   const tag = (value as { [Symbol.toStringTag]?: string })[Symbol.toStringTag];
   if (tag === 'Map') return Object.fromEntries(value as Map<string, unknown>);
   if (tag === 'Set') return [...(value as Set<unknown>)];
-  if (value instanceof Error || ('stack' in value && types.isNativeError(value)))
-    return { ...value, name: value.name, message: value.message };
+  if (isError(value)) return { ...value, name: value.name, message: value.message };
   if (UNREAD.has(tag)) {
     throw new TypeError(`${String(value)} has no JSON form. Await it or read it first.`);
   }
@@ -54,6 +53,11 @@ export function kindOf(value: object): string {
   const prototype: object | null = Object.getPrototypeOf(value);
   if (prototype === null) return 'Dictionary';
   return (Object.hasOwn(prototype, 'constructor') && prototype.constructor?.name) || 'a class';
+}
+
+/** Also one from another realm, as Node's own are under Jest. */
+export function isError(value: unknown): value is Error {
+  return value instanceof Error || (isObject(value) && 'stack' in value && types.isNativeError(value));
 }
 
 export function isThenable(value: unknown): value is PromiseLike<unknown> {

@@ -2,6 +2,7 @@
 import { giveItems } from '../entries';
 import { PraisonError } from '../errors';
 import type { ErrorCode } from '../generated/wire';
+import { isError } from '../json';
 import { Entry, type TaskOutput } from '../report';
 import { decode, encodeLoosely, type Encoded } from '../resume/codec';
 
@@ -24,7 +25,7 @@ export type SentEntry = Plain & {
 };
 
 export function sendThrown(thrown: unknown): SentThrown {
-  if (!(thrown instanceof Error)) return { value: encodeLoosely(thrown) };
+  if (!isError(thrown)) return { value: encodeLoosely(thrown) };
   const { name, message, stack } = thrown;
   const simple = Object.entries(thrown).filter(([, value]) =>
     ['string', 'number', 'boolean'].includes(typeof value),

@@ -1,6 +1,6 @@
 // Writes variables as JSON that reads back as the same values, or refuses them.
 import type { createHash as CreateHash } from 'node:crypto';
-import { kindOf, setOwn } from '../json';
+import { isError, kindOf, setOwn } from '../json';
 
 /** A string, a finite number, a boolean or null stands for itself. Everything else is `[kind, contents]`. */
 export type Encoded = string | number | boolean | null | [kind: string, contents?: unknown];
@@ -128,7 +128,7 @@ function withFields(object: object, fields: unknown): object {
 
 /** A function is known by its source, and an instance by its class and by what it shows of itself. */
 const describeOpaque: Fallback = (what, value) => {
-  if (!isReference(value) || value instanceof RegExp || value instanceof Error) return [what, String(value)];
+  if (!isReference(value) || value instanceof RegExp || isError(value)) return [what, String(value)];
   if (ArrayBuffer.isView(value)) return [what, hash(value as Uint8Array)];
   if (value instanceof ArrayBuffer) return [what, hash(new Uint8Array(value))];
   const shows = (value as { toJSON?(): unknown }).toJSON?.() ?? publicParts(value);

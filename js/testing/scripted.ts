@@ -1,5 +1,6 @@
 import { types } from 'node:util';
 import type { CustomModel, CustomModelReply, CustomModelRequest } from '../index';
+import { isError } from '../json';
 import { finalError, lastText, quote } from './requests';
 
 type Reply = string | CustomModelReply | Error;
@@ -33,7 +34,7 @@ const RULE_KEYS = ['when', 'reply', 'times'];
 const REPLY_KEYS = ['text', 'toolCalls', 'finishReason', 'usage'];
 
 function refuseOtherKeys(value: unknown, known: string[], at: number): void {
-  if (typeof value !== 'object' || value === null || value instanceof Error) return;
+  if (typeof value !== 'object' || value === null || isError(value)) return;
   const other = Object.keys(value).find((key) => !known.includes(key));
   if (other === undefined) return;
   throw new TypeError(
@@ -46,7 +47,7 @@ function lineOf(step: ScriptedReply | ScriptRule, at: number): Line {
   const { when, reply, times = 1 } = rule ?? { when: () => true, reply: step as ScriptedReply };
   const fits =
     typeof reply === 'object'
-      ? reply instanceof Error || 'text' in (reply ?? {}) || 'toolCalls' in (reply ?? {})
+      ? isError(reply) || 'text' in (reply ?? {}) || 'toolCalls' in (reply ?? {})
       : ['string', 'function'].includes(typeof reply);
   if (!fits || !(times >= 1)) {
     throw new TypeError(
@@ -85,7 +86,7 @@ export function scriptedModel(script: readonly (ScriptedReply | ScriptRule)[]): 
   const unexpected: string[] = [];
   /** What the script's own functions throw is a fault of the test, not a failure of the model. */
   const fail = (call: number, cause: unknown): never => {
-    const message = `The script threw on call ${call}: ${cause instanceof Error ? cause.message : String(cause)}`;
+    const message = `The script threw on call ${call}: ${isError(cause) ? cause.message : String(cause)}`;
     unexpected.push(message);
     throw Object.assign(finalError(message), { cause });
   };
@@ -103,7 +104,7 @@ export function scriptedModel(script: readonly (ScriptedReply | ScriptRule)[]): 
     async generateText(request) {
       const call = calls.push(request);
       const reply = await replyTo(request).catch((cause: unknown) => fail(call, cause));
-      if (reply instanceof Error) throw reply;
+      if (isError(reply)) throw reply;
       return typeof reply === 'string' ? { text: reply } : reply;
     },
     verify() {
