@@ -73,6 +73,7 @@ export class Entries {
       if (asOutput && (hasResult(entry) || entry.status === 'failed')) outputs.push(entry.raw);
       return tasks.push(entry) % ENTRIES_PER_TURN === 0;
     };
+    if (order.length > ENTRIES_PER_TURN) await setImmediate();
     for (const visit of order) {
       const entry = this.#byVisit[visit]!;
       // A loop that broke off has gaps, so its items would not line up with its input.

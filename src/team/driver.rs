@@ -14,6 +14,7 @@ use super::scheduler::{Flow, Released, Scheduler, Verdict};
 use crate::agent::Scope;
 use crate::agent::approval::Decisions;
 use crate::agent::budget::Budget;
+use crate::background;
 use crate::error::{Code, Error, Result};
 use crate::event;
 use crate::host::{Details, Place, TaskStatus, Usage};
@@ -65,7 +66,10 @@ pub async fn run(plan: Rc<Plan>, mut scope: Scope, mut input: RunInput) -> Resul
         interruption: None,
     };
     let cancelled = run.host().unless_cancelled(driver.drive()).await.is_none();
+    // Summing up a large run and handing it over each take milliseconds, so the event loop may turn between them.
+    background::yield_now().await;
     let mut end = driver.conclude(cancelled);
+    background::yield_now().await;
     if let Some(journal) = run.scope.journal.as_deref().and_then(Journal::file) {
         if let Some(usd) = end.usd {
             journal.change(Change::Spent { usd });
