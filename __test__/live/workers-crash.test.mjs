@@ -96,7 +96,7 @@ test('a full server is an error, and the run can be taken up again', async (t) =
 test('a new leader does not write finished results to memory again', async (t) => {
   const { submit, workers, addWorker, notes } = await site(t, ['remembers'], { workers: 1 });
   const run = submit();
-  await until(() => notes().length === 2);
+  await until(() => notes().length >= 2);
   await Promise.all([workers[0].close(), addWorker()]);
   await run;
   assert.deepEqual(

@@ -80,5 +80,9 @@ export async function workerProcess(t, module, names, { env, cwd, ...options }) 
 }
 
 export async function until(holds) {
-  while (!(await holds())) await sleep(10);
+  const deadline = Date.now() + 300_000;
+  while (!(await holds())) {
+    if (Date.now() > deadline) throw new Error(`This never held: ${holds}`);
+    await sleep(10);
+  }
 }
