@@ -1,4 +1,3 @@
-/// <reference lib="es2024.string" />
 import { addon } from './addon';
 import { EngineRun } from './bridge';
 import type { Details, HandlerExtras, Note, Place } from './generated/wire';
@@ -8,7 +7,7 @@ import { runHooks } from './hooks';
 import { isThenable } from './json';
 import { originOf, type Observer } from './observe/events';
 import type { Plan } from './plan';
-import type { Entry, TaskOutput } from './report';
+import { Entry, type TaskOutput } from './report';
 import { restore, Watch, type Readable, type Traffic } from './resume/watch';
 import type { Step } from './step';
 import type { RunVariables, Variables } from './variables';
@@ -158,7 +157,20 @@ export abstract class TaskRun<End> extends EngineRun<End> {
     return { variables: this.variables.values, results: this.results, index, item, unshared: this.unshared };
   }
 
-  protected addDetails(
+  /** A handler that simply completed has no `details`. */
+  protected entryOf(
+    step: Step,
+    raw: string,
+    startMs: number,
+    durationMs: number,
+    details: Details | undefined,
+  ): Entry {
+    const entry = new Entry(step.name, step.agent?.name, raw, startMs, durationMs);
+    if (details) this.#addDetails(entry, details);
+    return entry;
+  }
+
+  #addDetails(
     entry: Entry,
     { status, attempts, cached, resumed, usage, prompt, handedTo, faults, parsed, error }: Details,
   ): void {

@@ -6,7 +6,7 @@ import { setOwn, toWire } from './json';
 import { Lists } from './lists';
 import { fromEngine, listeningOf, originOf, type Observer, type TaskEvent } from './observe/events';
 import type { Plan } from './plan';
-import { Entry, hasResult, withPage, type RunReport, type TaskOutput } from './report';
+import { hasResult, withPage, type Entry, type RunReport, type TaskOutput } from './report';
 import { approvalRequest, type ApprovalRequest } from './resume/approvals';
 import type { Step } from './step';
 import { placeOf, TaskRun } from './task-run';
@@ -116,10 +116,9 @@ export class TeamRun extends TaskRun<{ Ok: RunEnd } | { Err: Failure }> {
     // A visit that was cancelled during its completion hooks keeps its result.
     if (this.#entries.get(visit, item)) return;
     const step = this.plan.steps[index]!;
-    const { task, name, agent, handler } = step;
-    const entry = new Entry(name, agent?.name, raw, startMs, durationMs);
+    const { task, name, handler } = step;
     const parts: Details | undefined = details === null ? undefined : JSON.parse(details);
-    if (parts) this.addDetails(entry, parts);
+    const entry = this.entryOf(step, raw, startMs, durationMs, parts);
     if (this.withheld && hasResult(entry)) entry.raw = this.withheld.get(visit) ?? raw;
     if (item < 0 || task.options.keepResults !== false) this.#entries.add(visit, item, entry);
     else if (!this.#entries.count(visit, item, entry) && parts?.error) this.forgetThrown(parts.error);

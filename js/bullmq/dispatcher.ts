@@ -1,6 +1,5 @@
 // Sends a leader's orders out as work jobs, and gives the engine their endings.
 import { setTimeout as sleep } from 'node:timers/promises';
-import { PraisonError } from '../errors';
 import type { Delivery, Failure, Order, Place, RemoteNote } from '../generated/wire';
 import type { Blobs, Reference } from './blobs';
 import { lookUp, type Surroundings } from './jobs';
@@ -96,8 +95,7 @@ export class Dispatcher {
   }
 
   #halted(thrown: unknown): Delivery {
-    const { code, message } =
-      thrown instanceof PraisonError ? thrown : this.#leader.store.server.failure('STORE_FAILED', thrown);
+    const { code, message } = this.#leader.store.server.blame(thrown);
     return {
       endings: [],
       halt: { code, message, status: null, cause: null },

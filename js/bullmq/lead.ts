@@ -128,8 +128,7 @@ class LeadRun extends TeamRun {
       const report = await this.report(input);
       return this.#hasResigned ? undefined : await this.#summarise(report);
     } catch (error) {
-      const isOurs = error instanceof PraisonError;
-      return summaryOfError(isOurs ? error : this.#store.server.failure('STORE_FAILED', error));
+      return summaryOfError(this.#store.server.blame(error));
     } finally {
       leave.removeEventListener('abort', resign);
       this.#ending.abort();

@@ -1,6 +1,6 @@
 // A worker process: for each team, it leads runs and does their jobs.
 import type { Job, Worker, WorkerOptions } from 'bullmq';
-import { optionError, PraisonError } from '../errors';
+import { optionError } from '../errors';
 import { checkOptions } from '../options';
 import type { Team } from '../team';
 import { warn } from '../terminal';
@@ -63,7 +63,7 @@ export async function serve(options: ServeOptions): Promise<TeamWorker> {
     await Promise.all(stations.map((station) => station.open()));
   } catch (error) {
     await close();
-    throw error instanceof PraisonError ? error : server.failure('STORE_FAILED', error);
+    throw server.blame(error);
   }
   // A server that comes back may have forgotten them.
   server.redis.on('ready', () => stations.forEach((station) => station.open().catch(onError)));

@@ -80,6 +80,11 @@ export class Server {
     );
   }
 
+  /** An error of ours stays as it is. Any other came from the server. */
+  blame(thrown: unknown): PraisonError {
+    return thrown instanceof PraisonError ? thrown : this.failure('STORE_FAILED', thrown);
+  }
+
   queue(kind: QueueKind, definition: string): BullMq.Queue {
     const name = queueName(kind, definition);
     let queue = this.#queues.get(name);

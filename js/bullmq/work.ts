@@ -1,17 +1,7 @@
 // A work job: the engine does a chunk's orders, and their endings go to the run's store.
-import type {
-  Details,
-  EngineJob,
-  Failure,
-  JobEnd,
-  JournalStep,
-  Note,
-  Order,
-  RemoteNote,
-} from '../generated/wire';
+import type { EngineJob, Failure, JobEnd, JournalStep, Note, Order, RemoteNote } from '../generated/wire';
 import type { Listeners, Reply } from '../generated/addon';
 import { toWire } from '../json';
-import { Entry } from '../report';
 import { approvalRequest } from '../resume/approvals';
 import { TaskRun, type Shown } from '../task-run';
 import { RunVariables } from '../variables';
@@ -187,10 +177,17 @@ class JobRun extends TaskRun<{ Ok: JobEnd } | { Err: Failure }> {
     durationMs: number,
     details: string | null,
   ): void {
+    // The leader makes the report, so here only a hook has a use for the entry.
+    if (call === 0) return;
     const step = this.plan.steps[index]!;
-    const entry = new Entry(step.name, step.agent?.name, raw, startMs, durationMs);
+    const entry = this.entryOf(
+      step,
+      raw,
+      startMs,
+      durationMs,
+      details === null ? undefined : JSON.parse(details),
+    );
     if (item >= 0) entry.index = item;
-    if (details !== null) this.addDetails(entry, JSON.parse(details) as Details);
     this.runCompletionHooks(call, step, entry);
   }
 
