@@ -184,3 +184,9 @@ test('the keys of stored results are fixed, since a change would repeat every st
   for (const text of ['short', LONG]) keys.push((await run([source(text), shown])).outputs[1]);
   assert.deepEqual(keys, ['26e737c33e54d3e1ce296b67a570d7e6', 'e86e595d353f2ab2937178cedd364b14']);
 });
+
+test('a handler that freezes its context can read a long input', async (t) => {
+  const { team } = await fixture(t);
+  const outputs = await team([long(), step('frozen', (context) => Object.freeze(context).input)]).start();
+  assert.equal(outputs[1], after('frozen'));
+});
