@@ -1,6 +1,6 @@
 import type { AgentHandle } from '../generated/addon';
 import { EngineRun } from '../native/bridge';
-import type { ChatEnd, ChatInput, HostRequest, Said } from '../generated/wire';
+import type { ChatEnd, ChatInput, HostRequest, Message } from '../generated/wire';
 import { replyTo, type CheckedReply } from '../native/protocol';
 import { iterate } from '../shared/iterate';
 import { toWire } from '../shared/json';
@@ -44,12 +44,12 @@ class ChatRun extends EngineRun<ChatEnd> {
     this.join(() => [agent]);
   }
 
-  finish(turns: Said[], input: ChatInput): Promise<Said[]> {
+  finish(turns: Message[], input: ChatInput): Promise<Message[]> {
     const otel = openTelemetry();
     return otel ? this.#finishTraced(turns, input, new Trace(otel)) : this.#finish(turns, input);
   }
 
-  async #finishTraced(turns: Said[], input: ChatInput, trace: Trace): Promise<Said[]> {
+  async #finishTraced(turns: Message[], input: ChatInput, trace: Trace): Promise<Message[]> {
     const { name, options } = this.#agent;
     const attributes = { ...agentAttributes(name), 'gen_ai.conversation.id': this.#agent.getSessionId() };
     const span = trace.root(`invoke_agent ${name}`, attributes, contentIsAskedFor(options.traceContent));
@@ -66,7 +66,7 @@ class ChatRun extends EngineRun<ChatEnd> {
     }
   }
 
-  async #finish(turns: Said[], input: ChatInput): Promise<Said[]> {
+  async #finish(turns: Message[], input: ChatInput): Promise<Message[]> {
     const end = await this.drive((engine, id) =>
       engine.startChat(id, this.#agent.handle, turns, toWire(input)),
     );
@@ -83,18 +83,18 @@ class ChatRun extends EngineRun<ChatEnd> {
     return this.#span ? this.#span.around(scoped, this.siteOf(call).span) : scoped();
   }
 
-  protected onOwnNote(note: HostRequest): CheckedReply | void {
-    if (note.type === 'agentCode') return replyTo(note, teamRunner.codeOf([this.#agent]));
-    if (note.type === 'text') {
-      this.#written += note.text;
-      this.#reader?.write(note.text);
-    } else if (note.type === 'answer') {
-      this.#answer = note.text;
-    } else if (note.type === 'discardText') {
+  protected onOwnRequest(request: HostRequest): CheckedReply | void {
+    if (request.type === 'agentCode') return replyTo(request, teamRunner.codeOf([this.#agent]));
+    if (request.type === 'text') {
+      this.#written += request.text;
+      this.#reader?.write(request.text);
+    } else if (request.type === 'answer') {
+      this.#answer = request.text;
+    } else if (request.type === 'discardText') {
       this.#written = '';
       this.#reader?.discard?.();
-    } else if (note.type === 'event') {
-      this.#span?.onEvent(fromEngine(note.event, [], (failure) => this.toError(failure)) as AgentEvent);
+    } else if (request.type === 'event') {
+      this.#span?.onEvent(fromEngine(request.event, [], (failure) => this.toError(failure)) as AgentEvent);
     }
     return undefined;
   }
@@ -106,7 +106,7 @@ export async function ask(
   { turns, system }: Question,
   remember: boolean,
   signal: AbortSignal | undefined,
-): Promise<Said[]> {
+): Promise<Message[]> {
   const printer = agent.verbose ? new AnswerPrinter(agent.pretty && agent.name) : undefined;
   try {
     const said = await new ChatRun(agent, printer, signal).finish(turns, {

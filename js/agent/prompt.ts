@@ -1,7 +1,7 @@
 // What `chat()`, `start()` and `stream()` take.
 import { resolve } from 'node:path';
 import { optionError } from '../shared/errors';
-import type { Said } from '../generated/wire';
+import type { Message } from '../generated/wire';
 import { isObject } from '../shared/json';
 import { show } from '../shared/options';
 import { notice } from '../shared/terminal';
@@ -22,7 +22,7 @@ export type Prompt = string | readonly PromptMessage[];
 
 export interface Question {
   /** They end with the user's. Images may be paths. */
-  turns: Said[];
+  turns: Message[];
   system: string;
 }
 
@@ -32,7 +32,7 @@ export function readPrompt(owner: string, prompt: unknown): Question {
     return { turns: [{ role: 'user', text: prompt.toWellFormed() }], system: '' };
   if (!Array.isArray(prompt)) throw refuse(`needs a prompt, not ${show(prompt)}`);
 
-  const turns: Said[] = [];
+  const turns: Message[] = [];
   const system: string[] = [];
   for (const message of prompt) {
     const { role, content } = isObject(message) ? message : { role: undefined, content: undefined };

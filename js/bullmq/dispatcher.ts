@@ -23,7 +23,7 @@ interface Leader {
   /** The run's approvals, as JSON. */
   decisions: string;
   signal: AbortSignal;
-  snapshotOf: (place: WorkId, orders: JobPayload[]) => HandlerSnapshot | undefined;
+  snapshotOf: (workId: WorkId, orders: JobPayload[]) => HandlerSnapshot | undefined;
 }
 
 export class Dispatcher {
@@ -50,7 +50,14 @@ export class Dispatcher {
     return Promise.allSettled(this.#deliveries);
   }
 
-  async #sendUntilDone({ id: chunk, place, concurrency, model, round, orders }: Dispatch): Promise<Delivery> {
+  async #sendUntilDone({
+    id: chunk,
+    workId,
+    concurrency,
+    model,
+    round,
+    orders,
+  }: Dispatch): Promise<Delivery> {
     const { served, store, call, leaderHandoff, blobs, sender, signal, snapshotOf } = this.#leader;
     const { plan } = served.team.parts;
     const id = `${call}-${chunk}`;
@@ -61,7 +68,8 @@ export class Dispatcher {
       await store.write(call, ['HDEL', 'results', stale], ['HDEL', 'failures', [...keys, id]]);
       sender.forgetVariables();
     }
-    if (plan.steps[place.task]!.task.options.inputFile) await leaderHandoff.hasFile(store, call, place.task);
+    if (plan.steps[workId.task]!.task.options.inputFile)
+      await leaderHandoff.hasFile(store, call, workId.task);
     let lost: Failure | undefined;
     for (let sent = 0; ; sent++) {
       const [{ endings, doubtful, end }, [remembered]] = await Promise.all([
@@ -85,8 +93,8 @@ export class Dispatcher {
         await sleep(RESEND_MS);
       }
       const decisions = (this.#decisionsAt ??= blobs.add(this.#leader.decisions));
-      const job = { runId: store.runId, call, place, concurrency, model, orders: open, decisions };
-      const surroundings = snapshotOf(place, open);
+      const job = { runId: store.runId, call, place: workId, concurrency, model, orders: open, decisions };
+      const surroundings = snapshotOf(workId, open);
       await blobs.send();
       const failure = await served.queue.perform(id, { ...job, surroundings }, signal, retire);
       if (failure) {

@@ -11,6 +11,7 @@ export interface LeadJob {
 }
 
 export interface WorkJob extends LeadJob {
+  /** The task run, under the name that stored jobs have. */
   place: WorkId;
   concurrency: number;
   model: string | null;

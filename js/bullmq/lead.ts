@@ -113,7 +113,7 @@ class LeadRun extends TeamRun {
       sender: this.#sender,
       decisions,
       signal: ending.signal,
-      snapshotOf: (place, orders) => this.#surroundings(place, orders),
+      snapshotOf: (workId, orders) => this.#surroundings(workId, orders),
     });
     this.#outbox = new Outbox(store, call.id, {
       take: () => [progress.take()],
@@ -185,37 +185,41 @@ class LeadRun extends TeamRun {
     this.#sender.forgetVariables();
   }
 
-  protected override onOwnNote(note: HostRequest, call: number): CheckedReply | void {
-    if (note.type === 'remote') return this.#onRemoteNote(note.note);
-    if (note.type === 'restore') this.#sender.forgetEdited(note.memo);
-    const paths = note.type === 'variables' ? note.paths : note.type === 'openList' ? [note.variable] : [];
+  protected override onOwnRequest(request: HostRequest, call: number): CheckedReply | void {
+    if (request.type === 'remote') return this.#onRemoteRequest(request.request);
+    if (request.type === 'restore') this.#sender.forgetEdited(request.memo);
+    const paths =
+      request.type === 'variables' ? request.paths : request.type === 'openList' ? [request.variable] : [];
     for (const path of paths)
       if (!path.includes('.') || Object.hasOwn(this.variables.values, path)) this.#used.add(path);
-    return super.onOwnNote(note, call);
+    return super.onOwnRequest(request, call);
   }
 
-  #onRemoteNote(note: RemoteRequest): CheckedReply | void {
-    switch (note.type) {
+  #onRemoteRequest(request: RemoteRequest): CheckedReply | void {
+    switch (request.type) {
       case 'dispatch':
-        return replyTo(note, this.#dispatcher.deliver(note));
+        return replyTo(request, this.#dispatcher.deliver(request));
       case 'remembered':
-        return replyTo(note, this.#outbox.flush(['HSET', 'live', [`remembered:${note.id}`, 1]]));
+        return replyTo(request, this.#outbox.flush(['HSET', 'live', [`remembered:${request.id}`, 1]]));
       case 'stop':
         this.#dispatcher.isStopped = true;
-        return replyTo(note, this.#outbox.flush(['HSET', 'live', ['stop', 1]]));
+        return replyTo(request, this.#outbox.flush(['HSET', 'live', ['stop', 1]]));
       case 'rethrow':
-        throw receiveThrown(JSON.parse(note.thrown));
+        throw receiveThrown(JSON.parse(request.thrown));
       case 'missingFile':
         return replyTo(
-          note,
+          request,
           this.#leaderHandoff
-            .lacksFile(this.#store, this.#call, note.task)
+            .lacksFile(this.#store, this.#call, request.task)
             .then((should) => should && this.#resign()),
         );
       case 'step':
-        return void this.#steps.push(note.step);
+        return void this.#steps.push(request.step);
       case 'flush':
-        return replyTo(note, this.#outbox.flush(['HSET', 'state', ['steps', JSON.stringify(this.#steps)]]));
+        return replyTo(
+          request,
+          this.#outbox.flush(['HSET', 'state', ['steps', JSON.stringify(this.#steps)]]),
+        );
       default:
         return undefined;
     }

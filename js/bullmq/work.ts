@@ -46,11 +46,11 @@ export async function work(served: Served, id: string, job: WorkJob, leave: Abor
     job.orders.map(({ item }, at): [number | null, JournalStep[]] => [item, JSON.parse(steps[at] ?? '[]')]),
   );
   const run = new JobRun(served, store, id, job, surroundings, stepsByItem, ledger);
-  const { runId, place, concurrency, model } = job;
+  const { runId, place: workId, concurrency, model } = job;
   try {
     await run.perform(standing, leave, {
       runId,
-      place,
+      workId,
       concurrency,
       model,
       orders,
@@ -200,50 +200,50 @@ class JobRun extends TaskRun<{ Ok: JobEnd } | { Err: Failure }> {
     this.runCompletionHooks(call, step, entry);
   }
 
-  protected override onOwnNote(note: HostRequest, call: number): CheckedReply | void {
-    if (note.type === 'remote') return this.#onRemoteNote(note.note);
-    if (note.type !== 'approval') return super.onOwnNote(note, call);
-    const request = approvalRequest(note, this.plan.steps[note.place.task]!.name);
-    return void this.#unsent.asks.push(note.id, JSON.stringify([note.place, request]));
+  protected override onOwnRequest(request: HostRequest, call: number): CheckedReply | void {
+    if (request.type === 'remote') return this.#onRemoteRequest(request.request);
+    if (request.type !== 'approval') return super.onOwnRequest(request, call);
+    const approval = approvalRequest(request, this.plan.steps[request.workId.task]!.name);
+    return void this.#unsent.asks.push(request.id, JSON.stringify([request.workId, approval]));
   }
 
-  #onRemoteNote(note: RemoteRequest): CheckedReply | void {
-    switch (note.type) {
+  #onRemoteRequest(request: RemoteRequest): CheckedReply | void {
+    switch (request.type) {
       case 'ended':
-        this.#unsent[note.failed ? 'failures' : 'results'].push(
-          note.key,
-          this.#job.call + (note.failed ? withoutReturned(note.ending) : note.ending),
+        this.#unsent[request.failed ? 'failures' : 'results'].push(
+          request.key,
+          this.#job.call + (request.failed ? withoutReturned(request.ending) : request.ending),
         );
         // The leader may send a failed item again, and counts it once it has not.
-        if (!note.failed) this.#unsent.ended++;
+        if (!request.failed) this.#unsent.ended++;
         this.#ended++;
         return this.#outbox.soon();
       case 'acted':
-        this.#unsent.results.push(actedField(note.id), '1');
+        this.#unsent.results.push(actedField(request.id), '1');
         return this.#outbox.soon();
       case 'step': {
-        const steps = this.#steps.get(note.item)!;
-        steps.push(note.step);
-        this.#unsent.results.push(stepsField(this.#orders.get(note.item)!.key), JSON.stringify(steps));
+        const steps = this.#steps.get(request.item)!;
+        steps.push(request.step);
+        this.#unsent.results.push(stepsField(this.#orders.get(request.item)!.key), JSON.stringify(steps));
         return this.#outbox.soon();
       }
       case 'thrown':
-        return replyTo(note, JSON.stringify(sendThrown(this.thrownIn(note.call))));
+        return replyTo(request, JSON.stringify(sendThrown(this.thrownIn(request.call))));
       case 'awaitStop':
         return replyTo(
-          note,
+          request,
           new Promise((resolve) => this.#stopping.signal.addEventListener('abort', () => resolve(null))),
         );
       case 'ledger':
         return replyTo(
-          note,
-          this.#ledger!.exchange(note.own).then((others) => {
+          request,
+          this.#ledger!.exchange(request.own).then((others) => {
             if (!others) this.#abandon();
             return others ?? [];
           }),
         );
       case 'pace':
-        return replyTo(note, pace(this.#store.server, note.model, note.seconds, note.ask));
+        return replyTo(request, pace(this.#store.server, request.model, request.seconds, request.ask));
       default:
         return undefined;
     }

@@ -5,7 +5,7 @@ export declare class AgentHandle {
   constructor(spec: string, handoffTargets: Array<AgentHandle>)
   /** A digest of the model, settings, instructions, tools and schema that shape its answers. */
   identity(): string
-  /** The JSON of what was `Said` so far. */
+  /** The JSON of each `Message` so far. */
   history(): string
   adoptHistory(stored: Array<GivenTurn>): void
 }
@@ -81,7 +81,7 @@ export interface GivenDocument {
   metadata?: string
 }
 
-/** A `Said` on its way in. As JSON, its texts would be escaped only to be unescaped. */
+/** A `Message` on its way in. As JSON, its texts would be escaped only to be unescaped. */
 export interface GivenTurn {
   role: string
   text: string
@@ -94,8 +94,8 @@ export interface Listeners {
   handler: (call: number, visit: number, task: number, item: number | null, previous: number | null, input: string, extras: string | null) => string | undefined
   /** `details` is the JSON of `WorkResult`, or null for a handler that simply completed. */
   finished: (call: number | null, visit: number, task: number, item: number | null, raw: string, startMs: number, durationMs: number, details: string | null) => void
-  /** `note` is the JSON of a `HostRequest`. `text` is its `text` or `argument`, which is then empty in the JSON. */
-  note: (call: number | null, note: string, text: string | null) => void
+  /** `request` is the JSON of a `HostRequest`. `text` is its `text` or `argument`, which is then empty in the JSON. */
+  request: (call: number | null, request: string, text: string | null) => void
 }
 
 /** Why `advance` returned, when the run has not ended. */

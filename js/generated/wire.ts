@@ -43,7 +43,7 @@ span: SpanId | null, };
  */
 export type Callback<Args, Ret> = number & { signature?: (argument: Args) => Ret };
 
-export type ChatEnd = { "screened": Array<Said> | null } | { "failure": Failure } | "cancelled";
+export type ChatEnd = { "screened": Array<Message> | null } | { "failure": Failure } | "cancelled";
 
 export type ChatInput = { 
 /**
@@ -117,7 +117,7 @@ export type EmbedderSpec = { model: EmbedderChoice, settings: Settings, };
 
 export type EngineEvent = { "type": "taskStart" } | { "type": "loopStart", total: number, } | { "type": "request", span: SpanId, parent: SpanId | null, agent: string, provider: string, model: string, } | { "type": "response", span: SpanId, usage: Usage, error: Failure | null, } | { "type": "toolCall", span: SpanId, parent: SpanId | null, id: string, tool: string, arguments: string, } | { "type": "toolResult", span: SpanId, text: string, failed: boolean, } | { "type": "retry", attempt: number, error: Failure, } | { "type": "route", to: Array<TaskId>, };
 
-export type EngineJob = { runId: string, place: WorkId, concurrency: number, model: string | null, orders: Array<JobPayload>, 
+export type EngineJob = { runId: string, workId: WorkId, concurrency: number, model: string | null, orders: Array<JobPayload>, 
 /**
  * What these payloads stored before: steps on the way, and results that may no longer hold.
  */
@@ -234,11 +234,11 @@ export type Hierarchy = { manager: number, members: Array<number>, maxRounds?: n
 
 export type HostReplies = { variables: { [key in string]: string }, openList: OpenedList, items: Array<ListedItem>, jsonItems: Array<string>, readEnvironment: Environment, certificates: string, restore: boolean, agentCode: string, starting: Done, };
 
-export type HostRequest = { "type": "variables", paths: Array<string>, json: boolean, kept: CallId | null, } | { "type": "openList", visit: TaskRunId, variable: string, paths: Array<string>, } | { "type": "items", visit: TaskRunId, from: number, items: number, bytes: number, } | { "type": "jsonItems", visit: TaskRunId, from: number, items: number, bytes: number, } | { "type": "readEnvironment", names: Array<string>, } | { "type": "certificates", } | { "type": "restore", place: WorkId, memo: string, given: Given, } | { "type": "agentCode", agent: string, } | { "type": "starting", task: TaskId, } | { "type": "call", callback: number, argument: unknown, } | { "type": "accepted", call: CallId, visit: TaskRunId, } | { "type": "approved", place: WorkId, } | { "type": "approval", id: string, place: WorkId, kind: string, tool: string | null, text: string, } | { "type": "text", place: WorkId | null, text: string, } | { "type": "answer", text: string, } | { "type": "event", place: WorkId | null, event: EngineEvent, } | { "type": "nestedEvent", place: WorkId, event: EngineEvent, } | { "type": "hookUsage", place: WorkId, usage: Usage, } | { "type": "discardText" } | { "type": "warning", text: string, 
+export type HostRequest = { "type": "variables", paths: Array<string>, json: boolean, kept: CallId | null, } | { "type": "openList", visit: TaskRunId, variable: string, paths: Array<string>, } | { "type": "items", visit: TaskRunId, from: number, items: number, bytes: number, } | { "type": "jsonItems", visit: TaskRunId, from: number, items: number, bytes: number, } | { "type": "readEnvironment", names: Array<string>, } | { "type": "certificates", } | { "type": "restore", workId: WorkId, memo: string, given: Given, } | { "type": "agentCode", agent: string, } | { "type": "starting", task: TaskId, } | { "type": "call", callback: number, argument: unknown, } | { "type": "accepted", call: CallId, visit: TaskRunId, } | { "type": "approved", workId: WorkId, } | { "type": "approval", id: string, workId: WorkId, kind: string, tool: string | null, text: string, } | { "type": "text", workId: WorkId | null, text: string, } | { "type": "answer", text: string, } | { "type": "event", workId: WorkId | null, event: EngineEvent, } | { "type": "nestedEvent", workId: WorkId, event: EngineEvent, } | { "type": "hookUsage", workId: WorkId, usage: Usage, } | { "type": "discardText" } | { "type": "warning", text: string, 
 /**
  * It only repeats a failure that the report has.
  */
-failure: boolean, } | { "type": "remote", note: RemoteRequest, };
+failure: boolean, } | { "type": "remote", request: RemoteRequest, };
 
 /**
  * How long an attempt may go without progress, in milliseconds.
@@ -299,6 +299,11 @@ export type MemberSpec = { agent: AgentSpec, llm?: Llm, settings: Settings, tool
  * One for each agent that is passed along with this.
  */
 handoffs: Array<HandoffSpec>, maxToolRounds?: number, };
+
+/**
+ * A turn of text and images, as the host writes and reads them.
+ */
+export type Message = { role: Role, text: string, images?: Array<string>, };
 
 /**
  * What the engine wants of the exchange `id`. The reply to `Abort` is not read.
@@ -419,7 +424,7 @@ export type RemoteRequest = { "type": "dispatch", id: Key,
 /**
  * That of the task run.
  */
-place: WorkId, concurrency: number, 
+workId: WorkId, concurrency: number, 
 /**
  * The one that the leader would ask.
  */
@@ -478,11 +483,6 @@ keys: Array<string>, resume?: Resume, listening?: Listening, };
  * How a run ended.
  */
 export type RunStatus = "completed" | "stopped" | "failed" | "cancelled" | "paused" | "budget_exceeded";
-
-/**
- * A turn of text and images, as the host writes and reads them.
- */
-export type Said = { role: Role, text: string, images?: Array<string>, };
 
 export type SchemaSpec = { name?: string, 
 /**

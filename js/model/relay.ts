@@ -69,5 +69,5 @@ export class RelayRun extends EngineRun<End> {
     return { text, toolCalls: calls, raw, usage: { inputTokens, outputTokens } };
   }
 
-  protected onOwnNote(): void {}
+  protected onOwnRequest(): void {}
 }

@@ -40,10 +40,10 @@ const listeners: Listeners = {
     current!.onHandler?.(call, visit, task, item, previous, input, extras),
   finished: (call, visit, task, item, raw, startMs, durationMs, details) =>
     current!.onFinished?.(call, visit, task, item, raw, startMs, durationMs, details),
-  note(call, json, text) {
-    const note = JSON.parse(json);
-    if (text !== null) note[note.type === 'call' ? 'argument' : 'text'] = text;
-    current!.onNote(call, note);
+  request(call, json, text) {
+    const request = JSON.parse(json);
+    if (text !== null) request[request.type === 'call' ? 'argument' : 'text'] = text;
+    current!.onRequest(call, request);
   },
 };
 
@@ -102,8 +102,8 @@ export abstract class EngineRun<End> {
 
   onHandler?(...message: Parameters<Listeners['handler']>): string | undefined;
   onFinished?(...message: Parameters<Listeners['finished']>): void;
-  /** Handles the notes that only this kind of run gets, and returns the answer if one is awaited. */
-  protected abstract onOwnNote(note: HostRequest, call: number): CheckedReply | void;
+  /** Handles the requests that only this kind of run gets, and returns the answer if one is awaited. */
+  protected abstract onOwnRequest(request: HostRequest, call: number): CheckedReply | void;
 
   get signal(): AbortSignal {
     return this.#joined?.stop.signal ?? this.#signal ?? neverAborted();
@@ -175,29 +175,29 @@ export abstract class EngineRun<End> {
     this.resume();
   }
 
-  onNote(call: number | null, note: HostRequest): void {
+  onRequest(call: number | null, request: HostRequest): void {
     this.answerWith(call, (): CheckedReply | void => {
-      switch (note.type) {
+      switch (request.type) {
         case 'call':
           return replyTo(
-            note,
+            request,
             this.aroundCallback(call!, () =>
-              invoke(note.callback, note.argument, {
+              invoke(request.callback, request.argument, {
                 signal: this.signal,
                 keep: (value) => this.keep(call!, value),
               }),
             ),
           );
         case 'readEnvironment':
-          return replyTo(note, environment(note.names));
+          return replyTo(request, environment(request.names));
         case 'certificates':
-          return replyTo(note, certificates());
+          return replyTo(request, certificates());
         case 'warning':
           // A store that is down would otherwise say so once for every item.
-          if (!this.#warned?.has(note.text)) warn(note.text);
-          return void (this.#warned ??= new Set()).add(note.text);
+          if (!this.#warned?.has(request.text)) warn(request.text);
+          return void (this.#warned ??= new Set()).add(request.text);
         default:
-          return this.onOwnNote(note, call!);
+          return this.onOwnRequest(request, call!);
       }
     });
   }

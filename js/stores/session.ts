@@ -3,7 +3,7 @@ import { unlessAborted } from '../shared/abort';
 import { adapterCheck, idCheck, messagesCheck, type DbAdapter, type SessionMessage } from './db/adapter';
 import { describe, PraisonError } from '../shared/errors';
 import type { AgentHandle } from '../generated/addon';
-import type { Said } from '../generated/wire';
+import type { Message } from '../generated/wire';
 import { check, count, flag, type Checks } from '../shared/options';
 import { notice } from '../shared/terminal';
 
@@ -67,7 +67,7 @@ export class Session {
     return (this.#runId ??= crypto.randomUUID());
   }
 
-  history(): Said[] {
+  history(): Message[] {
     return JSON.parse(this.#handle.history());
   }
 
@@ -77,7 +77,7 @@ export class Session {
     return source && unlessAborted(signal, () => this.#read(source));
   }
 
-  save(said: Said[]): Promise<void> | undefined {
+  save(said: Message[]): Promise<void> | undefined {
     return this.#write('the turn was not stored', (sink) => {
       const stamp = { runId: this.runId, createdAt: Date.now() };
       return sink.saveMessages(

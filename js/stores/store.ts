@@ -30,7 +30,7 @@ export class StoreRun<T> extends EngineRun<{ Ok: T } | { Err: Failure }> {
     throw this.toError({ ...end.Err, message: `${owner}: ${end.Err.message}` });
   }
 
-  protected onOwnNote(): void {}
+  protected onOwnRequest(): void {}
 }
 
 export class Store {

@@ -76,8 +76,9 @@ export class DryRun extends EngineRun<TaskEstimate[] | null> {
     };
   }
 
-  protected onOwnNote(note: HostRequest): CheckedReply {
-    if (note.type === 'variables') return replyTo(note, this.#variables.lookUp(note.paths, note.json));
-    return this.#lists.answer(note, this.#variables);
+  protected onOwnRequest(request: HostRequest): CheckedReply {
+    if (request.type === 'variables')
+      return replyTo(request, this.#variables.lookUp(request.paths, request.json));
+    return this.#lists.answer(request, this.#variables);
   }
 }

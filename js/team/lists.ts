@@ -18,17 +18,17 @@ export class Lists {
   /** The latest list of each variable. */
   readonly #byVariable = new Map<string, List>();
 
-  /** The answer to a note about a list. */
-  answer(note: HostRequest, variables: RunVariables): CheckedReply {
-    if (note.type === 'items') return replyTo(note, this.#batch(note, textsOf));
-    if (note.type === 'jsonItems')
+  /** The answer to a request about a list. */
+  answer(request: HostRequest, variables: RunVariables): CheckedReply {
+    if (request.type === 'items') return replyTo(request, this.#batch(request, textsOf));
+    if (request.type === 'jsonItems')
       return replyTo(
-        note,
-        this.#batch(note, (item, _paths, index) => jsonOf(item, index)),
+        request,
+        this.#batch(request, (item, _paths, index) => jsonOf(item, index)),
       );
-    if (note.type !== 'openList') return undefined;
-    const list = this.#open(note.visit, variables.values, note.variable, note.paths);
-    return replyTo(note, { ...list, publisher: variables.publisherOf(note.variable) ?? null });
+    if (request.type !== 'openList') return undefined;
+    const list = this.#open(request.visit, variables.values, request.variable, request.paths);
+    return replyTo(request, { ...list, publisher: variables.publisherOf(request.variable) ?? null });
   }
 
   #open(

@@ -216,30 +216,30 @@ export abstract class TaskRun<End> extends EngineRun<End> {
     if (call !== null) this.answerWith(call, () => this.aroundCallback(call, hooks));
   }
 
-  protected restore(note: HostRequest & { type: 'restore' }): boolean {
-    const { visit, task, item } = note.place;
-    const state = this.#readable(visit, item, note.given);
-    return restore(state, note.memo, (this.#traffic ??= new Traffic()), (returned) =>
+  protected restore(request: HostRequest & { type: 'restore' }): boolean {
+    const { visit, task, item } = request.workId;
+    const state = this.#readable(visit, item, request.given);
+    return restore(state, request.memo, (this.#traffic ??= new Traffic()), (returned) =>
       this.#awaitsApproval(this.plan.steps[task]!)
         ? this.#holdBack(visit, item, returned)
         : this.variables.publish(returned, visit),
     );
   }
 
-  protected onOwnNote(note: HostRequest, call: number): CheckedReply | void {
-    switch (note.type) {
+  protected onOwnRequest(request: HostRequest, call: number): CheckedReply | void {
+    switch (request.type) {
       case 'restore':
-        return replyTo(note, this.restore(note));
+        return replyTo(request, this.restore(request));
       case 'approved': {
-        const { visit, item } = note.place;
+        const { visit, item } = request.workId;
         return this.variables.publish(this.#unapproved?.get(`${visit} ${item}`) ?? {}, visit);
       }
       case 'accepted':
-        return this.variables.publish((this.takeKept(note.call) ?? {}) as Variables, note.visit);
+        return this.variables.publish((this.takeKept(request.call) ?? {}) as Variables, request.visit);
       case 'starting': {
-        const { task, position, onStart } = this.plan.steps[note.task]!;
+        const { task, position, onStart } = this.plan.steps[request.task]!;
         const hooks = (): unknown => runHooks('onTaskStart', onStart, task, position);
-        return replyTo(note, this.aroundCallback(call, hooks));
+        return replyTo(request, this.aroundCallback(call, hooks));
       }
       default:
         return undefined;

@@ -91,8 +91,8 @@ export class TeamRun extends TaskRun<{ Ok: RunEnd } | { Err: Failure }> {
     }
   }
 
-  #emit(place: WorkId, event: TaskEvent): void {
-    const whole = Object.assign(event, originOf(place, this.plan.steps));
+  #emit(workId: WorkId, event: TaskEvent): void {
+    const whole = Object.assign(event, originOf(workId, this.plan.steps));
     for (const observer of this.observers ?? []) observer.onEvent(whole);
   }
 
@@ -168,69 +168,69 @@ export class TeamRun extends TaskRun<{ Ok: RunEnd } | { Err: Failure }> {
   }
 
   #restoreInTurn(
-    { place, memo }: HostRequest & { type: 'restore' },
+    { workId, memo }: HostRequest & { type: 'restore' },
     restore: () => boolean,
   ): boolean | Promise<boolean> {
     // A leader takes its workers' results one by one, so no other would come.
-    if (place.item === null || this.unshared) return restore();
+    if (workId.item === null || this.unshared) return restore();
     const replays = (this.#replays ??= new Map());
-    if (!replays.has(place.visit)) replays.set(place.visit, new ReplayOrder());
-    return replays.get(place.visit).offer(memo, restore);
+    if (!replays.has(workId.visit)) replays.set(workId.visit, new ReplayOrder());
+    return replays.get(workId.visit).offer(memo, restore);
   }
 
-  override onNote(call: number | null, note: HostRequest): void {
-    if (note.type !== 'warning' || !note.failure || !this.#team.silent) super.onNote(call, note);
+  override onRequest(call: number | null, request: HostRequest): void {
+    if (request.type !== 'warning' || !request.failure || !this.#team.silent) super.onRequest(call, request);
   }
 
-  protected override onOwnNote(note: HostRequest, call: number): CheckedReply | void {
-    switch (note.type) {
+  protected override onOwnRequest(request: HostRequest, call: number): CheckedReply | void {
+    switch (request.type) {
       case 'event':
       case 'nestedEvent': {
-        const event = fromEngine(note.event, this.plan.steps, (failure) => this.toError(failure));
+        const event = fromEngine(request.event, this.plan.steps, (failure) => this.toError(failure));
         return this.#emit(
-          note.place!,
-          note.type === 'event' ? event : Object.assign(event, { nested: true }),
+          request.workId!,
+          request.type === 'event' ? event : Object.assign(event, { nested: true }),
         );
       }
       case 'hookUsage': {
-        const entry = this.#entries.get(note.place.visit, note.place.item);
-        const usage = { ...note.usage };
+        const entry = this.#entries.get(request.workId.visit, request.workId.item);
+        const usage = { ...request.usage };
         for (const key of Object.keys(usage) as (keyof Usage)[]) usage[key] += entry?.usage[key] ?? 0;
         if (entry) entry.usage = usage;
         return undefined;
       }
       case 'agentCode': {
-        const named = this.agents().filter(({ name }) => name === note.agent);
+        const named = this.agents().filter(({ name }) => name === request.agent);
         // An agent that is only handed to is part of the code of those that hand to it.
-        return replyTo(note, codeOf(named.length > 0 ? named : this.agents(), this.plan.options.llm));
+        return replyTo(request, codeOf(named.length > 0 ? named : this.agents(), this.plan.options.llm));
       }
       case 'text':
-        return this.#emit(note.place!, { type: 'token', text: note.text });
+        return this.#emit(request.workId!, { type: 'token', text: request.text });
       case 'variables':
         return replyTo(
-          note,
+          request,
           this.variables.lookUp(
-            note.paths,
-            note.json,
-            note.kept === null ? undefined : this.peekKept(note.kept),
+            request.paths,
+            request.json,
+            request.kept === null ? undefined : this.peekKept(request.kept),
           ),
         );
       case 'approval':
         return void (this.#approvals ??= []).push([
-          note.place,
-          approvalRequest(note, this.plan.steps[note.place.task]!.name),
+          request.workId,
+          approvalRequest(request, this.plan.steps[request.workId.task]!.name),
         ]);
       case 'restore':
         return replyTo(
-          note,
-          this.#restoreInTurn(note, () => this.restore(note)),
+          request,
+          this.#restoreInTurn(request, () => this.restore(request)),
         );
       case 'openList':
       case 'items':
       case 'jsonItems':
-        return (this.#lists ??= new Lists()).answer(note, this.variables);
+        return (this.#lists ??= new Lists()).answer(request, this.variables);
       default:
-        return super.onOwnNote(note, call);
+        return super.onOwnRequest(request, call);
     }
   }
 }

@@ -71,7 +71,7 @@ impl<'a> AgentRequest<'a> {
             self.system += "\n\nAnswer with one JSON value and nothing else.";
         }
         // A team's tokens are only a preview of its results, so a schema need not hide them.
-        if !self.expects.guardrails.is_empty() || self.expects.schema.is_some() && stats.place.is_none() {
+        if !self.expects.guardrails.is_empty() || self.expects.schema.is_some() && stats.work_id.is_none() {
             self.stream_mode = StreamMode::Nobody;
         }
         let connection = self.member.model.connect(&*ctx.host).await?;

@@ -32,7 +32,7 @@ pub struct Question<'a> {
 #[derive(Clone, Copy)]
 pub struct Checkpoint {
     pub key: Key,
-    pub place: WorkId,
+    pub work_id: WorkId,
 }
 
 impl Checkpoint {
@@ -74,20 +74,20 @@ pub struct Request<'a> {
     ctx: &'a RunContext,
     journal: &'a Journal,
     question: Question<'a>,
-    place: WorkId,
+    work_id: WorkId,
     id: String,
     key: Key,
 }
 
 impl<'a> Request<'a> {
     pub fn new(ctx: &'a RunContext, checkpoint: Option<Checkpoint>, question: Question<'a>) -> Result<Self> {
-        let (Some(journal), Some(Checkpoint { key, place })) = (ctx.journal.as_deref(), checkpoint) else {
+        let (Some(journal), Some(Checkpoint { key, work_id })) = (ctx.journal.as_deref(), checkpoint) else {
             return Err(Error::option(
                 "needsApproval works only in a team's run with a runId, which can pause and resume.",
             ));
         };
         let id = key.with([question.kind, question.text]).to_string();
-        Ok(Self { ctx, journal, question, place, key: journal.root.with([&id]), id })
+        Ok(Self { ctx, journal, question, work_id, key: journal.root.with([&id]), id })
     }
 
     /// Until there is one, the question is reported and the work item waits.
@@ -98,7 +98,7 @@ impl<'a> Request<'a> {
             return Ok(decision);
         }
         if stored.is_none() {
-            self.journal.put(self.key, UNDECIDED.into(), self.place.item);
+            self.journal.put(self.key, UNDECIDED.into(), self.work_id.item);
         }
         Err(self.ask())
     }
@@ -116,7 +116,7 @@ impl<'a> Request<'a> {
     pub fn make_final(&self) -> Result<bool> {
         let was_final = self.is_final()?;
         if !was_final {
-            self.journal.put(self.key.with([FINAL]), String::new(), self.place.item);
+            self.journal.put(self.key.with([FINAL]), String::new(), self.work_id.item);
         }
         // A client takes the next decisions, and has no journal to ask.
         if self.ctx.is_shared {
@@ -126,9 +126,9 @@ impl<'a> Request<'a> {
     }
 
     fn ask(&self) -> Error {
-        let Self { id, place, question: Question { kind, tool, text }, .. } = self;
+        let Self { id, work_id, question: Question { kind, tool, text }, .. } = self;
         let (tool, text) = (tool.map(Into::into), (*text).into());
-        self.ctx.host.notify(HostRequest::Approval { id: id.clone(), place: *place, kind, tool, text });
+        self.ctx.host.notify(HostRequest::Approval { id: id.clone(), work_id: *work_id, kind, tool, text });
         let message = format!(
             "It waits for approval \"{id}\". Run again with the same runId, and a decision in approvals."
         );

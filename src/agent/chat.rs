@@ -17,7 +17,7 @@ use crate::output::{Accepted, Expects};
 /// A turn of text and images, as the host writes and reads them.
 #[derive(Serialize)]
 #[cfg_attr(test, derive(ts_rs::TS), ts(export, export_to = "wire.ts", optional_fields))]
-pub struct Said {
+pub struct Message {
     role: Role,
     text: Rc<str>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -32,7 +32,7 @@ enum Role {
     Assistant,
 }
 
-impl Said {
+impl Message {
     /// Tool calls and their results are left out.
     pub fn from_turn(turn: &Turn) -> Option<Self> {
         match turn {
@@ -59,15 +59,15 @@ impl Said {
 /// Makes `stored` the history. Only text is stored, so the agent's own copy, with its images and tool
 /// calls, is kept while it agrees.
 pub fn adopt(history: &mut Vec<Turn>, stored: Vec<Turn>) {
-    let mut own: Vec<Said> = history.iter().filter_map(Said::from_turn).collect();
+    let mut own: Vec<Message> = history.iter().filter_map(Message::from_turn).collect();
     let older = own.len().saturating_sub(stored.len());
-    let is_same = |(own, stored): (&Said, &Turn)| {
-        Said::from_turn(stored).is_some_and(|stored| own.role == stored.role && own.text == stored.text)
+    let is_same = |(own, stored): (&Message, &Turn)| {
+        Message::from_turn(stored).is_some_and(|stored| own.role == stored.role && own.text == stored.text)
     };
     if own.len() < stored.len() || !own[older..].iter().zip(&stored).all(is_same) {
         *history = stored;
     } else if older > 0 {
-        *history = own.drain(older..).map(Said::into_turn).collect();
+        *history = own.drain(older..).map(Message::into_turn).collect();
     }
 }
 
@@ -91,8 +91,8 @@ pub struct ChatInput {
 #[serde(rename_all = "camelCase")]
 #[cfg_attr(test, derive(ts_rs::TS), ts(export, export_to = "wire.ts"))]
 pub enum ChatEnd {
-    /// The answer has come as a note. These are the turns given, if there were guardrails to change them.
-    Screened(Option<Vec<Said>>),
+    /// The answer has come as a request of its own. These are the turns given, if there were guardrails to change them.
+    Screened(Option<Vec<Message>>),
     Failure(Error),
     Cancelled,
 }
@@ -113,7 +113,7 @@ async fn converse(
     ctx: &RunContext,
     mut turns: Vec<Turn>,
     input: ChatInput,
-) -> Result<Option<Vec<Said>>> {
+) -> Result<Option<Vec<Message>>> {
     let (agent, given) = (&member.agent, turns.len());
     let mut images = Vec::new();
     for turn in &mut turns {
@@ -144,7 +144,11 @@ async fn converse(
     let Response { turns, answer } = respond(member, ctx, &mut stats, question).await?;
     ctx.host.notify(HostRequest::Answer { text: answer.raw.as_ref().into() });
     let screened = (!agent.guardrails.input.is_empty()).then(|| {
-        turns[..given].iter().filter_map(Said::from_turn).map(|said| Said { images: None, ..said }).collect()
+        turns[..given]
+            .iter()
+            .filter_map(Message::from_turn)
+            .map(|message| Message { images: None, ..message })
+            .collect()
     });
     if let Some(caller) = caller.filter(|_| input.remember) {
         caller.with_chat(agent, |own| own.extend_from_slice(&turns));
@@ -249,7 +253,7 @@ pub async fn take_over(
     stream_mode: StreamMode,
 ) -> Result<Exchange> {
     let mut history: Vec<Turn> =
-        conversation.iter().filter_map(Said::from_turn).map(Said::into_turn).collect();
+        conversation.iter().filter_map(Message::from_turn).map(Message::into_turn).collect();
     let turns: Vec<Turn> = history.pop().into_iter().collect();
     let within = |error: Error| error.within(format_args!("Handoff to \"{}\"", target.agent.name));
     if let Some(Turn::User { images, .. }) = turns.last() {

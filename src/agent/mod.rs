@@ -63,7 +63,7 @@ pub struct CallStats {
     /// Where the turns and tool results on the way to it are stored.
     pub checkpoint: Option<Checkpoint>,
     /// The task that it is for, and the tool call within that if a manager asked for it.
-    pub place: Option<WorkId>,
+    pub work_id: Option<WorkId>,
     pub parent_span: Option<SpanId>,
     /// Why each attempt but the last failed.
     pub faults: Vec<String>,
@@ -104,16 +104,16 @@ impl RunContext {
         self.usage.get()
     }
 
-    pub fn emit(&self, place: Option<WorkId>, event: impl FnOnce() -> EngineEvent) {
-        if self.listening.covers(place) {
-            self.host.notify(HostRequest::Event { place, event: event() });
+    pub fn emit(&self, work_id: Option<WorkId>, event: impl FnOnce() -> EngineEvent) {
+        if self.listening.covers(work_id) {
+            self.host.notify(HostRequest::Event { work_id, event: event() });
         }
     }
 
     /// Notes that the latest attempt failed and another follows.
     pub fn retrying(&self, stats: &mut CallStats, error: &Error) {
         stats.faults.push(error.message.clone());
-        self.emit(stats.place, || EngineEvent::Retry { attempt: stats.attempts, error: error.clone() });
+        self.emit(stats.work_id, || EngineEvent::Retry { attempt: stats.attempts, error: error.clone() });
     }
 
     pub fn has_answered(&self, model: &Arc<Limiter>) -> bool {

@@ -122,7 +122,7 @@ impl RunContext {
         let mut tool_call = None;
         for OuterRun { ctx, site } in self.outer_runs() {
             tool_call = tool_call.or(site.span);
-            if let Some(place) = site.work.filter(|_| ctx.listening.covers(site.work)) {
+            if let Some(work_id) = site.work.filter(|_| ctx.listening.covers(site.work)) {
                 let mut event = event();
                 match &mut event {
                     EngineEvent::Request { parent, .. } | EngineEvent::ToolCall { parent, .. } => {
@@ -132,7 +132,7 @@ impl RunContext {
                     EngineEvent::Response { error: Some(error), .. } => error.cause = None,
                     _ => {}
                 }
-                ctx.host.notify(HostRequest::NestedEvent { place, event });
+                ctx.host.notify(HostRequest::NestedEvent { work_id, event });
             }
         }
     }
@@ -181,8 +181,8 @@ impl RunContext {
         let site = self.outer_runs().find_map(|outer| outer.site.key).unwrap_or(Key::ROOT);
         let key = site.with([request]).with([code.into_json(Code::Internal)?]);
         let number = outer.update(|calls| (0..u64::MAX).find(|&number| calls.asked.insert((key, number))));
-        let (number, place) = (number.unwrap_or_default(), CallSite::current().work.or(outer.site.work));
-        let outcome = answer(place.map(|place| Checkpoint { key: key.numbered(number), place })).await;
+        let (number, work_id) = (number.unwrap_or_default(), CallSite::current().work.or(outer.site.work));
+        let outcome = answer(work_id.map(|work_id| Checkpoint { key: key.numbered(number), work_id })).await;
         if outcome.is_err() {
             // The next equal request goes on from this one's steps.
             outer.update(|calls| calls.asked.remove(&(key, number)));
@@ -201,7 +201,9 @@ impl RunContext {
 
     /// As [`Self::check_nested`], and moves what those calls have spent into `stats`.
     pub fn settle_nested(&self, stats: &mut CallStats) -> Result<()> {
-        let Some(calls) = self.link.nested.borrow_mut().remove(&item_of(stats.place)) else { return Ok(()) };
+        let Some(calls) = self.link.nested.borrow_mut().remove(&item_of(stats.work_id)) else {
+            return Ok(());
+        };
         stats.usage = stats.usage + calls.usage;
         calls.refusal.map_or(Ok(()), Err)
     }

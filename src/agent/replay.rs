@@ -27,10 +27,10 @@ pub struct RecentSteps(RefCell<HashMap<ItemId, Vec<(Key, String)>>>);
 type ItemId = (TaskRunId, Option<usize>);
 
 impl RecentSteps {
-    pub fn forget(&self, place: WorkId) {
+    pub fn forget(&self, work_id: WorkId) {
         let mut units = self.0.borrow_mut();
         if !units.is_empty() {
-            units.remove(&(place.task_run, place.item));
+            units.remove(&(work_id.task_run, work_id.item));
         }
     }
 
@@ -38,14 +38,15 @@ impl RecentSteps {
         self.find(at).is_some()
     }
 
-    fn find(&self, Checkpoint { key, place }: Checkpoint) -> Option<String> {
+    fn find(&self, Checkpoint { key, work_id }: Checkpoint) -> Option<String> {
         let units = self.0.borrow();
-        let (_, text) = units.get(&(place.task_run, place.item))?.iter().rfind(|(known, _)| *known == key)?;
+        let (_, text) =
+            units.get(&(work_id.task_run, work_id.item))?.iter().rfind(|(known, _)| *known == key)?;
         Some(text.clone())
     }
 
-    fn add(&self, Checkpoint { key, place }: Checkpoint, text: String) {
-        self.0.borrow_mut().entry((place.task_run, place.item)).or_default().push((key, text));
+    fn add(&self, Checkpoint { key, work_id }: Checkpoint, text: String) {
+        self.0.borrow_mut().entry((work_id.task_run, work_id.item)).or_default().push((key, text));
     }
 }
 
@@ -73,7 +74,7 @@ pub fn store(ctx: &RunContext, at: Option<Checkpoint>, step: &impl Serialize) ->
     let Some(at) = at else { return Ok(()) };
     let text = serde_json::to_string(step).map_err(Error::internal)?;
     if let Some(journal) = &ctx.journal {
-        journal.put(at.key, text.clone(), at.place.item);
+        journal.put(at.key, text.clone(), at.work_id.item);
     } else if let Some(outer) = ctx.storing_run()
         && let Some(journal) = &outer.ctx.journal
     {

@@ -69,14 +69,14 @@ pub async fn run_all(
     second_try: &mut SecondTry,
     stats: &mut CallStats,
 ) -> Result<Vec<ToolOutcome>> {
-    let CallStats { checkpoint: turn_at, place, parent_span: parent, .. } = *stats;
+    let CallStats { checkpoint: turn_at, work_id, parent_span: parent, .. } = *stats;
     let outcomes = futures::future::join_all(calls.iter().enumerate().map(|(position, call)| {
         let at = turn_at.map(|at| checkpoint(at, position, call));
         let (is_retry, settled) = (second_try.covers(at), second_try.take_settled(call));
         async move {
             let span = ctx.next_span();
             let ToolCall { id, name, arguments } = call;
-            ctx.emit_call(place, || EngineEvent::ToolCall {
+            ctx.emit_call(work_id, || EngineEvent::ToolCall {
                 span,
                 parent,
                 id: id.clone(),
@@ -84,10 +84,10 @@ pub async fn run_all(
                 arguments: arguments.clone(),
             });
             let mut own =
-                CallStats { checkpoint: at, place, parent_span: Some(span), ..CallStats::default() };
-            let site = CallSite { work: place, span: Some(span), key: at.map(|at| at.key) };
+                CallStats { checkpoint: at, work_id, parent_span: Some(span), ..CallStats::default() };
+            let site = CallSite { work: work_id, span: Some(span), key: at.map(|at| at.key) };
             let outcome = site.around(pin!(run_once(ctx, tools, call, is_retry, settled, &mut own))).await;
-            ctx.emit_call(place, || match &outcome {
+            ctx.emit_call(work_id, || match &outcome {
                 Ok(ToolOutcome::Ok(text) | ToolOutcome::Degraded { text, .. }) => {
                     EngineEvent::ToolResult { span, text: text.to_string(), failed: false }
                 }

@@ -6,7 +6,7 @@ use napi_derive::napi;
 
 use super::from_json;
 use crate::agent::Member;
-use crate::agent::chat::{self, Said};
+use crate::agent::chat::{self, Message};
 use crate::core::error::Error;
 use crate::model::Turn;
 use crate::team::Plan;
@@ -30,11 +30,12 @@ impl AgentHandle {
         self.member.identity().to_string()
     }
 
-    /// The JSON of what was `Said` so far.
+    /// The JSON of each `Message` so far.
     #[napi]
     pub fn history(&self) -> napi::Result<String> {
-        let said: Vec<Said> = self.member.agent.history.borrow().iter().filter_map(Said::from_turn).collect();
-        Ok(serde_json::to_string(&said).map_err(Error::internal)?)
+        let messages: Vec<Message> =
+            self.member.agent.history.borrow().iter().filter_map(Message::from_turn).collect();
+        Ok(serde_json::to_string(&messages).map_err(Error::internal)?)
     }
 
     #[napi]
@@ -46,7 +47,7 @@ impl AgentHandle {
     }
 }
 
-/// A `Said` on its way in. As JSON, its texts would be escaped only to be unescaped.
+/// A `Message` on its way in. As JSON, its texts would be escaped only to be unescaped.
 #[napi(object, object_to_js = false)]
 pub struct GivenTurn {
     pub role: String,

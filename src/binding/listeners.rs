@@ -49,9 +49,9 @@ pub struct Listeners {
         ts_type = "(call: number | null, visit: number, task: number, item: number | null, raw: string, startMs: number, durationMs: number, details: string | null) => void"
     )]
     pub finished: FunctionRef<FinishedArguments, ()>,
-    /// `note` is the JSON of a `HostRequest`. `text` is its `text` or `argument`, which is then empty in the JSON.
-    #[napi(ts_type = "(call: number | null, note: string, text: string | null) => void")]
-    pub note: FunctionRef<RequestArguments, ()>,
+    /// `request` is the JSON of a `HostRequest`. `text` is its `text` or `argument`, which is then empty in the JSON.
+    #[napi(ts_type = "(call: number | null, request: string, text: string | null) => void")]
+    pub request: FunctionRef<RequestArguments, ()>,
 }
 
 impl Listeners {
@@ -67,8 +67,8 @@ impl Listeners {
             HostMessage::Handler(mut handler) => {
                 let call = call.ok_or_else(|| Error::internal("nothing awaits a handler"))?;
                 let extras = extras_of(&mut handler)?;
-                let HandlerCall { place, previous, input, .. } = *handler;
-                let (task_run, task, item) = numbers(place);
+                let HandlerCall { work_id, previous, input, .. } = *handler;
+                let (task_run, task, item) = numbers(work_id);
                 let arguments = (
                     call.0,
                     task_run,
@@ -85,7 +85,7 @@ impl Listeners {
             }
             HostMessage::Finished(record) => {
                 let details = (!record.details.is_plain()).then(|| to_json(&record.details)).transpose()?;
-                let (task_run, task, item) = numbers(record.place);
+                let (task_run, task, item) = numbers(record.work_id);
                 let arguments = (
                     call.map(|call| call.0),
                     task_run,
@@ -98,9 +98,11 @@ impl Listeners {
                 );
                 self.finished.borrow_back(env)?.call(arguments.into())
             }
-            HostMessage::Other(mut note) => {
-                let text = note.take_text();
-                self.note.borrow_back(env)?.call((call.map(|call| call.0), to_json(&note)?, text).into())
+            HostMessage::Other(mut request) => {
+                let text = request.take_text();
+                self.request
+                    .borrow_back(env)?
+                    .call((call.map(|call| call.0), to_json(&request)?, text).into())
             }
         })
     }
@@ -142,8 +144,8 @@ impl ToNapiValue for SharedText {
     }
 }
 
-fn numbers(place: WorkId) -> (u32, u32, Option<u32>) {
-    (place.task_run.0 as u32, place.task.0 as u32, place.item.map(|index| index as u32))
+fn numbers(work_id: WorkId) -> (u32, u32, Option<u32>) {
+    (work_id.task_run.0 as u32, work_id.task.0 as u32, work_id.item.map(|index| index as u32))
 }
 
 fn to_json(value: &impl Serialize) -> napi::Result<String> {

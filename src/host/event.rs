@@ -23,10 +23,10 @@ pub enum Listening {
 }
 
 impl Listening {
-    pub fn covers(self, place: Option<WorkId>) -> bool {
+    pub fn covers(self, work_id: Option<WorkId>) -> bool {
         match self {
             Self::No => false,
-            Self::Tasks => place.is_none_or(|place| place.item.is_none()),
+            Self::Tasks => work_id.is_none_or(|work_id| work_id.item.is_none()),
             Self::Events | Self::Tokens => true,
         }
     }

@@ -80,7 +80,7 @@ pub struct Given {
 }
 
 pub struct HandlerCall {
-    pub place: WorkId,
+    pub work_id: WorkId,
     /// The task run whose output is the handler's `previousResult`.
     pub previous: Option<TaskRunId>,
     /// Only that task run's output for the same item is meant.

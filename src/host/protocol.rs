@@ -62,7 +62,7 @@ macro_rules! requests {
         others { $($others:tt)* }
     ) => {
         #[derive(serde::Serialize)]
-        #[serde(tag = "type", rename_all = "camelCase")]
+        #[serde(tag = "type", rename_all = "camelCase", rename_all_fields = "camelCase")]
         #[cfg_attr(test, derive(ts_rs::TS), ts(export, export_to = "wire.ts"))]
         pub enum $requests {
             $($(#[$doc])* $query { $($(#[$meta])* $field: $type),* },)*

@@ -10,7 +10,7 @@ use crate::core::ids::CallId;
 
 /// How a task run or an item ended.
 pub struct Record {
-    pub place: WorkId,
+    pub work_id: WorkId,
     pub raw: Rc<str>,
     /// From the start of the run.
     pub start_ms: f64,

@@ -34,7 +34,7 @@ requests! {
         Dispatch {
             id: Key,
             /// That of the task run.
-            place: WorkId,
+            work_id: WorkId,
             concurrency: usize,
             /// The one that the leader would ask.
             model: Option<String>,
@@ -101,7 +101,7 @@ pub struct Delivery {
 }
 
 impl From<RemoteRequest> for HostRequest {
-    fn from(note: RemoteRequest) -> Self {
-        Self::Remote { note: Box::new(note) }
+    fn from(request: RemoteRequest) -> Self {
+        Self::Remote { request: Box::new(request) }
     }
 }

@@ -26,7 +26,7 @@ requests! {
         /// Every trusted root certificate, as PEM.
         Certificates {} -> String;
         /// Set the variables that a stored handler set, if all that it read is the same. The reply says whether it was.
-        Restore { place: WorkId, memo: String, given: Given } -> bool;
+        Restore { work_id: WorkId, memo: String, given: Given } -> bool;
         /// A digest of the model object and the tools' code of the run's agent of this name.
         AgentCode { agent: String } -> String;
         /// Run a task's start hooks.
@@ -46,25 +46,25 @@ requests! {
             task_run: TaskRunId,
         },
         /// A person has approved a handler's result, so the variables that it returned may be published.
-        Approved { place: WorkId },
+        Approved { work_id: WorkId },
         /// The run cannot finish until a person decides this.
         Approval {
             id: String,
-            place: WorkId,
+            work_id: WorkId,
             kind: &'static str,
             tool: Option<String>,
             text: String,
         },
         /// More of the answer that is being written.
-        Text { place: Option<WorkId>, text: String },
+        Text { work_id: Option<WorkId>, text: String },
         /// The whole answer of a chat, just before its end.
         Answer { text: String },
-        /// `place` is absent outside a team.
-        Event { place: Option<WorkId>, event: EngineEvent },
-        /// Of an agent or a team that was called in the work at `place`.
-        NestedEvent { place: WorkId, event: EngineEvent },
+        /// `work_id` is absent outside a team.
+        Event { work_id: Option<WorkId>, event: EngineEvent },
+        /// Of an agent or a team that was called in the work at `work_id`.
+        NestedEvent { work_id: WorkId, event: EngineEvent },
         /// What the agents that a work item's completion hooks called have spent.
-        HookUsage { place: WorkId, usage: Usage },
+        HookUsage { work_id: WorkId, usage: Usage },
         /// The text so far belonged to an attempt that failed.
         DiscardText,
         Warning {
@@ -72,7 +72,7 @@ requests! {
             /// It only repeats a failure that the report has.
             failure: bool,
         },
-        Remote { note: Box<RemoteRequest> },
+        Remote { request: Box<RemoteRequest> },
     }
 }
 

@@ -39,10 +39,10 @@ impl ScriptedHost {
     fn describe(&self, message: HostMessage) -> String {
         let line = match message {
             HostMessage::Handler(call) => {
-                format!("handler {}: {}", self.name(call.place), call.input.unwrap())
+                format!("handler {}: {}", self.name(call.work_id), call.input.unwrap())
             }
             HostMessage::Finished(record) => {
-                let (status, name) = (record.details.status, self.name(record.place));
+                let (status, name) = (record.details.status, self.name(record.work_id));
                 let result =
                     record.details.error.map_or(record.raw.to_string(), |error| format!("{:?}", error.code));
                 format!(

@@ -55,7 +55,7 @@ impl WorkItem<'_> {
         state: &ExecutionState,
     ) -> StoredResult {
         let result = self.result(error, state, |shared| shared.for_store(journal));
-        self.run.stored_result(self.place(), state.started, result)
+        self.run.stored_result(self.id(), state.started, result)
     }
 
     /// For its record.
@@ -77,27 +77,27 @@ impl WorkItem<'_> {
         }
         let text = outcome.as_ref().ok().filter(|_| needs_text).map(|accepted| accepted.raw.to_string());
         let details = self.stored_result(journal, outcome.as_ref().err(), state).json();
-        file.change(Change::Outcome { item: self.place().item, record: state.replayed, text, details });
+        file.change(Change::Outcome { item: self.id().item, record: state.replayed, text, details });
     }
 }
 
 impl Run {
     /// Stores the end of a task run or an item that did no work of its own.
-    pub(super) fn store_outcome(&self, place: WorkId, text: &str, result: &WorkResult) {
+    pub(super) fn store_outcome(&self, work_id: WorkId, text: &str, result: &WorkResult) {
         let Some(file) = self.ctx.journal.as_deref().and_then(Journal::file) else { return };
         let result =
             WorkResult { status: result.status, error: result.error.clone(), ..WorkResult::default() };
-        let details = self.stored_result(place, Instant::now(), result).json();
-        file.change(Change::Outcome { item: place.item, record: None, text: Some(text.into()), details });
+        let details = self.stored_result(work_id, Instant::now(), result).json();
+        file.change(Change::Outcome { item: work_id.item, record: None, text: Some(text.into()), details });
     }
 
-    fn stored_result(&self, place: WorkId, started: Instant, mut result: WorkResult) -> StoredResult {
+    fn stored_result(&self, work_id: WorkId, started: Instant, mut result: WorkResult) -> StoredResult {
         let [start_us, duration_us] =
             [started - self.started, started.elapsed()].map(|time| time.as_micros() as u64);
         let [input, output, _, requests] = std::mem::take(&mut result.usage);
         result.faults.append(&mut result.tool_faults);
         let usage = [input, output, requests];
-        StoredResult { visit: place.task_run, task: place.task, start_us, duration_us, usage, result }
+        StoredResult { visit: work_id.task_run, task: work_id.task, start_us, duration_us, usage, result }
     }
 }
 

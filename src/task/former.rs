@@ -79,14 +79,7 @@ impl WorkItem<'_> {
     pub(super) fn note_former_result(&self, journal: &Journal, replayed: Option<i64>) {
         let Some(file) = journal.file().filter(|_| journal.has_former_keys()) else { return };
         if replayed.is_none_or(|id| id > file.last_former_record) {
-            self.run
-                .keys
-                .former
-                .added
-                .borrow_mut()
-                .entry(self.task_run)
-                .or_default()
-                .insert(self.place().item);
+            self.run.keys.former.added.borrow_mut().entry(self.task_run).or_default().insert(self.id().item);
         }
     }
 
@@ -110,9 +103,7 @@ impl WorkItem<'_> {
             None => ignores_prompt,
         };
         let earlier: Vec<_> = (earlier.into_iter())
-            .filter_map(
-                |one| if is_unread(&one) { former.as_it_was(one, self.place().item) } else { Some(one) },
-            )
+            .filter_map(|one| if is_unread(&one) { former.as_it_was(one, self.id().item) } else { Some(one) })
             .collect();
         let previous =
             self.context.previous.filter(|previous| earlier.iter().any(|one| one.task_run == *previous));

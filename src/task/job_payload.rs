@@ -79,7 +79,7 @@ impl JobPayload {
             handler,
             former,
             guardrails: Some(work.guardrail_ids()).filter(|ids| *ids != GuardrailIds::default()),
-            item: work.place().item,
+            item: work.id().item,
             prepared: prepared.clone(),
             previous,
             degraded: work.degraded,

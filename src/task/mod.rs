@@ -141,7 +141,7 @@ impl WorkItem<'_> {
     }
 
     async fn begin(&self) -> ExecutionState {
-        self.run.ctx.emit(Some(self.place()), || EngineEvent::TaskStart);
+        self.run.ctx.emit(Some(self.id()), || EngineEvent::TaskStart);
         let mut state = self.new_state();
         if self.run.executor.starts_at_once() {
             self.run_start_hooks(&mut state).await;
@@ -153,7 +153,7 @@ impl WorkItem<'_> {
         ExecutionState {
             started: Instant::now(),
             took: None,
-            stats: CallStats { place: Some(self.place()), ..CallStats::default() },
+            stats: CallStats { work_id: Some(self.id()), ..CallStats::default() },
             prompt: None,
             shared_prompt: OnceCell::new(),
             ran_start_hooks: false,
@@ -222,7 +222,7 @@ impl WorkItem<'_> {
     ) -> Usage {
         // A start hook may have called agents for work that never began.
         let _ = self.run.ctx.settle_nested(&mut state.stats);
-        self.run.ctx.recent_steps.forget(self.place());
+        self.run.ctx.recent_steps.forget(self.id());
         self.degraded |= !state.is_final();
         self.run.executor.record(self, outcome, &state);
         let ExecutionState { started, resumed, took, .. } = state;
@@ -232,7 +232,7 @@ impl WorkItem<'_> {
             ..self.result(outcome.as_ref().err(), &state, |shared| self.run.prompts.for_host(shared))
         };
         let finished = HostMessage::Finished(Box::new(Record {
-            place: self.place(),
+            work_id: self.id(),
             raw: accepted.map(|accepted| accepted.raw.clone()).unwrap_or_default(),
             start_ms: (started - self.run.started).as_secs_f64() * 1e3,
             duration_ms: took.unwrap_or_else(|| started.elapsed()).as_secs_f64() * 1e3,
@@ -240,7 +240,7 @@ impl WorkItem<'_> {
         }));
         // The host runs the completion hooks before it answers.
         if let Some(accepted) = accepted.filter(|_| self.task.complete_hooks && runs_hooks) {
-            let at = state.keys.as_ref().map(|keys| Checkpoint { key: keys.hooks(), place: self.place() });
+            let at = state.keys.as_ref().map(|keys| Checkpoint { key: keys.hooks(), work_id: self.id() });
             let were_refused = resumed && matches!(replay::find(&self.run.ctx, at), Ok(Some(true)));
             if !resumed || were_refused {
                 return Box::pin(self.run_completion_hooks(&accepted.raw, finished, at, were_refused)).await;
@@ -258,25 +258,25 @@ impl WorkItem<'_> {
         at: Option<Checkpoint>,
         were_refused: bool,
     ) -> Usage {
-        let (place, host) = (self.place(), self.run.host());
-        let site = CallSite { key: at.map(|at| at.key), ..CallSite::of(place) };
+        let (work_id, host) = (self.id(), self.run.host());
+        let site = CallSite { key: at.map(|at| at.key), ..CallSite::of(work_id) };
         site.around(pin!(async { self.await_hooks(raw, host.ask(finished)).await })).await;
-        let mut stats = CallStats { place: Some(place), ..CallStats::default() };
+        let mut stats = CallStats { work_id: Some(work_id), ..CallStats::default() };
         // The result stands, and the run remembers a refusal.
         let are_refused = self.run.ctx.settle_nested(&mut stats).is_err();
         if are_refused != were_refused {
             // A boolean always has a JSON form.
             let _ = replay::store(&self.run.ctx, at, &are_refused);
         }
-        self.run.ctx.recent_steps.forget(place);
+        self.run.ctx.recent_steps.forget(work_id);
         if stats.usage.requests > 0 {
-            host.notify(HostRequest::HookUsage { place, usage: stats.usage });
+            host.notify(HostRequest::HookUsage { work_id, usage: stats.usage });
         }
         stats.usage
     }
 
     fn call_site(&self, state: &ExecutionState) -> CallSite {
-        CallSite { key: state.keys.as_ref().map(|keys| keys.nested_calls()), ..CallSite::of(self.place()) }
+        CallSite { key: state.keys.as_ref().map(|keys| keys.nested_calls()), ..CallSite::of(self.id()) }
     }
 
     /// `pack` gives a long prompt as pieces of an earlier one, in the form that its reader needs.
@@ -315,7 +315,7 @@ impl WorkItem<'_> {
         self.item.as_ref().map_or(0, |item| item.index)
     }
 
-    pub fn place(&self) -> WorkId {
+    pub fn id(&self) -> WorkId {
         WorkId {
             task_run: self.task_run,
             task: self.task.id,

@@ -112,15 +112,15 @@ impl Run {
     }
 
     /// Reports a task run or an item that has no result of its own.
-    pub fn report(&self, place: WorkId, details: WorkResult) {
-        self.report_as(place, Rc::default(), details);
+    pub fn report(&self, work_id: WorkId, details: WorkResult) {
+        self.report_as(work_id, Rc::default(), details);
     }
 
     /// The same, with a text that stands for it.
-    pub fn report_as(&self, place: WorkId, raw: Rc<str>, details: WorkResult) {
-        self.store_outcome(place, &raw, &details);
+    pub fn report_as(&self, work_id: WorkId, raw: Rc<str>, details: WorkResult) {
+        self.store_outcome(work_id, &raw, &details);
         self.host().tell(HostMessage::Finished(Box::new(Record {
-            place,
+            work_id,
             raw,
             start_ms: self.started.elapsed().as_secs_f64() * 1e3,
             duration_ms: 0.0,

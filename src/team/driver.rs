@@ -217,12 +217,12 @@ impl<'a> Driver<'a> {
 
     /// The task run never ends, so nothing that waits for it starts.
     fn interrupt(&mut self, task_run: TaskRunId, code: Code) {
-        let place = WorkId { task_run, task: self.scheduler.task_of(task_run), item: None };
+        let work_id = WorkId { task_run, task: self.scheduler.task_of(task_run), item: None };
         if code == Code::BudgetExceeded && !matches!(self.interruption, Some((RunStatus::BudgetExceeded, _)))
         {
-            self.interruption = Some((RunStatus::BudgetExceeded, place));
+            self.interruption = Some((RunStatus::BudgetExceeded, work_id));
         }
-        self.interruption.get_or_insert((RunStatus::Paused, place));
+        self.interruption.get_or_insert((RunStatus::Paused, work_id));
     }
 
     fn stop_if_asked(&self, failed_task: TaskId) {
@@ -232,8 +232,8 @@ impl<'a> Driver<'a> {
     }
 
     fn report_without_work(&self, task_run: TaskRunId, status: TaskStatus, error: Option<Error>) {
-        let place = WorkId { task_run, task: self.scheduler.task_of(task_run), item: None };
-        self.run.report(place, WorkResult { status, error, ..WorkResult::default() });
+        let work_id = WorkId { task_run, task: self.scheduler.task_of(task_run), item: None };
+        self.run.report(work_id, WorkResult { status, error, ..WorkResult::default() });
     }
 
     fn conclude(self, cancelled: bool, is_over_budget: bool) -> RunEnd {
@@ -262,7 +262,7 @@ impl<'a> Driver<'a> {
             order,
             usage: self.run.ctx.usage(),
             usd: self.run.ctx.budget.as_ref().and_then(|budget| budget.spent_usd()),
-            rejection: self.interruption.map(|(_, place)| place).or(verdict.rejection),
+            rejection: self.interruption.map(|(_, work_id)| work_id).or(verdict.rejection),
             unstored: None,
         }
     }
@@ -271,13 +271,13 @@ impl<'a> Driver<'a> {
 async fn perform(upstream: Upstream<'_>, mut work: WorkItem<'_>) -> (TaskRunId, Outcome) {
     let task = work.task;
     if let Some(looping) = &task.looping {
-        work.run.ctx.emit(Some(work.place()), || event::EngineEvent::TaskStart);
+        work.run.ctx.emit(Some(work.id()), || event::EngineEvent::TaskStart);
         return (work.task_run, Box::pin(looping::run(&mut work, looping, &upstream)).await);
     }
     if task.member.is_some() && !upstream.failed.is_empty() {
         let check = Box::pin(upstream.check_slots(&work)).await;
         if let Err(error) = upstream.enforce(&mut work, check) {
-            work.run.report(work.place(), WorkResult::failed(error.clone()));
+            work.run.report(work.id(), WorkResult::failed(error.clone()));
             return (work.task_run, Outcome::failed(error));
         }
     }

@@ -51,8 +51,8 @@ impl<'a> Failures<'a> {
         for &task_run in order {
             let Some(&origin) = self.origins.get(&task_run) else { continue };
             let rejects =
-                |(place, trouble): &&(WorkId, TaskFailure)| trouble.rejects(&self.plan.tasks[place.task]);
-            let rejection = self.troubles.get(&origin).filter(rejects).map(|(place, _)| *place);
+                |(work_id, trouble): &&(WorkId, TaskFailure)| trouble.rejects(&self.plan.tasks[work_id.task]);
+            let rejection = self.troubles.get(&origin).filter(rejects).map(|(work_id, _)| *work_id);
             if !scheduler.is_absorbed(task_run) {
                 verdict = Verdict { failed: true, rejection: verdict.rejection.or(rejection) };
             } else if rejection.is_some() && origin == task_run {
@@ -70,11 +70,11 @@ impl<'a> Failures<'a> {
 
     /// A loop gives its own summary of its items.
     fn warn_of(&mut self, task_run: TaskRunId) {
-        let Some((place, TaskFailure { error, item: None })) = self.troubles.get(&task_run) else { return };
+        let Some((work_id, TaskFailure { error, item: None })) = self.troubles.get(&task_run) else { return };
         self.warnings += 1;
         if self.warnings <= MOST_WARNINGS {
             self.host
-                .warn_of_failure(format!("Task \"{}\" failed: {error}", self.plan.tasks[place.task].name));
+                .warn_of_failure(format!("Task \"{}\" failed: {error}", self.plan.tasks[work_id.task].name));
         }
     }
 }

@@ -25,7 +25,7 @@ use crate::task::{Ended, Executor, JobPayload, JobResult, Run, RunInput, Task};
 #[cfg_attr(test, derive(ts_rs::TS), ts(export, export_to = "wire.ts", rename = "EngineJob"))]
 pub struct Job {
     run_id: String,
-    place: WorkId,
+    work_id: WorkId,
     concurrency: usize,
     model: Option<String>,
     orders: Vec<JobPayload>,
@@ -43,7 +43,7 @@ pub struct JobEnd {
 }
 
 pub async fn work(plan: Rc<Plan>, mut ctx: RunContext, job: Job) -> Result<JobEnd> {
-    let task = plan.tasks.get(job.place.task.0).ok_or_else(|| Error::internal("no such task"))?;
+    let task = plan.tasks.get(job.work_id.task.0).ok_or_else(|| Error::internal("no such task"))?;
     // The environment can choose the model, and is no part of a team's definition.
     if let (Ok(Some(own)), Some(leaders)) = (task.model_name(&*ctx.host).await, job.model)
         && own != leaders
@@ -68,7 +68,7 @@ pub async fn work(plan: Rc<Plan>, mut ctx: RunContext, job: Job) -> Result<JobEn
         run.stop();
         std::future::pending().await
     };
-    let perform = perform(&run, task, job.place.task_run, job.orders, job.concurrency);
+    let perform = perform(&run, task, job.work_id.task_run, job.orders, job.concurrency);
     let (heed_stop, perform) = (pin!(heed_stop), pin!(perform));
     let halt = run.host().unless_cancelled(select(heed_stop, perform)).await;
     Ok(JobEnd { halt: halt.and_then(|either| either.factor_first().0) })

@@ -1,7 +1,7 @@
 // Spans under OpenTelemetry's conventions for generative AI.
 import type { Attributes, Context, Span, SpanKind, Tracer } from '@opentelemetry/api';
 import { describe, PraisonError } from '../../shared/errors';
-import type { Said } from '../../generated/wire';
+import type { Message } from '../../generated/wire';
 import type { AgentEvent } from './events';
 import { harmless, type Otel } from './otel';
 
@@ -92,7 +92,7 @@ export class OpenSpan {
     }
   }
 
-  recordMessages(input: readonly Said[], answer: string | undefined): void {
+  recordMessages(input: readonly Message[], answer: string | undefined): void {
     if (!this.#content) return;
     this.#span?.setAttribute('gen_ai.input.messages', JSON.stringify(input.map(messageOf)));
     if (answer === undefined) return;
@@ -163,7 +163,7 @@ function typeOf(error: unknown): string {
   return error instanceof ToolError ? 'TOOL_FAILED' : '_OTHER';
 }
 
-function messageOf({ role, text }: Said): object {
+function messageOf({ role, text }: Message): object {
   return { role, parts: [{ type: 'text', content: text }] };
 }
 

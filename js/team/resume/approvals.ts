@@ -41,9 +41,9 @@ export function inRunOrder(asks: [WorkId, ApprovalRequest][]): ApprovalRequest[]
 }
 
 export function approvalRequest(
-  { id, kind, place, tool, text }: HostRequest & { type: 'approval' },
+  { id, kind, workId, tool, text }: HostRequest & { type: 'approval' },
   task: string,
 ): ApprovalRequest {
-  const where = { ...(place.item !== null && { index: place.item }), ...(tool !== null && { tool }) };
+  const where = { ...(workId.item !== null && { index: workId.item }), ...(tool !== null && { tool }) };
   return { id, kind: kind as ApprovalRequest['kind'], task, ...where, text };
 }

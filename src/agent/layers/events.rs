@@ -13,7 +13,7 @@ impl<Next: Layer<Output = Reply>> Layer for Reported<Next> {
     async fn send(&self, call: &mut ModelCall<'_>) -> Result<Turn> {
         let (ctx, model) = (call.ctx, call.request.model);
         let (span, before) = (ctx.next_span(), call.stats.usage);
-        ctx.emit_call(call.stats.place, || EngineEvent::Request {
+        ctx.emit_call(call.stats.work_id, || EngineEvent::Request {
             span,
             parent: call.stats.parent_span,
             agent: call.agent.name.clone(),
@@ -21,7 +21,7 @@ impl<Next: Layer<Output = Reply>> Layer for Reported<Next> {
             model: model.model_name().into(),
         });
         let turn = self.0.send(call).await.and_then(Reply::into_turn);
-        ctx.emit_call(call.stats.place, || EngineEvent::Response {
+        ctx.emit_call(call.stats.work_id, || EngineEvent::Response {
             span,
             usage: call.stats.usage.since(before),
             error: turn.as_ref().err().cloned(),

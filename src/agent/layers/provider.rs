@@ -15,7 +15,7 @@ impl Layer for Provider {
         let on_text = |text: String| {
             if !text.is_empty() {
                 call.streamed.set(true);
-                host.notify(HostRequest::Text { place: call.stats.place, text });
+                host.notify(HostRequest::Text { work_id: call.stats.work_id, text });
             }
         };
         let on_text = (call.stream_mode != StreamMode::Nobody).then_some(&on_text as &dyn Fn(String));

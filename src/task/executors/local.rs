@@ -37,7 +37,7 @@ impl WorkItem<'_> {
                 input = Ok(Box::pin(self.task.guardrails.screen_input(self.run.host(), input?)).await?);
             }
             let call = HandlerCall {
-                place: self.place(),
+                work_id: self.id(),
                 previous: self.context.previous,
                 previous_is_partner: self.context.previous_is_partner(),
                 input,
@@ -104,7 +104,7 @@ impl WorkItem<'_> {
         self.mark_steps(state);
         let has_tools = !member.tools.is_empty() || !self.task.tools.is_empty();
         if self.run.ctx.journal.is_none() && self.item.is_some() && has_tools {
-            state.stats.checkpoint = Some(Checkpoint { key: Key::ROOT, place: self.place() });
+            state.stats.checkpoint = Some(Checkpoint { key: Key::ROOT, work_id: self.id() });
         }
         if text.trim().is_empty() {
             return Err(Error::new(Code::BadVariable, "The prompt is empty once its slots are filled."));

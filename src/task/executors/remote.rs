@@ -152,7 +152,7 @@ impl Remote {
         for PendingItem { mut work, state, outcome, .. } in result.items {
             let outcome = outcome.filter(Result::is_ok);
             if let Some(outcome) = &outcome {
-                work.run.ctx.emit(Some(work.place()), || EngineEvent::TaskStart);
+                work.run.ctx.emit(Some(work.id()), || EngineEvent::TaskStart);
                 work.finish(outcome, state).await;
             }
             found.push((work, outcome));
@@ -197,9 +197,9 @@ impl Remote {
             open.map(|item| JobPayload::of(&item.work, &item.state)).collect::<Result<Vec<_>>>()?;
         let orders = serde_json::value::to_raw_value(&payloads).map_err(Error::internal)?;
         drop(payloads);
-        let (place, model) =
-            (WorkId { item: None, ..work.place() }, work.task.model_name(work.run.host()).await?);
-        let request = Dispatch { id, place, concurrency, model: model.clone(), round, orders };
+        let (work_id, model) =
+            (WorkId { item: None, ..work.id() }, work.task.model_name(work.run.host()).await?);
+        let request = Dispatch { id, work_id, concurrency, model: model.clone(), round, orders };
         let mut delivery: Delivery = work.run.host().query(request).await.into_json(Code::StoreFailed)?;
         let decode = |(json, is_earlier): (String, bool)| JobResult::decode(&json, is_earlier);
         let results = delivery.endings.drain(..).map(|result| result.map(decode).transpose());

@@ -92,7 +92,7 @@ pub async fn look_up<'a>(items: Vec<WorkItem<'a>>, variables: &Variables) -> Vec
                 .is_none_or(|error| matches!(error.code, Code::AwaitingApproval | Code::Refused))
         });
         if let Some(outcome) = &outcome {
-            work.run.ctx.emit(Some(work.place()), || EngineEvent::TaskStart);
+            work.run.ctx.emit(Some(work.id()), || EngineEvent::TaskStart);
             work.finish(outcome, state).await;
         }
         found.push((work, outcome));
@@ -133,7 +133,7 @@ impl WorkItem<'_> {
     }
 
     fn at(&self, key: Key) -> Checkpoint {
-        Checkpoint { key, place: self.place() }
+        Checkpoint { key, work_id: self.id() }
     }
 
     /// The first record under one of `keys` that still holds.
@@ -286,7 +286,7 @@ impl WorkItem<'_> {
     /// Does what a handler did elsewhere, if all that it read is the same here. Says whether it was.
     pub(in crate::task) async fn apply(&self, effects: &Effects, state: &ExecutionState) -> Result<bool> {
         if let Some((memo, given)) = effects.variables.clone().zip(self.given(state)) {
-            let answer = self.run.host().query(request::Restore { place: self.place(), memo, given }).await;
+            let answer = self.run.host().query(request::Restore { work_id: self.id(), memo, given }).await;
             if !answer.into_json(Code::BadVariable)? {
                 return Ok(false);
             }
@@ -303,7 +303,7 @@ impl WorkItem<'_> {
             key,
             text: accepted.raw.to_string(),
             memo: state.effects.memo(),
-            result: Some(TaskResult { task: self.task.name.clone(), item: self.place().item, details }),
+            result: Some(TaskResult { task: self.task.name.clone(), item: self.id().item, details }),
         })
     }
 
@@ -324,7 +324,7 @@ impl WorkItem<'_> {
         // It is new to the hooks and to memory the first time that it gets this far.
         state.resumed &= request.make_final()?;
         if self.task.member.is_none() {
-            self.run.host().notify(HostRequest::Approved { place: self.place() });
+            self.run.host().notify(HostRequest::Approved { work_id: self.id() });
         }
         Ok(accepted)
     }

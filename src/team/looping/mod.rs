@@ -37,7 +37,7 @@ pub async fn run(work: &mut WorkItem<'_>, looping: &Loop, upstream: &Upstream<'_
         let inherited = upstream.flaws(work, &items, &context).await?;
         work.run
             .ctx
-            .emit(Some(work.place()), || crate::host::event::EngineEvent::LoopStart { total: items.total });
+            .emit(Some(work.id()), || crate::host::event::EngineEvent::LoopStart { total: items.total });
         let skip_on_failure = plan.nodes[work.task.id].skip_on_failure;
         let mut loop_run = LoopRun::new(work, looping, items, context, inherited, skip_on_failure).await?;
         let concurrency = looping.concurrency.unwrap_or(plan.concurrency);
@@ -59,7 +59,7 @@ pub async fn run(work: &mut WorkItem<'_>, looping: &Loop, upstream: &Upstream<'_
         _ => Rc::default(),
     };
     let details = WorkResult { status: outcome.status, error, ..WorkResult::default() };
-    work.run.report_as(work.place(), raw, details);
+    work.run.report_as(work.id(), raw, details);
     outcome
 }
 
@@ -236,7 +236,7 @@ impl<'a> LoopRun<'a> {
         match row.and_then(|()| pairing::pair(&mut work.context, &self.items.id, index)) {
             Ok(()) => Ok(Some(work)),
             Err(error) => {
-                work.run.report(work.place(), WorkResult::failed(error.clone()));
+                work.run.report(work.id(), WorkResult::failed(error.clone()));
                 self.record(work, Some(Err(error)));
                 Ok(None)
             }

@@ -70,7 +70,7 @@ impl Streaks {
 
     /// Whether no row after this one has succeeded.
     pub fn is_in_latest(&self, work: &WorkItem) -> bool {
-        work.place().item > self.last_success
+        work.id().item > self.last_success
     }
 
     fn succeed(&mut self, index: usize) {
