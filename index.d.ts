@@ -96,6 +96,26 @@ interface HandoffOptions {
 declare const handoffFilters: {
   topic(topics: string | readonly string[]): HandoffCondition;
 };
+/** What to ask of a model. Model objects and recordings are given those that are set. */
+interface GenerationSettings {
+  /** Sent only when set. */
+  temperature?: number;
+  /** The most tokens in an answer. One that is cut off is a failure. */
+  maxTokens?: number;
+}
+/** How to reach a model and what to ask of it. */
+interface LlmConfig extends GenerationSettings {
+  /** The server's base URL, such as `http://localhost:11434/v1`. With one, no key is needed. */
+  baseUrl?: string;
+  apiKey?: string;
+  /** Milliseconds for one whole request. Default: no limit but `idleTimeout`. */
+  timeout?: number;
+  /** Milliseconds for which the model may write nothing. Default: 10 minutes, unless `timeout` is set. */
+  idleTimeout?: number;
+  headers?: Record<string, string>;
+  /** Speak OpenAI's Chat Completions or Responses, whatever the model. Default: chosen by model and host. */
+  api?: "chat" | "responses";
+}
 /** A JSON Schema. Its `$ref`s may point only within itself. */
 type JsonSchema = Readonly<Record<string, unknown>>;
 /** A validator that follows Standard Schema, as Zod, Valibot and ArkType do. */
@@ -127,6 +147,10 @@ interface StandardIssue {
 }
 /** What an answer must fit. */
 type Schema = JsonSchema | StandardSchema;
+interface RequestSettings extends GenerationSettings {
+  /** From the agent's `vision`. */
+  imageDetail?: "low" | "high" | "auto";
+}
 /** A language model of the AI SDK, such as `openai('gpt-4o')`, of specification v2 or later. */
 interface AiSdkModel {
   readonly specificationVersion: string;
@@ -160,7 +184,7 @@ interface ChatMessage {
 interface CustomModel {
   generateText(request: CustomModelRequest): CustomModelReply | PromiseLike<CustomModelReply>;
 }
-interface CustomModelRequest {
+interface CustomModelRequest extends RequestSettings {
   messages: ChatMessage[];
   /** Absent when there are none. */
   tools?: {
@@ -169,9 +193,6 @@ interface CustomModelRequest {
     parameters: JsonSchema;
   }[];
   schema?: JsonSchema;
-  imageDetail?: "low" | "high" | "auto";
-  temperature?: number;
-  maxTokens?: number;
   signal: AbortSignal;
 }
 interface CustomModelReply {
@@ -192,23 +213,6 @@ interface CustomModelReply {
 }
 /** A model's name, optionally as `provider/model`, an AI SDK language model, or your own model object. */
 type Model = string | AiSdkModel | CustomModel;
-/** How to reach a model and what to ask of it. */
-interface LlmConfig {
-  /** The server's base URL, such as `http://localhost:11434/v1`. With one, no key is needed. */
-  baseUrl?: string;
-  apiKey?: string;
-  /** Sent only when set. */
-  temperature?: number;
-  /** The most tokens in an answer. One that is cut off is a failure. */
-  maxTokens?: number;
-  /** Milliseconds for one whole request. Default: no limit but `idleTimeout`. */
-  timeout?: number;
-  /** Milliseconds for which the model may write nothing. Default: 10 minutes, unless `timeout` is set. */
-  idleTimeout?: number;
-  headers?: Record<string, string>;
-  /** Speak OpenAI's Chat Completions or Responses, whatever the model. Default: chosen by model and host. */
-  api?: "chat" | "responses";
-}
 /** Your own source of vectors. All must come from one model. */
 interface EmbeddingProvider {
   embed(text: string): ArrayLike<number> | PromiseLike<ArrayLike<number>>;

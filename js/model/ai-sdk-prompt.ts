@@ -14,7 +14,8 @@ export interface Part {
   providerMetadata?: unknown;
 }
 
-export function toPrompt({ system, turns, imageDetail }: ModelRequest, version: number): object[] {
+export function toPrompt({ system, turns, settings }: ModelRequest, version: number): object[] {
+  const { imageDetail } = settings;
   const providerOptions = imageDetail ? { openai: { imageDetail } } : undefined;
   const contentOf = (turn: Turn): object[] => {
     if (turn.role === 'assistant') return assistantContent(turn);

@@ -100,13 +100,13 @@ function refuseRounded(
 }
 
 function callOptions(request: ModelRequest, model: AiSdkModel, abortSignal: AbortSignal): object {
-  const { schema, tools } = request;
+  const { schema, tools, settings } = request;
   const isClaude = /anthropic|claude/i.test(`${model.provider} ${model.modelId}`);
   return {
     prompt: toPrompt(isClaude ? withoutEarlierReasoning(request) : request, versionOf(model)),
     providerOptions: providerOptions(request, model),
-    temperature: request.temperature ?? undefined,
-    maxOutputTokens: request.maxTokens ?? undefined,
+    temperature: settings.temperature,
+    maxOutputTokens: settings.maxTokens,
     ...(schema && { responseFormat: { type: 'json', name: schema.name, schema: schema.json } }),
     ...(tools.length > 0 && {
       toolChoice: { type: 'auto' },

@@ -1,5 +1,5 @@
 import type { LlmConfig } from './llm-config';
-import type { ModelRequest } from './model-exchange';
+import type { ModelRequest, RequestSettings } from './model-exchange';
 import type { JsonSchema } from './schema';
 
 export interface ChatMessage {
@@ -25,14 +25,11 @@ export interface CustomModel {
   generateText(request: CustomModelRequest): CustomModelReply | PromiseLike<CustomModelReply>;
 }
 
-export interface CustomModelRequest {
+export interface CustomModelRequest extends RequestSettings {
   messages: ChatMessage[];
   /** Absent when there are none. */
   tools?: { name: string; description: string; parameters: JsonSchema }[];
   schema?: JsonSchema;
-  imageDetail?: 'low' | 'high' | 'auto';
-  temperature?: number;
-  maxTokens?: number;
   signal: AbortSignal;
   /** @internal What a recording knows the schemas by. */
   declared?: ModelRequest['declared'];

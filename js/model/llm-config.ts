@@ -1,15 +1,19 @@
 import { isRecord } from '../shared/json';
 import { amount, check, limit, name, oneOf, positive, text, type Checks } from '../shared/options';
 
-/** How to reach a model and what to ask of it. */
-export interface LlmConfig {
-  /** The server's base URL, such as `http://localhost:11434/v1`. With one, no key is needed. */
-  baseUrl?: string;
-  apiKey?: string;
+/** What to ask of a model. Model objects and recordings are given those that are set. */
+export interface GenerationSettings {
   /** Sent only when set. */
   temperature?: number;
   /** The most tokens in an answer. One that is cut off is a failure. */
   maxTokens?: number;
+}
+
+/** How to reach a model and what to ask of it. */
+export interface LlmConfig extends GenerationSettings {
+  /** The server's base URL, such as `http://localhost:11434/v1`. With one, no key is needed. */
+  baseUrl?: string;
+  apiKey?: string;
   /** Milliseconds for one whole request. Default: no limit but `idleTimeout`. */
   timeout?: number;
   /** Milliseconds for which the model may write nothing. Default: 10 minutes, unless `timeout` is set. */

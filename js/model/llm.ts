@@ -44,9 +44,7 @@ function customExchange(llm: CustomModel): Exchange {
       messages,
       tools: request.tools.length > 0 ? request.tools : undefined,
       schema: request.schema?.json,
-      imageDetail: request.imageDetail ?? undefined,
-      temperature: request.temperature ?? undefined,
-      maxTokens: request.maxTokens ?? undefined,
+      ...request.settings,
       signal,
     };
     Object.defineProperty(asked, 'declared', { value: request.declared });

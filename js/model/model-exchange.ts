@@ -5,6 +5,7 @@ import { inScope } from '../native/scope';
 import { IdleTimer } from '../shared/idle-timer';
 import { isObject, isRecord } from '../shared/json';
 import { count, text } from '../shared/options';
+import type { GenerationSettings } from './llm-config';
 import type { JsonSchema } from './schema';
 
 /** One turn as the engine writes it. */
@@ -13,6 +14,11 @@ export type Turn =
   | { role: 'assistant'; text: string; calls?: ModelReply['calls']; raw?: unknown }
   | { role: 'tool'; results: { id: string; name: string; text: string; failed: boolean }[] };
 
+export interface RequestSettings extends GenerationSettings {
+  /** From the agent's `vision`. */
+  imageDetail?: 'low' | 'high' | 'auto';
+}
+
 export interface ModelRequest {
   system: string;
   turns: Turn[];
@@ -20,9 +26,7 @@ export interface ModelRequest {
   schema: { name: string; json: JsonSchema; strict: boolean } | null;
   /** The schema and each tool's parameters in their own words, where those differ from what is sent. */
   declared: { schema: JsonSchema | null; parameters: (JsonSchema | null)[] } | null;
-  temperature: number | null;
-  maxTokens: number | null;
-  imageDetail: 'low' | 'high' | 'auto' | null;
+  settings: RequestSettings;
   stream: boolean;
 }
 

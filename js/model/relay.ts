@@ -27,17 +27,10 @@ function handleOf(request: ModelRequest, llm: string | undefined, llmConfig: Llm
     { llm, llmConfig },
     { llm: name, llmConfig: nested(llmConfigChecks) },
   );
-  const settings = {
-    ...llmConfig,
-    temperature: request.temperature ?? llmConfig?.temperature,
-    maxTokens: request.maxTokens ?? llmConfig?.maxTokens,
-    imageDetail: request.imageDetail ?? undefined,
-    stream: true,
-  };
   const spec: MemberSpec = {
     agent: { name: 'recorder', instructions: '' },
     llm,
-    settings,
+    settings: { ...llmConfig, ...request.settings, stream: true },
     tools: [],
     handoffs: [],
   };

@@ -59,7 +59,7 @@ export function recordedModel(file: string | URL, options: RecordingOptions = {}
   // The same request may have had different answers, as when the first was refused.
   const unplayed = new Map<string, Recorded[]>();
   for (const answer of recording.answers) {
-    const key = JSON.stringify(answer.request);
+    const key = keyOf(answer.request);
     const earlier = (unplayed.get(key) ?? []).filter((one) => !isBlankAfterTool(one));
     unplayed.set(key, [...earlier, answer]);
   }
@@ -68,7 +68,7 @@ export function recordedModel(file: string | URL, options: RecordingOptions = {}
     async generateText(given) {
       const mask = maskerOf(llmConfig);
       const request = mask(essenceOf(given));
-      const known = unplayed.get(JSON.stringify(request));
+      const known = unplayed.get(keyOf(request));
       if (known) return (known.length > 1 ? known.shift() : known[0])!.reply;
       if (mode === 'replay') {
         throw finalError(
@@ -89,16 +89,21 @@ function isBlankAfterTool({ request, reply }: Recorded): boolean {
 }
 
 /** What decides the answer, with each image as its digest. */
-function essenceOf(request: CustomModelRequest): unknown {
-  const { messages, declared, temperature, maxTokens, imageDetail } = request;
-  const schema = declared?.schema ?? request.schema;
-  const tools = request.tools?.map((tool, at) => ({
+function essenceOf(request: CustomModelRequest): object {
+  const { messages, tools: sentTools, schema: sentSchema, declared, signal: _, ...settings } = request;
+  const schema = declared?.schema ?? sentSchema;
+  const tools = sentTools?.map((tool, at) => ({
     ...tool,
     parameters: declared?.parameters[at] ?? tool.parameters,
   }));
   const digest = (image: string): string => `sha256:${createHash('sha256').update(image).digest('hex')}`;
   const said = messages.map((message) => ({ ...message, images: message.images?.map(digest) }));
-  return { messages: said, tools, schema, temperature, maxTokens, imageDetail };
+  return { messages: said, tools, schema, ...settings };
+}
+
+/** The order of the settings does not count. */
+function keyOf(request: unknown): string {
+  return JSON.stringify(Object.entries(request as object).toSorted(([a], [b]) => (a < b ? -1 : 1)));
 }
 
 /** A key can get into a prompt, a tool's result or an answer, and recordings get committed. */

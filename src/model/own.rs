@@ -104,9 +104,7 @@ pub fn encode(settings: &Settings, request: &Request) -> Result<Vec<u8>> {
         "turns": request.turns,
         "tools": tools.collect::<Vec<_>>(),
         "schema": schema,
-        "temperature": settings.temperature,
-        "maxTokens": settings.max_tokens,
-        "imageDetail": settings.image_detail,
+        "settings": settings.generation(),
         "stream": settings.stream,
     }))
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use super::quirks::Quirks;
 use super::{Connection, Request, WireTool};
@@ -12,10 +12,8 @@ use crate::core::error::Result;
 use crate::core::key::Key;
 use crate::output::{Dialect, WireSchema};
 
-/// The settings that say how an answer travels or when to give up on it, and not what it is. An answer
-/// that `maxTokens` cut off is a failure, so no stored one depends on it. Every other setting counts.
-const NOT_IN_IDENTITY: [&str; 7] =
-    ["apiKey", "headers", "timeout", "idleTimeout", "stream", "api", "maxTokens"];
+/// The settings that say how a request travels. Every other one says what to ask of the model.
+const OF_TRANSPORT: [&str; 7] = ["baseUrl", "apiKey", "headers", "timeout", "idleTimeout", "stream", "api"];
 
 #[derive(Clone, Copy)]
 pub struct ModelRequest<'a> {
@@ -88,14 +86,22 @@ pub enum Api {
 }
 
 impl Settings {
-    /// Unset settings are left out, so that adding one to this struct changes no stored identity.
+    /// What is asked of the model, as `GenerationSettings` in `js/model/llm-config.ts`. Unset settings are
+    /// left out, so that adding one to this struct changes no stored identity and no recording.
+    pub(super) fn generation(&self) -> Map<String, Value> {
+        let Value::Object(mut all) = json!(self) else { return Map::new() };
+        all.retain(|name, value| !value.is_null() && !OF_TRANSPORT.contains(&name.as_str()));
+        all
+    }
+
     pub(super) fn identity(&self) -> Key {
-        let base_url = self.base_url.as_deref().map(|url| {
+        let mut all = self.generation();
+        // An answer that it cut off is a failure, so no stored one depends on it.
+        all.remove("maxTokens");
+        if let Some(url) = &self.base_url {
             let (path, query) = url.split_at(url.find('?').unwrap_or(url.len()));
-            [path.trim_end_matches('/'), query].concat()
-        });
-        let Value::Object(mut all) = json!(Self { base_url, ..self.clone() }) else { return Key::ROOT };
-        all.retain(|name, value| !value.is_null() && !NOT_IN_IDENTITY.contains(&name.as_str()));
+            all.insert("baseUrl".into(), [path.trim_end_matches('/'), query].concat().into());
+        }
         all.sort_keys();
         Key::ROOT.with([Value::Object(all).to_string()])
     }
@@ -122,6 +128,6 @@ mod tests {
     fn an_unset_setting_is_no_part_of_it_and_each_name_left_out_is_a_setting() {
         assert!(identity(json!({})) == Key::ROOT.with(["{}"]));
         let all = json!(Settings::default());
-        assert!(NOT_IN_IDENTITY.iter().all(|name| all.get(name).is_some()));
+        assert!(OF_TRANSPORT.iter().all(|name| all.get(name).is_some()));
     }
 }
