@@ -40,8 +40,18 @@ impl Snapshot {
     }
 }
 
+/// What text is decoded from: a file's blocks, or something that unpacks them.
+pub trait Source: Send {
+    fn rewind(&mut self) -> Result<(), Fault>;
+
+    /// Appends the next block to `bytes`, and says whether there was one.
+    fn read(&mut self, bytes: &mut Vec<u8>) -> Result<bool, Fault>;
+}
+
+/// Clones share the open file and its position, so only the latest to rewind may read.
+#[derive(Clone)]
 pub struct Blocks {
-    file: File,
+    file: Arc<File>,
     snapshot: Arc<Snapshot>,
     /// What is appended later is left unread.
     length: u64,
@@ -57,29 +67,30 @@ impl Blocks {
             let what = if metadata.is_dir() { "a folder" } else { "a pipe or a device" };
             return Err(Fault::new(format!("It is {what}. Give the path of a file.")));
         }
-        let file = File::open(path)?;
+        let file = Arc::new(File::open(path)?);
         let now = file.metadata()?.len();
         let length = *snapshot.length.get_or_init(|| now);
         Ok(Self { file, snapshot, length, next: 0, has_changed: false })
     }
 
-    pub fn rewind(&mut self) -> Result<(), Fault> {
+    pub fn has_grown(&self) -> bool {
+        self.file.metadata().is_ok_and(|now| now.len() > self.length)
+    }
+}
+
+impl Source for Blocks {
+    fn rewind(&mut self) -> Result<(), Fault> {
         self.next = 0;
         Ok(self.file.rewind()?)
     }
 
-    /// Appends the next block to `bytes`, and says whether there was one.
-    pub fn read(&mut self, bytes: &mut Vec<u8>) -> Result<bool, Fault> {
+    fn read(&mut self, bytes: &mut Vec<u8>) -> Result<bool, Fault> {
         let (start, wanted) = (bytes.len(), self.length.saturating_sub(self.next * BLOCK).min(BLOCK));
         if wanted > 0 {
-            let read = (&self.file).take(wanted).read_to_end(bytes)? as u64;
+            let read = (&*self.file).take(wanted).read_to_end(bytes)? as u64;
             self.has_changed |= read < wanted || !self.snapshot.agrees(self.next as usize, &bytes[start..]);
             self.next += 1;
         }
         if self.has_changed { Err(Fault::new(CHANGED)) } else { Ok(wanted > 0) }
-    }
-
-    pub fn has_grown(&self) -> bool {
-        self.file.metadata().is_ok_and(|now| now.len() > self.length)
     }
 }

@@ -1,32 +1,88 @@
-//! Finds the header of a table when the task names none of its columns.
+//! Finds the header of a table, below any titles.
 
-use super::Fault;
-use super::columns::listed;
+use std::cmp::Reverse;
+
+use super::columns::{Names, listed};
 use super::records::Record;
-use super::sample::{Sample, is_comment, is_number};
+use super::sample::{Sample, holds_names, is_comment, is_number, is_tight};
+use super::{Fault, Layout};
 
-/// `stated` is the task's `header` option.
-pub fn without_names(sample: &Sample, stated: Option<bool>) -> Result<Option<usize>, Fault> {
-    let full = match (stated, sample.first_full_row()) {
-        (Some(false), _) | (None, None) => return Ok(None),
-        (Some(true), _) => return Ok(likeliest(sample).or((!sample.records.is_empty()).then_some(0))),
-        (None, Some(row)) => &sample.records[row],
-    };
-    match full.cells.iter().find(|cell| is_number(cell)) {
-        None => Ok(likeliest(sample)),
-        Some(number) => Err(Fault::at(
-            full.first_line,
-            format!(
-                "This row holds the number {}, so it may be data rather than the names of columns. \
-                 Set `header: true` or `header: false`.",
-                listed([number].into_iter())
-            ),
-        )),
+/// The sample and the row of its header, where there is no doubt how rows are split into cells.
+pub fn find(sample: Sample, layout: &Layout) -> Result<(Sample, Option<usize>), Fault> {
+    match by_names(std::slice::from_ref(&sample), layout) {
+        Some((_, row)) => Ok((sample, Some(row))),
+        None if layout.required.is_empty() => without_names(sample, layout.header),
+        None => Err(missing_column(vec![sample], layout)),
     }
 }
 
+/// The sample and the row that first hold the columns which the task names.
+pub fn by_names(samples: &[Sample], layout: &Layout) -> Option<(usize, usize)> {
+    if layout.header == Some(false) {
+        return None;
+    }
+    let found =
+        samples.iter().enumerate().filter_map(|(index, sample)| Some((index, sample.row_naming(layout)?)));
+    let header = |&(index, row): &(usize, usize)| &samples[index].records[row];
+    // A title may be the name of a column, as "Feedback" is above "id,feedback".
+    let is_title = |found: &(usize, usize)| header(found).cells.filled() == 1;
+    let first =
+        found.clone().min_by_key(|found| (header(found).first_line, Reverse(header(found).cells.len())))?;
+    let below = |(index, sample): (usize, &Sample)| {
+        let row = sample.records.iter().position(|record| record.first_line > header(&first).first_line)?;
+        let record = &sample.records[row];
+        (is_tight(record) && record.cells.filled() > 1 && holds_names(record, layout)).then_some((index, row))
+    };
+    samples.iter().enumerate().filter(|_| is_title(&first)).find_map(below).or(Some(first))
+}
+
+pub fn missing_column(mut samples: Vec<Sample>, layout: &Layout) -> Fault {
+    if let (Some(false), Some(name)) = (layout.header, layout.required.first()) {
+        return Fault::new(format!(
+            "With `header: false` no column is called \"{name}\". Use {{{{item}}}}, or remove the option."
+        ));
+    }
+    let required = || layout.required.iter().map(String::as_str);
+    let index = (0..samples.len()).max_by_key(|&index| samples[index].fit()).unwrap_or_default();
+    let mut sample = samples.swap_remove(index);
+    let row = likeliest(&sample).unwrap_or(0);
+    if let Some(fault) = sample.take_fault_above(row) {
+        return fault;
+    }
+    let Some(header) = sample.records.get(row) else {
+        return Fault::new(format!("It is empty, so it has no column {}.", listed(required())));
+    };
+    let names = Names::new(header.cells.clone());
+    let missing = listed(required().filter(|name| !names.has(name)));
+    let found = listed(header.cells.iter());
+    let advice =
+        "Correct the name, use {{item}} for a whole row, or set `separator` if the row is split wrongly.";
+    Fault::at(header.first_line, format!("There is no column {missing}. This row has {found}. {advice}"))
+}
+
+/// For a task that names none of the columns. `stated` is its `header` option.
+pub fn without_names(mut sample: Sample, stated: Option<bool>) -> Result<(Sample, Option<usize>), Fault> {
+    let header = match (stated, sample.first_full_row().map(|row| &sample.records[row])) {
+        (Some(false), _) | (None, None) => None,
+        (Some(true), _) => likeliest(&sample).or((!sample.records.is_empty()).then_some(0)),
+        (None, Some(full)) => {
+            if let Some(number) = full.cells.iter().find(|cell| is_number(cell)) {
+                let message = format!(
+                    "This row holds the number {}, so it may be data rather than the names of columns. \
+                     Set `header: true` or `header: false`.",
+                    listed([number].into_iter())
+                );
+                return Err(Fault::at(full.first_line, message));
+            }
+            likeliest(&sample)
+        }
+    };
+    // The broken row may be the real header.
+    header.and_then(|row| sample.take_fault_above(row)).map_or(Ok((sample, header)), Err)
+}
+
 /// The first full row, unless a row above it is a header with empty cells and not a title.
-pub fn likeliest(sample: &Sample) -> Option<usize> {
+fn likeliest(sample: &Sample) -> Option<usize> {
     let (records, full, width) = (&sample.records, sample.first_full_row()?, sample.usual_width());
     let above = (0..full).filter(|&row| records[row].cells.len() >= width && !is_comment(&records[row]));
     let has_names = |&row: &usize| records[row].cells.filled() > 1 && !is_setting(&records[row]);

@@ -11,19 +11,20 @@ use serde_json::value::RawValue;
 use super::columns::{Names, listed};
 use super::lines::Lines;
 use super::records::Cells;
-use super::{Fault, Layout, Row};
+use super::{Fault, Format, Layout, Row};
 use crate::core::json::{Text, depths};
 
 const DEEPEST: usize = 128;
 const ONE_A_LINE: &str = "JSON Lines has one whole value on each line; `jq -c '.[]'` makes that of an array.";
 
 pub struct JsonLines {
-    required: Vec<String>,
+    pub lines: Lines,
+    pub required: Vec<String>,
 }
 
 impl JsonLines {
     /// By the file's extension, or by a first line that is an object.
-    pub fn recognise(lines: &mut Lines, extension: &str, layout: &Layout) -> Result<Option<Self>, Fault> {
+    pub fn recognise(lines: &mut Lines, extension: &str, layout: &Layout) -> Result<bool, Fault> {
         let first = next_filled(lines)?.unwrap_or_default();
         let has_table_options = layout.header == Some(true) || layout.separator.is_some();
         let is_json = matches!(extension, "jsonl" | "ndjson" | "json")
@@ -37,13 +38,7 @@ impl JsonLines {
             return Err(Fault::new(format!("It is a single JSON array. {ONE_A_LINE}")));
         }
         lines.restart_after(0)?;
-        Ok(is_json.then(|| Self { required: layout.required.clone() }))
-    }
-
-    pub fn next_row(&self, lines: &mut Lines) -> Result<Option<Row>, Fault> {
-        let Some(line) = next_filled(lines)? else { return Ok(None) };
-        self.check(&line).map_err(|message| Fault::at(lines.number(), message))?;
-        Ok(Some(Row::of_json(line)))
+        Ok(is_json)
     }
 
     fn check(&self, line: &str) -> Result<(), String> {
@@ -65,6 +60,18 @@ impl JsonLines {
         let problem = if keys.has(missing) { "more than one" } else { "no" };
         let found = if keys.cells.len() == 0 { "none".to_owned() } else { listed(keys.cells.iter()) };
         Err(format!("The row has {problem} \"{missing}\", which the task names. Its keys: {found}."))
+    }
+}
+
+impl Format for JsonLines {
+    fn next_row(&mut self) -> Result<Option<Row>, Fault> {
+        let Some(line) = next_filled(&mut self.lines)? else { return Ok(None) };
+        self.check(&line).map_err(|message| Fault::at(self.lines.number(), message))?;
+        Ok(Some(Row::of_json(line)))
+    }
+
+    fn notices(&self) -> Vec<String> {
+        self.lines.notice().into_iter().collect()
     }
 }
 

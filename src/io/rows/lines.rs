@@ -3,7 +3,7 @@
 use encoding_rs::{Decoder, DecoderResult};
 
 use super::Fault;
-use super::blocks::Blocks;
+use super::blocks::Source;
 use super::encoding::{self, Choice};
 
 pub const LARGEST_ROW: usize = 16 << 20;
@@ -11,7 +11,7 @@ pub const LARGEST_ROW: usize = 16 << 20;
 const HEAD: usize = 1 << 20;
 
 pub struct Lines {
-    pub file: Blocks,
+    file: Box<dyn Source>,
     choice: Choice,
     decoder: Decoder,
     bytes: Vec<u8>,
@@ -31,7 +31,7 @@ enum Rest {
 }
 
 impl Lines {
-    pub fn open(mut file: Blocks, label: Option<&str>) -> Result<Self, Fault> {
+    pub fn open(mut file: Box<dyn Source>, label: Option<&str>) -> Result<Self, Fault> {
         let mut head = Vec::new();
         file.rewind()?;
         while head.len() < HEAD && file.read(&mut head)? {}
@@ -60,8 +60,9 @@ impl Lines {
         })
     }
 
-    pub fn guessed_encoding(&self) -> Option<&'static str> {
-        self.choice.guessed.then(|| self.choice.encoding.name())
+    pub fn notice(&self) -> Option<String> {
+        let name = self.choice.guessed.then(|| self.choice.encoding.name())?;
+        Some(format!("It is not UTF-8 and was read as {name}; set `encoding` if letters look wrong."))
     }
 
     /// The number of the line last read, from 1.

@@ -1,10 +1,12 @@
 //! Reads the items of a loop from a file: CSV, TSV, JSON Lines, or text with an item a line.
 //!
-//! `blocks` of bytes become `lines`, lines become `records` or `json` values, and `sniff` judges from a
-//! `sample` of records which `table` they form. `docs/reference/files.md` states the rules.
+//! `blocks` of bytes become `lines`, and lines become `json` values or `delimited` records, split as `sniff`
+//! judges. `records` from any source form a `table`, whose `header` is found in a `sample` of them.
+//! `docs/reference/files.md` states the rules.
 
 mod blocks;
 mod columns;
+mod delimited;
 pub mod encoding;
 pub mod formulas;
 mod header;
@@ -32,7 +34,6 @@ pub use self::json::text as json_text;
 use self::lines::Lines;
 pub use self::records::MOST_COLUMNS;
 pub use self::row::Row;
-use self::table::Table;
 use crate::core::error::{Code, Error, Result, excerpt};
 
 /// What a task says about its file.
@@ -50,15 +51,29 @@ pub struct Layout {
     pub optional: Vec<String>,
 }
 
-pub struct Reader {
-    path: String,
-    lines: Lines,
-    format: Format,
+/// The rows of a file in one format.
+trait Format: Send {
+    fn next_row(&mut self) -> Result<Option<Row>, Fault>;
+
+    /// The reading taken, where it rests on a guess, and any rows read so far that may not be data.
+    fn notices(&self) -> Vec<String>;
 }
 
-enum Format {
-    Table(Box<Table>),
-    Json(JsonLines),
+/// The one place where a format is chosen.
+fn open_format(path: &Path, file: Blocks, layout: &Layout) -> Result<Box<dyn Format>, Fault> {
+    let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
+    let mut lines = Lines::open(Box::new(file), layout.encoding.as_deref())?;
+    Ok(if JsonLines::recognise(&mut lines, &extension, layout)? {
+        Box::new(JsonLines { lines, required: layout.required.clone() })
+    } else {
+        Box::new(sniff::open_table(lines, &extension, layout)?)
+    })
+}
+
+pub struct Reader {
+    path: String,
+    file: Blocks,
+    format: Box<dyn Format>,
 }
 
 impl Reader {
@@ -69,43 +84,25 @@ impl Reader {
 
     /// Goes back to the first row of the same file, even if its path has been given to another.
     pub fn restart(self, layout: &Layout) -> Result<Self> {
-        Self::start(&self.path, self.lines.file, layout)
+        Self::start(&self.path, self.file, layout)
     }
 
     fn start(path: &str, file: Blocks, layout: &Layout) -> Result<Self> {
-        let open = || {
-            let mut lines = Lines::open(file, layout.encoding.as_deref())?;
-            let extension = Path::new(path).extension().unwrap_or_default().to_string_lossy().to_lowercase();
-            let format = match JsonLines::recognise(&mut lines, &extension, layout)? {
-                Some(json) => Format::Json(json),
-                None => Format::Table(Box::new(Table::open(&mut lines, &extension, layout)?)),
-            };
-            Ok(Self { path: path.to_owned(), lines, format })
-        };
-        open().map_err(|fault: Fault| fault.in_file(path))
+        let format = open_format(path.as_ref(), file.clone(), layout).map_err(|fault| fault.in_file(path))?;
+        Ok(Self { path: path.to_owned(), file, format })
     }
 
-    /// The reading taken, where it rests on a guess, and any rows read so far that may not be data.
+    /// What the user should know of how the file has been read.
     pub fn notice(&self) -> Option<String> {
-        let mut parts = match &self.format {
-            Format::Table(table) => table.notices(),
-            Format::Json(_) => Vec::new(),
-        };
-        parts.extend(self.lines.guessed_encoding().map(|name| {
-            format!("It is not UTF-8 and was read as {name}; set `encoding` if letters look wrong.")
-        }));
-        if self.lines.file.has_grown() {
+        let mut parts = self.format.notices();
+        if self.file.has_grown() {
             parts.push("It has grown since this run first read it, and the new rows are left out.".into());
         }
         (!parts.is_empty()).then(|| format!("File \"{}\": {}", excerpt(&self.path), parts.join(" ")))
     }
 
     pub fn next_row(&mut self) -> Result<Option<Row>> {
-        match &mut self.format {
-            Format::Table(table) => table.next_row(&mut self.lines),
-            Format::Json(json) => json.next_row(&mut self.lines),
-        }
-        .map_err(|fault| fault.in_file(&self.path))
+        self.format.next_row().map_err(|fault| fault.in_file(&self.path))
     }
 }
 

@@ -1,33 +1,33 @@
 //! The first records of a file, and what they show of its shape.
 
 use super::columns::Names;
-use super::lines::Lines;
-use super::records::{Dialect, MOST_COLUMNS, Record};
+use super::records::{MOST_COLUMNS, Record, Records};
 use super::{Fault, Layout};
 
 const SAMPLE_ROWS: usize = 200;
 const SAMPLE_BYTES: usize = 1 << 20;
 
-/// The first records of a file under one dialect.
 pub struct Sample {
-    pub dialect: Dialect,
+    pub separator: Option<u8>,
+    /// The number of the last line before them.
+    pub top: u64,
     pub records: Vec<Record>,
     /// Why a record is left out.
-    fault: Option<Fault>,
+    pub fault: Option<Fault>,
 }
 
 impl Sample {
-    pub fn take(lines: &mut Lines, top: u64, dialect: Dialect) -> Result<Self, Fault> {
-        lines.restart_after(top)?;
-        let mut sample = Self { dialect, records: Vec::new(), fault: None };
+    pub fn take(source: &mut dyn Records, top: u64) -> Result<Self, Fault> {
+        source.restart_after(top)?;
+        let mut sample = Self { separator: source.separator(), top, records: Vec::new(), fault: None };
         let (mut record, mut bytes) = (Record::default(), 0);
         for _ in 0..SAMPLE_ROWS {
-            let before = lines.number();
-            match record.read(lines, dialect) {
+            let before = source.line();
+            match source.read_filled(&mut record) {
                 Ok(true) => sample.records.push(record.clone()),
                 Ok(false) => break,
                 // No line came, so no other dialect will do better.
-                Err(fault) if fault.line > Some(lines.number()) || lines.number() == before => {
+                Err(fault) if fault.line > Some(source.line()) || source.line() == before => {
                     return Err(fault);
                 }
                 // Read as one column instead, a table past the limit would pass unnoticed.
@@ -44,16 +44,6 @@ impl Sample {
             if bytes > SAMPLE_BYTES && sample.records.len() > 1 {
                 break;
             }
-        }
-        Ok(sample)
-    }
-
-    /// The quotes in a text file are its own, unless it is quoted throughout as a spreadsheet would.
-    pub fn of_one_column(lines: &mut Lines, top: u64, is_text: bool) -> Result<Self, Fault> {
-        let sample = Self::take(lines, top, Dialect::Single)?;
-        let needs_quotes = |record: &Record| !record.quoted && record.cells.get(0).contains([',', '"']);
-        if is_text && (sample.fault.is_some() || sample.records.iter().any(needs_quotes)) {
-            return Self::take(lines, top, Dialect::Verbatim);
         }
         Ok(sample)
     }
@@ -109,10 +99,10 @@ impl Sample {
 
     /// Most rows have a separator where prose would have none.
     pub fn is_plain_table(&self) -> bool {
-        let is_tab = self.dialect.separator() == Some(b'\t');
+        let is_tab = self.separator == Some(b'\t');
         let is_split = |record: &Record| is_tight(record) || (is_tab && record.cells.len() > 1);
         let split = self.count(is_split);
-        let is_comma = self.dialect.separator() == Some(b',');
+        let is_comma = self.separator == Some(b',');
         let first = self.records.iter().position(is_split);
         split >= self.records.len().min(2)
             && 2 * split >= self.records.len()

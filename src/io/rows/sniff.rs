@@ -1,76 +1,85 @@
-//! Judges from the top of a file how it is split and where its header is.
+//! Judges from the top of a text file how it is split into cells.
 
 use std::cmp::Reverse;
 
-use super::columns::{Names, listed};
+use super::columns::listed;
+use super::delimited::{Delimited, Dialect};
 use super::lines::Lines;
-use super::records::{Dialect, Record};
-use super::sample::{Sample, holds_names, is_number, is_tight};
+use super::records::Record;
+use super::sample::{Sample, is_number};
+use super::table::Table;
 use super::{Fault, Layout, header};
 
 /// On a tie the first wins, as the least likely to be part of a value.
 const SEPARATORS: [u8; 4] = *b"\t;|,";
 
-pub struct Reading {
-    pub sample: Sample,
-    /// An index into the sample.
-    pub header: Option<usize>,
-    /// The number of the last line before the data.
-    pub top: u64,
-}
-
-pub fn judge(lines: &mut Lines, extension: &str, layout: &Layout) -> Result<Reading, Fault> {
-    if let (Some(false), Some(name)) = (layout.header, layout.required.first()) {
-        return Err(Fault::new(format!(
-            "With `header: false` no column is called \"{name}\". Use {{{{item}}}}, or remove the option."
-        )));
-    }
+pub fn open_table(mut lines: Lines, extension: &str, layout: &Layout) -> Result<Table, Fault> {
     let hint = lines.next()?.and_then(|(_, line)| excel_hint(line));
     let top = u64::from(hint.is_some());
-    let stated = layout.separator.or(hint);
-    if stated.is_some_and(|separator| !separator.is_ascii() || b"\"\r\n".contains(&separator)) {
-        return Err(Fault::new("The `separator` must be an ASCII character, and not a quote or a line end."));
+    let mut text = Delimited { lines, dialect: Dialect::Single };
+    let (sample, header) = match layout.separator.or(hint) {
+        Some(separator) if !separator.is_ascii() || b"\"\r\n".contains(&separator) => {
+            return Err(Fault::new(
+                "The `separator` must be an ASCII character, and not a quote or a line end.",
+            ));
+        }
+        Some(separator) => header::find(split_at(&mut text, top, separator)?, layout)?,
+        None => guess(&mut text, top, extension, layout)?,
+    };
+    if let Some(separator) = sample.separator {
+        let first = sample.records.get(header.unwrap_or(0));
+        let padded = first.is_some_and(|first| first.spaced > 0 && first.spaced + 1 >= first.cells.extent());
+        text.dialect = Dialect::Separated { separator, padded };
     }
-    let mut samples = Vec::new();
-    for &separator in if stated.is_some() { stated.as_slice() } else { &SEPARATORS } {
-        samples.push(Sample::take(lines, top, Dialect::Separated { separator, padded: false })?);
-    }
-    let is_text = !matches!(extension, "csv" | "tsv" | "tab" | "psv");
+    Table::open(Box::new(text), &sample, header, layout)
+}
 
-    let named = if layout.header == Some(false) { None } else { named_header(&samples, layout) };
-    let (mut sample, header) = match named {
-        Some((index, row)) if stated.is_some() || samples[index].records[row].cells.len() > 1 => {
-            (samples.swap_remove(index), Some(row))
+/// The likeliest way to split the file, and the row of its header.
+fn guess(
+    text: &mut Delimited,
+    top: u64,
+    extension: &str,
+    layout: &Layout,
+) -> Result<(Sample, Option<usize>), Fault> {
+    let samples = SEPARATORS.iter().map(|&separator| split_at(text, top, separator));
+    let mut samples = samples.collect::<Result<Vec<_>, _>>()?;
+    let is_text = !matches!(extension, "csv" | "tsv" | "tab" | "psv");
+    match header::by_names(&samples, layout) {
+        Some((index, row)) if samples[index].records[row].cells.len() > 1 => {
+            Ok((samples.swap_remove(index), Some(row)))
         }
         Some((index, row)) => {
             let line = samples[index].records[row].first_line;
-            let sample = Sample::of_one_column(lines, top, is_text)?;
-            let Some(row) = sample.records.iter().position(|record| record.first_line == line) else {
-                return Err(missing_column(samples, layout));
-            };
-            (sample, Some(row))
-        }
-        None if !layout.required.is_empty() => return Err(missing_column(samples, layout)),
-        None => {
-            let table = match stated {
-                Some(_) => samples.pop(),
-                None => likeliest_table(samples, is_text, layout.header)?,
-            };
-            let mut sample = table.map_or_else(|| Sample::of_one_column(lines, top, is_text), Ok)?;
-            let header = header::without_names(&sample, layout.header)?;
-            // The broken row may be the real header.
-            if let Some(fault) = header.and_then(|row| sample.take_fault_above(row)) {
-                return Err(fault);
+            let sample = one_column(text, top, is_text)?;
+            match sample.records.iter().position(|record| record.first_line == line) {
+                None => Err(header::missing_column(samples, layout)),
+                row => Ok((sample, row)),
             }
-            (sample, header)
         }
-    };
-    let first = sample.records.get(header.unwrap_or(0));
-    if let (Dialect::Separated { padded, .. }, Some(first)) = (&mut sample.dialect, first) {
-        *padded = first.spaced > 0 && first.spaced + 1 >= first.cells.extent();
+        None if !layout.required.is_empty() => Err(header::missing_column(samples, layout)),
+        None => {
+            let table = likeliest_table(samples, is_text, layout.header)?;
+            header::without_names(table.map_or_else(|| one_column(text, top, is_text), Ok)?, layout.header)
+        }
     }
-    let top = header.map_or(top, |row| sample.records[row].last_line);
-    Ok(Reading { sample, header, top })
+}
+
+fn split_at(text: &mut Delimited, top: u64, separator: u8) -> Result<Sample, Fault> {
+    text.dialect = Dialect::Separated { separator, padded: false };
+    Sample::take(text, top)
+}
+
+/// The quotes in a text file are its own, unless it is quoted throughout as a spreadsheet would.
+/// `text` is left in the dialect chosen.
+fn one_column(text: &mut Delimited, top: u64, is_text: bool) -> Result<Sample, Fault> {
+    text.dialect = Dialect::Single;
+    let sample = Sample::take(text, top)?;
+    let needs_quotes = |record: &Record| !record.quoted && record.cells.get(0).contains([',', '"']);
+    if is_text && (sample.fault.is_some() || sample.records.iter().any(needs_quotes)) {
+        text.dialect = Dialect::Verbatim;
+        return Sample::take(text, top);
+    }
+    Ok(sample)
 }
 
 /// The separator in a first line such as `sep=;`.
@@ -83,50 +92,13 @@ fn excel_hint(line: &str) -> Option<u8> {
     }
 }
 
-/// The sample and the row that first hold the columns which the task names.
-fn named_header(samples: &[Sample], layout: &Layout) -> Option<(usize, usize)> {
-    let found =
-        samples.iter().enumerate().filter_map(|(index, sample)| Some((index, sample.row_naming(layout)?)));
-    let header = |&(index, row): &(usize, usize)| &samples[index].records[row];
-    // A title may be the name of a column, as "Feedback" is above "id,feedback".
-    let is_title = |found: &(usize, usize)| header(found).cells.filled() == 1;
-    let first =
-        found.clone().min_by_key(|found| (header(found).first_line, Reverse(header(found).cells.len())))?;
-    let below = |(index, sample): (usize, &Sample)| {
-        let row = sample.records.iter().position(|record| record.first_line > header(&first).first_line)?;
-        let record = &sample.records[row];
-        (is_tight(record) && record.cells.filled() > 1 && holds_names(record, layout)).then_some((index, row))
-    };
-    samples.iter().enumerate().filter(|_| is_title(&first)).find_map(below).or(Some(first))
-}
-
-fn missing_column(mut samples: Vec<Sample>, layout: &Layout) -> Fault {
-    let required = || layout.required.iter().map(String::as_str);
-    let index = (0..samples.len()).max_by_key(|&index| samples[index].fit()).unwrap_or_default();
-    let mut sample = samples.swap_remove(index);
-    let row = header::likeliest(&sample).unwrap_or(0);
-    if let Some(fault) = sample.take_fault_above(row) {
-        return fault;
-    }
-    let Some(header) = sample.records.get(row) else {
-        return Fault::new(format!("It is empty, so it has no column {}.", listed(required())));
-    };
-    let names = Names::new(header.cells.clone());
-    let missing = listed(required().filter(|name| !names.has(name)));
-    let found = listed(header.cells.iter());
-    let advice =
-        "Correct the name, use {{item}} for a whole row, or set `separator` if the row is split wrongly.";
-    Fault::at(header.first_line, format!("There is no column {missing}. This row has {found}. {advice}"))
-}
-
 /// `None` is a file of one column.
 fn likeliest_table(
     samples: Vec<Sample>,
     is_text: bool,
     header: Option<bool>,
 ) -> Result<Option<Sample>, Fault> {
-    let is_candidate =
-        |sample: &Sample| !is_text || header == Some(true) || sample.dialect.separator() == Some(b'\t');
+    let is_candidate = |sample: &Sample| !is_text || header == Some(true) || sample.separator == Some(b'\t');
     let (plain, doubtful): (Vec<_>, Vec<_>) =
         samples.into_iter().filter(is_candidate).partition(Sample::is_plain_table);
     if let Some(best) = plain.into_iter().min_by_key(|sample| Reverse(sample.fit())) {

@@ -1,17 +1,16 @@
-//! The rows of a separated or one-column file, each checked against the table's shape.
+//! The rows of a table, each checked against the table's shape.
 
 use super::columns::{self, Names, listed};
 use super::formulas::unguard;
-use super::lines::Lines;
 use super::oddities::Oddities;
-use super::records::{Dialect, Record};
+use super::records::{Record, Records};
 use super::row::Shape;
-use super::sniff::{self, Reading};
-use super::{Fault, Layout, Row};
+use super::sample::Sample;
+use super::{Fault, Format, Layout, Row};
 use crate::core::error::excerpt;
 
 pub struct Table {
-    dialect: Dialect,
+    source: Box<dyn Records>,
     shape: Shape,
     /// How many cells may hold a value.
     width: usize,
@@ -27,13 +26,17 @@ pub struct Table {
 }
 
 impl Table {
-    pub fn open(lines: &mut Lines, extension: &str, layout: &Layout) -> Result<Self, Fault> {
-        let reading = sniff::judge(lines, extension, layout)?;
-        lines.restart_after(reading.top)?;
-        let records = &reading.sample.records;
-        let data = &records[reading.header.map_or(0, |row| row + 1)..];
+    /// `sample` is the top of `source`, and `header_row` is the header's place in it.
+    pub fn open(
+        mut source: Box<dyn Records>,
+        sample: &Sample,
+        header_row: Option<usize>,
+        layout: &Layout,
+    ) -> Result<Self, Fault> {
+        let header = header_row.map(|row| &sample.records[row]);
+        source.restart_after(header.map_or(sample.top, |header| header.last_line))?;
+        let data = &sample.records[header_row.map_or(0, |row| row + 1)..];
         let shortest = data.iter().map(|record| record.cells.len()).min().unwrap_or(1);
-        let header = reading.header.map(|row| &records[row]);
         let named = header.map(|header| named_columns(header, layout)).transpose()?.unwrap_or_default();
         let (shape, width, fewest_cells) = match header {
             Some(Record { cells, .. }) => {
@@ -47,15 +50,11 @@ impl Table {
                 (Shape::Unnamed { width }, width, width)
             }
         };
-        let description = describe(&reading, layout, width, !named.is_empty());
-        let oddities = Oddities::new(
-            header.map(|header| header.cells.clone()),
-            reading.sample.dialect.separator(),
-            named,
-            data,
-        );
+        let description = describe(sample, header_row, layout, width, !named.is_empty());
+        let oddities =
+            Oddities::new(header.map(|header| header.cells.clone()), sample.separator, named, data);
         Ok(Self {
-            dialect: reading.sample.dialect,
+            source,
             // A last column may be empty in all the first rows.
             width: if header.is_none() && width > 1 { width.max(shortest) } else { width },
             shape,
@@ -68,12 +67,28 @@ impl Table {
         })
     }
 
-    pub fn notices(&self) -> Vec<String> {
-        self.description.iter().cloned().chain(self.oddities.notices()).collect()
+    fn misfit(&self) -> Fault {
+        let (count, width, separator) =
+            (self.record.cells.len(), self.width, separator_name(self.source.separator()));
+        let advice = if count < width {
+            "Add the missing cells, put quotes around a value that holds a line break, or remove the row."
+        } else {
+            "Put quotes around a value that holds the separator, or set `separator` if the file has another."
+        };
+        let cells = if count == 1 { "cell" } else { "cells" };
+        let message =
+            format!("Split at {separator}, the row has {count} {cells} but the table has {width}. {advice}");
+        Fault::at(self.record.first_line, message)
+    }
+}
+
+impl Format for Table {
+    fn notices(&self) -> Vec<String> {
+        self.description.iter().cloned().chain(self.oddities.notices()).chain(self.source.notice()).collect()
     }
 
-    pub fn next_row(&mut self, lines: &mut Lines) -> Result<Option<Row>, Fault> {
-        if !self.record.read(lines, self.dialect)? {
+    fn next_row(&mut self) -> Result<Option<Row>, Fault> {
+        if !self.source.read_filled(&mut self.record)? {
             return Ok(None);
         }
         let cells = &self.record.cells;
@@ -87,19 +102,6 @@ impl Table {
         self.oddities.note(&self.record);
         let cells = if self.is_guarded { cells.iter().map(unguard).collect() } else { cells.clone() };
         Ok(Some(Row::of_cells(cells, self.shape.clone())))
-    }
-
-    fn misfit(&self) -> Fault {
-        let (count, width, separator) = (self.record.cells.len(), self.width, separator_name(self.dialect));
-        let advice = if count < width {
-            "Add the missing cells, put quotes around a value that holds a line break, or remove the row."
-        } else {
-            "Put quotes around a value that holds the separator, or set `separator` if the file has another."
-        };
-        let cells = if count == 1 { "cell" } else { "cells" };
-        let message =
-            format!("Split at {separator}, the row has {count} {cells} but the table has {width}. {advice}");
-        Fault::at(self.record.first_line, message)
     }
 }
 
@@ -120,16 +122,22 @@ fn named_columns(header: &Record, layout: &Layout) -> Result<Vec<usize>, Fault> 
 }
 
 /// Says how the file is read, unless the task settles it.
-fn describe(reading: &Reading, layout: &Layout, width: usize, is_named: bool) -> Option<String> {
-    let (records, separator) = (&reading.sample.records, separator_name(reading.sample.dialect));
-    let Some(row) = reading.header else {
+fn describe(
+    sample: &Sample,
+    header: Option<usize>,
+    layout: &Layout,
+    width: usize,
+    is_named: bool,
+) -> Option<String> {
+    let (records, separator) = (&sample.records, separator_name(sample.separator));
+    let Some(row) = header else {
         let first = records.first()?;
         return match (width, layout.header) {
             (1, None) => Some(format!(
                 "Each line is one item, starting with \"{}\". Set `header: true` if that is a header, or `header: false` if not.",
                 excerpt(first.cells.get(0))
             )),
-            (2.., _) if layout.separator.is_none() => Some(format!(
+            (2.., _) if sample.separator != layout.separator => Some(format!(
                 "Each row is split at {separator} into {width} cells. Set `separator` to choose."
             )),
             _ => None,
@@ -156,8 +164,8 @@ fn describe(reading: &Reading, layout: &Layout, width: usize, is_named: bool) ->
     Some(notice)
 }
 
-fn separator_name(dialect: Dialect) -> String {
-    match dialect.separator() {
+fn separator_name(separator: Option<u8>) -> String {
+    match separator {
         Some(b'\t') => "tabs".to_owned(),
         Some(separator) => format!("\"{}\"", char::from(separator)),
         None => "line ends".to_owned(),
