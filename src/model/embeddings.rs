@@ -1,5 +1,7 @@
 //! OpenAI's embeddings API, under the same rules for keys and URLs as a chat model.
 
+use std::cell::Cell;
+
 use bytes::Bytes;
 use serde::Deserialize;
 use serde_json::json;
@@ -8,10 +10,10 @@ use tokio::sync::OnceCell;
 use super::endpoint::{self, Endpoint, Purpose};
 use super::{Settings, failure, format, http, providers};
 use crate::core::background;
-use crate::core::error::{Code, Result};
+use crate::core::error::Result;
 use crate::core::usage::Usage;
 use crate::host::Host;
-use crate::model::limits::{Call, NOTABLE_WAIT, RateLimitSpec};
+use crate::model::limits::{Call, RateLimitSpec};
 
 pub struct EmbeddingModel {
     name: String,
@@ -48,32 +50,17 @@ impl EmbeddingModel {
         let resolve = || Endpoint::resolve(host, Some(&self.name), &self.settings, Purpose::Embeddings);
         let endpoint = background::wait(self.endpoint.get_or_try_init(resolve)).await?;
         let body = Bytes::from(json!({ "model": endpoint.model, "input": texts }).to_string());
-        let call = Call::new(endpoint.limiter.clone(), RateLimitSpec::default(), body.len(), None);
-        let (mut refusals, mut has_warned) = (0, false);
-        loop {
-            let ticket = call.turn().await?;
-            let error =
+        let mut call = Call::new(endpoint.limiter.clone(), RateLimitSpec::default(), body.len(), None);
+        let (mut ticket, told) = (call.turn().await?, Cell::new(false));
+        let vectors = loop {
+            ticket =
                 match background::spawn(http::fetch(endpoint.transport.clone(), body.clone(), read)).await? {
-                    Ok(vectors) => {
-                        call.answered(ticket, Usage::default(), None);
-                        return Ok(vectors);
-                    }
-                    Err(error) if error.code == Code::RateLimited && !error.hits_every_call() => error,
-                    Err(error) => {
-                        call.failed(ticket);
-                        return Err(error);
-                    }
+                    Ok(vectors) => break vectors,
+                    Err(error) => call.wait_out(ticket, error, false, host, &told).await?,
                 };
-            call.refused(ticket, &error)?;
-            refusals += 1;
-            if call.is_singled_out(refusals) {
-                return Err(error);
-            }
-            if !has_warned && call.throttled_for().is_some_and(|seconds| seconds > NOTABLE_WAIT) {
-                has_warned = true;
-                host.warn(format!("{error} Waiting for the limit to lift."));
-            }
-        }
+        };
+        call.answered(ticket, Usage::default(), None);
+        Ok(vectors)
     }
 }
 

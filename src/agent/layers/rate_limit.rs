@@ -1,6 +1,5 @@
 //! Keeps requests within the agent's `maxConcurrent` and the server's rate limit, and counts those that go out.
 
-use super::retry::Retry;
 use super::{Layer, ModelCall};
 use crate::core::background;
 use crate::core::error::{Error, Result};
@@ -25,9 +24,8 @@ impl<Next: Layer<Output = Reply>> Layer for RateLimited<Next> {
         if let Some(job) = ctx.is_shared.then_some(ctx).or(outer_job.as_ref().map(|outer| &*outer.ctx)) {
             pace.share(&*job.host, format!("{}/{}", model.provider_name(), model.model_name()));
         }
-        let is_news = |seconds| seconds > NOTABLE_WAIT && !ctx.told_of_rate_limit.replace(true);
-        let wait = pace.stated_wait()?;
-        if is_news(wait) {
+        let (wait, told) = (pace.stated_wait()?, &ctx.told_of_rate_limit);
+        if wait > NOTABLE_WAIT && !told.replace(true) {
             ctx.host.warn(format!(
                 "The server's rate limit is used up. Waiting {} s for it to lift.",
                 wait.ceil()
@@ -35,29 +33,11 @@ impl<Next: Layer<Output = Reply>> Layer for RateLimited<Next> {
         }
         let mut ticket = pace.turn().await?;
         ctx.spend(call.stats, Usage::ONE_REQUEST);
-        let mut refusals = 0;
         let reply = loop {
-            let error = match self.0.send(call).await {
+            ticket = match self.0.send(call).await {
                 Ok(reply) => break reply,
-                Err(error) if Retry::of(&error) == Retry::WhenLimitLifts => error,
-                Err(error) => {
-                    // An answer that had begun has used tokens.
-                    if !call.streamed.get() {
-                        pace.failed(ticket);
-                    }
-                    return Err(error);
-                }
+                Err(error) => pace.wait_out(ticket, error, call.streamed.get(), &*ctx.host, told).await?,
             };
-            pace.refused(ticket, &error)?;
-            refusals += 1;
-            // Text that has been read can only be taken back by a new attempt.
-            if call.streamed.get() || pace.is_singled_out(refusals) {
-                return Err(error);
-            }
-            if pace.throttled_for().is_some_and(is_news) {
-                ctx.host.warn(format!("{error} Waiting for the limit to lift."));
-            }
-            ticket = pace.turn().await?;
         };
         pace.answered(ticket, reply.usage, reply.quotas.as_deref());
         ctx.spend(call.stats, reply.usage);

@@ -6,7 +6,8 @@
 //! - The rate limit layer queues a request that the server had no room for. That is no attempt.
 //! - `team::looping` starts an item over once an outage has ended, since an outage outlasts any attempts.
 
-use crate::core::error::{Code, Error};
+use crate::core::error::Error;
+use crate::model::limits;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Retry {
@@ -23,7 +24,7 @@ pub enum Retry {
 impl Retry {
     pub fn of(error: &Error) -> Self {
         match error.code {
-            Code::RateLimited if !error.hits_every_call() => Self::WhenLimitLifts,
+            _ if limits::may_lift(error) => Self::WhenLimitLifts,
             code if code.is_transport() => Self::AsItIs,
             code if code.is_rejected_answer() => Self::WithCorrection,
             _ => Self::Never,
@@ -34,6 +35,7 @@ impl Retry {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::core::error::Code;
 
     #[test]
     fn only_a_failure_that_may_pass_is_retried() {

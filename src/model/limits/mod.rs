@@ -7,6 +7,7 @@ mod shared;
 #[cfg(test)]
 mod simulation;
 
+use std::cell::Cell;
 use std::collections::HashMap;
 use std::pin::pin;
 use std::sync::{Arc, LazyLock, Mutex};
@@ -63,6 +64,7 @@ pub struct Call<'a> {
     demand: Demand,
     began: f64,
     max_wait: f64,
+    refusals: u32,
 }
 
 impl Limiter {
@@ -92,6 +94,7 @@ impl<'a> Call<'a> {
             demand,
             began: now(),
             max_wait: spec.max_wait_ms.unwrap_or(DEFAULT_MAX_WAIT_MS) / 1e3,
+            refusals: 0,
         }
     }
 
@@ -120,9 +123,34 @@ impl<'a> Call<'a> {
         }
     }
 
-    pub fn failed(&self, ticket: Ticket) {
-        lock(&self.limiter.pacer).correct(now(), ticket, 0.0);
-        self.correct_shared(ticket, 0.0);
+    /// After the request has failed with `error`: its next turn if the limit refused it, or else the error.
+    /// `told` says whether the user knows of the wait already.
+    pub async fn wait_out(
+        &mut self,
+        ticket: Ticket,
+        error: Error,
+        has_begun: bool,
+        host: &dyn Host,
+        told: &Cell<bool>,
+    ) -> Result<Ticket> {
+        if !may_lift(&error) {
+            // An answer that had begun has used tokens.
+            if !has_begun {
+                lock(&self.limiter.pacer).correct(now(), ticket, 0.0);
+                self.correct_shared(ticket, 0.0);
+            }
+            return Err(error);
+        }
+        self.refused(ticket, &error)?;
+        self.refusals += 1;
+        // Text that has been read can only be taken back by a new attempt.
+        if has_begun || self.is_singled_out() {
+            return Err(error);
+        }
+        if self.throttled_for().is_some_and(|seconds| seconds > NOTABLE_WAIT) && !told.replace(true) {
+            host.warn(format!("{error} Waiting for the limit to lift."));
+        }
+        self.turn().await
     }
 
     fn correct_shared(&self, ticket: Ticket, tokens: f64) {
@@ -142,7 +170,7 @@ impl<'a> Call<'a> {
     }
 
     /// Pauses everyone. Fails if this call cannot wait that long.
-    pub fn refused(&self, ticket: Ticket, error: &Error) -> Result<()> {
+    fn refused(&self, ticket: Ticket, error: &Error) -> Result<()> {
         // A thrown value belongs to its own run.
         *lock(&self.limiter.last_refusal) = Some(Error { cause: None, ..error.clone() });
         self.correct_shared(ticket, 0.0);
@@ -152,13 +180,13 @@ impl<'a> Call<'a> {
     }
 
     /// How long the server will have refused everything by the end of the current pause.
-    pub fn throttled_for(&self) -> Option<f64> {
+    fn throttled_for(&self) -> Option<f64> {
         lock(&self.limiter.pacer).throttled_for(now(), self.began)
     }
 
     /// This request has been refused for too long, though others get through.
-    pub fn is_singled_out(&self, refusals: u32) -> bool {
-        refusals >= MOST_REFUSALS && now() - self.began > self.max_wait
+    fn is_singled_out(&self) -> bool {
+        self.refusals >= MOST_REFUSALS && now() - self.began > self.max_wait
     }
 
     fn is_hopeless(&self) -> bool {
@@ -207,6 +235,11 @@ impl<'a> Call<'a> {
         );
         Error { message, waited_out: true, ..refusal }
     }
+}
+
+/// The server had no room for the request, and may have later.
+pub fn may_lift(error: &Error) -> bool {
+    error.code == Code::RateLimited && !error.hits_every_call()
 }
 
 fn now() -> f64 {
