@@ -183,7 +183,8 @@ impl<'a> Upstream<'a> {
             let shown =
                 shared.earlier.iter().find(|earlier| earlier.task == id).map(|earlier| &earlier.output);
             if matches!(shown, Some(Output::Items(partner)) if partner.source == items.id) {
-                flaws.loops.push((&task.name, flawed, !skip_on_failure));
+                // `pair` has refused the items that cannot go without their partner.
+                flaws.loops.push((&task.name, flawed, false));
             } else if items.are_written_by(whole.run, task).await? {
                 // A handler is given failed rows too, since it can read their status.
                 flaws.loops.push((&task.name, flawed, !skip_on_failure && whole.task.member.is_some()));

@@ -48,10 +48,15 @@ impl Target {
         }
     }
 
+    /// Whether `path` leads here. It need not exist.
+    pub fn is_at(&self, path: &Path) -> bool {
+        self.path == resolve(path)
+    }
+
     /// Neither file is opened: closing a database's file would drop this process's locks on it.
     pub fn is(&self, other: &Path) -> bool {
         let inode_of = |path: &Path| inode(&path.metadata().ok()?);
-        self.path == resolve(other) || inode_of(&self.path).is_some_and(|own| Some(own) == inode_of(other))
+        self.is_at(other) || inode_of(&self.path).is_some_and(|own| Some(own) == inode_of(other))
     }
 
     /// Whether this is the database at `store`, or a file that SQLite keeps beside it.

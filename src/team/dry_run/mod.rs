@@ -169,7 +169,7 @@ impl<'a> DryRun<'a> {
                     let (index, value) = items.take(self.run.host()).await?;
                     let item = Some(Item { index, looping, value });
                     let mut work = WorkItem { item, context: shared.clone(), ..*whole };
-                    pair(&mut work.context, &items.id, index)?;
+                    pair(&mut work.context, &items.id, index, false)?;
                     if let Err(error) = sizes.add(&work, &variables, self.after_handler, estimate).await {
                         faults = (faults.0 + 1, faults.1.or(Some((index, error))));
                     }

@@ -229,12 +229,9 @@ impl<'a> LoopRun<'a> {
         }
         let mut work = WorkItem { item: Some(item), context: self.context.clone(), ..*self.whole };
         work.count_item();
-        let row = self.inherited.check(index).map(|is_degraded| work.degraded = is_degraded);
-        if self.skip_on_failure {
-            pairing::drop_failed_partners(&mut work.context, &self.items.id, index);
-        }
-        match row.and_then(|()| pairing::pair(&mut work.context, &self.items.id, index)) {
-            Ok(()) => Ok(Some(work)),
+        let paired = pairing::pair(&mut work.context, &self.items.id, index, self.skip_on_failure);
+        match paired.and_then(|()| self.inherited.check(index)) {
+            Ok(degraded) => Ok(Some(WorkItem { degraded, ..work })),
             Err(error) => {
                 work.run.report(work.id(), WorkResult::failed(error.clone()));
                 self.record(work, Some(Err(error)));

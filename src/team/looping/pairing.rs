@@ -1,10 +1,11 @@
 //! What each item of a loop is shown of the results before it.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use super::source::Items;
 use crate::core::background;
 use crate::core::error::{Code, Error, Result};
+use crate::io::sink::Target;
 use crate::task::{Context, Earlier, Output, Run, SourceId, Task, WorkItem};
 use crate::team::missing::item_failed_in;
 use crate::team::plan::Plan;
@@ -88,28 +89,26 @@ impl Run {
     pub async fn writes(&self, task: &Task, path: PathBuf) -> Result<bool> {
         let Some(output) = &task.output_file else { return Ok(false) };
         let (written, _) = self.fill_path(&output.path).await?;
-        let real = |path: &Path| std::fs::canonicalize(path).or_else(|_| std::path::absolute(path)).ok();
-        background::blocking(move || real(Path::new(&written)) == real(&path)).await
+        background::blocking(move || Target::new(written).is_at(&path)).await
     }
 }
 
-/// Of each earlier loop over `source`, leaves only the output for the item at `index`.
-pub fn pair(context: &mut Context, source: &SourceId, index: usize) -> Result<()> {
-    for earlier in &mut context.earlier {
-        let Output::Items(partner) = &earlier.output else { continue };
+/// Of each earlier loop over `source`, leaves only the output for the item at `index`. If there is none,
+/// the item fails, or with `skip_on_failure` goes without that loop.
+pub fn pair(context: &mut Context, source: &SourceId, index: usize, skip_on_failure: bool) -> Result<()> {
+    let lacks_output = |earlier: &mut Earlier| {
+        let Output::Items(partner) = &earlier.output else { return false };
         if partner.source == *source {
-            let failed = || item_failed_in(earlier.name);
-            earlier.output = Output::Text(partner.outputs[index].clone().ok_or_else(failed)?);
-            earlier.is_partner = true;
+            let Some(text) = partner.outputs[index].clone() else { return true };
+            (earlier.output, earlier.is_partner) = (Output::Text(text), true);
         }
+        false
+    };
+    for failed in context.earlier.extract_if(.., lacks_output) {
+        if !skip_on_failure {
+            return Err(item_failed_in(failed.name));
+        }
+        context.previous.take_if(|previous| *previous == failed.task_run);
     }
     Ok(())
-}
-
-/// Leaves out each earlier loop over `source` in which the item at `index` failed.
-pub fn drop_failed_partners(context: &mut Context, source: &SourceId, index: usize) {
-    let has_failed = |earlier: &mut Earlier| matches!(&earlier.output, Output::Items(partner) if partner.source == *source && partner.outputs[index].is_none());
-    for left_out in context.earlier.extract_if(.., has_failed) {
-        context.previous.take_if(|previous| *previous == left_out.task_run);
-    }
 }
