@@ -170,7 +170,12 @@ test('items with the same text are told apart', async (t) => {
 
 test('handlers that make one list and push to it at once leave each entry once, with a notice', async (t) => {
   const { run, warnings } = await storedFixture(t);
-  const collect = async ({ variables, item }) => void (variables.seen ??= []).push(item);
+  const allPushed = gate();
+  const collect = async ({ variables, item }) => {
+    (variables.seen ??= []).push(item);
+    if (item === 'c') allPushed.open();
+    await allPushed.opened;
+  };
   const tasks = [step('made', collect, { loopOver: 'list' })];
   const options = { variables: { list: ['a', 'b', 'c'] } };
   await run(tasks, options);
