@@ -38,7 +38,13 @@ test('on workers, a failed handler gets its answers back, and a finished one run
   assert.deepEqual(await run('ab'), ['completed', 4, 8]);
 });
 
-test("a completion hook's call counts on workers, and keeps to the budget", async (t) => {
+test("a completion hook's call counts on workers", async (t) => {
   assert.deepEqual(await (await setUp(t, 'hooked')).run('a'), ['completed', 3, 3]);
-  assert.deepEqual(await (await setUp(t, 'hookLimited')).run('a'), ['budget_exceeded', 2, 2]);
+});
+
+test('on workers, completion hooks that the budget cut short run again, and once', async (t) => {
+  const { run } = await setUp(t, 'hookLimited');
+  assert.deepEqual(await run('a'), ['budget_exceeded', 2, 2]);
+  assert.deepEqual(await run('a'), ['completed', 1, 3]);
+  assert.deepEqual(await run('a'), ['completed', 0, 3]);
 });

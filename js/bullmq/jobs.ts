@@ -38,16 +38,19 @@ export const CALL_ID_LENGTH = 8;
 export interface Lookup {
   /** For each order that is done: its ending, and whether an earlier call made it. */
   endings: ([json: string, isEarlier: boolean] | null)[];
-  /** Endings of earlier calls whose handlers read something, or whose guardrails have changed, which only a worker can check. */
+  /** Endings of earlier calls that only a worker can check: a handler read something, guardrails have changed, or the budget may have cut hooks short. */
   doubtful: Record<string, string>;
   /** Set if the job chose to leave orders undone. */
   end: { halt: Failure | null } | undefined;
 }
 
 function isDoubtful(json: string, { guardrails, former }: JobPayload): boolean {
-  const { variables, screened } = JSON.parse(json).effects ?? {};
+  const { effects, overBudget } = JSON.parse(json);
   // A key of version 1 covers the guardrails.
-  return Boolean(variables) || (!former && !isDeepStrictEqual(screened?.guardrails, guardrails));
+  return (
+    Boolean(effects?.variables || overBudget) ||
+    (!former && !isDeepStrictEqual(effects?.screened?.guardrails, guardrails))
+  );
 }
 
 export async function lookUp(

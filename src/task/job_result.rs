@@ -83,7 +83,9 @@ impl JobResult {
 
     pub(super) fn decode(json: &str, is_earlier: bool) -> Result<Self> {
         let mut result: Self = serde_json::from_str(json).map_err(Error::internal)?;
-        result.details.resumed |= is_earlier;
+        if is_earlier {
+            (result.details.resumed, result.details.usage, result.over_budget) = (true, [0; 4], false);
+        }
         Ok(result)
     }
 
@@ -131,6 +133,12 @@ impl WorkItem<'_> {
         };
         (state.resumed, state.stats.tool_faults) = (resumed, details.tool_faults);
         (state.started, state.took) = (Instant::now(), Some(Duration::ZERO));
+        // A replayed result can cost something too, in its completion hooks or a new guardrail.
+        let [input_tokens, output_tokens, total_tokens, requests] = details.usage;
+        let usage = Usage { input_tokens, output_tokens, total_tokens, requests };
+        self.run.ctx.count(usage);
+        self.run.ctx.link.refused.set(self.run.ctx.link.refused.get() || result.over_budget);
+        state.stats.usage = state.stats.usage + usage;
         if !resumed {
             // The clocks of two machines differ, and nothing began before the run.
             let ago = unix_time().saturating_sub(Duration::from_millis(result.at));
@@ -140,13 +148,9 @@ impl WorkItem<'_> {
             let sent = state.prepared.as_ref().filter(|_| asked_a_model);
             state.prompt = details.prompt.or_else(|| sent?.prompt().ok().map(Rc::from));
             state.ran_start_hooks = true;
-            let [input_tokens, output_tokens, total_tokens, requests] = details.usage;
-            let usage = Usage { input_tokens, output_tokens, total_tokens, requests };
-            self.run.ctx.count(usage);
-            self.run.ctx.link.refused.set(self.run.ctx.link.refused.get() || result.over_budget);
             // An item that met an outage has been on a worker before.
             let stats = &mut state.stats;
-            (stats.usage, stats.attempts) = (stats.usage + usage, stats.attempts + details.attempts);
+            stats.attempts += details.attempts;
             (stats.cached, stats.handed_to) = (details.cached, details.handed_to);
             stats.faults.extend(details.faults);
         }

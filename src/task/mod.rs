@@ -241,7 +241,7 @@ impl WorkItem<'_> {
         // The host runs the completion hooks before it answers.
         if let Some(accepted) = accepted.filter(|_| self.task.complete_hooks && runs_hooks) {
             let at = state.keys.as_ref().map(|keys| Checkpoint { key: keys.hooks(), work_id: self.id() });
-            let were_refused = resumed && matches!(replay::find(&self.run.ctx, at), Ok(Some(true)));
+            let were_refused = matches!(replay::find(&self.run.ctx, at), Ok(Some(true)));
             if !resumed || were_refused {
                 return Box::pin(self.run_completion_hooks(&accepted.raw, finished, at, were_refused)).await;
             }
