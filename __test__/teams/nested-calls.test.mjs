@@ -321,3 +321,116 @@ for (const name of ['writer', undefined]) {
     assert.deepEqual([await effects('Rhyme.', 'Rhyme.', 'Sing.'), sent()], ['2,0,2', 10]);
   });
 }
+
+test('another agent of the same name is no edit to the one that a handler holds', async (t) => {
+  const { agent, team } = await setUp(t);
+  const ran = [];
+  const build = (instructions) => {
+    const writer = agent({ instructions });
+    return () => (ran.push(instructions), writer.start('Hi.'));
+  };
+  const run = (handler) => team({ name: 'write', handler }).start(undefined, { runId: 'run' });
+  const handler = build('Write.');
+  await run(handler);
+  const other = agent({ instructions: 'Other.' });
+  await run(handler);
+  await other.start();
+  assert.deepEqual(ran, ['Write.']);
+  await run(build('Rhyme.'));
+  await run(build('Write.'));
+  assert.deepEqual(ran, ['Write.', 'Rhyme.', 'Write.']);
+});
+
+for (const isRebuilt of [false, true]) {
+  test(`a resumed run gives ${isRebuilt ? 'a rebuilt' : 'the same'} agent the history of an unbroken one`, async (t) => {
+    const { agent, team, server, sent } = await setUp(t);
+    let [helper, isBroken] = [agent(), true];
+    const tasks = [
+      () => helper.chat('Forget.'),
+      () => helper.clearHistory().then(() => helper.chat('One.')),
+      () => helper.chat('Two.'),
+      () => helper.chat('Three.').then(() => (isBroken ? assert.fail() : helper.chat('Four.'))),
+    ].map((handler) => ({ handler }));
+    await team(tasks).run(undefined, { runId: 'run' });
+    if (isRebuilt) helper = agent();
+    const stranger = agent();
+    isBroken = false;
+    await team(tasks).start(undefined, { runId: 'run' });
+    assert.deepEqual(
+      server.requests
+        .at(-1)
+        .body.messages.slice(1)
+        .map(({ content }) => content),
+      ['One.', 'answer 2', 'Two.', 'answer 3', 'Three.', 'answer 4', 'Four.'],
+    );
+    assert.deepEqual([sent(), helper.getHistory().length, stranger.getHistory()], [5, 8, []]);
+  });
+}
+
+test('an agent has its history after a run in which every handler was replayed', async (t) => {
+  const { server, sent } = await setUp(t);
+  const cwd = scriptFolder(
+    t,
+    `import { Agent, Team } from 'praisonai';
+    const agent = new Agent({ llm: 'test-model', baseUrl: '${server.baseUrl}', apiKey: 'test', verbose: false });
+    await new Team({ tasks: [{ handler: () => agent.chat('Hi.') }], verbose: false }).start('', { runId: 'run' });
+    console.log(agent.getHistory().map(({ content }) => content).join());`,
+  );
+  for (const _ of [1, 2])
+    assert.deepEqual([(await runNode(['main.mjs'], { cwd })).stdout, sent()], ['Hi.,answer 1\n', 1]);
+});
+
+for (const [name, talk] of Object.entries({
+  'at once': (helper, item) =>
+    Promise.all([helper.chat(item), helper.chat('B')]).then(() => helper.chat('C')),
+  'in turn': (helper, item) =>
+    helper
+      .chat(item)
+      .then(() => helper.chat('B'))
+      .then(() => helper.chat('C')),
+})) {
+  test(`chats made ${name} are neither paid for nor put in a session twice`, async (t) => {
+    const { agent, team, sent } = await setUp(t);
+    const helper = agent({ db: db('memory:'), tools: [asTool(() => 'used')] });
+    const task = overRows(({ item }) => talk(helper, item).then(() => assert.fail()));
+    await team(task).run(rows(2), { runId: 'run' });
+    const paid = sent();
+    await team(task).run(rows(2), { runId: 'run' });
+    assert.equal(sent(), paid);
+    await helper.start('Read the session.');
+    assert.equal(helper.getHistory().length, 12);
+  });
+}
+
+const echoConversation = (_, { body }) =>
+  body.messages.flatMap(({ role, content }) => (role === 'user' ? content : [])).join('+');
+
+test('an answer is not replayed once an earlier handler says something else to its agent', async (t) => {
+  const { agent, team, sent } = await setUp(t, echoConversation);
+  const run = (text) => {
+    const helper = agent();
+    const tasks = [
+      { handler: ({ variables }) => helper.chat(variables.text) },
+      { handler: () => helper.chat('Sum') },
+      overRows(({ item }) => helper.start(item)),
+    ];
+    return team(tasks).start({ text, ...rows(1) }, { runId: 'run' });
+  };
+  await run('X');
+  for (const _ of [1, 2]) assert.deepEqual([await run('Y'), sent()], [['Y', 'Y+Sum', 'Y+Sum+row 0'], 6]);
+});
+
+test('equal rows of a nested team keep their own conversations', async (t) => {
+  const { agent, team } = await setUp(t);
+  const [helper, secondEnded, results] = [agent(), gate(), []];
+  const inner = team(
+    overRows(async ({ item, index }) => {
+      const first = await helper.chat(item);
+      if (index === 0 && results.length === 0) await secondEnded.opened;
+      return first + (await helper.chat('More.').finally(secondEnded.open));
+    }),
+  );
+  const handler = async () => assert.fail(String(results.push(await inner.start({ rows: ['a', 'a'] }))));
+  for (const _ of [1, 2]) await team({ handler }).run(undefined, { runId: 'run' });
+  assert.deepEqual(results[1], results[0]);
+});

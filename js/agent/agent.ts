@@ -145,11 +145,13 @@ export class Agent {
 
   /** The turns that were last read from `db`, and those that `chat()` has added since, oldest first. */
   getHistory(): ChatMessage[] {
+    this.#noteUse();
     return this.#session.history().map(({ text, ...rest }) => ({ ...rest, content: text }));
   }
 
   /** Forgets the history at once. Resolves when the session is deleted from `db` too. */
   clearHistory(): Promise<void> {
+    this.#noteUse();
     return this.#session.clear();
   }
 
@@ -161,13 +163,17 @@ export class Agent {
     return this.#session.runId;
   }
 
+  #noteUse(): void {
+    for (const { onAgent } of scopes()) onAgent?.(this);
+  }
+
   async #ask(method: string, prompt: unknown, remember: boolean, options?: RunOptions): Promise<string> {
     const question = readPrompt(`Agent "${this.name}": ${method}`, prompt);
     const signal = signalOf(method, options);
     const restoring = this.#session.restore(signal);
     if (restoring) await restoring;
     const said = await ask(this, question, remember, signal);
-    if (remember) await this.#session.save(said);
+    if (remember && said.length > 1) await this.#session.save(said);
     return said.at(-1)!.text;
   }
 }

@@ -71,11 +71,11 @@ class ChatRun extends EngineRun<ChatEnd> {
       engine.startChat(id, this.#agent.handle, turns, toWire(input)),
     );
     if (end === 'cancelled') throw this.signal.reason;
-    if ('failure' in end) throw this.toError(end.failure);
+    if (end !== 'repeated' && 'failure' in end) throw this.toError(end.failure);
     // An answer that had to be checked first, or came from a cache, was not written as it arrived.
     const answer = this.#answer;
     if (!this.#written.endsWith(answer)) this.#reader?.write(answer);
-    return [...(end.screened ?? turns), { role: 'assistant', text: answer }];
+    return [...(end === 'repeated' ? [] : (end.screened ?? turns)), { role: 'assistant', text: answer }];
   }
 
   protected override aroundCallback(call: number, work: () => unknown): unknown {
@@ -84,7 +84,8 @@ class ChatRun extends EngineRun<ChatEnd> {
   }
 
   protected onOwnRequest(request: HostRequest): CheckedReply | void {
-    if (request.type === 'agentCode') return replyTo(request, teamRunner.codeOf([this.#agent]));
+    if (request.type === 'agentCode')
+      return replyTo(request, teamRunner.codeOf([this.#agent]) + this.histories);
     if (request.type === 'text') {
       this.#written += request.text;
       this.#reader?.write(request.text);
@@ -100,7 +101,7 @@ class ChatRun extends EngineRun<ChatEnd> {
   }
 }
 
-/** Resolves to the turns that were given, as the guardrails left them, and then the answer. */
+/** Resolves to the turns that were given, as the guardrails left them, and then the answer. Only to the answer, if the history had them already. */
 export async function ask(
   agent: Agent,
   { turns, system }: Question,

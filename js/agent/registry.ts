@@ -3,10 +3,13 @@
 interface Registered {
   agent: WeakRef<object>;
   name: string;
+  /** How many were built before it. */
+  number: number;
 }
 
 const byName = new Map<string, Set<Registered>>();
-const names = new WeakMap<object, string>();
+const entries = new WeakMap<object, Registered>();
+let count = 0;
 const collected = new FinalizationRegistry<Registered>((entry) => {
   const namesakes = byName.get(entry.name)!;
   if (namesakes.delete(entry) && namesakes.size === 0) byName.delete(entry.name);
@@ -14,14 +17,18 @@ const collected = new FinalizationRegistry<Registered>((entry) => {
 
 /** Unnamed agents share the name `''`, since their numbers change with the order in which they are built. */
 export function register(agent: object, name = ''): void {
-  const entry = { agent: new WeakRef(agent), name };
+  const entry = { agent: new WeakRef(agent), name, number: count++ };
   byName.set(name, (byName.get(name) ?? new Set()).add(entry));
-  names.set(agent, name);
+  entries.set(agent, entry);
   collected.register(agent, entry);
 }
 
-export function registeredName(agent: object): string | undefined {
-  return names.get(agent);
+export function registered(agent: object): Registered | undefined {
+  return entries.get(agent);
+}
+
+export function agentsBuilt(): number {
+  return count;
 }
 
 /** Oldest first. */

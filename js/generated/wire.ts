@@ -43,7 +43,7 @@ span: SpanId | null, };
  */
 export type Callback<Args, Ret> = number & { signature?: (argument: Args) => Ret };
 
-export type ChatEnd = { "screened": Array<Message> | null } | { "failure": Failure } | "cancelled";
+export type ChatEnd = { "screened": Array<Message> | null } | "repeated" | { "failure": Failure } | "cancelled";
 
 export type ChatInput = { 
 /**

@@ -89,6 +89,8 @@ export abstract class EngineRun<End> {
   /** If it has joined other runs: where in each it was called, and what they cancel it through. */
   #joined: { outer: Scope[]; stop: AbortController } | undefined;
   #settle: { resolve(end: End): void; reject(error: unknown): void } | undefined;
+  /** Digests of what the handlers of those runs have said to its agents. */
+  protected histories = '';
   #advancing = false;
   #held = false;
   #warned: Set<string> | undefined;
@@ -116,7 +118,8 @@ export abstract class EngineRun<End> {
     this.#link.outer = outer[0];
     this.#joined = { outer, stop: new AbortController() };
     setMaxListeners(0, this.signal);
-    for (const { onAgent } of outer) if (onAgent) for (const agent of agents()) onAgent(agent);
+    for (const { onAgent } of outer)
+      if (onAgent) for (const agent of agents()) this.histories += onAgent(agent) ?? '';
     return this;
   }
 

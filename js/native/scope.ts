@@ -15,8 +15,8 @@ export interface RunLink {
 export interface Scope {
   readonly run: RunLink;
   readonly call: number;
-  /** For a handler whose result is stored: is told of each agent that it uses. */
-  onAgent: ((agent: object) => void) | undefined;
+  /** In a stored run: is told of each agent that the code uses, and gives a digest of what earlier handlers said to it. */
+  onAgent: ((agent: object) => string | undefined) | undefined;
 }
 
 const storage = new AsyncLocalStorage<Scope | undefined>();

@@ -12,7 +12,8 @@ import { markItem, markParsed } from '../outside-data';
 import type { Plan } from './plan';
 import { Entry, type TaskOutput } from '../report/report';
 import { restore, type Readable } from './resume/read-write-set';
-import { isUnedited, noteUse } from './resume/used-agents';
+import { Histories } from './resume/histories';
+import { idOf, isUnedited } from './resume/used-agents';
 import { Traffic } from './resume/traffic';
 import { AccessTracker } from './resume/access-tracker';
 import { PromptReader } from '../report/shared-prompt';
@@ -37,6 +38,7 @@ export abstract class TaskRun<End> extends EngineRun<End> {
   #traffic: Traffic | undefined;
   /** By visit and item: the variables that a handler returned with a result that a person has yet to judge. */
   #unapproved: Map<string, Variables> | undefined;
+  #histories: Histories | undefined;
   #prompts: PromptReader | undefined;
 
   constructor(plan: Plan, variables: RunVariables, signal: AbortSignal | undefined, observers?: Observer[]) {
@@ -51,12 +53,19 @@ export abstract class TaskRun<End> extends EngineRun<End> {
   protected abstract listItem(visit: number, index: number): unknown;
 
   protected override aroundCallback(call: number, work: () => unknown, tracker?: AccessTracker): unknown {
-    const onAgent = tracker && ((agent: object) => tracker.usedAgent(noteUse(agent, this.plan)));
+    const onAgent = (tracker ?? this.#histories) && ((agent: object) => this.#useAgent(agent, tracker));
     const tracer = this.observers?.find(({ around }) => around);
     const site = tracer && this.siteOf(call);
     if (!site?.work) return this.within(call, work, onAgent);
     const origin = originOf(site.work, this.plan.steps);
     return tracer!.around!(origin, () => this.within(call, work, onAgent), site.span);
+  }
+
+  #useAgent(agent: object, tracker: AccessTracker | undefined): string | undefined {
+    this.#histories?.giveTo(agent);
+    const history = this.#histories?.stateOf(idOf(agent));
+    tracker?.usedAgent(agent, history);
+    return history;
   }
 
   override onHandler(
@@ -101,7 +110,7 @@ export abstract class TaskRun<End> extends EngineRun<End> {
       if (extras?.edited) context.previousResult = input;
       if (extras?.idempotencyKey) {
         context.idempotencyKey = extras.idempotencyKey;
-        const state = this.#readable(visit, item, extras.given!);
+        const state = this.#readable(step, visit, item, extras.given!);
         tracker = new AccessTracker(state, step, context, (this.#traffic ??= new Traffic()), extras.edited);
       }
       const given = tracker?.context ?? context;
@@ -168,16 +177,23 @@ export abstract class TaskRun<End> extends EngineRun<End> {
     this.fail(call, thrown, stop ? FailureAndStop : Failure, memo);
   }
 
-  #readable(visit: number, index: number | null, { input, previous, isPartner }: Given): Readable {
+  #readable(
+    step: Step,
+    visit: number,
+    index: number | null,
+    { input, previous, isPartner }: Given,
+  ): Readable {
     return {
       variables: this.variables.values,
       results: this.results,
+      visit,
       index,
       item: index === null ? undefined : this.listItem(visit, index),
       input,
       previous: () => (previous === null ? undefined : this.shown(previous, isPartner ? index : null)),
       unshared: this.unshared,
-      isUnedited: (name, definition) => isUnedited(name, definition, this.plan),
+      isUnedited: (name, definition) => isUnedited([name, definition], step),
+      histories: () => (this.#histories ??= new Histories()),
     };
   }
 
@@ -218,7 +234,7 @@ export abstract class TaskRun<End> extends EngineRun<End> {
 
   protected restore(request: HostRequest & { type: 'restore' }): boolean {
     const { visit, task, item } = request.workId;
-    const state = this.#readable(visit, item, request.given);
+    const state = this.#readable(this.plan.steps[task]!, visit, item, request.given);
     return restore(state, request.memo, (this.#traffic ??= new Traffic()), (returned) =>
       this.#awaitsApproval(this.plan.steps[task]!)
         ? this.#holdBack(visit, item, returned)

@@ -110,6 +110,7 @@ impl<'a> AgentLoop<'a> {
         let (turns, tools) = (self.without_recall(), self.wire_tools());
         let content = self.content(&turns[stats.earlier_turns.min(turns.len() - 1)..], &tools);
         let request = ModelRequest { model: self.connection, content: &content }.identity();
+        let request = request.with(&stats.earlier_questions);
         let (ctx, member) = (self.ctx, self.ask.member);
         ctx.store_in(outer, (&member.agent, request), async |start| {
             stats.checkpoint = start;

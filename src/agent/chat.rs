@@ -8,6 +8,7 @@ use serde_json::json;
 use super::agent_loop::Exchange;
 use super::{AgentRequest, CallStats, Member, RunContext, StreamMode};
 use crate::core::error::{Error, Result};
+use crate::core::key::Key;
 use crate::host::HostRequest;
 use crate::host::event::Listening;
 use crate::io::image;
@@ -93,6 +94,8 @@ pub struct ChatInput {
 pub enum ChatEnd {
     /// The answer has come as a request of its own. These are the turns given, if there were guardrails to change them.
     Screened(Option<Vec<Message>>),
+    /// As `Screened`, but a resumed run has replayed an exchange that the history already holds.
+    Repeated,
     Failure(Error),
     Cancelled,
 }
@@ -102,7 +105,7 @@ pub async fn run(member: Rc<Member>, mut ctx: RunContext, turns: Vec<Turn>, inpu
     ctx.listening = input.listening;
     let ctx = ctx.open();
     match ctx.host.unless_cancelled(converse(&member, &ctx, turns, input)).await {
-        Some(Ok(screened)) => ChatEnd::Screened(screened),
+        Some(Ok(end)) => end,
         Some(Err(error)) => ChatEnd::Failure(error),
         None => ChatEnd::Cancelled,
     }
@@ -113,7 +116,7 @@ async fn converse(
     ctx: &RunContext,
     mut turns: Vec<Turn>,
     input: ChatInput,
-) -> Result<Option<Vec<Message>>> {
+) -> Result<ChatEnd> {
     let (agent, given) = (&member.agent, turns.len());
     let mut images = Vec::new();
     for turn in &mut turns {
@@ -135,13 +138,27 @@ async fn converse(
     let own = caller.as_ref().map(|caller| caller.with_chat(agent, |own| own.clone())).unwrap_or_default();
     let mut history = agent.history.borrow().clone();
     if keeps_apart {
-        history.extend_from_slice(&own);
+        history.extend_from_slice(&own.turns);
     }
     let mut stats =
-        CallStats { earlier_turns: history.len().saturating_sub(own.len()), ..CallStats::default() };
+        CallStats { earlier_turns: history.len(), earlier_questions: own.questions, ..CallStats::default() };
+    let asked = caller.filter(|_| input.remember).map(|caller| {
+        // The items of a nested team share the outer item's key, and equal ones must not swap answers.
+        let item = caller.site.work.and_then(|work| work.item).filter(|_| caller.ctx.journal.is_none());
+        let question = Key::ROOT.with(texts(&turns).iter().map(|text| text.as_bytes()));
+        let question = question.numbered(item.unwrap_or_default() as u64);
+        caller.with_chat(agent, |own| own.questions.push(question));
+        (caller, question)
+    });
     let question =
         Question { history, turns, system: &input.system, outer: None, stream_mode: input.stream_mode };
-    let Response { turns, answer } = respond(member, ctx, &mut stats, question).await?;
+    let Response { turns, answer } = respond(member, ctx, &mut stats, question).await.inspect_err(|_| {
+        if let Some((caller, question)) = &asked {
+            caller.with_chat(agent, |own| {
+                own.questions.iter().rposition(|one| one == question).map(|at| own.questions.remove(at))
+            });
+        }
+    })?;
     ctx.host.notify(HostRequest::Answer { text: answer.raw.as_ref().into() });
     let screened = (!agent.guardrails.input.is_empty()).then(|| {
         turns[..given]
@@ -150,13 +167,24 @@ async fn converse(
             .map(|message| Message { images: None, ..message })
             .collect()
     });
-    if let Some(caller) = caller.filter(|_| input.remember) {
-        caller.with_chat(agent, |own| own.extend_from_slice(&turns));
+    if let Some((caller, _)) = asked {
+        caller.with_chat(agent, |own| own.turns.extend_from_slice(&turns));
+        let times_in = |all: &[Turn]| {
+            let said = texts(&turns);
+            texts(all).windows(said.len()).filter(|some| **some == said).count()
+        };
+        if stats.replayed && times_in(&agent.history.borrow()) > times_in(&own.turns) {
+            return Ok(ChatEnd::Repeated);
+        }
     }
     if input.remember && !keeps_apart {
         agent.history.borrow_mut().extend(turns);
     }
-    Ok(screened)
+    Ok(ChatEnd::Screened(screened))
+}
+
+fn texts(turns: &[Turn]) -> Vec<Rc<str>> {
+    turns.iter().filter_map(Message::from_turn).map(|message| message.text).collect()
 }
 
 pub struct Question<'a> {

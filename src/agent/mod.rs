@@ -73,8 +73,9 @@ pub struct CallStats {
     pub guardrails: Option<Key>,
     /// The answer is one that an earlier call of the run gave.
     pub replayed: bool,
-    /// How many of the first turns were said outside this work item. Like memory, they change between calls of a run.
+    /// A nested call's key leaves out this many turns of history, and has its work item's earlier questions instead.
     pub earlier_turns: usize,
+    pub earlier_questions: Vec<Key>,
 }
 
 impl RunContext {

@@ -11,7 +11,7 @@ use super::budget::Reservation;
 use super::{Agent, CallStats, RunContext};
 use crate::core::background;
 use crate::core::error::{Code, Error, Result};
-use crate::core::ids::{SpanId, TaskRunId};
+use crate::core::ids::SpanId;
 use crate::core::key::Key;
 use crate::core::usage::Usage;
 use crate::host::event::EngineEvent;
@@ -19,16 +19,13 @@ use crate::host::request::AgentCode;
 use crate::host::{CallSite, HostRequest, WorkId};
 use crate::model::Turn;
 
-/// A task run, and its item if it is a loop.
-type ItemId = (TaskRunId, Option<usize>);
-
 /// Ties a run to the one that it was called in, and to those that are called in it.
 #[derive(Default)]
 pub struct Link {
     /// The run, for as long as calls can join it.
     run: RefCell<Weak<RunContext>>,
     outer: OnceCell<(Rc<Link>, CallSite)>,
-    nested: RefCell<BTreeMap<Option<ItemId>, NestedCalls>>,
+    nested: RefCell<BTreeMap<Option<WorkId>, NestedCalls>>,
     /// A budget has refused one of those calls.
     pub refused: Cell<bool>,
     last_span: Cell<SpanId>,
@@ -39,10 +36,17 @@ pub struct Link {
 struct NestedCalls {
     usage: Usage,
     refusal: Option<Error>,
-    /// The turns that `chat()` has added, for each agent.
-    chats: Vec<(Rc<Agent>, Vec<Turn>)>,
+    chats: Vec<(Rc<Agent>, Chat)>,
     /// The requests that have an answer or await one. Equal ones are numbered.
     asked: HashSet<(Key, u64)>,
+}
+
+/// What one work item has said to one agent with `chat()`.
+#[derive(Clone, Default)]
+pub struct Chat {
+    pub turns: Vec<Turn>,
+    /// A digest of each question, in the order of asking. That of the answers can differ on a resume.
+    pub questions: Vec<Key>,
 }
 
 /// A run that is under way, and where in it the inner one was called.
@@ -68,23 +72,18 @@ impl Link {
 
 impl OuterRun {
     fn update<T>(&self, change: impl FnOnce(&mut NestedCalls) -> T) -> T {
-        change(self.ctx.link.nested.borrow_mut().entry(item_of(self.site.work)).or_default())
+        change(self.ctx.link.nested.borrow_mut().entry(self.site.work).or_default())
     }
 
-    /// Gives `change` the turns that this work item has had with `agent`.
-    pub fn with_chat<T>(&self, agent: &Rc<Agent>, change: impl FnOnce(&mut Vec<Turn>) -> T) -> T {
+    pub fn with_chat<T>(&self, agent: &Rc<Agent>, change: impl FnOnce(&mut Chat) -> T) -> T {
         self.update(|NestedCalls { chats, .. }| {
             let at = chats.iter().position(|(known, _)| Rc::ptr_eq(known, agent)).unwrap_or_else(|| {
-                chats.push((agent.clone(), Vec::new()));
+                chats.push((agent.clone(), Chat::default()));
                 chats.len() - 1
             });
             change(&mut chats[at].1)
         })
     }
-}
-
-fn item_of(work: Option<WorkId>) -> Option<ItemId> {
-    work.map(|work| (work.task_run, work.item))
 }
 
 impl RunContext {
@@ -193,15 +192,12 @@ impl RunContext {
     /// Fails if a budget refused a call made in the work at hand. Whatever the user's code made of that is no result.
     pub fn check_nested(&self) -> Result<()> {
         let nested = self.link.nested.borrow();
-        nested
-            .get(&item_of(CallSite::current().work))
-            .and_then(|calls| calls.refusal.clone())
-            .map_or(Ok(()), Err)
+        nested.get(&CallSite::current().work).and_then(|calls| calls.refusal.clone()).map_or(Ok(()), Err)
     }
 
     /// As [`Self::check_nested`], and moves what those calls have spent into `stats`.
     pub fn settle_nested(&self, stats: &mut CallStats) -> Result<()> {
-        let Some(calls) = self.link.nested.borrow_mut().remove(&item_of(stats.work_id)) else {
+        let Some(calls) = self.link.nested.borrow_mut().remove(&stats.work_id) else {
             return Ok(());
         };
         stats.usage = stats.usage + calls.usage;

@@ -12,7 +12,6 @@ use super::RunContext;
 use super::approval::Checkpoint;
 use super::tool_calls::ToolOutcome;
 use crate::core::error::{Error, Result};
-use crate::core::ids::TaskRunId;
 use crate::core::key::Key;
 use crate::host::WorkId;
 use crate::model::{ToolCall, Turn};
@@ -21,16 +20,13 @@ use crate::output::Accepted;
 /// The steps of the work items under way. A journal, if there is one, finds only those of earlier calls, but a
 /// loop's item starts over within this one after an outage.
 #[derive(Default)]
-pub struct RecentSteps(RefCell<HashMap<ItemId, Vec<(Key, String)>>>);
-
-/// A task run and an item.
-type ItemId = (TaskRunId, Option<usize>);
+pub struct RecentSteps(RefCell<HashMap<WorkId, Vec<(Key, String)>>>);
 
 impl RecentSteps {
     pub fn forget(&self, work_id: WorkId) {
-        let mut units = self.0.borrow_mut();
-        if !units.is_empty() {
-            units.remove(&(work_id.task_run, work_id.item));
+        let mut steps = self.0.borrow_mut();
+        if !steps.is_empty() {
+            steps.remove(&work_id);
         }
     }
 
@@ -39,14 +35,13 @@ impl RecentSteps {
     }
 
     fn find(&self, Checkpoint { key, work_id }: Checkpoint) -> Option<String> {
-        let units = self.0.borrow();
-        let (_, text) =
-            units.get(&(work_id.task_run, work_id.item))?.iter().rfind(|(known, _)| *known == key)?;
+        let steps = self.0.borrow();
+        let (_, text) = steps.get(&work_id)?.iter().rfind(|(known, _)| *known == key)?;
         Some(text.clone())
     }
 
     fn add(&self, Checkpoint { key, work_id }: Checkpoint, text: String) {
-        self.0.borrow_mut().entry((work_id.task_run, work_id.item)).or_default().push((key, text));
+        self.0.borrow_mut().entry(work_id).or_default().push((key, text));
     }
 }
 

@@ -49,7 +49,7 @@ pub enum HostMessage {
 }
 
 /// A run of a task, or one item of it if it is a loop.
-#[derive(Clone, Copy, Deserialize, Serialize)]
+#[derive(Clone, Copy, Deserialize, Eq, Hash, Ord, PartialEq, PartialOrd, Serialize)]
 #[cfg_attr(test, derive(ts_rs::TS), ts(export, export_to = "wire.ts"))]
 pub struct WorkId {
     #[serde(rename = "visit")]

@@ -1,10 +1,13 @@
 // A handler may read its prompt or any variable or result, and the engine cannot see which. Watching it
 // tells a later call whether the handler's record still holds, without tying it to what it never read.
+import type { Message } from '../../generated/wire';
 import type { HandlerContext } from '../task';
 import { kindOf, type Variables } from '../../shared/json';
 import type { Step } from '../step';
 import { notice } from '../../shared/terminal';
 import { digest, encode, isData } from './codec';
+import { changeSince, historyOf } from './histories';
+import { idOf, noteUse } from './used-agents';
 import { digestVariable, listAsDigested, type EarlierList } from './snapshot';
 import {
   currentDigest,
@@ -33,7 +36,7 @@ export class AccessTracker {
   /** What the handler is given. */
   readonly context: HandlerContext;
   readonly #state: Readable;
-  readonly #step: string;
+  readonly #step: Step;
   readonly #traffic: Traffic;
   readonly #reads = new Map<string, Read>();
   readonly #held = new Map<string, Held>();
@@ -44,6 +47,8 @@ export class AccessTracker {
   /** Each text that it read, as it found it. */
   readonly #texts = new Map<string, string>();
   readonly #views = new Map<string, VariableView>();
+  /** The history of each agent that it used, as it found it. */
+  #histories: Map<object, Message[]> | undefined;
   #viewOwner: ViewOwner | undefined;
   /** Why it must run again on a resume, or why it must fail. */
   #unstorable: string | undefined;
@@ -52,7 +57,7 @@ export class AccessTracker {
   /** With `isEdited`, a person's text stands in for both the prompt and the previous result. */
   constructor(state: Readable, step: Step, context: HandlerContext, traffic: Traffic, isEdited: boolean) {
     this.#state = state;
-    this.#step = step.name;
+    this.#step = step;
     this.#traffic = traffic;
     context.variables = this.#watched('variables', state.variables);
     context.results = this.#watched('results', state.results);
@@ -101,6 +106,8 @@ export class AccessTracker {
       typeof item === 'object' && item !== null && digest(item) !== this.#reads.get('item')![2];
     if (changedItem && !['Object', 'Array'].includes(kindOf(item)))
       this.#unstorable ??= 'an item that is not a plain object or an array';
+    const histories = this.#histories && [...this.#histories].flatMap((found) => changeSince(...found));
+    for (const change of histories ?? []) this.#state.histories().note(change, this.#state.visit);
     if (this.#unstorable) return this.#neverHolds(this.#unstorable);
     return JSON.stringify({
       reads: [...views.flatMap(({ reads }) => reads), ...this.#reads.values()],
@@ -112,11 +119,19 @@ export class AccessTracker {
       ],
       published: published?.map((write) => write()),
       item: changedItem ? encode('item', item) : undefined,
+      histories,
     } satisfies ReadWriteSet);
   }
 
-  usedAgent(use: [name: string, definition: string] | undefined): void {
-    if (use) this.#reads.set(`agent.${use[1]}.${use[0]}`, ['agent', ...use]);
+  usedAgent(agent: object, history: string | undefined): void {
+    const id = idOf(agent);
+    if (!id) return;
+    noteUse(agent, this.#step);
+    this.#reads.set(`agent.${id[1]}.${id[0]}`, ['agent', ...id]);
+    if (history) this.#reads.set(`history.${history}`, ['history', null, history]);
+    // An item's turns end with the item, and a worker's stay on that worker.
+    if (this.#state.index !== null || this.#state.unshared || this.#histories?.has(agent)) return;
+    (this.#histories ??= new Map()).set(agent, historyOf(agent));
   }
 
   /** The handler has returned or thrown. */
@@ -159,7 +174,7 @@ export class AccessTracker {
   }
 
   #neverHolds(what: string): string {
-    const text = `Task "${this.#step}" changes ${what}. That cannot be stored, so its handler will run again on a resume. Return the value instead.`;
+    const text = `Task "${this.#step.name}" changes ${what}. That cannot be stored, so its handler will run again on a resume. Return the value instead.`;
     notice(text, text);
     return NEVER_HOLDS;
   }

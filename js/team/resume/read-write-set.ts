@@ -4,6 +4,7 @@ import type { TaskOutput } from '../../report/report';
 import { decode, digest, encodeLoosely, type Encoded } from './codec';
 import { digestVariable } from './snapshot';
 import { applyEdit, partIs, type Edit } from './parts';
+import type { Histories, HistoryChange } from './histories';
 import type { Traffic } from './traffic';
 
 export type Source = 'variables' | 'results' | 'index' | 'item' | 'input' | 'previousResult';
@@ -13,7 +14,7 @@ export type Source = 'variables' | 'results' | 'index' | 'item' | 'input' | 'pre
  * digest is that of one part of a variable. With `after`, it was taken after those edits.
  */
 export type Read = [
-  source: Source | 'agent',
+  source: Source | 'agent' | 'history',
   name: string | null,
   digest: string,
   path?: Encoded[],
@@ -33,11 +34,13 @@ export interface ReadWriteSet {
   published?: Write[];
   /** Its item's fields, if it changed them. */
   item?: Encoded;
+  histories?: HistoryChange[];
 }
 
 export interface Readable {
   variables: Variables;
   results: Record<string, TaskOutput>;
+  visit: number;
   index: number | null;
   /** In a loop over a list. */
   item: unknown;
@@ -47,6 +50,7 @@ export interface Readable {
   /** On workers: the variables that each process has for itself, such as a client. */
   unshared: ReadonlySet<string> | undefined;
   isUnedited(agent: string, definition: string): boolean;
+  histories(): Histories;
 }
 
 const ofResults = new WeakMap<TaskOutput, string>();
@@ -93,6 +97,7 @@ function digestOfResult(result: TaskOutput): string {
 
 function stillHolds(state: Readable, [source, name, before, path, after]: Read): boolean {
   if (source === 'agent') return state.isUnedited(name!, before);
+  if (source === 'history') return state.histories().states.has(before);
   if (!path) return currentDigest(state, source, name) === before;
   if (!after) return partIs(state.variables[name!], path, before);
   // The reads before this one have found every container that the edits go through.
@@ -131,6 +136,7 @@ export function restore(
     setOwn(published, name, value === undefined ? state.variables[name] : valueOf(state.variables, write));
   }
   publish(published);
+  for (const change of memo.histories ?? []) state.histories().replay(change, state.visit);
   if (memo.item !== undefined) {
     const item = state.item as Variables;
     if (Array.isArray(item)) item.length = 0;

@@ -1,26 +1,44 @@
 // A handler's record names the agents that it used, and holds only while they are as they were.
-import { agentsNamed, registeredName } from '../../agent/registry';
+import { agentsBuilt, agentsNamed, registered } from '../../agent/registry';
+import { notice } from '../../shared/terminal';
+import type { Step } from '../step';
 import { definitionOf } from './fingerprint';
 
-/** For each agent: the plan that last relied on it, and the definitions that its name had by then. */
-const lastUses = new WeakMap<object, { plan: object; known: Set<string> }>();
+export type AgentId = [name: string, definition: string];
 
-/** Nothing for an agent that was built within a run, which the source of the code that built it covers. */
-export function noteUse(agent: object, plan: object): [name: string, definition: string] | undefined {
-  const name = registeredName(agent);
-  if (name === undefined) return undefined;
-  lastUses.set(agent, { plan, known: new Set(agentsNamed(name).map(definitionOf)) });
-  return [name, definitionOf(agent)];
+/** For each agent: the functions that have relied on it, and how many agents had been built when one last did. */
+const uses = new WeakMap<object, { handlers: WeakSet<object>; built: number }>();
+
+function handlerOf({ task: { options } }: Step): object {
+  return (options.handler ?? options.execute)!;
 }
 
-export function isUnedited(name: string, definition: string, plan: object): boolean {
-  const namesakes = agentsNamed(name);
-  const same = namesakes.findLast((agent) => definitionOf(agent) === definition);
+/** Nothing for an agent that was built within a run, which the source of the code that built it covers. */
+export function idOf(agent: object): AgentId | undefined {
+  const entry = registered(agent);
+  return entry && [entry.name, definitionOf(agent)];
+}
+
+/** Oldest first. */
+export function agentsWith([name, definition]: AgentId): object[] {
+  return agentsNamed(name).filter((agent) => definitionOf(agent) === definition);
+}
+
+export function noteUse(agent: object, step: Step): void {
+  const handlers = uses.get(agent)?.handlers ?? new WeakSet();
+  uses.set(agent, { handlers: handlers.add(handlerOf(step)), built: agentsBuilt() });
+}
+
+export function isUnedited(id: AgentId, step: Step): boolean {
+  const [same, newest] = [agentsWith(id), agentsNamed(id[0]).at(-1)];
   // With none of that name, the handler has yet to load it.
-  if (!same) return namesakes.length === 0;
+  if (same.length === 0) return !newest;
   // Within one process, an edited agent lives on beside the newer one that took its place.
-  const use = lastUses.get(same);
-  if (!use) noteUse(same, plan);
-  if (!use || (name === '' && use.plan === plan)) return true;
-  return namesakes.every((agent) => use.known.has(definitionOf(agent)));
+  const built = uses.get(same.at(-1)!)?.built ?? Infinity;
+  if (registered(newest!)!.number < built) return (noteUse(same.at(-1)!, step), true);
+  // A function that was made anew may hold the newer one. The very same function still holds the one that it had.
+  if (!same.some((agent) => uses.get(agent)?.handlers.has(handlerOf(step)))) return false;
+  const text = `Task "${step.name}" is replayed, though another agent named "${id[0]}" has been built since. If its handler now uses that one, pass redo.`;
+  if (id[0]) notice(text, text);
+  return true;
 }
