@@ -113,6 +113,22 @@ test('equal requests replay their answers in order', async (t) => {
   assert.deepEqual(await toss(agentOn(recordedModel(file))), ['heads', 'tails']);
 });
 
+test('a recording holds the settings that ask something of the model, and finds them in any order', async (t) => {
+  const { file, live } = await recorderOf(t, ['one']);
+  const settings = { temperature: 0, maxTokens: 9, vision: 'low' };
+  await agentOn(live('record'), { ...settings, timeout: 60_000 }).start('hi');
+  const recording = JSON.parse(readFileSync(file, 'utf8'));
+  const [answer] = recording.answers;
+  const messages = [{ role: 'user', content: 'hi' }];
+  assert.deepEqual(answer.request, { messages, temperature: 0, maxTokens: 9, imageDetail: 'low' });
+
+  answer.request = Object.fromEntries(Object.entries(answer.request).toReversed());
+  writeFileSync(file, JSON.stringify(recording));
+  const replay = (options) => agentOn(recordedModel(file), options).start('hi');
+  assert.equal(await replay(settings), 'one');
+  await assert.rejects(replay({ ...settings, temperature: 1 }), /No answer is recorded/);
+});
+
 test("a server's failure while recording keeps its code, and is not recorded", async (t) => {
   const { file, live } = await recorderOf(t, [failure(500), 'fine', failure(401)]);
   const agent = agentOn(live('record'));
