@@ -23,6 +23,8 @@ export declare class Engine {
   siteOf(id: number, call: number): string
   /** The caller must `advance` the run afterwards. */
   answer(id: number, call: number, kind: AnswerKind, text: string, memo?: string | undefined | null): void
+  /** Both in one call, since a call costs a tenth of an async handler's step. */
+  answerAndAdvance(id: number, call: number, kind: AnswerKind, text: string, memo?: string | undefined | null): Pause | string
   /** The caller must `advance` the run afterwards. */
   cancel(id: number): void
   /** The calls whose thrown values the run has no more use for. */

@@ -162,14 +162,6 @@ export type Fingerprint = { today: string,
  */
 version: string | null, 
 /**
- * As a run of version 1 has it.
- */
-former: string, 
-/**
- * Its handler's source shows that it reads neither `input` nor `previousResult`.
- */
-ignoresPrompt: boolean, 
-/**
  * Those of a model's answer. A handler's are part of `today`.
  */
 guardrails: GuardrailIds, };
@@ -232,9 +224,9 @@ condition?: Callback<string, boolean>, };
  */
 export type Hierarchy = { manager: number, members: Array<number>, maxRounds?: number, };
 
-export type HostReplies = { variables: { [key in string]: string }, openList: OpenedList, items: Array<ListedItem>, jsonItems: Array<string>, readEnvironment: Environment, certificates: string, restore: boolean, agentCode: string, starting: Done, };
+export type HostReplies = { variables: { [key in string]: string }, openList: OpenedList, items: Array<ListedItem>, jsonItems: Array<string>, readEnvironment: Environment, certificates: string, restore: boolean, agentCode: string, formerFingerprints: Array<[string, boolean]>, starting: Done, };
 
-export type HostRequest = { "type": "variables", paths: Array<string>, json: boolean, kept: CallId | null, } | { "type": "openList", visit: TaskRunId, variable: string, paths: Array<string>, } | { "type": "items", visit: TaskRunId, from: number, items: number, bytes: number, } | { "type": "jsonItems", visit: TaskRunId, from: number, items: number, bytes: number, } | { "type": "readEnvironment", names: Array<string>, } | { "type": "certificates", } | { "type": "restore", workId: WorkId, memo: string, given: Given, } | { "type": "agentCode", agent: string, } | { "type": "starting", task: TaskId, } | { "type": "call", callback: number, argument: unknown, } | { "type": "accepted", call: CallId, visit: TaskRunId, } | { "type": "approved", workId: WorkId, } | { "type": "approval", id: string, workId: WorkId, kind: string, tool: string | null, text: string, } | { "type": "text", workId: WorkId | null, text: string, } | { "type": "answer", text: string, } | { "type": "event", workId: WorkId | null, event: EngineEvent, } | { "type": "nestedEvent", workId: WorkId, event: EngineEvent, } | { "type": "hookUsage", workId: WorkId, usage: Usage, } | { "type": "discardText" } | { "type": "warning", text: string, 
+export type HostRequest = { "type": "variables", paths: Array<string>, json: boolean, kept: CallId | null, } | { "type": "openList", visit: TaskRunId, variable: string, paths: Array<string>, } | { "type": "items", visit: TaskRunId, from: number, items: number, bytes: number, } | { "type": "jsonItems", visit: TaskRunId, from: number, items: number, bytes: number, } | { "type": "readEnvironment", names: Array<string>, } | { "type": "certificates", } | { "type": "restore", workId: WorkId, memo: string, given: Given, } | { "type": "agentCode", agent: string, } | { "type": "formerFingerprints", } | { "type": "starting", task: TaskId, } | { "type": "call", callback: number, argument: unknown, } | { "type": "accepted", call: CallId, visit: TaskRunId, } | { "type": "approved", workId: WorkId, } | { "type": "approval", id: string, workId: WorkId, kind: string, tool: string | null, text: string, } | { "type": "text", workId: WorkId | null, text: string, } | { "type": "answer", text: string, } | { "type": "event", workId: WorkId | null, event: EngineEvent, } | { "type": "nestedEvent", workId: WorkId, event: EngineEvent, } | { "type": "hookUsage", workId: WorkId, usage: Usage, } | { "type": "discardText" } | { "type": "warning", text: string, 
 /**
  * It only repeats a failure that the report has.
  */

@@ -225,8 +225,9 @@ export abstract class EngineRun<End> {
 
   protected answer(call: number | null, kind: AnswerKind, text: string, memo?: string): void {
     if (call === null) return;
-    engine.answer(this.#id, call, kind, text, memo);
-    this.#advance();
+    // An answer given during delivery is picked up by the advance that is under way.
+    if (this.#advancing) engine.answer(this.#id, call, kind, text, memo);
+    else this.#advance(() => engine.answerAndAdvance(this.#id, call, kind, text, memo));
   }
 
   protected fail(call: number | null, thrown: unknown, kind: AnswerKind = Failed, memo?: string): void {
@@ -256,8 +257,7 @@ export abstract class EngineRun<End> {
     return value;
   }
 
-  #advance(): void {
-    // An answer given during delivery is picked up by the advance that is under way.
+  #advance(step = () => engine.advance(this.#id)): void {
     if (this.#advancing || !this.#settle) return;
     const settle = this.#settle;
     const outer = current;
@@ -265,7 +265,7 @@ export abstract class EngineRun<End> {
     current = this;
     this.#advancing = true;
     try {
-      const outcome = engine.advance(this.#id);
+      const outcome = step();
       if (this.#thrown?.size) for (const call of engine.takeReleased(this.#id)) this.#thrown.delete(call);
       if (outcome === Yielded) {
         yielded.add(this);

@@ -16,7 +16,7 @@ import {
 } from '../report/report';
 import { withPage } from '../report/page/load';
 import { approvalRequest, inRunOrder } from './resume/approvals';
-import { codeOf } from './resume/fingerprint';
+import { codeOf, formerFingerprints } from './resume/fingerprint';
 import { checkRedo, Reuse } from './resume/redo';
 import { ReplayOrder } from './resume/replay-order';
 import type { Step } from './step';
@@ -204,6 +204,8 @@ export class TeamRun extends TaskRun<{ Ok: RunEnd } | { Err: Failure }> {
         // An agent that is only handed to is part of the code of those that hand to it.
         return replyTo(request, codeOf(named.length > 0 ? named : this.agents(), this.plan.options.llm));
       }
+      case 'formerFingerprints':
+        return replyTo(request, formerFingerprints(this.plan.steps, this.plan.options));
       case 'text':
         return this.#emit(request.workId!, { type: 'token', text: request.text });
       case 'variables':

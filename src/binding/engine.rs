@@ -152,7 +152,25 @@ impl Engine {
     pub fn answer(&self, id: u32, call: u32, kind: AnswerKind, text: String, memo: Option<String>) {
         let failed = matches!(kind, AnswerKind::Failure | AnswerKind::FailureAndStop);
         let stop = matches!(kind, AnswerKind::ResultAndStop | AnswerKind::FailureAndStop);
-        self.pass_on(id, Answer { call: CallId(call), text, failed, stop, memo, ..Answer::default() });
+        if let Some(run) = self.runs.borrow().get(&id) {
+            run.signal.unpark();
+            run.mailbox.answer(Answer { call: CallId(call), text, failed, stop, memo, ..Answer::default() });
+        }
+    }
+
+    /// Both in one call, since a call costs a tenth of an async handler's step.
+    #[napi]
+    pub fn answer_and_advance(
+        &self,
+        env: &Env,
+        id: u32,
+        call: u32,
+        kind: AnswerKind,
+        text: String,
+        memo: Option<String>,
+    ) -> napi::Result<Either<Pause, String>> {
+        self.answer(id, call, kind, text, memo);
+        self.advance(env, id)
     }
 
     /// The caller must `advance` the run afterwards.
@@ -231,13 +249,6 @@ impl Engine {
             counted_waits: Cell::new(0),
         };
         self.runs.borrow_mut().insert(id, Rc::new(run));
-    }
-
-    fn pass_on(&self, id: u32, answer: Answer) {
-        if let Some(run) = self.runs.borrow().get(&id) {
-            run.signal.unpark();
-            run.mailbox.answer(answer);
-        }
     }
 
     fn count_waits(&self, env: &Env, run: &PolledRun, waits: isize) -> napi::Result<()> {

@@ -34,6 +34,11 @@ struct HandlerExtras<'a> {
     no_input: Option<&'a Error>,
     #[cfg_attr(test, ts(type = "unknown"))]
     row: Option<Box<RawValue>>,
+    /// With a row, a character beyond Latin-1. From JSON that has none, V8 interns every short value, and
+    /// the ids of a million rows then take 55 MB more.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(test, ts(skip))]
+    wide: Option<char>,
 }
 
 /// Each is called for the run that is being advanced. `call` is null when no answer is awaited.
@@ -123,6 +128,7 @@ fn extras_of(call: &mut HandlerCall) -> napi::Result<Option<String>> {
         idempotency_key: call.idempotency_key.take(),
         given: call.given,
         no_input: call.input.as_ref().err(),
+        wide: call.row.is_some().then_some('…'),
         row: call.row.take().map(RawValue::from_string).transpose().map_err(Error::internal)?,
     };
     let HandlerExtras { previous_is_partner, gaps, idempotency_key, no_input, row, .. } = &extras;

@@ -3,6 +3,8 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, VecDeque};
+use std::rc::Rc;
+use std::task::{Poll, Waker};
 
 use futures::FutureExt;
 use futures::channel::oneshot;
@@ -14,13 +16,32 @@ use crate::host::{Answer, CallSite, Host, HostMessage, Released};
 #[derive(Default)]
 pub struct Mailbox {
     outgoing: RefCell<VecDeque<(Option<CallId>, HostMessage)>>,
-    awaited: RefCell<BTreeMap<CallId, (oneshot::Sender<Answer>, CallSite)>>,
+    awaited: RefCell<BTreeMap<CallId, Rc<Awaited>>>,
     last_call: Cell<CallId>,
     pub released: Released,
     pub cancelled: Cell<bool>,
     closed: Cell<bool>,
     /// While the run is held: one for each pool that waits to start more. Dropping it ends the wait.
     held: RefCell<Option<Vec<oneshot::Sender<()>>>>,
+}
+
+/// A call that has been asked. Both of its ends are on one thread, so it needs none of a channel's locks.
+#[derive(Default)]
+struct Awaited {
+    site: CallSite,
+    answer: Cell<Option<Answer>>,
+    waker: Cell<Option<Waker>>,
+}
+
+impl Awaited {
+    fn settle(&self, answer: Answer) {
+        self.answer.set(Some(answer));
+        self.waker.take().into_iter().for_each(Waker::wake);
+    }
+}
+
+fn unanswered(call: CallId) -> Answer {
+    Answer { call, text: "The run has ended.".into(), failed: true, ..Answer::default() }
 }
 
 impl Mailbox {
@@ -36,13 +57,13 @@ impl Mailbox {
     }
 
     pub fn site_of(&self, call: CallId) -> CallSite {
-        self.awaited.borrow().get(&call).map(|(_, site)| *site).unwrap_or_default()
+        self.awaited.borrow().get(&call).map(|awaited| awaited.site).unwrap_or_default()
     }
 
     /// Fails every question from here on, since a nested run that outlives this one may ask through it.
     pub fn close(&self) {
         self.closed.set(true);
-        self.awaited.take();
+        self.awaited.take().into_iter().for_each(|(call, awaited)| awaited.settle(unanswered(call)));
     }
 
     pub fn hold(&self, held: bool) {
@@ -52,8 +73,8 @@ impl Mailbox {
 
     pub fn answer(&self, mut answer: Answer) {
         answer.thrown = answer.failed.then(|| self.released.track(answer.call));
-        if let Some((sender, _)) = self.awaited.borrow_mut().remove(&answer.call) {
-            let _ = sender.send(answer);
+        if let Some(awaited) = self.awaited.borrow_mut().remove(&answer.call) {
+            awaited.settle(answer);
         }
     }
 }
@@ -66,14 +87,19 @@ impl Host for Mailbox {
     fn ask(&self, message: HostMessage) -> LocalBoxFuture<'static, Answer> {
         let call = CallId(self.last_call.get().0.wrapping_add(1));
         self.last_call.set(call);
-        let (sender, receiver) = oneshot::channel();
-        if !self.closed.get() {
-            self.awaited.borrow_mut().insert(call, (sender, CallSite::current()));
-            self.outgoing.borrow_mut().push_back((Some(call), message));
+        if self.closed.get() {
+            return std::future::ready(unanswered(call)).boxed_local();
         }
-        let unanswered =
-            move |_| Answer { call, text: "The run has ended.".into(), failed: true, ..Answer::default() };
-        receiver.map(move |answer| answer.unwrap_or_else(unanswered)).boxed_local()
+        let awaited = Rc::new(Awaited { site: CallSite::current(), ..Awaited::default() });
+        self.awaited.borrow_mut().insert(call, awaited.clone());
+        self.outgoing.borrow_mut().push_back((Some(call), message));
+        Box::pin(std::future::poll_fn(move |context| match awaited.answer.take() {
+            Some(answer) => Poll::Ready(answer),
+            None => {
+                awaited.waker.set(Some(context.waker().clone()));
+                Poll::Pending
+            }
+        }))
     }
 
     fn is_cancelled(&self) -> bool {

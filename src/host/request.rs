@@ -29,6 +29,8 @@ requests! {
         Restore { work_id: WorkId, memo: String, given: Given } -> bool;
         /// A digest of the model object and the tools' code of the run's agent of this name.
         AgentCode { agent: String } -> String;
+        /// For each task: its fingerprint in a run of version 1, and whether its handler cannot read its prompt.
+        FormerFingerprints {} -> Vec<(String, bool)>;
         /// Run a task's start hooks.
         Starting { task: TaskId } -> Done;
     }

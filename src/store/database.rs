@@ -25,11 +25,11 @@ pub struct Format {
 
 /// Opens or creates the file at `path`, or with none a database that lives in this process.
 pub fn open(path: Option<&Path>, format: &Format) -> Result<Connection> {
-    let mut connection = match path {
+    let (mut connection, has_tables) = match path {
         Some(path) => open_file(path, format)?,
-        None => Connection::open_in_memory()?,
+        None => (Connection::open_in_memory()?, false),
     };
-    if !holds(&*connection.transaction()?, format)? {
+    if !has_tables {
         let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
         // Another process may have been quicker.
         if !holds(&transaction, format)? {
@@ -74,7 +74,8 @@ fn has_log(path: &Path) -> bool {
     path.with_file_name(format!("{}-wal", path.file_name().unwrap_or_default().display())).exists()
 }
 
-fn open_file(path: &Path, format: &Format) -> Result<Connection> {
+/// Also says whether the file has the format's tables.
+fn open_file(path: &Path, format: &Format) -> Result<(Connection, bool)> {
     // Only SQLite may open the file: closing any other descriptor would drop this process's locks on it.
     match path.metadata() {
         Ok(file) if !file.is_file() => return Err(failed("This is not a file.")),
@@ -96,21 +97,20 @@ fn open_file(path: &Path, format: &Format) -> Result<Connection> {
     connection.busy_timeout(BUSY_TIMEOUT)?;
     // Closing a refused file must not merge its owner's log into it.
     connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, has_log)?;
-    holds(&*connection.transaction()?, format)?;
+    let has_tables = holds(&*connection.transaction()?, format)?;
     connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, false)?;
     private::protect(path);
     use_write_ahead_log(&connection)?;
     // Otherwise a deleted chat or memory could still be read from the file's free pages.
     connection.pragma_update(None, "secure_delete", true)?;
     connection.pragma_update(None, "synchronous", "NORMAL")?;
-    Ok(connection)
+    Ok((connection, has_tables))
 }
 
 /// Whether the database has the format's tables. It is an error if it never may.
 fn holds(connection: &Connection, format: &Format) -> Result<bool> {
     let owner: i32 = connection.pragma_query_value(None, "application_id", |row| row.get(0))?;
-    let is_empty = !connection.prepare("SELECT 1 FROM sqlite_schema")?.exists(())?;
-    if owner == 0 && is_empty {
+    if owner == 0 && !connection.prepare("SELECT 1 FROM sqlite_schema")?.exists(())? {
         return Ok(false);
     }
     if owner != APPLICATION_ID {

@@ -70,10 +70,6 @@ pub struct Fingerprint {
     pub today: String,
     /// Its `version` option, as JSON.
     pub version: Option<String>,
-    /// As a run of version 1 has it.
-    pub former: String,
-    /// Its handler's source shows that it reads neither `input` nor `previousResult`.
-    pub ignores_prompt: bool,
     /// Those of a model's answer. A handler's are part of `today`.
     pub guardrails: GuardrailIds,
 }

@@ -10,14 +10,18 @@ use std::rc::Rc;
 use super::keys::Keys;
 use super::prompt::Prompter;
 use super::{Context, Earlier, Inputs, Output, SourceId, WorkItem};
-use crate::core::error::{Error, Result};
+use crate::core::error::{Code, Error, Result};
 use crate::core::ids::{TaskId, TaskRunId};
 use crate::core::key::Key;
+use crate::host::Host;
+use crate::host::request::FormerFingerprints;
 use crate::store::journal::Journal;
 
-/// Each of these is by task run.
+/// Each of the maps is by task run.
 #[derive(Default)]
 pub struct FormerContexts {
+    /// By task, as [`FormerFingerprints`] gives them.
+    fingerprints: Vec<(String, bool)>,
     /// The results that version 1 showed a loop's items.
     shown: RefCell<HashMap<TaskRunId, Rc<[Shown]>>>,
     /// The items, or `None` for the task run itself, whose result version 1 did not have.
@@ -27,6 +31,11 @@ pub struct FormerContexts {
 }
 
 impl FormerContexts {
+    pub async fn open(host: &dyn Host) -> Result<Self> {
+        let fingerprints = host.query(FormerFingerprints {}).await.into_json(Code::Internal)?;
+        Ok(Self { fingerprints, ..Self::default() })
+    }
+
     /// `earlier` as the item at `index` was shown it when version 1 last ran, if it was.
     fn as_it_was<'a>(&self, earlier: Earlier<'a>, index: Option<usize>) -> Option<Earlier<'a>> {
         let added = self.added.borrow();
@@ -91,16 +100,16 @@ impl WorkItem<'_> {
         inputs: &Inputs,
     ) -> Option<Key> {
         let former = &self.run.keys.former;
+        let (fingerprint, ignores_prompt) = &former.fingerprints[self.task.id];
         let shown = former.shown.borrow().get(&self.task_run).cloned();
         let earlier: Vec<_> = match &shown {
             Some(shown) => shown.iter().filter_map(|shown| shown.for_item(&self.context)).collect(),
             None => self.context.earlier.clone(),
         };
         // A result that has come since must not hide the record of a work item that does not depend on it.
-        let ignores_prompt = self.task.fingerprint.borrow().ignores_prompt;
         let is_unread = |earlier: &Earlier| match self.task.member {
             Some(_) => self.context.earlier.iter().all(|own| own.task_run != earlier.task_run),
-            None => ignores_prompt,
+            None => *ignores_prompt,
         };
         let earlier: Vec<_> = (earlier.into_iter())
             .filter_map(|one| if is_unread(&one) { former.as_it_was(one, self.id().item) } else { Some(one) })
@@ -109,8 +118,7 @@ impl WorkItem<'_> {
             self.context.previous.filter(|previous| earlier.iter().any(|one| one.task_run == *previous));
         let context = Context { earlier, previous };
         let work = WorkItem { item: self.item.clone(), context, ..*self };
-        let fingerprint = self.task.fingerprint.borrow().former.clone();
-        let of_task = journal.root.with([&self.task.name, &fingerprint]);
+        let of_task = journal.root.with([&self.task.name, fingerprint]);
         work.with_inputs(of_task, journal, &prompter.with_whole_item(&work), inputs).await.ok()
     }
 }

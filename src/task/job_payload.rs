@@ -112,7 +112,7 @@ impl JobPayload {
         let result = JobResult::of(&work, &outcome, &state);
         let tried_server = (state.stats.usage.requests > 0).then_some(state.started);
         let runs_hooks = !work.hooks_follow_file();
-        let result = result.after_hooks(work.report(&outcome, state, runs_hooks).await, &run.ctx);
+        let result = result.after_hooks(work.report(&outcome, &mut state, runs_hooks).await, &run.ctx);
         // Last, so that a worker's death cannot lose the hooks.
         result.send(run.host(), self.key).await;
         Ended::Reported { work, outcome, key: Some(self.key), tried_server }

@@ -13,7 +13,7 @@ use crate::agent::recall::Recalled;
 use crate::core::error::{Code, Result};
 use crate::core::ids::TaskRunId;
 use crate::core::key::Key;
-use crate::host::Given;
+use crate::host::{Given, Host};
 use crate::store::journal::Journal;
 
 #[derive(Clone, Copy)]
@@ -77,8 +77,15 @@ pub struct KeyState {
 }
 
 impl KeyState {
-    pub async fn open(journal: &Journal, tasks: &[Task], redo: Option<Redo>) -> Result<Self> {
-        Ok(Self { roster: Roster::open(journal, tasks, redo).await?, ..Self::default() })
+    pub async fn open(
+        host: &dyn Host,
+        journal: &Journal,
+        tasks: &[Task],
+        redo: Option<Redo>,
+    ) -> Result<Self> {
+        let former =
+            if journal.has_former_keys() { FormerContexts::open(host).await? } else { Default::default() };
+        Ok(Self { roster: Roster::open(journal, tasks, redo).await?, former, ..Self::default() })
     }
 }
 

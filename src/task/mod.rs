@@ -125,7 +125,7 @@ impl WorkItem<'_> {
             Ok(accepted)
         }
         .await;
-        self.finish(&outcome, state).await;
+        self.finish(&outcome, &mut state).await;
         outcome.map(|accepted| (Output::Text(accepted.raw), accepted.route))
     }
 
@@ -208,7 +208,7 @@ impl WorkItem<'_> {
         }
     }
 
-    pub async fn finish(&mut self, outcome: &Result<Accepted>, state: ExecutionState) {
+    pub async fn finish(&mut self, outcome: &Result<Accepted>, state: &mut ExecutionState) {
         let runs_hooks = self.run.executor.runs_completion_hooks(self);
         self.report(outcome, state, runs_hooks).await;
     }
@@ -217,19 +217,19 @@ impl WorkItem<'_> {
     async fn report(
         &mut self,
         outcome: &Result<Accepted>,
-        mut state: ExecutionState,
+        state: &mut ExecutionState,
         runs_hooks: bool,
     ) -> Usage {
         // A start hook may have called agents for work that never began.
         let _ = self.run.ctx.settle_nested(&mut state.stats);
         self.run.ctx.recent_steps.forget(self.id());
         self.degraded |= !state.is_final();
-        self.run.executor.record(self, outcome, &state);
-        let ExecutionState { started, resumed, took, .. } = state;
+        self.run.executor.record(self, outcome, state);
+        let ExecutionState { started, resumed, took, .. } = *state;
         let accepted = outcome.as_ref().ok();
         let details = WorkResult {
             parsed: accepted.and_then(|accepted| accepted.parsed),
-            ..self.result(outcome.as_ref().err(), &state, |shared| self.run.prompts.for_host(shared))
+            ..self.result(outcome.as_ref().err(), state, |shared| self.run.prompts.for_host(shared))
         };
         let finished = HostMessage::Finished(Box::new(Record {
             work_id: self.id(),

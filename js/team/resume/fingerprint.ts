@@ -176,15 +176,19 @@ export function codeOf(agents: object[], llm?: Model): string {
 
 export function fingerprints(steps: readonly Step[], team: TeamOptions): Fingerprint[] {
   steps.forEach(noticeHiddenSource);
-  const [former, today, ignores] = [new Outline(1, team), new Outline(2, team), ignorePrompt(steps)];
-  return steps.map((step, at) => ({
+  const today = new Outline(2, team);
+  return steps.map((step) => ({
     ...(step.handler || !step.agent
       ? { today: today.step(step), guardrails: { input: [], output: [] } }
       : today.answer(step, step.agent)),
-    former: former.step(step),
     version: JSON.stringify(step.task.options.version) ?? null,
-    ignoresPrompt: Boolean(ignores[at]),
   }));
+}
+
+/** Asked for only by a run of version 1. */
+export function formerFingerprints(steps: readonly Step[], team: TeamOptions): [string, boolean][] {
+  const [former, ignores] = [new Outline(1, team), ignorePrompt(steps)];
+  return steps.map((step, at) => [former.step(step), ignores[at]!]);
 }
 
 /** A function's source is fixed, unlike an agent's model object, a schema or a manager's guardrails. */

@@ -1,7 +1,7 @@
 // What a handler read and set, as its record holds it, and how a later call checks and repeats that.
 import { setOwn, type Variables } from '../../shared/json';
 import type { TaskOutput } from '../../report/report';
-import { decode, digest, encodeLoosely, type Encoded } from './codec';
+import { decode, digest, encodeLoosely, hash, type Encoded } from './codec';
 import { digestVariable } from './snapshot';
 import { applyEdit, partIs, type Edit } from './parts';
 import type { Histories, HistoryChange } from './histories';
@@ -79,7 +79,7 @@ function digestOfPrevious(state: Readable): string {
   if (!previous) return '';
   // A loop that kept no results shows only its path, and the prompt's digest covers its file.
   if (previous.counts) return state.input;
-  if (!ofTexts.has(previous)) ofTexts.set(previous, digest(previous.raw));
+  if (!ofTexts.has(previous)) ofTexts.set(previous, hash(previous.raw));
   return ofTexts.get(previous)!;
 }
 

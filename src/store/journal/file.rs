@@ -5,10 +5,11 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::sync::mpsc::{Sender, channel};
+use std::thread::Thread;
 use std::time::Duration;
 
 use futures::channel::oneshot;
-use rusqlite::{OptionalExtension, TransactionBehavior};
+use rusqlite::{Connection, OptionalExtension, TransactionBehavior};
 
 use super::earlier::Earlier;
 use super::lock::RunLock;
@@ -37,6 +38,7 @@ pub struct File {
     earlier_status: Option<String>,
     earlier: RefCell<Option<Earlier>>,
     commands: Sender<Command>,
+    writer: Thread,
     progress: Arc<Progress>,
 }
 
@@ -65,23 +67,20 @@ impl File {
              ON CONFLICT (name) DO UPDATE SET status = 'running', updated_ms = ?2",
             (run_id, writer::now_ms()),
         )?;
-        let run = transaction.query_row("SELECT id FROM runs WHERE name = ?", [run_id], |row| row.get(0))?;
-        transaction.execute(
-            "INSERT OR IGNORE INTO run_versions SELECT ?1, ?2, coalesce(max(id), 0) FROM records WHERE run = ?1",
-            (run, if earlier_run.is_some() { 1 } else { VERSION }),
-        )?;
-        let (version, last_former_record) = transaction.query_row(
-            "SELECT version, last_former_record FROM run_versions WHERE run = ?",
-            [run],
-            |row| Ok((row.get(0)?, row.get(1)?)),
-        )?;
-        check_version(version)?;
+        let run = earlier_run.unwrap_or(transaction.last_insert_rowid());
+        let (version, last_former_record) = match earlier_run {
+            Some(_) => version_of(&transaction, run)?,
+            None => {
+                transaction.execute("REPLACE INTO run_versions VALUES (?, ?, 0)", (run, VERSION))?;
+                (VERSION, 0)
+            }
+        };
         transaction.commit()?;
 
         let (commands, received) = channel();
         let progress = Arc::<Progress>::default();
         let writer = Writer { connection, run, lock, progress: progress.clone() };
-        std::thread::Builder::new()
+        let writer = std::thread::Builder::new()
             .name("praisonai-journal".into())
             .spawn(|| writer.serve(received))
             .map_err(Error::internal)?;
@@ -93,6 +92,7 @@ impl File {
             earlier_status,
             earlier: RefCell::new(earlier),
             commands,
+            writer: writer.thread().clone(),
             progress,
         })
     }
@@ -132,7 +132,19 @@ impl File {
     async fn command(&self, command: impl FnOnce(oneshot::Sender<()>) -> Command) -> Result<()> {
         let (done, wait) = oneshot::channel();
         let _ = self.commands.send(command(done));
+        self.writer.unpark();
         background::wait(wait).await.map_err(Error::internal)?;
         self.ready().await
     }
+}
+
+/// Of a run that has begun before: its version, and the last of its records that version 1 made.
+fn version_of(connection: &Connection, run: i64) -> Result<(u32, i64)> {
+    connection.execute(
+        "INSERT OR IGNORE INTO run_versions SELECT ?1, 1, coalesce(max(id), 0) FROM records WHERE run = ?1",
+        [run],
+    )?;
+    let select = "SELECT version, last_former_record FROM run_versions WHERE run = ?";
+    let (version, last) = connection.query_row(select, [run], |row| Ok((row.get(0)?, row.get(1)?)))?;
+    Ok((check_version(version)?, last))
 }

@@ -16,10 +16,6 @@ use crate::core::lock;
 /// How long a record may wait for others to share its commit. A crash loses no more than this.
 const GATHERING: Duration = Duration::from_millis(2);
 const LARGEST_BATCH: usize = 4096;
-/// From this many records in a batch, the thread looks for more after each [`NAP`]. For fewer, a nap
-/// would add much to the wait at the end of the run.
-const STEADY_STREAM: usize = 64;
-const NAP: Duration = Duration::from_micros(100);
 /// This many runs within [`LINGER`] are a quick succession.
 const BUSY_RUNS: u32 = 16;
 const LINGER: Duration = Duration::from_millis(100);
@@ -51,10 +47,9 @@ impl Writer {
         let mut batch = Vec::new();
         let mut due = Instant::now();
         loop {
-            let command = match batch.len() {
-                0 => commands.recv().map_err(RecvTimeoutError::from),
-                1..STEADY_STREAM => commands.recv_timeout(due.saturating_duration_since(Instant::now())),
-                _ => poll_until(&commands, due),
+            let command = match batch.is_empty() {
+                true => commands.recv().map_err(RecvTimeoutError::from),
+                false => gather_until(&commands, due),
             };
             match command {
                 Ok(Command::Append(entry)) => {
@@ -133,14 +128,15 @@ impl Writer {
     }
 }
 
-/// As `recv_timeout`, but the sender need not wake this thread, which is a system call for each record.
-fn poll_until(commands: &Receiver<Command>, due: Instant) -> Result<Command, RecvTimeoutError> {
+/// As `recv_timeout`, but a record does not wake this thread, which would take a system call for each.
+/// Whoever awaits an answer unparks it.
+fn gather_until(commands: &Receiver<Command>, due: Instant) -> Result<Command, RecvTimeoutError> {
     loop {
         match commands.try_recv() {
             Ok(command) => return Ok(command),
             Err(TryRecvError::Disconnected) => return Err(RecvTimeoutError::Disconnected),
             Err(TryRecvError::Empty) if Instant::now() >= due => return Err(RecvTimeoutError::Timeout),
-            Err(TryRecvError::Empty) => std::thread::sleep(NAP),
+            Err(TryRecvError::Empty) => std::thread::park_timeout(due - Instant::now()),
         }
     }
 }

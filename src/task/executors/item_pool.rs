@@ -46,7 +46,7 @@ impl<'a> Ended<'a> {
     /// Finishes an item, unless it may have met an outage. `began` is `None` for a handler.
     pub(super) async fn with(
         mut work: WorkItem<'a>,
-        state: ExecutionState,
+        mut state: ExecutionState,
         outcome: Result<Accepted>,
         is_last: bool,
         began: Option<Instant>,
@@ -57,7 +57,7 @@ impl<'a> Ended<'a> {
             }
             outcome => {
                 let (key, tried_server) = (state.key(), began.filter(|_| state.stats.usage.requests > 0));
-                work.finish(&outcome, state).await;
+                work.finish(&outcome, &mut state).await;
                 Self::Reported { work, outcome, key, tried_server }
             }
         }

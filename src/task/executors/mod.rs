@@ -41,7 +41,7 @@ impl Executor {
             Some(path) => (Self::Stored, stored::open(ctx, path, run_id, decisions, tasks).await?),
             None => (Self::Remote(Remote::default()), remote::open(ctx, &run_id, steps, version)?),
         };
-        Ok((executor, KeyState::open(ctx.journal.insert(Box::new(journal)), tasks, redo).await?))
+        Ok((executor, KeyState::open(&*ctx.host, ctx.journal.insert(Box::new(journal)), tasks, redo).await?))
     }
 
     /// The others run the start hooks only once they know that there is work to start.

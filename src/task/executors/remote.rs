@@ -149,11 +149,11 @@ impl Remote {
         let mut result = self.dispatch(items, 0, Round::LookUp).await;
         result.adopt().await;
         let mut found = Vec::new();
-        for PendingItem { mut work, state, outcome, .. } in result.items {
+        for PendingItem { mut work, mut state, outcome, .. } in result.items {
             let outcome = outcome.filter(Result::is_ok);
             if let Some(outcome) = &outcome {
                 work.run.ctx.emit(Some(work.id()), || EngineEvent::TaskStart);
-                work.finish(outcome, state).await;
+                work.finish(outcome, &mut state).await;
             }
             found.push((work, outcome));
         }

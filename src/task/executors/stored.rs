@@ -93,7 +93,7 @@ pub async fn look_up<'a>(items: Vec<WorkItem<'a>>, variables: &Variables) -> Vec
         });
         if let Some(outcome) = &outcome {
             work.run.ctx.emit(Some(work.id()), || EngineEvent::TaskStart);
-            work.finish(outcome, state).await;
+            work.finish(outcome, &mut state).await;
         }
         found.push((work, outcome));
     }

@@ -150,9 +150,9 @@ impl<'a> Driver<'a, '_> {
         }
     }
 
-    async fn give_up_on(&mut self, Held { mut work, state, error, .. }: Held<'a>) {
+    async fn give_up_on(&mut self, Held { mut work, mut state, error, .. }: Held<'a>) {
         let outcome = Err(error);
-        work.finish(&outcome, *state).await;
+        work.finish(&outcome, &mut state).await;
         self.record(work, outcome);
     }
 
