@@ -36,10 +36,16 @@ let lastId = 0;
 let idleSignal: AbortSignal | undefined;
 
 const listeners: Listeners = {
-  handler: (call, visit, task, item, previous, input, extras) =>
-    current!.onHandler?.(call, visit, task, item, previous, input, extras),
-  finished: (call, visit, task, item, raw, startMs, durationMs, details) =>
-    current!.onFinished?.(call, visit, task, item, raw, startMs, durationMs, details),
+  handler(call, visit, task, item, previous, input, extras) {
+    const text = current!.onHandler?.(call, visit, task, item, previous, input, extras);
+    if (text !== undefined) current!.lastAnswer = text;
+    return text;
+  },
+  finished(call, visit, task, item, raw, startMs, durationMs, details) {
+    // As the engine has it: a lone surrogate does not cross.
+    const text = raw ?? current!.lastAnswer.toWellFormed();
+    current!.onFinished?.(call, visit, task, item, text, startMs, durationMs, details);
+  },
   request(call, json, text) {
     const request = JSON.parse(json);
     if (text !== null) request[request.type === 'call' ? 'argument' : 'text'] = text;
@@ -81,6 +87,8 @@ function onAbort(this: AbortSignal): void {
 
 /** One run of the engine, which ends with an `End`. */
 export abstract class EngineRun<End> {
+  /** The text last given to the engine, which does not copy a long result back if it is the same. */
+  lastAnswer = '';
   readonly #id = (lastId = (lastId + 1) >>> 0);
   /** Keeps the caller's `AsyncLocalStorage` context for the user's functions. */
   readonly #context = new AsyncResource('praisonai');
@@ -225,6 +233,7 @@ export abstract class EngineRun<End> {
 
   protected answer(call: number | null, kind: AnswerKind, text: string, memo?: string): void {
     if (call === null) return;
+    this.lastAnswer = text;
     // An answer given during delivery is picked up by the advance that is under way.
     if (this.#advancing) engine.answer(this.#id, call, kind, text, memo);
     else this.#advance(() => engine.answerAndAdvance(this.#id, call, kind, text, memo));

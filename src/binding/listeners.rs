@@ -15,7 +15,8 @@ use crate::host::{Answer, Given, HandlerCall, HostMessage, WorkId};
 
 type HandlerArguments = FnArgs<(u32, u32, u32, Option<u32>, Option<u32>, String, Option<String>)>;
 type RequestArguments = FnArgs<(Option<u32>, String, Option<String>)>;
-type FinishedArguments = FnArgs<(Option<u32>, u32, u32, Option<u32>, SharedText, f64, f64, Option<String>)>;
+type FinishedArguments =
+    FnArgs<(Option<u32>, u32, u32, Option<u32>, Option<SharedText>, f64, f64, Option<String>)>;
 
 /// The part of a handler call that a plain step has no need of.
 #[derive(Serialize)]
@@ -49,9 +50,10 @@ pub struct Listeners {
         ts_type = "(call: number, visit: number, task: number, item: number | null, previous: number | null, input: string, extras: string | null) => string | undefined"
     )]
     pub handler: FunctionRef<HandlerArguments, Option<String>>,
-    /// `details` is the JSON of `WorkResult`, or null for a handler that simply completed.
+    /// `raw` is null if it equals the run's latest answer. `details` is the JSON of `WorkResult`, or null
+    /// for a handler that simply completed.
     #[napi(
-        ts_type = "(call: number | null, visit: number, task: number, item: number | null, raw: string, startMs: number, durationMs: number, details: string | null) => void"
+        ts_type = "(call: number | null, visit: number, task: number, item: number | null, raw: string | null, startMs: number, durationMs: number, details: string | null) => void"
     )]
     pub finished: FunctionRef<FinishedArguments, ()>,
     /// `request` is the JSON of a `HostRequest`. `text` is its `text` or `argument`, which is then empty in the JSON.
@@ -96,7 +98,7 @@ impl Listeners {
                     task_run,
                     task,
                     item,
-                    SharedText(record.raw),
+                    (!mailbox.is_last_answer(&record.raw)).then_some(SharedText(record.raw)),
                     record.start_ms,
                     record.duration_ms,
                     details,

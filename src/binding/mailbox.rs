@@ -13,11 +13,16 @@ use futures::future::LocalBoxFuture;
 use crate::core::ids::CallId;
 use crate::host::{Answer, CallSite, Host, HostMessage, Released};
 
+/// From this many bytes, a result is worth not sending back to the host that gave it.
+const LONG_ANSWER: usize = 4096;
+
 #[derive(Default)]
 pub struct Mailbox {
     outgoing: RefCell<VecDeque<(Option<CallId>, HostMessage)>>,
     awaited: RefCell<BTreeMap<CallId, Rc<Awaited>>>,
     last_call: Cell<CallId>,
+    /// The text of the latest answer, if it was long. The host keeps its own.
+    last_answer: RefCell<String>,
     pub released: Released,
     pub cancelled: Cell<bool>,
     closed: Cell<bool>,
@@ -71,7 +76,13 @@ impl Mailbox {
         self.held.replace(held.then(|| waiting.unwrap_or_default()));
     }
 
+    pub fn is_last_answer(&self, text: &str) -> bool {
+        !text.is_empty() && *self.last_answer.borrow() == text
+    }
+
     pub fn answer(&self, mut answer: Answer) {
+        let long = if answer.text.len() < LONG_ANSWER { "" } else { &answer.text };
+        long.clone_into(&mut self.last_answer.borrow_mut());
         answer.thrown = answer.failed.then(|| self.released.track(answer.call));
         if let Some(awaited) = self.awaited.borrow_mut().remove(&answer.call) {
             awaited.settle(answer);
