@@ -3,7 +3,7 @@ import { AsyncLocalStorage } from 'node:async_hooks';
 import { test } from 'node:test';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { runInNewContext } from 'node:vm';
-import { PraisonError, Team } from 'praisonai';
+import { guardrail, PraisonError, Team } from 'praisonai';
 import { ask, explode, fixture, statuses, step } from '../support/fixture.mjs';
 
 test('a handler gets the prompt, the previous result, its name, the variables and its Task', async (t) => {
@@ -247,6 +247,27 @@ test('a long chain of handlers lets the event loop turn', async (t) => {
   const rest = Array.from({ length: 50_000 }, (_, i) => step(`s${i}`, () => ({ stopWorkflow: turned })));
   const report = await team([first, ...rest]).run();
   assert.equal(report.status, 'stopped');
+});
+
+test('each long result is reported as its own, and as its guardrail left it', async () => {
+  const long = (mark) => 'x'.repeat(5000) + mark;
+  const change = {
+    name: 'change',
+    onFail: 'modify',
+    check: () => ({ status: 'failed', modifiedContent: long('f') }),
+  };
+  const tasks = [
+    { handler: () => long('\ud800') },
+    { handler: () => long('b') },
+    { handler: async () => long('c') },
+    { handler: async () => ({ output: long('d') }) },
+    { handler: () => long('e'), guardrails: guardrail(change) },
+    { handler: () => '' },
+  ];
+  for (const process of ['sequential', 'parallel']) {
+    const outputs = await new Team({ tasks, process, verbose: false }).start();
+    assert.deepEqual(outputs, [...[...'\ufffdbcdf'].map(long), '']);
+  }
 });
 
 test("long results stand whole and in order in a handler's input", async () => {

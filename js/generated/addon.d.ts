@@ -94,8 +94,11 @@ export interface GivenTurn {
 export interface Listeners {
   /** May return the output at once, in place of an answer. `extras` is the JSON of `HandlerExtras`. */
   handler: (call: number, visit: number, task: number, item: number | null, previous: number | null, input: string, extras: string | null) => string | undefined
-  /** `details` is the JSON of `WorkResult`, or null for a handler that simply completed. */
-  finished: (call: number | null, visit: number, task: number, item: number | null, raw: string, startMs: number, durationMs: number, details: string | null) => void
+  /**
+   * `raw` is null if it equals the run's latest answer. `details` is the JSON of `WorkResult`, or null
+   * for a handler that simply completed.
+   */
+  finished: (call: number | null, visit: number, task: number, item: number | null, raw: string | null, startMs: number, durationMs: number, details: string | null) => void
   /** `request` is the JSON of a `HostRequest`. `text` is its `text` or `argument`, which is then empty in the JSON. */
   request: (call: number | null, request: string, text: string | null) => void
 }
