@@ -267,15 +267,17 @@ impl Engine {
             if Instant::now() >= self.slice_ends.get() {
                 return Ok(Either::A(Pause::Yielded));
             }
+            if run.mailbox.is_empty() {
+                if let RunState::Ended(last_word) = &mut *run.state.borrow_mut() {
+                    return Ok(Either::B(std::mem::replace(last_word, Ok(String::new()))?));
+                }
+                if std::mem::replace(&mut polled, true) && run.signal.park() {
+                    return Ok(Either::A(Pause::Parked));
+                }
+                run.poll();
+            }
             if let Some((call, message)) = run.mailbox.next() {
                 self.listeners.deliver(env, &run.mailbox, call, message)?;
-            } else if let RunState::Ended(last_word) = &mut *run.state.borrow_mut() {
-                return Ok(Either::B(std::mem::replace(last_word, Ok(String::new()))?));
-            } else if polled && run.signal.park() {
-                return Ok(Either::A(Pause::Parked));
-            } else {
-                run.poll();
-                polled = true;
             }
         }
     }

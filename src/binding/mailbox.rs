@@ -50,6 +50,10 @@ fn unanswered(call: CallId) -> Answer {
 }
 
 impl Mailbox {
+    pub fn is_empty(&self) -> bool {
+        self.outgoing.borrow().is_empty()
+    }
+
     /// The next message to deliver. A question that nobody waits for any more is dropped, so that a
     /// cancelled run starts nothing; a result is still worth reporting.
     pub fn next(&self) -> Option<(Option<CallId>, HostMessage)> {

@@ -45,7 +45,7 @@ pub trait Host {
 pub enum HostMessage {
     Handler(Box<HandlerCall>),
     Finished(Box<Record>),
-    Other(HostRequest),
+    Other(Box<HostRequest>),
 }
 
 /// A run of a task, or one item of it if it is a loop.
@@ -136,7 +136,7 @@ impl<T: DeserializeOwned> Typed<T> {
 
 impl dyn Host + '_ {
     pub fn query<Q: Query>(&self, query: Q) -> impl Future<Output = Typed<Q::Reply>> + use<Q> {
-        typed(self.ask(HostMessage::Other(query.into())))
+        typed(self.ask(HostMessage::Other(Box::new(query.into()))))
     }
 
     pub fn call<A: Serialize, R>(
@@ -144,11 +144,11 @@ impl dyn Host + '_ {
         callback: Callback<A, R>,
         argument: A,
     ) -> impl Future<Output = Typed<R>> + use<A, R> {
-        typed(self.ask(HostMessage::Other(callback.with(argument))))
+        typed(self.ask(HostMessage::Other(callback.with(argument).into())))
     }
 
     pub fn notify(&self, request: HostRequest) {
-        self.tell(HostMessage::Other(request));
+        self.tell(HostMessage::Other(request.into()));
     }
 
     pub fn warn(&self, text: String) {

@@ -50,16 +50,18 @@ impl ScriptedHost {
                     if record.details.resumed { " (resumed)" } else { "" }
                 )
             }
-            // Of a request to a model object, the latest turn is what is new.
-            HostMessage::Other(HostRequest::Call { callback, argument }) => {
-                match argument["request"]["turns"].as_array().map(Vec::as_slice) {
-                    Some([.., turn]) if turn["role"] == "tool" => format!("model: {}", turn["results"]),
-                    Some([.., turn]) => format!("model: {}", turn["text"].as_str().unwrap()),
-                    _ => format!("callback {callback}: {argument}"),
+            HostMessage::Other(request) => match *request {
+                // Of a request to a model object, the latest turn is what is new.
+                HostRequest::Call { callback, argument } => {
+                    match argument["request"]["turns"].as_array().map(Vec::as_slice) {
+                        Some([.., turn]) if turn["role"] == "tool" => format!("model: {}", turn["results"]),
+                        Some([.., turn]) => format!("model: {}", turn["text"].as_str().unwrap()),
+                        _ => format!("callback {callback}: {argument}"),
+                    }
                 }
-            }
-            HostMessage::Other(HostRequest::Warning { .. }) => "warning".into(),
-            HostMessage::Other(request) => serde_json::to_string(&request).unwrap(),
+                HostRequest::Warning { .. } => "warning".into(),
+                request => serde_json::to_string(&request).unwrap(),
+            },
         };
         line.replace("\n\n", " | ").replace('\n', " ").trim_end().into()
     }

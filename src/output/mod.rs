@@ -67,6 +67,12 @@ pub struct Accepted {
     pub unscreened: Option<Rc<str>>,
 }
 
+impl Accepted {
+    pub fn unchecked(text: &str) -> Self {
+        Self { raw: text.into(), parsed: None, route: 0, unscreened: None }
+    }
+}
+
 /// Only a model was sent the provider's form of the schema, and answers in that form.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Origin {
@@ -118,7 +124,7 @@ impl Expects<'_> {
     async fn shape(self, host: &dyn Host, answer: &str, origin: Origin) -> Result<Accepted> {
         match self.schema {
             Some(schema) => Box::pin(schema.accept(host, answer, origin)).await,
-            None => Ok(Accepted { raw: answer.into(), parsed: None, route: 0, unscreened: None }),
+            None => Ok(Accepted::unchecked(answer)),
         }
     }
 }
