@@ -243,3 +243,14 @@ test("an agent's traceContent: false keeps its error's text off the team's span"
   assert.equal(spanNamed('invoke_workflow').status.message, 'BAD_REQUEST');
   assert.doesNotMatch(recorded(), /SECRET/);
 });
+
+test('a call that the budget refuses has no span, and that of the run says why', async (t) => {
+  const { team } = await fixture(t, ['done']);
+  await team([ask('first'), ask('second')], { budget: { requests: 1 } }).run();
+  assert.deepEqual(tree(), [
+    'invoke_workflow !BUDGET_EXCEEDED',
+    '  task first',
+    '    chat gpt-4o-mini',
+    '  task second',
+  ]);
+});

@@ -1,5 +1,6 @@
 import { addon } from '../native/addon';
 import { instructionsOf, memberSpec, agentSettingChecks, type AgentSettings } from './agent-options';
+import { itemHistory } from '../native/bridge';
 import { Callbacks } from '../native/callbacks';
 import { scopes, type Scope } from '../native/scope';
 import { register } from './registry';
@@ -146,12 +147,14 @@ export class Agent {
   /** The turns that were last read from `db`, and those that `chat()` has added since, oldest first. */
   getHistory(): ChatMessage[] {
     this.#noteUse();
-    return this.#session.history().map(({ text, ...rest }) => ({ ...rest, content: text }));
+    const ofItem = this.sharesHistory() ? itemHistory(this.handle, false) : [];
+    return [...this.#session.history(), ...ofItem].map(({ text, ...rest }) => ({ ...rest, content: text }));
   }
 
   /** Forgets the history at once. Resolves when the session is deleted from `db` too. */
   clearHistory(): Promise<void> {
     this.#noteUse();
+    itemHistory(this.handle, true);
     return this.#session.clear();
   }
 

@@ -1,4 +1,7 @@
-// The agents that exist, so that a resumed run can tell whether one that a handler used has been edited.
+// The agents and teams that exist, so that a resumed run can tell whether one that a handler used has been edited.
+
+/** Teams have no names, so they all share this one. */
+export const TEAM = '(team)';
 
 interface Registered {
   agent: WeakRef<object>;

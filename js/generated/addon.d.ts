@@ -19,6 +19,8 @@ export declare class Engine {
   startRelay(id: number, agent: AgentHandle, request: string): void
   /** Makes a run that has yet to advance part of `outer`, whose `call` it was started in. */
   join(id: number, outer: number, call: number): void
+  /** The JSON of each `Message` between `agent` and the loop's item that `call` is for, if it is for one. */
+  itemHistory(id: number, call: number, agent: AgentHandle, forget: boolean): string | null
   /** The JSON of a `CallSite`. */
   siteOf(id: number, call: number): string
   /** The caller must `advance` the run afterwards. */

@@ -15,9 +15,9 @@ import {
 } from './scope';
 import { certificates, environment } from './environment';
 import { replyTo, type CheckedReply } from './protocol';
-import { describe, fromAddon, fromFailure, type PraisonError } from '../shared/errors';
-import type { Engine, Listeners, AnswerKind } from '../generated/addon';
-import type { CallSite, Failure, HostRequest } from '../generated/wire';
+import { describe, fromAddon, fromFailure, PraisonError } from '../shared/errors';
+import type { AgentHandle, Engine, Listeners, AnswerKind } from '../generated/addon';
+import type { CallSite, Failure, HostRequest, Message } from '../generated/wire';
 import { isThenable, toWire } from '../shared/json';
 import { warn } from '../shared/terminal';
 
@@ -56,6 +56,15 @@ const listeners: Listeners = {
 const engine = new addon.Engine(listeners, () => {
   for (const id of engine.takeWoken()) runs.get(id)?.resume();
 });
+
+/** What the loop's item that is calling has said to an agent, apart from the agent's own history. `forget` also drops it. */
+export function itemHistory(agent: AgentHandle, forget: boolean): Message[] {
+  for (const { run, call } of scopes()) {
+    const json = engine.itemHistory(run.id, call, agent, forget);
+    if (json !== null) return JSON.parse(json);
+  }
+  return [];
+}
 
 function requestTurn(): void {
   if (turnRequested) return;
@@ -201,6 +210,13 @@ export abstract class EngineRun<End> {
           );
         case 'readEnvironment':
           return replyTo(request, environment(request.names));
+        case 'innerFailure': {
+          const thrown = this.thrownIn(request.call);
+          return replyTo(
+            request,
+            thrown instanceof PraisonError ? [thrown.code, thrown.status ?? null] : null,
+          );
+        }
         case 'certificates':
           return replyTo(request, certificates());
         case 'warning':

@@ -1,4 +1,6 @@
 import type { Agent } from '../agent/agent';
+import { register, TEAM } from '../agent/registry';
+import { scopes } from '../native/scope';
 import { DryRun, type DryRunReport } from './dry-run';
 import { PraisonError, optionError } from '../shared/errors';
 import { TeamError } from './team-error';
@@ -45,6 +47,7 @@ export class Team {
     this.agents = Object.freeze([...(options.agents ?? [])]);
     this.tasks = Object.freeze(this.#plan.tasks);
     ({ verbose: this.verbose, pretty: this.pretty } = printOptions(options));
+    if (scopes().length === 0) register(this, TEAM);
   }
 
   /**
@@ -142,7 +145,7 @@ export class Team {
         reader,
       }),
     );
-    return run.join(() => run.agents());
+    return run.join(() => (shown === 'tasks' ? [...run.agents(), this] : run.agents()));
   }
 }
 

@@ -8,14 +8,14 @@ use std::rc::{Rc, Weak};
 
 use super::approval::Checkpoint;
 use super::budget::Reservation;
-use super::{Agent, CallStats, RunContext};
+use super::{Agent, CallStats, RunContext, replay};
 use crate::core::background;
 use crate::core::error::{Code, Error, Result};
 use crate::core::ids::SpanId;
 use crate::core::key::Key;
 use crate::core::usage::Usage;
 use crate::host::event::EngineEvent;
-use crate::host::request::AgentCode;
+use crate::host::request::{AgentCode, InnerFailure};
 use crate::host::{CallSite, HostRequest, WorkId};
 use crate::model::Turn;
 
@@ -39,6 +39,8 @@ struct NestedCalls {
     chats: Vec<(Rc<Agent>, Chat)>,
     /// The requests that have an answer or await one. Equal ones are numbered.
     asked: HashSet<(Key, u64)>,
+    /// How many of them await one, or did when they were cancelled.
+    unanswered: usize,
 }
 
 /// What one work item has said to one agent with `chat()`.
@@ -55,7 +57,31 @@ pub struct OuterRun {
     pub site: CallSite,
 }
 
+/// Held while completion hooks run. If a cancel drops it amid a call of theirs, it stores that they are still due.
+pub struct HooksUnderWay<'a>(pub &'a RunContext, pub Option<Checkpoint>);
+
+impl Drop for HooksUnderWay<'_> {
+    fn drop(&mut self) {
+        let Self(ctx, Some(at)) = *self else { return };
+        let is_amid_call =
+            ctx.link.nested.borrow().get(&Some(at.work_id)).is_some_and(|calls| calls.unanswered > 0);
+        if is_amid_call {
+            // A boolean always has a JSON form.
+            let _ = replay::store(ctx, Some(at), &true);
+        }
+    }
+}
+
 impl Link {
+    /// What `item` has said to `agent` with `chat()`, which it then forgets if asked to.
+    pub fn turns_of(&self, item: WorkId, agent: &Rc<Agent>, forget: bool) -> Vec<Turn> {
+        let mut nested = self.nested.borrow_mut();
+        let chats = nested.get_mut(&Some(item)).into_iter().flat_map(|calls| &mut calls.chats);
+        let own = chats.filter(|(known, _)| Rc::ptr_eq(known, agent));
+        own.flat_map(|(_, chat)| if forget { std::mem::take(&mut chat.turns) } else { chat.turns.clone() })
+            .collect()
+    }
+
     pub fn join(&self, outer: Rc<Self>, site: CallSite) {
         self.outer.get_or_init(|| (outer, site));
     }
@@ -181,12 +207,21 @@ impl RunContext {
         let key = site.with([request]).with([code.into_json(Code::Internal)?]);
         let number = outer.update(|calls| (0..u64::MAX).find(|&number| calls.asked.insert((key, number))));
         let (number, work_id) = (number.unwrap_or_default(), CallSite::current().work.or(outer.site.work));
+        outer.update(|calls| calls.unanswered += 1);
         let outcome = answer(work_id.map(|work_id| Checkpoint { key: key.numbered(number), work_id })).await;
+        outer.update(|calls| calls.unanswered = calls.unanswered.saturating_sub(1));
         if outcome.is_err() {
             // The next equal request goes on from this one's steps.
             outer.update(|calls| calls.asked.remove(&(key, number)));
         }
         outcome
+    }
+
+    /// Notes in a handler's failure what the agent or team failed with, whose error it threw.
+    pub async fn with_inner(&self, error: Error) -> Error {
+        let Some(thrown) = &error.cause else { return error };
+        let inner = self.host.query(InnerFailure { call: thrown.call() }).await;
+        Error { inner: inner.into_json(Code::Internal).ok().flatten(), ..error }
     }
 
     /// Fails if a budget refused a call made in the work at hand. Whatever the user's code made of that is no result.

@@ -140,6 +140,17 @@ impl Engine {
         }
     }
 
+    /// The JSON of each `Message` between `agent` and the loop's item that `call` is for, if it is for one.
+    #[napi]
+    pub fn item_history(&self, id: u32, call: u32, agent: &AgentHandle, forget: bool) -> Option<String> {
+        let runs = self.runs.borrow();
+        let run = runs.get(&id)?;
+        let item = run.mailbox.site_of(CallId(call)).work.filter(|work| work.item.is_some())?;
+        let turns = run.link.turns_of(item, &agent.member.agent, forget);
+        let messages: Vec<_> = turns.iter().filter_map(chat::Message::from_turn).collect();
+        Some(serde_json::json!(messages).to_string())
+    }
+
     /// The JSON of a `CallSite`.
     #[napi]
     pub fn site_of(&self, id: u32, call: u32) -> String {

@@ -112,6 +112,10 @@ pub struct Error {
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     #[cfg_attr(test, ts(skip))]
     pub is_final: bool,
+    /// The code and status of the error that a handler let through from an agent or a team that it called.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(test, ts(skip))]
+    pub inner: Option<(Code, Option<u16>)>,
     /// No connection was made, so the server never saw the request.
     #[serde(skip)]
     pub unsent: bool,
@@ -142,6 +146,7 @@ impl Error {
             quotas: None,
             waited_out: false,
             is_final: false,
+            inner: None,
             unsent: false,
             fields: None,
         }

@@ -6,6 +6,7 @@ use serde::Deserialize;
 
 use super::protocol::requests;
 use super::{Done, Given, RemoteRequest, WorkId};
+use crate::core::error::Code;
 use crate::core::ids::{CallId, TaskId, TaskRunId};
 use crate::core::usage::Usage;
 use crate::host::event::EngineEvent;
@@ -31,6 +32,8 @@ requests! {
         AgentCode { agent: String } -> String;
         /// For each task: its fingerprint in a run of version 1, and whether its handler cannot read its prompt.
         FormerFingerprints {} -> Vec<(String, bool)>;
+        /// The code and status of what was thrown during `call`, if it is an error of this package.
+        InnerFailure { call: CallId } -> Option<(Code, Option<u16>)>;
         /// Run a task's start hooks.
         Starting { task: TaskId } -> Done;
     }

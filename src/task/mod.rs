@@ -49,6 +49,7 @@ pub use self::run::{Resume, Run, RunInput};
 use self::shared_prompt::SharedPrompt;
 pub use self::variables::Variables;
 use crate::agent::approval::Checkpoint;
+use crate::agent::nested::HooksUnderWay;
 use crate::agent::{CallStats, replay};
 use crate::core::error::{Error, Result};
 use crate::core::ids::TaskRunId;
@@ -260,6 +261,7 @@ impl WorkItem<'_> {
     ) -> Usage {
         let (work_id, host) = (self.id(), self.run.host());
         let site = CallSite { key: at.map(|at| at.key), ..CallSite::of(work_id) };
+        let _under_way = HooksUnderWay(&self.run.ctx, at);
         site.around(pin!(async { self.await_hooks(raw, host.ask(finished)).await })).await;
         let mut stats = CallStats { work_id: Some(work_id), ..CallStats::default() };
         // The result stands, and the run remembers a refusal.

@@ -7,6 +7,7 @@ import type { Step } from '../step';
 import { notice } from '../../shared/terminal';
 import { digest, encode, isData } from './codec';
 import { changeSince, historyOf } from './histories';
+import { TEAM } from '../../agent/registry';
 import { idOf, noteUse } from './used-agents';
 import { digestVariable, listAsDigested, type EarlierList } from './snapshot';
 import {
@@ -128,6 +129,7 @@ export class AccessTracker {
     if (!id) return;
     noteUse(agent, this.#step);
     this.#reads.set(`agent.${id[1]}.${id[0]}`, ['agent', ...id]);
+    if (id[0] === TEAM) return;
     if (history) this.#reads.set(`history.${history}`, ['history', null, history]);
     // An item's turns end with the item, and a worker's stay on that worker.
     if (this.#state.index !== null || this.#state.unshared || this.#histories?.has(agent)) return;

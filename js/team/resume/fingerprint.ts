@@ -15,11 +15,11 @@ import { notice } from '../../shared/terminal';
 import { digest } from './codec';
 import { settingsOf } from '../../model/model-settings';
 import { AGENT_AS_TOOL, sourceOf } from './own-sources';
-import type { Task } from '../task';
+import { dependenciesOf, type Task } from '../task';
 import { LLMGuardrail } from '../../agent/guardrails/llm';
 
-/** What is described of a team in `tools`. */
-interface Team {
+/** What is described of a team that is in `tools`, or that a handler calls. */
+export interface Team {
   tasks: readonly Task[];
   parts: { plan: { steps: readonly Step[]; options: TeamOptions } };
 }
@@ -116,6 +116,17 @@ class Outline {
     return [described, toolFunctions];
   }
 
+  /** Of a team that a handler calls. Its variables that are objects are left out, since runs may change them. */
+  called(team: Team): unknown {
+    const { process, variables } = team.parts.plan.options;
+    const wiring = team.tasks.map(({ options }) => [
+      [options.loopOver, options.inputFile, options.images, options.when],
+      dependenciesOf(options).map((other) => (typeof other === 'string' ? other : other.name)),
+    ]);
+    const constants = Object.entries(variables ?? {}).filter(([, value]) => typeof value !== 'object');
+    return [this.#team(team), process, wiring, constants];
+  }
+
   /** Of a team in `tools`, whose prompts the engine does not see. */
   #team({ tasks, parts: { plan } }: Team): unknown {
     const prompts = tasks.map(({ description, expectedOutput }) => [description, expectedOutput]);
@@ -162,9 +173,15 @@ function noticeHiddenSource({ name, task: { options } }: Step): void {
 
 const definitions = new WeakMap<object, string>();
 
-/** Changes when the agent is edited. */
+/** Changes when the agent or team is edited. */
 export function definitionOf(agent: object): string {
-  if (!definitions.has(agent)) definitions.set(agent, digest(new Outline(2).whole(agent as Agent)));
+  if (!definitions.has(agent)) {
+    const outline = new Outline(2);
+    definitions.set(
+      agent,
+      digest('parts' in agent ? outline.called(agent as Team) : outline.whole(agent as Agent)),
+    );
+  }
   return definitions.get(agent)!;
 }
 

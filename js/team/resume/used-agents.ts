@@ -1,8 +1,8 @@
-// A handler's record names the agents that it used, and holds only while they are as they were.
-import { agentsBuilt, agentsNamed, registered } from '../../agent/registry';
+// A handler's record names the agents and teams that it used, and holds only while they are as they were.
+import { agentsBuilt, agentsNamed, registered, TEAM } from '../../agent/registry';
 import { notice } from '../../shared/terminal';
 import type { Step } from '../step';
-import { definitionOf } from './fingerprint';
+import { definitionOf, type Team } from './fingerprint';
 
 export type AgentId = [name: string, definition: string];
 
@@ -30,7 +30,9 @@ export function noteUse(agent: object, step: Step): void {
 }
 
 export function isUnedited(id: AgentId, step: Step): boolean {
-  const [same, newest] = [agentsWith(id), agentsNamed(id[0]).at(-1)];
+  // The handler's own team has not taken the place of one that it calls.
+  const isOther = (one: object): boolean => !(one as Partial<Team>).parts?.plan.steps.includes(step);
+  const [same, newest] = [agentsWith(id), agentsNamed(id[0]).findLast(isOther)];
   // With none of that name, the handler has yet to load it.
   if (same.length === 0) return !newest;
   // Within one process, an edited agent lives on beside the newer one that took its place.
@@ -39,6 +41,6 @@ export function isUnedited(id: AgentId, step: Step): boolean {
   // A function that was made anew may hold the newer one. The very same function still holds the one that it had.
   if (!same.some((agent) => uses.get(agent)?.handlers.has(handlerOf(step)))) return false;
   const text = `Task "${step.name}" is replayed, though another agent named "${id[0]}" has been built since. If its handler now uses that one, pass redo.`;
-  if (id[0]) notice(text, text);
+  if (id[0] && id[0] !== TEAM) notice(text, text);
   return true;
 }

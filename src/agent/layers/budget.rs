@@ -1,22 +1,23 @@
 //! Holds a request back until the budgets of its run and of those around it have room, and charges what it cost.
 
+use super::events::Received;
 use super::{Layer, ModelCall};
 use crate::core::error::Result;
-use crate::model::Reply;
+use crate::model::Turn;
 
 pub struct Budgeted<Next>(pub Next);
 
-impl<Next: Layer<Output = Reply>> Layer for Budgeted<Next> {
-    type Output = Reply;
+impl<Next: Layer<Output = Received>> Layer for Budgeted<Next> {
+    type Output = Turn;
 
-    async fn send(&self, call: &mut ModelCall<'_>) -> Result<Reply> {
+    async fn send(&self, call: &mut ModelCall<'_>) -> Result<Turn> {
         let model = call.request.model;
         let outer: Vec<_> = call.ctx.outer_runs().collect();
         let held =
             call.ctx.reserve(&outer, (model.model_name(), call.body.len(), model.max_tokens())).await?;
         let reply = self.0.send(call).await;
         let reply = reply.inspect_err(|error| held.iter().for_each(|one| one.settle_failure(error)))?;
-        held.into_iter().for_each(|one| one.settle(reply.usage, reply.text.len()));
-        Ok(reply)
+        held.into_iter().for_each(|one| one.settle(reply.usage, reply.text_bytes));
+        reply.turn
     }
 }

@@ -1,7 +1,7 @@
 //! What stands between an agent and its model. Each layer has one concern, and wraps the next.
 //!
 //! ```text
-//! stored turn → events → budget → rate limit → HTTP or a model object
+//! stored turn → budget → events → rate limit → HTTP or a model object
 //! ```
 //!
 //! Two more layers lie outside the tool loop, since they stand for a whole checked answer: a task's stored
@@ -64,6 +64,6 @@ trait Layer {
 impl ModelCall<'_> {
     /// The model's next turn. `stored` is the one that it gave to this request before, if any.
     pub async fn send(mut self, stored: Option<StoredTurn>) -> Result<Turn> {
-        Stored(stored, Reported(Budgeted(RateLimited(Provider)))).send(&mut self).await
+        Stored(stored, Budgeted(Reported(RateLimited(Provider)))).send(&mut self).await
     }
 }

@@ -181,7 +181,7 @@ impl<'a> Chunks<'a> {
             }
             for PendingItem { work, state, outcome, is_last, .. } in items {
                 self.ended.push_back(match outcome {
-                    Some(outcome) => Ended::with(work, state, outcome, is_last, Some(began)).await,
+                    Some(outcome) => Ended::with(work, state, outcome, is_last, began).await,
                     None => Ended::Unstarted(Attempt { work, state: Some(state.into()), is_last }),
                 });
             }

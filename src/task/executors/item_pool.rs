@@ -43,20 +43,20 @@ pub enum Ended<'a> {
 }
 
 impl<'a> Ended<'a> {
-    /// Finishes an item, unless it may have met an outage. `began` is `None` for a handler.
+    /// Finishes an item, unless it may have met an outage.
     pub(super) async fn with(
         mut work: WorkItem<'a>,
         mut state: ExecutionState,
         outcome: Result<Accepted>,
         is_last: bool,
-        began: Option<Instant>,
+        began: Instant,
     ) -> Self {
         match outcome {
             Err(error) if !is_last && error.suggests_outage() => {
                 Self::Held(Box::new(Held { work, state: state.into(), error, since: Instant::now() }))
             }
             outcome => {
-                let (key, tried_server) = (state.key(), began.filter(|_| state.stats.usage.requests > 0));
+                let (key, tried_server) = (state.key(), (state.stats.usage.requests > 0).then_some(began));
                 work.finish(&outcome, &mut state).await;
                 Self::Reported { work, outcome, key, tried_server }
             }
@@ -123,7 +123,7 @@ async fn perform<'a>(attempt: Attempt<'a>, variables: &'a Variables) -> Ended<'a
         None if work.run.stopped.get() => return Ended::Unstarted(Attempt { work, state: None, is_last }),
         None => work.begin().await,
     };
-    let began = work.task.member.as_ref().map(|_| Instant::now());
+    let began = if work.task.member.is_some() { Instant::now() } else { state.started };
     let outcome = work.produce(variables, &mut state).await;
     Ended::with(work, state, outcome, is_last, began).await
 }

@@ -62,7 +62,7 @@ impl WorkItem<'_> {
                     Box::pin(expects.accept(self.run.host(), &text, Origin::HandlerOrCache, last_attempt))
                         .await
                 }
-                Err(error) => Err(error),
+                Err(error) => Err(Box::pin(self.run.ctx.with_inner(error)).await),
             };
             match self.run.ctx.check_nested().map(|()| outcome)? {
                 Err(error) if !last_attempt => {

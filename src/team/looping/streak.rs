@@ -1,4 +1,4 @@
-//! Stops a model's loop in which one row after another fails alike, before it pays for them all.
+//! Stops a loop in which one row's model call after another fails alike, before it pays for them all.
 //!
 //! No single failure is believed to hold for every row, since a firewall may refuse just one. Nor is
 //! a streak proof, since rows can be bad in a stretch. So the rows of a streak are marked in the
@@ -51,19 +51,23 @@ impl Streaks {
     ) -> Result<()> {
         let index = work.index();
         // A slow row's outcome says nothing of those that were started after it.
-        if work.task.member.is_none() || Some(index) < self.last_success {
+        if Some(index) < self.last_success {
             return Ok(());
         }
-        match outcome {
-            Ok(_) => self.succeed(index),
-            Err(error) if counts(error, made_request) => {
-                let mark = match (&work.run.ctx.journal, key) {
-                    (Some(journal), Some(key)) => journal.find(key.with([MARK]))?,
-                    _ => None,
-                };
-                self.fail(index, key, error, mark.and_then(|mark| mark.text.parse().ok()));
+        let counted = match outcome {
+            Ok(_) => {
+                self.succeed(index);
+                None
             }
-            Err(_) => {}
+            Err(error) if work.task.member.is_none() => inner_that_counts(error, made_request),
+            Err(error) => counts(error, made_request).then(|| error.clone()),
+        };
+        if let Some(error) = counted {
+            let mark = match (&work.run.ctx.journal, key) {
+                (Some(journal), Some(key)) => journal.find(key.with([MARK]))?,
+                _ => None,
+            };
+            self.fail(index, key, &error, mark.and_then(|mark| mark.text.parse().ok()));
         }
         Ok(())
     }
@@ -139,7 +143,8 @@ impl Streaks {
             return None;
         }
         // The task works and only the model's answers to these rows were at fault.
-        let is_about_rows = has_worked && !error.hits_every_call() && !is_service_failure(error);
+        let is_about_rows =
+            has_worked && !error.hits_every_call() && !is_service_failure(error) && !error.suggests_outage();
         let allowed = if is_about_rows { usize::MAX } else { self.limit_of(streak).saturating_mul(GROWTH) };
         // To fail again on any one of them is enough.
         for &(index, key) in rows.iter().take(LONG_STREAK) {
@@ -166,6 +171,15 @@ fn counts(error: &Error, made_request: bool) -> bool {
     (was_paid_for || error.hits_every_call() || is_service_failure(error))
         && !error.code.is_interruption()
         && !stops_at_once(error)
+}
+
+/// A handler's failure, as that of the agent or team whose error it threw.
+fn inner_that_counts(error: &Error, made_request: bool) -> Option<Error> {
+    // A handler may make its options and prompts from its row, so a bad one says nothing of the next.
+    let (code, status) = error.inner.filter(|&(code, _)| code != Code::InvalidOption)?;
+    let inner = Error { code, status, ..error.clone() };
+    // An outage is not waited out, since to run a handler again would repeat its side effects.
+    (counts(&inner, made_request) || inner.suggests_outage() || code == Code::MissingApiKey).then_some(inner)
 }
 
 #[cfg(test)]
