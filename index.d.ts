@@ -487,10 +487,12 @@ interface TaskOutput {
   /** When it began, from the start of the run. */
   startMs: number;
   durationMs: number;
-  /** For an item of a loop: its place in the input, from 0. */
+  /** For an item of a loop, or a step of its team: its place in the input, from 0. */
   index?: number;
   /** For a loop as a whole: its items. `raw` is then their texts joined, and `parsed` a list. */
   items?: TaskOutput[];
+  /** For a task whose work is a team: each visit to its tasks. `raw` is then the last result, and `parsed` all of them by name. */
+  steps?: TaskOutput[];
   /** For a loop with `keepResults: false`: how many items ended in each way. `raw` is then its file's path. */
   counts?: ItemCounts;
   /** For such a loop: its first ten failed items, and the first with each other error code. */
@@ -504,7 +506,7 @@ interface ApprovalRequest {
   /** `'input'`: may the task run? `'result'`: may its result be used? `'tool'`: may the tool be called? */
   kind: "input" | "result" | "tool";
   task: string;
-  /** For an item of a loop. */
+  /** For an item of a loop, or a step of its team. */
   index?: number;
   tool?: string;
   /** The prompt, the result, or the tool's arguments as JSON. An edit replaces it. */
@@ -678,6 +680,8 @@ interface TaskSettings extends LoopOptions, OutputOptions, RecallOptions, ToolsO
   images?: readonly string[];
   /** The answer must be JSON that fits this. Its value is reported as `parsed`. */
   outputPydantic?: Schema;
+  /** Another spelling of `outputPydantic`. */
+  outputSchema?: Schema;
   /** Another place for `outputPydantic`. */
   outputConfig?: {
     pydanticModel?: Schema;
@@ -730,7 +734,14 @@ interface TaskOptions extends TaskSettings, RoutingOptions {
   dependencies?: readonly TaskReference[];
   /** Runs instead of the model. */
   handler?: Handler;
+  /** Runs instead of the model: once, or in a loop once for each item. */
+  team?: RunnableTeam;
   hooks?: Hooks;
+}
+/** A `Team`. */
+interface RunnableTeam {
+  readonly tasks: readonly Task[];
+  toMermaid(): string;
 }
 /** One task or several, which all run. `'exit'` ends the path, as does `[]` anywhere but in `nextTasks`. */
 type Targets = TaskReference | readonly TaskReference[];
@@ -766,7 +777,7 @@ interface HandlerContext {
   signal: AbortSignal;
   /** The results so far, by task name. */
   results: Record<string, TaskOutput>;
-  /** In a loop: the list's item, or the file's row. */
+  /** In a loop, or in a team that runs for its items: the list's item, or the file's row. */
   item?: unknown;
   /** In a loop: the item's place, from 0. */
   index?: number;
@@ -1172,44 +1183,16 @@ interface TeamOptions extends Hooks, PrintOptions, RecallOptions {
   /** Put prompts, answers and tool arguments in OpenTelemetry spans. An agent's own setting wins. */
   traceContent?: boolean;
 }
-/** Figures for one attempt at each prompt. One that cannot be known is `null`. */
-interface Estimate {
-  requests: number | null;
-  /** At four bytes of UTF-8 a token. */
-  inputTokens: number | null;
-  /** If every answer is as long as the agent's `maxTokens`. */
-  maxOutputTokens: number | null;
-  /** Needs `prices` in the team's `budget`, as does `maxOutputUsd`. */
-  inputUsd: number | null;
-  maxOutputUsd: number | null;
-}
-/** What one task would do. */
-interface DryRunTask extends Estimate {
-  name: string;
-  /** How many items it would run, if it is a loop and they are known. */
-  rows: number | null;
-  /** Its first three prompts. */
-  samples: string[];
-  /** What only a real run can tell, and the figures leave out. */
-  unknown: string[];
-  /** What would fail in a real run. */
-  errors: PraisonError[];
-}
-/** What a run would do. A total is `null` if any task's figure is. */
-interface DryRunReport extends Estimate {
-  status: "dry_run";
-  /** No task has `errors`. */
-  ok: boolean;
-  tasks: DryRunTask[];
-}
 /** Which work an event is about. */
 interface EventOrigin {
-  /** The task's name. */
+  /** The task's name. That of a step follows its outer task's, as in `tickets.sort`. */
   task: string;
   /** Tells apart two visits to one task. */
   visit: number;
-  /** For an item of a loop: its place, from 0. */
+  /** For an item of a loop, or a step of its team: its place, from 0. */
   index?: number;
+  /** For a step of an inner team: the work that the team runs for. */
+  within?: EventOrigin;
   /** It comes from an agent or a team that was called in the task's handler, hook, tool or guardrail. */
   nested?: true;
 }
@@ -1263,6 +1246,36 @@ type TeamEvent = (TaskEvent & EventOrigin) | {
   type: "report";
   report: RunReport;
 };
+/** Figures for one attempt at each prompt. One that cannot be known is `null`. */
+interface Estimate {
+  requests: number | null;
+  /** At four bytes of UTF-8 a token. */
+  inputTokens: number | null;
+  /** If every answer is as long as the agent's `maxTokens`. */
+  maxOutputTokens: number | null;
+  /** Needs `prices` in the team's `budget`, as does `maxOutputUsd`. */
+  inputUsd: number | null;
+  maxOutputUsd: number | null;
+}
+/** What one task would do. */
+interface DryRunTask extends Estimate {
+  name: string;
+  /** How many items it would run, if it is a loop and they are known. */
+  rows: number | null;
+  /** Its first three prompts. */
+  samples: string[];
+  /** What only a real run can tell, and the figures leave out. */
+  unknown: string[];
+  /** What would fail in a real run. */
+  errors: PraisonError[];
+}
+/** What a run would do. A total is `null` if any task's figure is. */
+interface DryRunReport extends Estimate {
+  status: "dry_run";
+  /** No task has `errors`. */
+  ok: boolean;
+  tasks: DryRunTask[];
+}
 /** Yes, no, no with a reason, or yes with other text. An edit that is not a string is written as JSON. */
 type ApprovalDecision = boolean | {
   approved: boolean;

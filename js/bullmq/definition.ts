@@ -4,7 +4,7 @@ import { isObject, kindOf } from '../shared/json';
 import { digest } from '../team/resume/codec';
 import { fingerprints } from '../team/resume/fingerprint';
 import type { TaskReference } from '../team/task';
-import type { Team } from '../team/team';
+import { Team } from '../team/team';
 import { FORMAT, VERSION } from './run-store';
 import { TeamVariables } from './team-variables';
 
@@ -27,6 +27,7 @@ export function definitionOf(
     if (Array.isArray(value)) return value.map(outline);
     if (!isObject(value)) return value;
     if (value instanceof Agent) return fields(value.options);
+    if (value instanceof Team) return [fields(value.parts.plan.options), new TeamVariables(value).outline()];
     // A knowledge base changes as it is used.
     if (typeof value.search === 'function') return String(value.search);
     return (
@@ -37,6 +38,7 @@ export function definitionOf(
   const fields = (options: object): unknown =>
     Object.entries(options).flatMap(([key, value]) => (LEFT_OUT.has(key) ? [] : [[key, outline(value)]]));
   const steps = plan.steps.map(({ name, task }) => [name, task.description, fields(task.options)]);
+  const models = plan.steps.map(({ teamOptions: { llm } }) => typeof llm === 'string' && llm);
   const { options } = plan;
   const whole = [
     FORMAT,
@@ -44,9 +46,9 @@ export function definitionOf(
     name,
     plan.tasks.map((task) => task.name),
     steps,
-    fingerprints(plan.steps, options),
+    fingerprints(plan.steps),
     fields(options),
-    typeof options.llm === 'string' && options.llm,
+    models,
     variables.outline(),
   ];
   return Buffer.from(digest(whole), 'base64').toString('hex');

@@ -1,5 +1,5 @@
 // Report entries and errors, in a form that another process can read back.
-import { giveItems } from '../report/entries';
+import { giveItems, giveSteps } from '../report/entries';
 import { PraisonError } from '../shared/errors';
 import type { ErrorCode, PackedPrompt } from '../generated/wire';
 import { isError } from '../shared/json';
@@ -19,12 +19,13 @@ export interface SentError {
   cause?: SentThrown;
 }
 
-type Plain = Partial<Omit<TaskOutput, 'parsed' | 'error' | 'items' | 'failures'>>;
+type Plain = Partial<Omit<TaskOutput, 'parsed' | 'error' | 'items' | 'steps' | 'failures'>>;
 export type SentEntry = Plain & {
   sharedPrompt?: PackedPrompt;
   parsed?: Encoded;
   error?: SentError;
   items?: SentEntry[];
+  steps?: SentEntry[];
   failures?: SentEntry[];
 };
 
@@ -69,7 +70,7 @@ export function sendEntry(entry: TaskOutput, prompts: PromptWriter = new PromptW
     startMs: Math.round(startMs * 1e3) / 1e3,
     durationMs: Math.round(durationMs * 1e3) / 1e3,
     raw: items ? undefined : entry.raw,
-    parsed: items || entry.parsed === undefined ? undefined : encodeLoosely(entry.parsed),
+    parsed: items || entry.steps || entry.parsed === undefined ? undefined : encodeLoosely(entry.parsed),
     status: status === 'completed' ? undefined : status,
     attempts: attempts === 1 ? undefined : attempts,
     cached: entry.cached || undefined,
@@ -78,12 +79,13 @@ export function sendEntry(entry: TaskOutput, prompts: PromptWriter = new PromptW
     usage: entry.usage.requests > 0 ? entry.usage : undefined,
     error: error && sendError(error),
     items: items?.map((item) => sendEntry(item, prompts)),
+    steps: entry.steps?.map((step) => sendEntry(step, prompts)),
     failures: entry.failures?.map((item) => sendEntry(item, prompts)),
   };
 }
 
 export function receiveEntry(
-  { sharedPrompt, parsed, error, items, failures, ...plain }: SentEntry,
+  { sharedPrompt, parsed, error, items, steps, failures, ...plain }: SentEntry,
   prompts: PromptReader = new PromptReader(),
 ): Entry {
   const entry: Entry = Object.assign(new Entry('', undefined, '', 0, 0), plain);
@@ -92,6 +94,7 @@ export function receiveEntry(
   if (parsed !== undefined) markParsed((entry.parsed = decode(parsed)), entry.raw);
   if (error) entry.error = receiveError(error);
   if (items) giveItems(entry, items.map(receive));
+  if (steps) giveSteps(entry, steps.map(receive));
   if (failures) entry.failures = failures.map(receive);
   return entry;
 }

@@ -17,7 +17,7 @@ export interface WorkJob extends LeadJob {
   model: string | null;
   orders: JobPayload[];
   decisions: Reference;
-  /** For a handler. */
+  /** For a handler or a team. */
   surroundings?: HandlerSnapshot;
 }
 
@@ -69,6 +69,8 @@ export async function lookUp(
     const stored = failures[at] ?? results[at];
     if (!stored) return null;
     const [json, isEarlier] = [stored.slice(CALL_ID_LENGTH), !stored.startsWith(call)];
+    // A team's own code is in no key, so it goes through its stored steps again.
+    if (isEarlier && orders[at]!.team) return null;
     if (!isEarlier || !isDoubtful(json, orders[at]!)) return [json, isEarlier];
     doubtful[key] = json;
     return null;

@@ -4,14 +4,14 @@ import { describe, PraisonError } from '../shared/errors';
 import type { JournalStep, HostRequest, JobPayload, WorkId, RemoteRequest, Resume } from '../generated/wire';
 import { replyTo, type CheckedReply } from '../native/protocol';
 import { observersOf } from '../report/observe/observers';
-import type { RunReport, ApprovalRequest } from '../report/report';
+import type { RunReport, ApprovalRequest, TaskOutput } from '../report/report';
 import { inRunOrder } from '../team/resume/approvals';
 import { encode } from '../team/resume/codec';
 import { TeamRun } from '../team/team-run';
 import type { Variables } from '../shared/json';
 import { Blobs } from './blobs';
 import { Dispatcher } from './dispatcher';
-import { receiveThrown } from './entry-codec';
+import { receiveEntry, receiveThrown } from './entry-codec';
 import type { LeadJob, HandlerSnapshot } from './jobs';
 import { spentUsd } from './limits';
 import { Outbox } from './outbox';
@@ -185,6 +185,10 @@ class LeadRun extends TeamRun {
     this.#sender.forgetVariables();
   }
 
+  protected override receiveSteps(sent: string): TaskOutput[] {
+    return receiveEntry({ steps: JSON.parse(sent) }).steps!;
+  }
+
   protected override onOwnRequest(request: HostRequest, call: number): CheckedReply | void {
     if (request.type === 'remote') return this.#onRemoteRequest(request.request);
     if (request.type === 'restore') this.#sender.forgetEdited(request.memo);
@@ -227,15 +231,18 @@ class LeadRun extends TeamRun {
 
   #surroundings({ visit, task }: WorkId, orders: JobPayload[]): HandlerSnapshot | undefined {
     const step = this.plan.steps[task]!;
-    if (!step.handler) return undefined;
-    const visits = orders.flatMap(({ previous, gaps = [] }) => [
+    if (!step.handler && !step.team) return undefined;
+    const visits = orders.flatMap(({ previous, gaps = [], team }) => [
+      ...(team?.earlier ?? []).flatMap((earlier) => (earlier.isPartner ? [] : [earlier.visit])),
       ...(previous && !previous.isPartner ? [previous.visit] : []),
       ...gaps.flatMap((gap) => gap.visit ?? []),
     ]);
     const { loopOver } = step.task.options;
     try {
+      const variables = this.#sender.variables(this.variables.values);
+      if (step.team?.hasHandlers === false) return { variables, results: [], shown: [], items: [] };
       return {
-        variables: this.#sender.variables(this.variables.values),
+        variables,
         results: Object.entries(this.results).map(([name, entry]) => [name, this.#sender.entry(entry)]),
         shown: Array.from(new Set(visits), (shown) => [shown, this.#sender.entry(this.shown(shown, null)!)]),
         items: loopOver

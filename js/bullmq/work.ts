@@ -11,11 +11,13 @@ import type {
 import { replyTo, type CheckedReply } from '../native/protocol';
 import type { Listeners, AnswerKind } from '../generated/addon';
 import { toWire } from '../shared/json';
-import { approvalRequest } from '../team/resume/approvals';
-import { TaskRun, type Shown } from '../team/task-run';
+import type { Entry } from '../report/report';
+import type { Shown } from '../team/inner-run';
+import type { Step } from '../team/step';
+import { TaskRun } from '../team/task-run';
 import { RunVariables } from '../team/variables';
 import { fetchBlob } from './blobs';
-import { sendThrown } from './entry-codec';
+import { sendEntry, sendThrown } from './entry-codec';
 import { actedField, lookUp, stepsField, type WorkJob } from './jobs';
 import { LedgerPart, pace } from './limits';
 import { joinReadWriteSets, withoutReturned } from './read-write-sets';
@@ -119,6 +121,8 @@ class JobRun extends TaskRun<{ Ok: JobEnd } | { Err: Failure }> {
       // A task that the scheduler has released runs, as it would in one process.
       if (standing.stop && job.orders[0]!.item !== null) return;
       if (leave.aborted) return;
+      // A team's steps get their keys here.
+      if (job.orders[0]!.team) this.plan.fingerprint();
       const outcome = await this.drive((engine, id) => engine.startJob(id, this.plan.handle, toWire(job)));
       if ('Err' in outcome) throw this.toError(outcome.Err);
       const choseToEnd =
@@ -157,8 +161,8 @@ class JobRun extends TaskRun<{ Ok: JobEnd } | { Err: Failure }> {
   }
 
   override onHandler(...message: Parameters<Listeners['handler']>): string | undefined {
-    const [call, , , item] = message;
-    this.#itemOfCall.set(call, item);
+    const [call, visit, , item] = message;
+    if (visit === this.#job.place.visit) this.#itemOfCall.set(call, item);
     return super.onHandler(...message);
   }
 
@@ -168,43 +172,24 @@ class JobRun extends TaskRun<{ Ok: JobEnd } | { Err: Failure }> {
     super.answer(call, kind, text, memo);
   }
 
-  protected shown(visit: number, item: number | null): Shown | undefined {
+  shown(visit: number, item: number | null): Shown | undefined {
     return item === null ? this.#received.shown(visit) : { raw: this.#orders.get(item)!.previous!.text };
   }
 
-  protected listItem(_visit: number, index: number): unknown {
+  listItem(_visit: number, index: number): unknown {
     return this.#received.item(index);
   }
 
-  override onFinished(
-    call: number | null,
-    _visit: number,
-    index: number,
-    item: number | null,
-    raw: string,
-    startMs: number,
-    durationMs: number,
-    details: string | null,
-  ): void {
-    // The leader makes the report, so here only a hook has a use for the entry.
-    if (call === null) return;
-    const step = this.plan.steps[index]!;
-    const entry = this.entryOf(
-      step,
-      raw,
-      startMs,
-      durationMs,
-      details === null ? undefined : JSON.parse(details),
-    );
+  /** The leader makes the report, so here only a hook has a use for the entry. */
+  protected add(_visit: number, item: number | null, _step: Step, entry: Entry): boolean {
     if (item !== null) entry.index = item;
-    this.runCompletionHooks(call, step, entry);
+    return true;
   }
 
   protected override onOwnRequest(request: HostRequest, call: number): CheckedReply | void {
     if (request.type === 'remote') return this.#onRemoteRequest(request.request);
     if (request.type !== 'approval') return super.onOwnRequest(request, call);
-    const approval = approvalRequest(request, this.plan.steps[request.workId.task]!.name);
-    return void this.#unsent.asks.push(request.id, JSON.stringify([request.workId, approval]));
+    return void this.#unsent.asks.push(request.id, JSON.stringify(this.approvalOf(request)));
   }
 
   #onRemoteRequest(request: RemoteRequest): CheckedReply | void {
@@ -222,10 +207,15 @@ class JobRun extends TaskRun<{ Ok: JobEnd } | { Err: Failure }> {
         this.#unsent.results.push(actedField(request.id), '1');
         return this.#outbox.soon();
       case 'step': {
-        const steps = this.#steps.get(request.item)!;
+        const { item } = this.outermost(request.workId!);
+        const steps = this.#steps.get(item)!;
         steps.push(request.step);
-        this.#unsent.results.push(stepsField(this.#orders.get(request.item)!.key), JSON.stringify(steps));
+        this.#unsent.results.push(stepsField(this.#orders.get(item)!.key), JSON.stringify(steps));
         return this.#outbox.soon();
+      }
+      case 'sendSteps': {
+        const steps = this.innerRuns!.for(request.workId)!.steps(request.order);
+        return replyTo(request, JSON.stringify(steps.map((step) => sendEntry(step))));
       }
       case 'thrown':
         return replyTo(request, JSON.stringify(sendThrown(this.thrownIn(request.call))));

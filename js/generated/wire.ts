@@ -185,6 +185,15 @@ export type Given = {
 input: Key, previous: TaskRunId | null, isPartner: boolean, };
 
 /**
+ * A list in an earlier result or in an item.
+ */
+export type GivenList = { json: string, 
+/**
+ * The task run whose result holds it.
+ */
+publisher: TaskRunId | null, };
+
+/**
  * For each set of [`Guardrails`], a digest of each guardrail in it.
  */
 export type GuardrailIds = { input: Array<Array<string>>, output: Array<Array<string>>, };
@@ -226,7 +235,7 @@ export type Hierarchy = { manager: number, members: Array<number>, maxRounds?: n
 
 export type HostReplies = { variables: { [key in string]: string }, openList: OpenedList, items: Array<ListedItem>, jsonItems: Array<string>, readEnvironment: Environment, certificates: string, restore: boolean, agentCode: string, formerFingerprints: Array<[string, boolean]>, innerFailure: [ErrorCode, number | null] | null, starting: Done, };
 
-export type HostRequest = { "type": "variables", paths: Array<string>, json: boolean, kept: CallId | null, } | { "type": "openList", visit: TaskRunId, variable: string, paths: Array<string>, } | { "type": "items", visit: TaskRunId, from: number, items: number, bytes: number, } | { "type": "jsonItems", visit: TaskRunId, from: number, items: number, bytes: number, } | { "type": "readEnvironment", names: Array<string>, } | { "type": "certificates", } | { "type": "restore", workId: WorkId, memo: string, given: Given, } | { "type": "agentCode", agent: string, } | { "type": "formerFingerprints", } | { "type": "innerFailure", call: CallId, } | { "type": "starting", task: TaskId, } | { "type": "call", callback: number, argument: unknown, } | { "type": "accepted", call: CallId, visit: TaskRunId, } | { "type": "approved", workId: WorkId, } | { "type": "approval", id: string, workId: WorkId, kind: string, tool: string | null, text: string, } | { "type": "text", workId: WorkId | null, text: string, } | { "type": "answer", text: string, } | { "type": "event", workId: WorkId | null, event: EngineEvent, } | { "type": "nestedEvent", workId: WorkId, event: EngineEvent, } | { "type": "hookUsage", workId: WorkId, usage: Usage, } | { "type": "discardText" } | { "type": "warning", text: string, 
+export type HostRequest = { "type": "variables", visit: TaskRunId, paths: Array<string>, json: boolean, kept: CallId | null, } | { "type": "openList", visit: TaskRunId, variable: string, paths: Array<string>, otherwise: GivenList | null, } | { "type": "items", visit: TaskRunId, from: number, items: number, bytes: number, } | { "type": "jsonItems", visit: TaskRunId, from: number, items: number, bytes: number, } | { "type": "readEnvironment", names: Array<string>, } | { "type": "certificates", } | { "type": "restore", workId: WorkId, memo: string, given: Given, } | { "type": "agentCode", agent: string, } | { "type": "formerFingerprints", } | { "type": "starting", task: TaskId, } | { "type": "call", callback: number, argument: unknown, } | { "type": "accepted", call: CallId, visit: TaskRunId, } | { "type": "approved", workId: WorkId, } | { "type": "approval", id: string, workId: WorkId, kind: string, tool: string | null, text: string, } | { "type": "teamStart", workId: WorkId, firstRun: TaskRunId, } | { "type": "teamDropped", workId: WorkId, } | { "type": "text", workId: WorkId | null, text: string, } | { "type": "answer", text: string, } | { "type": "event", workId: WorkId | null, event: EngineEvent, } | { "type": "nestedEvent", workId: WorkId, event: EngineEvent, } | { "type": "hookUsage", workId: WorkId, usage: Usage, } | { "type": "discardText" } | { "type": "warning", text: string, 
 /**
  * It only repeats a failure that the report has.
  */
@@ -251,7 +260,7 @@ guardrails?: GuardrailIds, item: number | null, previous?: Previous, degraded?: 
 /**
  * Its start hooks ran before it met an outage.
  */
-started?: boolean, prompt: string, 
+started?: boolean, team?: TeamPayload, prompt: string, 
 /**
  * Why there is no prompt. A handler that never reads it can still run.
  */
@@ -263,7 +272,11 @@ row?: string,
 /**
  * Its task has been asked for again, so no earlier answer will do.
  */
-redone?: boolean, };
+redone?: boolean, 
+/**
+ * For a team: the variables that may be written with single braces.
+ */
+keys?: Array<string>, };
 
 /**
  * A record, as the host is given it and gives it back.
@@ -327,7 +340,7 @@ export type OpenedList = { length: number,
 /**
  * The same for two lists of the same items.
  */
-id: number, 
+id: TaskRunId, 
 /**
  * The task run whose handler published it.
  */
@@ -372,7 +385,11 @@ row?: string,
 /**
  * Its task has been asked for again, so no earlier answer will do.
  */
-redone?: boolean, };
+redone?: boolean, 
+/**
+ * For a team: the variables that may be written with single braces.
+ */
+keys?: Array<string>, };
 
 /**
  * The result of the task just before.
@@ -410,7 +427,7 @@ export type Redo = { tasks: Array<string>,
  */
 call: string, };
 
-export type RemoteReplies = { dispatch: Delivery, missingFile: Done, thrown: string, rethrow: Done, awaitStop: Done, flush: Done, ledger: Array<Opaque>, pace: number, };
+export type RemoteReplies = { dispatch: Delivery, missingFile: Done, thrown: string, sendSteps: string, rethrow: Done, awaitStop: Done, flush: Done, ledger: Array<Opaque>, pace: number, };
 
 export type RemoteRequest = { "type": "dispatch", id: Key, 
 /**
@@ -420,7 +437,7 @@ workId: WorkId, concurrency: number,
 /**
  * The one that the leader would ask.
  */
-model: string | null, round: Round, orders: Array<JobPayload>, } | { "type": "missingFile", task: TaskId, } | { "type": "thrown", call: CallId, } | { "type": "rethrow", thrown: string, } | { "type": "awaitStop", } | { "type": "flush", } | { "type": "ledger", own: Opaque, } | { "type": "pace", model: string, seconds: [number, number], ask: boolean, } | { "type": "remembered", id: Key, } | { "type": "stop" } | { "type": "ended", key: Key, ending: string, failed: boolean, } | { "type": "acted", id: string, } | { "type": "step", item: number | null, step: JournalStep, };
+model: string | null, round: Round, orders: Array<JobPayload>, } | { "type": "missingFile", task: TaskId, } | { "type": "thrown", call: CallId, } | { "type": "sendSteps", workId: WorkId, order: Array<TaskRunId>, } | { "type": "rethrow", thrown: string, } | { "type": "awaitStop", } | { "type": "flush", } | { "type": "ledger", own: Opaque, } | { "type": "pace", model: string, seconds: [number, number], ask: boolean, } | { "type": "remembered", id: Key, } | { "type": "stop" } | { "type": "ended", key: Key, ending: string, failed: boolean, } | { "type": "acted", id: string, } | { "type": "step", workId: WorkId | null, step: JournalStep, };
 
 /**
  * Where a run is stored, and what has been decided since it paused.
@@ -492,6 +509,14 @@ validate?: Callback<CheckedJson, Array<string>>, };
 
 export type Screening = "passed" | { "changed": string } | { "blocked": string };
 
+export type SentItem = { "row": [string, string | null] } | { "listed": { Ok : Array<[string, string]> } | { Err : string } };
+
+export type SentResult = { visit: TaskRunId, task: TaskId, name: string, text: string, 
+/**
+ * If they are not in its text.
+ */
+fields: string | null, isPartner: boolean, onlyIfQuoted: boolean, };
+
 export type SessionRequest = { "type": "read", session: string, last: number | null, } | { "type": "append", session: string, messages: Array<string>, } | { "type": "remove", session: string, } | { "type": "close" };
 
 /**
@@ -515,6 +540,18 @@ imageDetail?: string, api?: Api, };
  * Pairs the start of a model request or a tool call with its end, within a run.
  */
 export type SpanId = number;
+
+export type StepKeys = { 
+/**
+ * For each step, and each step of a step's team: what its keys begin with.
+ */
+roots: Array<[TaskId, Key]>, 
+/**
+ * A step has been asked for again.
+ */
+isRedone: boolean, };
+
+export type Steps = Array<TaskRunId> | string;
 
 export type StoreQuery = { text: string, limit: number, 
 /**
@@ -574,7 +611,7 @@ export type TaskEstimate = { name: string, rows: number | null,
 requests: number | null, samples: Array<string>, inputTokens: number | null, maxOutputTokens: number | null, inputUsd: number | null, maxOutputUsd: number | null, unknown: Array<string>, errors: Array<Failure>, };
 
 /**
- * A task, by its position in its team's plan.
+ * A task, by its position in its team's plan. The steps of inner teams follow.
  */
 export type TaskId = number;
 
@@ -583,12 +620,14 @@ export type TaskId = number;
  */
 export type TaskRunId = number;
 
-export type TaskSpec = { name: string, work: WorkSpec, dependsOn?: Array<string>, asyncExecution?: boolean, rerun?: boolean, skipOnFailure?: boolean, retainFullContext?: boolean, onError?: OnError, isStart?: boolean, edges?: EdgesSpec, };
+export type TaskSpec = { name: string, work: WorkSpec, dependsOn?: Array<string>, asyncExecution?: boolean, rerun?: boolean, skipOnFailure?: boolean, retainFullContext?: boolean, onError?: OnError, isStart?: boolean, edges?: EdgesSpec, team?: TeamSpec, };
 
 /**
  * How a task ended. A `degraded` one has a result, but made without an input that failed.
  */
 export type TaskStatus = "completed" | "degraded" | "failed" | "skipped" | "cancelled";
+
+export type TeamPayload = { keys: StepKeys | null, item: SentItem | null, earlier: Array<SentResult>, previous: TaskRunId | null, };
 
 export type TeamSpec = { 
 /**
@@ -598,7 +637,11 @@ tasks: Array<TaskSpec>,
 /**
  * Indexes into `tasks`, as the user listed them.
  */
-listed: Array<number>, process?: Process, concurrency?: number, maxSteps?: number, llm?: Llm, hierarchy?: Hierarchy, budget?: BudgetSpec, };
+listed: Array<number>, process?: Process, concurrency?: number, maxSteps?: number, llm?: Llm, hierarchy?: Hierarchy, budget?: BudgetSpec, 
+/**
+ * The names of those that each run starts with.
+ */
+variables?: Array<string>, };
 
 export type ToScreen = { text: string, 
 /**
@@ -653,10 +696,14 @@ faults: Array<string>,
 /**
  * The failures of the tools that it had to do without.
  */
-toolFaults: Array<string>, parsed: Parsed | null, error: Failure | null, };
+toolFaults: Array<string>, parsed: Parsed | null, error: Failure | null, 
+/**
+ * If its work is a team.
+ */
+steps: Steps | null, };
 
 export type WorkSpec = { description: string, expectedOutput?: string, 
 /**
- * Its index among the plan's agents. A task with none has a handler.
+ * Its index among the plan's agents. A task with none has a handler or a team.
  */
 agent?: number, images?: Array<string>, schema?: SchemaSpec, tools?: Array<ToolSpec>, guardrails?: Guardrails, recall?: Recall, looping?: LoopSpec, outputFile?: OutputFileSpec, approval?: Approval, caching?: boolean, attempts?: number, retryDelayMs?: number, startHooks?: boolean, completeHooks?: boolean, };

@@ -2,6 +2,7 @@
 import { setImmediate } from 'node:timers/promises';
 import type { WorkId } from '../generated/wire';
 import { Entry, hasResult, type ItemCounts, type RunReport, type TaskOutput } from './report';
+import { setOwn } from '../shared/json';
 import { defineOnRead } from '../shared/lazy';
 
 /** How much of a report is put together before the event loop gets a turn. */
@@ -25,6 +26,11 @@ export class Entries {
   /** `item` is null for the visit itself. */
   get(visit: number, item: number | null): Entry | undefined {
     return item === null ? this.#byVisit[visit] : this.#itemsOf(visit)[item];
+  }
+
+  /** The entries of these visits, or else of all that have ended. */
+  visits(order: number[] | undefined): Entry[] {
+    return (order?.map((visit) => this.#byVisit[visit]) ?? this.#byVisit).filter((entry) => entry !== undefined);
   }
 
   at({ visit, item }: WorkId): Entry | undefined {
@@ -119,4 +125,20 @@ export function giveItems(entry: Entry, items: TaskOutput[]): void {
       .join('\n\n'),
   );
   defineOnRead(entry, 'parsed', () => items.map(({ parsed }) => parsed));
+}
+
+/** For a task whose work is a team. Even one that failed has the results of its other steps. */
+export function giveSteps(entry: Entry, steps: TaskOutput[]): void {
+  const parsed: Record<string, unknown> = {};
+  for (const step of steps) {
+    if (hasResult(step)) setOwn(parsed, step.name, valueOf(step));
+    else if (step.status === 'failed') delete parsed[step.name];
+  }
+  entry.parsed = parsed;
+  entry.steps = steps;
+}
+
+function valueOf(entry: TaskOutput): unknown {
+  if (entry.items) return entry.items.map((item) => (hasResult(item) ? valueOf(item) : undefined));
+  return entry.parsed === undefined ? entry.raw : entry.parsed;
 }

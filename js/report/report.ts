@@ -28,10 +28,12 @@ export interface TaskOutput {
   /** When it began, from the start of the run. */
   startMs: number;
   durationMs: number;
-  /** For an item of a loop: its place in the input, from 0. */
+  /** For an item of a loop, or a step of its team: its place in the input, from 0. */
   index?: number;
   /** For a loop as a whole: its items. `raw` is then their texts joined, and `parsed` a list. */
   items?: TaskOutput[];
+  /** For a task whose work is a team: each visit to its tasks. `raw` is then the last result, and `parsed` all of them by name. */
+  steps?: TaskOutput[];
   /** For a loop with `keepResults: false`: how many items ended in each way. `raw` is then its file's path. */
   counts?: ItemCounts;
   /** For such a loop: its first ten failed items, and the first with each other error code. */
@@ -47,7 +49,7 @@ export interface ApprovalRequest {
   /** `'input'`: may the task run? `'result'`: may its result be used? `'tool'`: may the tool be called? */
   kind: 'input' | 'result' | 'tool';
   task: string;
-  /** For an item of a loop. */
+  /** For an item of a loop, or a step of its team. */
   index?: number;
   tool?: string;
   /** The prompt, the result, or the tool's arguments as JSON. An edit replaces it. */
@@ -93,6 +95,7 @@ export class Entry implements TaskOutput {
   durationMs: number;
   declare index?: number;
   declare items?: TaskOutput[];
+  declare steps?: TaskOutput[];
   declare counts?: ItemCounts;
   declare failures?: TaskOutput[];
 

@@ -1,11 +1,9 @@
-import { EngineRun } from '../native/bridge';
 import type { PraisonError } from '../shared/errors';
-import type { TaskEstimate, HostRequest, Resume } from '../generated/wire';
-import { replyTo, type CheckedReply } from '../native/protocol';
+import type { TaskEstimate, Resume } from '../generated/wire';
 import { toWire, type Variables } from '../shared/json';
-import { Lists } from './lists';
 import type { Plan } from './plan';
 import { checkRedo } from './resume/redo';
+import { TaskRun } from './task-run';
 import { RunVariables } from './variables';
 
 /** Figures for one attempt at each prompt. One that cannot be known is `null`. */
@@ -41,19 +39,16 @@ export interface DryRunReport extends Estimate {
   tasks: DryRunTask[];
 }
 
-/** Gives the engine variables and lists, and has no way to call the user's functions. */
-export class DryRun extends EngineRun<TaskEstimate[] | null> {
-  readonly #variables: RunVariables;
-  readonly #lists = new Lists();
-
-  constructor(variables: Variables | undefined, signal: AbortSignal | undefined) {
-    super(signal);
-    this.#variables = new RunVariables(variables);
+/** Gives the engine variables and lists. Nothing is done, so there are no results. */
+export class DryRun extends TaskRun<TaskEstimate[] | null> {
+  constructor(plan: Plan, variables: Variables | undefined, signal: AbortSignal | undefined) {
+    super(plan, new RunVariables(variables), signal);
   }
 
-  async report(plan: Plan, input: string | Variables | undefined, resume?: Resume): Promise<DryRunReport> {
+  async report(input: string | Variables | undefined, resume?: Resume): Promise<DryRunReport> {
+const { plan } = this;
     checkRedo(resume?.redo?.tasks, plan.steps);
-    const wireInput = toWire({ ...this.#variables.takeInput(input ?? ''), resume });
+    const wireInput = toWire({ ...this.variables.takeInput(input ?? ''), resume });
     const estimates = await this.drive((engine, id) => engine.startDryRun(id, plan.handle, wireInput));
     if (!estimates) throw this.signal.reason;
     const tasks = estimates.map((task) => ({
@@ -76,9 +71,11 @@ export class DryRun extends EngineRun<TaskEstimate[] | null> {
     };
   }
 
-  protected onOwnRequest(request: HostRequest): CheckedReply {
-    if (request.type === 'variables')
-      return replyTo(request, this.#variables.lookUp(request.paths, request.json));
-    return this.#lists.answer(request, this.#variables);
+  shown(): undefined {}
+
+  listItem(): undefined {}
+
+  protected add(): boolean {
+    return false;
   }
 }

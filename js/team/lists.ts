@@ -1,7 +1,8 @@
 // The lists that a run loops over. Items stay here, so that handlers get the very objects.
 import type { ListedItem, HostRequest, OpenedList } from '../generated/wire';
 import { replyTo, type CheckedReply } from '../native/protocol';
-import { toJson, type Variables } from '../shared/json';
+import { parseExactly, toJson } from '../shared/json';
+import { markParsed } from '../outside-data';
 import { show } from '../shared/options';
 import { slotText, valueAt, type RunVariables } from './variables';
 import { describe } from '../shared/errors';
@@ -17,6 +18,7 @@ export class Lists {
   readonly #byVisit = new Map<number, List>();
   /** The latest list of each variable. */
   readonly #byVariable = new Map<string, List>();
+  readonly #parsed = new Map<string, unknown>();
 
   /** The answer to a request about a list. */
   answer(request: HostRequest, variables: RunVariables): CheckedReply {
@@ -27,17 +29,26 @@ export class Lists {
         this.#batch(request, (item, _paths, index) => jsonOf(item, index)),
       );
     if (request.type !== 'openList') return undefined;
-    const list = this.#open(request.visit, variables.values, request.variable, request.paths);
-    return replyTo(request, { ...list, publisher: variables.publisherOf(request.variable) ?? null });
+    const { visit, variable, paths, otherwise } = request;
+    const own = valueAt(variables.values, variable);
+    const given = own === undefined ? otherwise : null;
+    const list = this.#open(visit, given ? this.#parse(given.json) : own, variable, paths);
+    return replyTo(request, { ...list, publisher: given?.publisher ?? variables.publisherOf(variable) ?? null });
+  }
+
+  /** Two loops over one result get the same items, and so are paired. */
+  #parse(json: string): unknown {
+    if (!this.#parsed.has(json)) this.#parsed.set(json, json.startsWith('[') ? parseExactly(json) : json);
+    markParsed(this.#parsed.get(json), json);
+    return this.#parsed.get(json);
   }
 
   #open(
     visit: number,
-    variables: Variables,
+    value: unknown,
     variable: string,
     paths: string[],
   ): Omit<OpenedList, 'publisher'> {
-    const value = valueAt(variables, variable);
     if (!Array.isArray(value)) {
       const found =
         value === undefined ? 'which is not a run variable' : `which is ${show(value)}, not an array`;

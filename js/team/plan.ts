@@ -21,14 +21,23 @@ import { edgesSpec } from './edges';
 import { notice } from '../shared/terminal';
 import { schemaSpec } from '../model/schema';
 import { Task, dependenciesOf, type TaskOptions, type TaskReference } from './task';
+import { outputSchemaOf } from './task-options';
 import type { TeamOptions } from './team-options';
 
 const MANAGERS_TASK = "Get the work done by your team's members, then give the final result.";
 
+/** One team's tasks, by the objects that its options refer to them by. */
+interface Listing {
+  steps: Step[];
+  /** Indexes into `steps`, as the user listed them. */
+  listed: number[];
+  byReference: Map<TaskReference, number>;
+}
+
 export class Plan {
   /** As listed, so a task that is listed twice is here twice. */
-  readonly tasks: Task[] = [];
-  /** Each task once. The engine refers to them by index. */
+  readonly tasks: Task[];
+  /** Each task once, and then the steps of each one's team. The engine refers to them by index. */
   readonly steps: Step[] = [];
   readonly handle: PlanHandle;
   readonly hasHandlers: boolean;
@@ -37,30 +46,16 @@ export class Plan {
   readonly options: TeamOptions;
   #hasLastingFingerprints = false;
   readonly #callbacks = new Callbacks();
-  readonly #indexOf = new Map<TaskReference, number>();
+  readonly #listings: Listing[] = [];
   readonly #agents = new Map<Agent, number>();
 
   constructor(options: TeamOptions) {
-    const given = options.tasks ?? tasksOfMembers(options);
-    const teamStores = storesOf(options);
-    const teamHooks = withHooks(withHooks(NO_HOOKS, options.hooks), options);
-    const taken = new Set(given.map(givenName));
-    const listed = given.map((source, position) => {
-      let index = this.#indexOf.get(source);
-      if (index === undefined) {
-        const name = nameFor(source, position, taken);
-        const task = source instanceof Task ? source : new Task(source, name);
-        task.name ||= name;
-        const member = options.manager ?? options.agents?.[position] ?? options.agents?.at(-1);
-        index = this.steps.push(stepOf(task, name, position, member, teamHooks)) - 1;
-        if (typeof source !== 'string') this.#indexOf.set(this.steps[index]!.task.standsFor ?? source, index);
-      }
-      this.tasks.push(this.steps[index]!.task);
-      return index;
-    });
+    this.options = { ...options };
+    const spec = this.#teamSpec(this.options, storesOf(options), undefined);
+    const { steps, listed } = this.#listings[0]!;
+    this.tasks = listed.map((index) => steps[index]!.task);
     this.hasHandlers = this.steps.some(({ handler }) => handler);
 
-    this.options = { ...options };
     const asks = ({ tools }: ToolsOptions): boolean | undefined =>
       tools?.some((tool) => (tool as Tool).needsApproval);
     this.needsApproval = this.steps.find(
@@ -68,16 +63,6 @@ export class Plan {
         task.options.needsApproval || (!handler && (asks(task.options) || (agent && asks(agent.options)))),
     )?.name;
 
-    const spec: TeamSpec = {
-      tasks: this.steps.map((step) => this.#taskSpec(step, teamStores)),
-      listed,
-      process: options.process,
-      concurrency: wireLimit(options.concurrency),
-      maxSteps: options.maxSteps,
-      llm: llmSpec(options.llm, this.#callbacks),
-      budget: budgetSpec(options.budget),
-      hierarchy: this.#hierarchy(options),
-    };
     try {
       const agents = [...this.#agents.keys()].map((agent) => agent.handle);
       this.handle = new addon.PlanHandle(toWire(spec), agents);
@@ -87,41 +72,83 @@ export class Plan {
     for (const text of this.handle.notices()) notice(text, text);
   }
 
+  #teamSpec(options: TeamOptions, stores: Stores | undefined, outer: Step | undefined): TeamSpec {
+    const listing = listTasks(options, outer);
+    this.#listings.push(listing);
+    for (const step of listing.steps) this.steps.push(step);
+    return {
+      tasks: listing.steps.map((step) => this.#taskSpec(step, stores, listing)),
+      listed: listing.listed,
+      process: options.process,
+      concurrency: wireLimit(options.concurrency),
+      maxSteps: options.maxSteps,
+      llm: llmSpec(options.llm, this.#callbacks),
+      budget: budgetSpec(options.budget),
+      hierarchy: this.#hierarchy(options),
+      variables: options.variables && Object.keys(options.variables),
+    };
+  }
+
+  /** An inner team has the outer one's model and knowledge. Its memory would show each row the others. */
+  #innerSpec(outer: Step, outerStores: Stores | undefined, { steps: siblings }: Listing): TeamSpec {
+    const { options } = (outer.task.options.team as unknown as { parts: { plan: Plan } }).parts.plan;
+    const own = (['budget', 'store'] as const).find((key) => options[key]);
+    if (own)
+      throw optionError(`Task "${outer.name}": its team has a ${own}, but uses the outer team's. Set it there.`);
+    const ownStores = storesOf(options);
+    const stores = outerStores && {
+      ...ownStores,
+      facts: [...outerStores.facts, ...(ownStores?.facts ?? [])],
+      bases: [...outerStores.bases, ...(ownStores?.bases ?? [])],
+    };
+    const first = this.steps.length;
+    const spec = this.#teamSpec({ ...options, llm: options.llm ?? outer.teamOptions.llm }, stores ?? ownStores, outer);
+    const steps = this.steps.slice(first);
+    outer.team = {
+      variables: options.variables,
+      hasHandlers: steps.some(({ handler }) => handler),
+      hiddenResults: new Set([...siblings.filter(({ loops }) => loops), ...steps].map(({ ownName }) => ownName)),
+    };
+    // Its error quotes that of a step.
+    if (steps.some(({ traceContent }) => traceContent === false)) outer.traceContent = false;
+    return spec;
+  }
+
   /** Each run with a journal needs this first, since a guardrail can be added and a model object changed. */
   fingerprint(): void {
     if (this.#hasLastingFingerprints) return;
-    this.handle.setFingerprints(fingerprints(this.steps, this.options).map((one) => JSON.stringify(one)));
+    this.handle.setFingerprints(fingerprints(this.steps).map((one) => JSON.stringify(one)));
     this.#hasLastingFingerprints = this.steps.every(cannotChange);
   }
 
-  #taskSpec(
-    { task, name, agent, handler, onStart, onComplete }: Step,
-    teamStores: Stores | undefined,
-  ): TaskSpec {
+  #taskSpec(step: Step, teamStores: Stores | undefined, listing: Listing): TaskSpec {
+    const { task, name, ownName, agent, handler, onStart, onComplete } = step;
     const { options } = task;
     if (typeof options.condition === 'function') {
       throw optionError(
         `Task "${name}": a function as condition works only in an AgentFlow. In a team, use when or routing.`,
       );
     }
-    const schema = options.outputPydantic ?? options.outputConfig?.pydanticModel;
+    const schema = outputSchemaOf(options);
     const dependencies = dependenciesOf(options);
-    const nameOf = (field: string, other: TaskReference): string => this.#nameOf(name, field, other);
+    const nameOf = (field: string, other: TaskReference): string => nameIn(listing, name, field, other);
+    const asksNoModel = Boolean(handler || options.team);
     // A handler is shown only what its own task asks for, but its result is remembered like any other.
     const stores = [
       task.stores,
-      handler ? teamStores && { ...teamStores, facts: [], bases: [] } : teamStores,
+      asksNoModel ? teamStores && { ...teamStores, facts: [], bases: [] } : teamStores,
       handler ? undefined : agent?.stores,
     ];
     return {
-      name,
+      name: ownName,
+      team: options.team && this.#innerSpec(step, teamStores, listing),
       work: {
         description: task.description,
         expectedOutput: options.expectedOutput ?? options.expected_output,
-        agent: handler ? undefined : this.#agentIndex(name, agent),
+        agent: asksNoModel ? undefined : this.#agentIndex(name, agent),
         images: options.images?.slice(),
         schema: schema && schemaSpec(schema, this.#callbacks),
-        recall: recallSpec(stores, this.#callbacks, Boolean(handler) && !task.stores?.memory),
+        recall: recallSpec(stores, this.#callbacks, asksNoModel && !task.stores?.memory),
         tools:
           agent && !handler && (options.tools || options.toolFunctions)
             ? toolSpecs(`Task "${name}"`, options, this.#callbacks, (signal) => agent.toolContext(signal))
@@ -176,16 +203,34 @@ export class Plan {
 
   /** The step that a task, or the plain object that it was made from, stands for. */
   stepFor(reference: TaskReference): Step | undefined {
-    return this.steps[this.#indexOf.get(reference) ?? -1];
+    const listing = this.#listings.find(({ byReference }) => byReference.has(reference));
+    return listing?.steps[listing.byReference.get(reference)!];
   }
+}
 
-  #nameOf(task: string, field: string, reference: TaskReference): string {
-    if (typeof reference === 'string') return reference;
-    const step = this.stepFor(reference);
-    if (step) return step.name;
-    const other = reference.name || reference.description;
-    throw optionError(`Task "${task}": ${field} holds "${other}", which is not in the team's tasks. Add it.`);
-  }
+function listTasks(options: TeamOptions, outer: Step | undefined): Listing {
+  const given = options.tasks ?? tasksOfMembers(options);
+  const team = { options, outer, hooks: withHooks(withHooks(NO_HOOKS, options.hooks), options) };
+  const [steps, byReference]: [Step[], Listing['byReference']] = [[], new Map()];
+  const taken = new Set(given.map(givenName));
+  const listed = given.map((source, position) => {
+    const known = byReference.get(source);
+    if (known !== undefined) return known;
+    const name = nameFor(source, position, taken);
+    const task = source instanceof Task ? source : new Task(source, name);
+    task.name ||= name;
+    if (typeof source !== 'string') byReference.set(task.standsFor ?? source, steps.length);
+    return steps.push(stepOf(task, name, position, team)) - 1;
+  });
+  return { steps, listed, byReference };
+}
+
+function nameIn({ steps, byReference }: Listing, task: string, field: string, reference: TaskReference): string {
+  if (typeof reference === 'string') return reference;
+  const step = steps[byReference.get(reference) ?? -1];
+  if (step) return step.ownName;
+  const other = reference.name || reference.description;
+  throw optionError(`Task "${task}": ${field} holds "${other}", which is not in the team's tasks. Add it.`);
 }
 
 function tasksOfMembers({ agents, manager }: TeamOptions): TaskOptions[] {

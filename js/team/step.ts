@@ -5,6 +5,9 @@ import type { Handler, Hooks, Task } from './task';
 import type { Hook } from './hooks';
 import type { TaskOutput } from '../report/report';
 import { stepContext, type StepFunction } from './handler';
+import type { Variables } from '../shared/json';
+import { outputSchemaOf } from './task-options';
+import type { TeamOptions } from './team-options';
 import { parseSource } from '../shared/source';
 
 export interface StepHooks {
@@ -14,7 +17,17 @@ export interface StepHooks {
 
 export interface Step extends StepHooks {
   task: Task;
+  /** In an inner team, it follows that of the outer task, as in `tickets.sort`. */
   name: string;
+  /** What its own team calls it. */
+  ownName: string;
+  teamOptions: TeamOptions;
+  /** If its work is a team. */
+  team: InnerTeam | undefined;
+  /** Its item, or the one that its team runs for, is a file's row. */
+  readsFile: boolean;
+  /** Whether its spans may hold text, if that is not left to the outermost team. */
+  traceContent: boolean | undefined;
   /** Where the team first lists it. */
   position: number;
   agent: Agent | undefined;
@@ -22,6 +35,21 @@ export interface Step extends StepHooks {
   loops: boolean;
   /** The engine may still refuse what the handler returns. */
   checksOutput: boolean;
+}
+
+export interface InnerTeam {
+  variables: Variables | undefined;
+  hasHandlers: boolean;
+  /** The names of the outer team's results that its handlers are not shown. */
+  hiddenResults: Set<string>;
+}
+
+/** What the tasks of one team have in common. */
+export interface Membership {
+  options: TeamOptions;
+  hooks: StepHooks;
+  /** The task whose work the team is. */
+  outer: Step | undefined;
 }
 
 export const NO_HOOKS: StepHooks = { onStart: undefined, onComplete: undefined };
@@ -38,27 +66,32 @@ export function withHooks(earlier: StepHooks, hooks: Hooks | undefined): StepHoo
   };
 }
 
-/** `member` does the task if nothing else is named to. */
 export function stepOf(
   task: Task,
   name: string,
   position: number,
-  member: Agent | undefined,
-  teamHooks: StepHooks,
+  { options: teamOptions, hooks: teamHooks, outer }: Membership,
 ): Step {
-  const { options, agent } = task;
+  const { options } = task;
   const { hooks, callback, execute } = options;
   const handler = options.handler ?? (execute && stepAsHandler(execute));
   const { onStart, onComplete } = withHooks(
     withHooks(teamHooks, hooks),
     callback && { onTaskComplete: (_, output) => callback(output) },
   );
-  const schema = options.outputPydantic ?? options.outputConfig?.pydanticModel;
+  const schema = outputSchemaOf(options);
+  const member = teamOptions.manager ?? teamOptions.agents?.[position] ?? teamOptions.agents?.at(-1);
+  const agent = task.agent ?? (handler || options.team ? undefined : member);
   return {
     task,
-    name,
+    name: outer ? `${outer.name}.${name}` : name,
+    ownName: name,
+    teamOptions,
+    team: undefined,
+    readsFile: Boolean(options.inputFile || (!options.loopOver && outer?.readsFile)),
+    traceContent: agent?.options.traceContent ?? (outer && (teamOptions.traceContent ?? outer.traceContent)),
     position,
-    agent: agent ?? (handler ? undefined : member),
+    agent,
     handler,
     loops: Boolean(options.loopOver || options.inputFile),
     checksOutput:

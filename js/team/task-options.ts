@@ -54,6 +54,8 @@ export interface TaskSettings extends LoopOptions, OutputOptions, RecallOptions,
   images?: readonly string[];
   /** The answer must be JSON that fits this. Its value is reported as `parsed`. */
   outputPydantic?: Schema;
+  /** Another spelling of `outputPydantic`. */
+  outputSchema?: Schema;
   /** Another place for `outputPydantic`. */
   outputConfig?: { pydanticModel?: Schema };
   /** Start together with the neighbouring tasks that also set it. */
@@ -90,6 +92,10 @@ export interface TaskSettings extends LoopOptions, OutputOptions, RecallOptions,
   planning?: unknown;
 }
 
+export function outputSchemaOf(options: TaskSettings): Schema | undefined {
+  return options.outputPydantic ?? options.outputSchema ?? options.outputConfig?.pydanticModel;
+}
+
 export const taskSettingChecks: Checks<TaskSettings> = {
   ...loopChecks,
   ...outputChecks,
@@ -112,6 +118,7 @@ export const taskSettingChecks: Checks<TaskSettings> = {
   retainFullContext: flag,
   images: listOf('URLs or paths', name),
   outputPydantic: schemaCheck,
+  outputSchema: schemaCheck,
   outputConfig: nested({ pydanticModel: schemaCheck }),
   asyncExecution: flag,
   async: flag,

@@ -1,16 +1,20 @@
 import { addon } from '../native/addon';
 import { EngineRun } from '../native/bridge';
 import { replyTo, type CheckedReply } from '../native/protocol';
-import type { Given, HandlerExtras, HostRequest } from '../generated/wire';
+import type { Given, HandlerExtras, HostRequest, WorkId } from '../generated/wire';
 import { defineOnRead } from '../shared/lazy';
 import { readResult } from './handler';
 import type { HandlerContext } from './task';
 import { runHooks } from './hooks';
+import { InnerRuns, type RunState, type Shown } from './inner-run';
+import { Lists } from './lists';
+import { giveSteps } from '../report/entries';
+import { approvalRequest } from './resume/approvals';
 import { isThenable, parseExactly, type Variables } from '../shared/json';
-import { originOf, type Observer } from '../report/observe/events';
+import type { EventOrigin, Observer } from '../report/observe/events';
 import { markItem, markParsed } from '../outside-data';
 import type { Plan } from './plan';
-import { Entry, type TaskOutput } from '../report/report';
+import { Entry, type ApprovalRequest, type TaskOutput } from '../report/report';
 import { restore, type Readable } from './resume/read-write-set';
 import { Histories } from './resume/histories';
 import { idOf, isUnedited } from './resume/used-agents';
@@ -23,18 +27,17 @@ import type { RunVariables } from './variables';
 
 const { Result, Failure, ResultAndStop, FailureAndStop } = addon.AnswerKind;
 
-/** What a later handler sees of a result. */
-export type Shown = Pick<TaskOutput, 'raw' | 'items' | 'counts'>;
-
 /** Calls the handlers and hooks of a team's tasks when the engine asks, in a whole run or in a worker's job. */
-export abstract class TaskRun<End> extends EngineRun<End> {
+export abstract class TaskRun<End> extends EngineRun<End> implements RunState {
   protected readonly plan: Plan;
-  protected readonly variables: RunVariables;
-  protected readonly results: Record<string, TaskOutput> = {};
+  readonly variables: RunVariables;
+  readonly results: Record<string, TaskOutput> = {};
   protected readonly observers: Observer[] | undefined;
   /** On workers: the variables that each process has for itself. */
   protected unshared: ReadonlySet<string> | undefined;
   protected request = '';
+  protected lists: Lists | undefined;
+  protected innerRuns: InnerRuns | undefined;
   #traffic: Traffic | undefined;
   /** By visit and item: the variables that a handler returned with a result that a person has yet to judge. */
   #unapproved: Map<string, Variables> | undefined;
@@ -48,16 +51,51 @@ export abstract class TaskRun<End> extends EngineRun<End> {
     this.observers = observers;
   }
 
-  /** `item` is null for the visit itself. */
-  protected abstract shown(visit: number, item: number | null): Shown | undefined;
-  protected abstract listItem(visit: number, index: number): unknown;
+  abstract shown(visit: number, item: number | null): Shown | undefined;
+  abstract listItem(visit: number, index: number): unknown;
+  /** Takes an entry of this run's own tasks, and says whether it is new. */
+  protected abstract add(visit: number, item: number | null, step: Step, entry: Entry): boolean;
+  /** Is told of every entry, a step's too. */
+  protected onEntry?(workId: WorkId, step: Step, entry: Entry): void;
+  /** Reads what a worker sent of a team's steps. */
+  protected receiveSteps?(sent: string): TaskOutput[];
+
+  #stateOf(visit: number): RunState {
+    return this.innerRuns?.of(visit) ?? this;
+  }
+
+  /** Of a work item's own item, or of the nearest that its team runs for. */
+  #indexOf(visit: number, item: number | null): number | null {
+    return item ?? this.innerRuns?.of(visit)?.index ?? null;
+  }
+
+  #listItemOf(visit: number, item: number | null): unknown {
+    return item === null ? this.innerRuns?.of(visit)?.item : this.#stateOf(visit).listItem(visit, item);
+  }
+
+  protected outermost(workId: WorkId): WorkId {
+    return this.innerRuns?.of(workId.visit)?.outermost ?? workId;
+  }
+
+  protected originOf({ visit, task, item }: WorkId): EventOrigin {
+    const [{ name, loops }, inner] = [this.plan.steps[task]!, this.innerRuns?.of(visit)];
+    const index = loops ? item : this.#indexOf(visit, item);
+    const origin = index === null ? { task: name, visit } : { task: name, visit, index };
+    return inner ? { ...origin, within: this.originOf(inner.workId) } : origin;
+  }
+
+  protected approvalOf(request: HostRequest & { type: 'approval' }): [WorkId, ApprovalRequest] {
+    const { visit, task, item } = request.workId;
+    const approval = approvalRequest(request, this.plan.steps[task]!.name, this.#indexOf(visit, item));
+    return [this.outermost(request.workId), approval];
+  }
 
   protected override aroundCallback(call: number, work: () => unknown, tracker?: AccessTracker): unknown {
     const onAgent = (tracker ?? this.#histories) && ((agent: object) => this.#useAgent(agent, tracker));
     const tracer = this.observers?.find(({ around }) => around);
     const site = tracer && this.siteOf(call);
     if (!site?.work) return this.within(call, work, onAgent);
-    const origin = originOf(site.work, this.plan.steps);
+    const origin = this.originOf(site.work);
     return tracer!.around!(origin, () => this.within(call, work, onAgent), site.span);
   }
 
@@ -71,47 +109,49 @@ export abstract class TaskRun<End> extends EngineRun<End> {
   override onHandler(
     call: number,
     visit: number,
-    index: number,
+    task: number,
     item: number | null,
     previous: number | null,
     input: string,
     extrasJson: string | null,
   ): string | undefined {
-    const step = this.plan.steps[index]!;
+    const step = this.plan.steps[task]!;
+    const state = this.#stateOf(visit);
+    const index = this.#indexOf(visit, item);
     // A row of JSON Lines may hold a 64-bit id.
-    const parse = step.task.options.inputFile ? parseExactly : JSON.parse;
+    const parse = step.readsFile ? parseExactly : JSON.parse;
     const extras: HandlerExtras | undefined = extrasJson === null ? undefined : parse(extrasJson);
     const context: HandlerContext = {
       input,
       previousResult: undefined,
-      currentStep: step.name,
-      variables: this.variables.values,
+      currentStep: step.ownName,
+      variables: state.variables.values,
       task: step.task,
       signal: this.signal,
-      results: this.results,
+      results: state.results,
     };
     let tracker: AccessTracker | undefined;
     try {
       if (previous !== null)
-        showPrevious(context, this.shown(previous, extras?.previousIsPartner ? item : null)!);
-      if (extras?.gaps.length) fillGapsWhenRead(context, extras.gaps, (shown) => this.#leftOut(shown));
+        showPrevious(context, state.shown(previous, extras?.previousIsPartner ? index : null)!);
+      if (extras?.gaps.length) fillGapsWhenRead(context, extras.gaps, (shown) => this.#leftOut(state, shown));
       if (extras?.noInput) {
         const error = this.toError(extras.noInput);
         withhold(context, 'input', error);
-        if (previous !== null && this.shown(previous, null)?.counts)
+        if (previous !== null && state.shown(previous, null)?.counts)
           withhold(context, 'previousResult', error);
       }
-      if (item !== null) {
-        context.item = step.task.options.inputFile ? extras?.row : this.listItem(visit, item);
-        context.index = item;
-        if (step.task.options.inputFile) markParsed(context.item, extrasJson ?? '');
+      if (index !== null) {
+        context.item = step.readsFile ? extras?.row : this.#listItemOf(visit, item);
+        context.index = index;
+        if (step.readsFile) markParsed(context.item, extrasJson ?? '');
         else markItem(context.item);
       }
       if (extras?.edited) context.previousResult = input;
       if (extras?.idempotencyKey) {
         context.idempotencyKey = extras.idempotencyKey;
-        const state = this.#readable(step, visit, item, extras.given!);
-        tracker = new AccessTracker(state, step, context, (this.#traffic ??= new Traffic()), extras.edited);
+        const readable = this.#readable(step, visit, item, extras.given!);
+        tracker = new AccessTracker(readable, step, context, (this.#traffic ??= new Traffic()), extras.edited);
       }
       const given = tracker?.context ?? context;
       const result = this.aroundCallback(call, () => step.handler!(given), tracker);
@@ -128,8 +168,8 @@ export abstract class TaskRun<End> extends EngineRun<End> {
     return undefined;
   }
 
-  #leftOut(visit: number | null): string {
-    return visit === null ? this.request.toWellFormed() : this.shown(visit, null)!.raw;
+  #leftOut(state: RunState, visit: number | null): string {
+    return visit === null ? this.request.toWellFormed() : state.shown(visit, null)!.raw;
   }
 
   #answerHandler(
@@ -147,7 +187,7 @@ export abstract class TaskRun<End> extends EngineRun<End> {
       const memo = tracker?.memo(outcome.variables);
       if (this.#awaitsApproval(step)) this.#holdBack(visit, item, outcome.variables ?? {});
       else if (outcome.variables && step.checksOutput) this.keep(call, outcome.variables);
-      else if (outcome.variables) this.variables.publish(outcome.variables, visit);
+      else if (outcome.variables) this.#publish(outcome.variables, visit);
       this.answer(call, outcome.stop ? ResultAndStop : Result, outcome.output, memo);
     } catch (error) {
       this.fail(call, error);
@@ -157,8 +197,12 @@ export abstract class TaskRun<End> extends EngineRun<End> {
   }
 
   /** A worker sends its leader the variables only with a result that has been approved. */
-  #awaitsApproval({ task }: Step): boolean {
-    return task.options.needsApproval === 'result' && !this.unshared;
+  #awaitsApproval({ task, teamOptions }: Step): boolean {
+    return task.options.needsApproval === 'result' && (!this.unshared || teamOptions !== this.plan.options);
+  }
+
+  #publish(variables: Variables, visit: number): void {
+    this.#stateOf(visit).variables.publish(variables, visit);
   }
 
   #holdBack(visit: number, item: number | null, returned: Variables): void {
@@ -180,34 +224,49 @@ export abstract class TaskRun<End> extends EngineRun<End> {
   #readable(
     step: Step,
     visit: number,
-    index: number | null,
+    item: number | null,
     { input, previous, isPartner }: Given,
   ): Readable {
+    const [state, index] = [this.#stateOf(visit), this.#indexOf(visit, item)];
     return {
-      variables: this.variables.values,
-      results: this.results,
+      variables: state.variables.values,
+      results: state.results,
       visit,
       index,
-      item: index === null ? undefined : this.listItem(visit, index),
+      item: this.#listItemOf(visit, item),
       input,
-      previous: () => (previous === null ? undefined : this.shown(previous, isPartner ? index : null)),
+      previous: () => (previous === null ? undefined : state.shown(previous, isPartner ? index : null)),
       unshared: this.unshared,
       isUnedited: (name, definition) => isUnedited([name, definition], step),
       histories: () => (this.#histories ??= new Histories()),
     };
   }
 
-  /** A handler that simply completed has no `details`. */
-  protected entryOf(
-    step: Step,
+  /** A handler that simply completed has no `json`. The engine awaits an answer only if completion hooks are due. */
+  override onFinished(
+    call: number | null,
+    visit: number,
+    task: number,
+    item: number | null,
     raw: string,
     startMs: number,
     durationMs: number,
-    details: SparseResult | undefined,
-  ): Entry {
-    const entry = new Entry(step.name, step.agent?.name, raw, startMs, durationMs);
+    json: string | null,
+  ): void {
+    const step = this.plan.steps[task]!;
+    const details: SparseResult | undefined = json === null ? undefined : JSON.parse(json);
+    const entry = new Entry(step.ownName, step.agent?.name, raw, startMs, durationMs);
     if (details) this.#addDetails(entry, details);
-    return entry;
+    if (typeof details?.steps === 'string') giveSteps(entry, this.receiveSteps!(details.steps));
+    else if (step.team) this.innerRuns?.close({ visit, task, item }, entry, details?.steps ?? undefined);
+
+    const inner = this.innerRuns?.of(visit);
+    if (inner) inner.add(visit, item, step, entry);
+    else if (!this.add(visit, item, step, entry)) return;
+    this.onEntry?.({ visit, task, item }, step, entry);
+    if (call === null) return;
+    const hooks = (): unknown => runHooks('onTaskComplete', step.onComplete, step.task, entry);
+    this.answerWith(call, () => this.aroundCallback(call, hooks));
   }
 
   #addDetails(entry: Entry, details: SparseResult): void {
@@ -226,19 +285,13 @@ export abstract class TaskRun<End> extends EngineRun<End> {
     if (error) entry.error = this.toError(error);
   }
 
-  /** The engine awaits an answer only if the hooks are due. */
-  protected runCompletionHooks(call: number | null, { task, onComplete }: Step, entry: Entry): void {
-    const hooks = (): unknown => runHooks('onTaskComplete', onComplete, task, entry);
-    if (call !== null) this.answerWith(call, () => this.aroundCallback(call, hooks));
-  }
-
   protected restore(request: HostRequest & { type: 'restore' }): boolean {
     const { visit, task, item } = request.workId;
     const state = this.#readable(this.plan.steps[task]!, visit, item, request.given);
     return restore(state, request.memo, (this.#traffic ??= new Traffic()), (returned) =>
       this.#awaitsApproval(this.plan.steps[task]!)
         ? this.#holdBack(visit, item, returned)
-        : this.variables.publish(returned, visit),
+        : this.#publish(returned, visit),
     );
   }
 
@@ -248,10 +301,27 @@ export abstract class TaskRun<End> extends EngineRun<End> {
         return replyTo(request, this.restore(request));
       case 'approved': {
         const { visit, item } = request.workId;
-        return this.variables.publish(this.#unapproved?.get(`${visit} ${item}`) ?? {}, visit);
+        return this.#publish(this.#unapproved?.get(`${visit} ${item}`) ?? {}, visit);
       }
       case 'accepted':
-        return this.variables.publish((this.takeKept(request.call) ?? {}) as Variables, request.visit);
+        return this.#publish((this.takeKept(request.call) ?? {}) as Variables, request.visit);
+      case 'variables': {
+        const fields = request.kept === null ? undefined : this.peekKept(request.kept);
+        return replyTo(request, this.#stateOf(request.visit).variables.lookUp(request.paths, request.json, fields));
+      }
+      case 'openList':
+      case 'items':
+      case 'jsonItems': {
+        const { lists, variables } = this.innerRuns?.of(request.visit) ?? { lists: (this.lists ??= new Lists()), variables: this.variables };
+        return lists.answer(request, variables);
+      }
+      case 'teamStart': {
+        const { workId, firstRun } = request;
+        const outer = this.#stateOf(workId.visit);
+        return (this.innerRuns ??= new InnerRuns()).open(outer, workId, this.plan.steps[workId.task]!, firstRun);
+      }
+      case 'teamDropped':
+        return this.innerRuns?.drop(request.workId);
       case 'starting': {
         const { task, position, onStart } = this.plan.steps[request.task]!;
         const hooks = (): unknown => runHooks('onTaskStart', onStart, task, position);

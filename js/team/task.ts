@@ -37,7 +37,15 @@ export interface TaskOptions extends TaskSettings, RoutingOptions {
   dependencies?: readonly TaskReference[];
   /** Runs instead of the model. */
   handler?: Handler;
+  /** Runs instead of the model: once, or in a loop once for each item. */
+  team?: RunnableTeam;
   hooks?: Hooks;
+}
+
+/** A `Team`. */
+export interface RunnableTeam {
+  readonly tasks: readonly Task[];
+  toMermaid(): string;
 }
 
 /** One task or several, which all run. `'exit'` ends the path, as does `[]` anywhere but in `nextTasks`. */
@@ -78,7 +86,7 @@ export interface HandlerContext {
   signal: AbortSignal;
   /** The results so far, by task name. */
   results: Record<string, TaskOutput>;
-  /** In a loop: the list's item, or the file's row. */
+  /** In a loop, or in a team that runs for its items: the list's item, or the file's row. */
   item?: unknown;
   /** In a loop: the item's place, from 0. */
   index?: number;
@@ -122,6 +130,7 @@ export const taskChecks: Checks<TaskOptions> = {
   context: references,
   dependencies: references,
   handler: callable,
+  team: check('a Team', (value) => isObject(value) && 'toMermaid' in value && 'parts' in value),
   hooks: nested(hookChecks),
 };
 
@@ -131,6 +140,9 @@ export function dependenciesOf({ dependsOn, context, dependencies }: TaskOptions
 
 /** Options that only a call to a model can honour. */
 const FOR_MODELS = ['images', 'caching', 'agentConfig', 'tools', 'toolFunctions'] as const;
+/** Options that mean something only for one answer, which a team is not. */
+const FOR_STEPS = `agent handler execute outputPydantic outputSchema outputConfig expectedOutput expected_output routing condition guardrails guardrail
+  needsApproval maxRetries retryDelay memory knowledge config version`.split(/\s+/) as (keyof TaskOptions)[];
 const FOR_FILES = ['header', 'separator', 'encoding'] as const;
 const FOR_LOOPS = ['concurrency', 'outageTimeout', 'limit'] as const;
 
@@ -264,8 +276,12 @@ export class Task {
       }
     };
     if (handler && execute) throw optionError(say('set handler or execute, not both.'));
+    const misplaced = options.team && [...FOR_MODELS, ...FOR_STEPS].find((key) => (options[key] ?? null) !== null);
+    if (misplaced) throw optionError(say(`${misplaced} cannot go beside team. Set it on that team's tasks.`));
+    if (options.team && options.onError === 'retry')
+      throw optionError(say("onError: 'retry' cannot go beside team. Set it on that team's tasks."));
     if (handler || execute) unused(FOR_MODELS, 'when a handler runs instead of the model');
-    else if (this.description.trim() === '') throw optionError(say('it needs a description or a handler.'));
+    else if (this.description.trim() === '' && !options.team) throw optionError(say('it needs a description or a handler.'));
 
     if (!options.outputFile) unused(['overwrite'], 'without outputFile');
     if (!inputFile) unused(FOR_FILES, 'without inputFile');

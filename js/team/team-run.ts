@@ -3,9 +3,9 @@ import { Entries } from '../report/entries';
 import { TeamError } from './team-error';
 import type { Failure, Listening, HostRequest, WorkId, Resume, RunEnd, Usage } from '../generated/wire';
 import { replyTo, type CheckedReply } from '../native/protocol';
-import { setOwn, toWire, type Variables } from '../shared/json';
-import { Lists } from './lists';
-import { fromEngine, listeningOf, originOf, type Observer, type TaskEvent } from '../report/observe/events';
+import { toWire, type Variables } from '../shared/json';
+import { updateResults } from './inner-run';
+import { fromEngine, listeningOf, type Observer, type TaskEvent } from '../report/observe/events';
 import type { Plan } from './plan';
 import {
   hasResult,
@@ -15,7 +15,7 @@ import {
   type ApprovalRequest,
 } from '../report/report';
 import { withPage } from '../report/page/load';
-import { approvalRequest, inRunOrder } from './resume/approvals';
+import { inRunOrder } from './resume/approvals';
 import { codeOf, formerFingerprints } from './resume/fingerprint';
 import { checkRedo, Reuse } from './resume/redo';
 import { ReplayOrder } from './resume/replay-order';
@@ -43,7 +43,6 @@ export class TeamRun extends TaskRun<{ Ok: RunEnd } | { Err: Failure }> {
   #approvals: [WorkId, ApprovalRequest][] | undefined;
   /** By visit. */
   #replays: Map<number, ReplayOrder> | undefined;
-  #lists: Lists | undefined;
   /** The failure that makes `start()` reject. */
   rejection: TaskOutput | undefined;
 
@@ -66,12 +65,12 @@ export class TeamRun extends TaskRun<{ Ok: RunEnd } | { Err: Failure }> {
     return [...new Set([...(options.agents ?? []), ...steps.flatMap(({ agent }) => agent ?? [])])];
   }
 
-  protected shown(visit: number, item: number | null): TaskOutput | undefined {
+  shown(visit: number, item: number | null): TaskOutput | undefined {
     return this.#entries.get(visit, item);
   }
 
-  protected listItem(visit: number, index: number): unknown {
-    return this.#lists?.item(visit, index);
+  listItem(visit: number, index: number): unknown {
+    return this.lists?.item(visit, index);
   }
 
   report(input: string | Variables | undefined): Promise<RunReport> {
@@ -92,7 +91,7 @@ export class TeamRun extends TaskRun<{ Ok: RunEnd } | { Err: Failure }> {
   }
 
   #emit(workId: WorkId, event: TaskEvent): void {
-    const whole = Object.assign(event, originOf(workId, this.plan.steps));
+    const whole = Object.assign(event, this.originOf(workId));
     for (const observer of this.observers ?? []) observer.onEvent(whole);
   }
 
@@ -103,7 +102,7 @@ export class TeamRun extends TaskRun<{ Ok: RunEnd } | { Err: Failure }> {
       input || this.#resume || listening
         ? toWire({ ...this.variables.takeInput(input ?? ''), resume: this.#resume, listening })
         : undefined;
-    for (const { task } of this.plan.steps) task.beginRun(this.#number);
+    for (const task of this.plan.tasks) task.beginRun(this.#number);
     const outcome = await this.drive((engine, id) => engine.startTeam(id, this.plan.handle, wireInput));
     if ('Err' in outcome) throw this.toError(outcome.Err);
     const end = outcome.Ok;
@@ -131,40 +130,25 @@ export class TeamRun extends TaskRun<{ Ok: RunEnd } | { Err: Failure }> {
     return report;
   }
 
-  override onFinished(
-    call: number | null,
-    visit: number,
-    index: number,
-    item: number | null,
-    raw: string,
-    startMs: number,
-    durationMs: number,
-    details: string | null,
-  ): void {
+  protected add(visit: number, item: number | null, { task, loops }: Step, entry: Entry): boolean {
     // A visit that was cancelled during its completion hooks keeps its result.
-    if (this.#entries.get(visit, item)) return;
-    const step = this.plan.steps[index]!;
-    const { task, name, handler } = step;
-    const parts = details === null ? undefined : JSON.parse(details);
-    const entry = this.entryOf(step, raw, startMs, durationMs, parts);
-    if (item === null || task.options.keepResults !== false) this.#entries.add(visit, item, entry);
+    if (this.#entries.get(visit, item)) return false;
+    const keepsResults = task.options.keepResults !== false;
+    if (item === null || keepsResults) this.#entries.add(visit, item, entry);
     else this.#entries.count(visit, item, entry);
-    if (item === null) this.#endVisit(visit, step, entry);
-    if (item !== null || !step.loops) this.#reuse?.add(step, entry.resumed);
-
-    if (this.observers) this.#emit({ visit, task: index, item }, { type: 'taskEnd', output: entry });
-    if (!hasResult(entry) || entry.items || entry.counts) return;
-    if (this.#team.verbose && !handler && item === null && !entry.resumed)
-      new AnswerPrinter(this.#team.pretty && `${name} · ${entry.agent}`).end(raw);
-    this.runCompletionHooks(call, step, entry);
+    if (item !== null) return true;
+    if (loops) this.#entries.closeLoop(visit, entry, keepsResults);
+    task.endVisit(this.#number, entry);
+    if (this.plan.hasHandlers) updateResults(this.results, entry);
+    return true;
   }
 
-  #endVisit(visit: number, { task, name, loops }: Step, entry: Entry): void {
-    if (loops) this.#entries.closeLoop(visit, entry, task.options.keepResults !== false);
-    task.endVisit(this.#number, entry);
-    // After a failure, an earlier visit's result would be stale.
-    if (entry.status === 'failed') delete this.results[name];
-    else if (this.plan.hasHandlers && hasResult(entry)) setOwn(this.results, name, entry);
+  protected override onEntry(workId: WorkId, step: Step, entry: Entry): void {
+    if (workId.item !== null || !step.loops) this.#reuse?.add(step, entry.resumed);
+    if (this.observers) this.#emit(workId, { type: 'taskEnd', output: entry });
+    const isAnswer = !step.handler && !step.loops && step.teamOptions === this.plan.options;
+    if (this.#team.verbose && isAnswer && hasResult(entry) && !entry.resumed)
+      new AnswerPrinter(this.#team.pretty && [step.name, entry.agent ?? []].flat().join(' · ')).end(entry.raw);
   }
 
   #restoreInTurn(
@@ -193,7 +177,8 @@ export class TeamRun extends TaskRun<{ Ok: RunEnd } | { Err: Failure }> {
         );
       }
       case 'hookUsage': {
-        const entry = this.#entries.get(request.workId.visit, request.workId.item);
+        const { visit, item } = request.workId;
+const entry = (this.innerRuns?.of(visit) ?? this).shown(visit, item) as Entry | undefined;
         const usage = { ...request.usage };
         for (const key of Object.keys(usage) as (keyof Usage)[]) usage[key] += entry?.usage[key] ?? 0;
         if (entry) entry.usage = usage;
@@ -208,29 +193,13 @@ export class TeamRun extends TaskRun<{ Ok: RunEnd } | { Err: Failure }> {
         return replyTo(request, formerFingerprints(this.plan.steps, this.plan.options));
       case 'text':
         return this.#emit(request.workId!, { type: 'token', text: request.text });
-      case 'variables':
-        return replyTo(
-          request,
-          this.variables.lookUp(
-            request.paths,
-            request.json,
-            request.kept === null ? undefined : this.peekKept(request.kept),
-          ),
-        );
       case 'approval':
-        return void (this.#approvals ??= []).push([
-          request.workId,
-          approvalRequest(request, this.plan.steps[request.workId.task]!.name),
-        ]);
+        return void (this.#approvals ??= []).push(this.approvalOf(request));
       case 'restore':
         return replyTo(
           request,
           this.#restoreInTurn(request, () => this.restore(request)),
         );
-      case 'openList':
-      case 'items':
-      case 'jsonItems':
-        return (this.#lists ??= new Lists()).answer(request, this.variables);
       default:
         return super.onOwnRequest(request, call);
     }

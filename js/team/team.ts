@@ -83,8 +83,8 @@ export class Team {
   async run(input?: TeamInput, given?: TeamRunOptions): Promise<RunReport | DryRunReport> {
     const options = checkRunOptions('run()', given);
     if (!options.dryRun) return this.#newRun('run()', options).report(checkInput(input));
-    const dryRun = new DryRun(this.#variables, options.signal ?? undefined);
-    return dryRun.report(this.#plan, checkInput(input), resumeSpec(options, this.#store));
+    const dryRun = new DryRun(this.#plan, this.#variables, options.signal ?? undefined);
+    return dryRun.report(checkInput(input), resumeSpec(options, this.#store));
   }
 
   /**

@@ -31,14 +31,39 @@ function ownCopy(value: unknown): unknown {
   return isObject(value) && kindOf(value) === 'Object' ? { ...value } : value;
 }
 
+/**
+ * The variables of a run, as fields for each of its inner runs. Assigning to one changes it for that inner run
+ * alone. A list or an object is a frozen copy, since all rows share it and none may change what another sees.
+ */
+export function readOnlyFields(variables: Variables): PropertyDescriptorMap {
+  const field = (name: string): PropertyDescriptor => {
+    let held: { value: unknown } | undefined;
+    return {
+      get: () => (held ??= { value: frozenCopy(variables[name]) }).value,
+      set(this: Variables, value: unknown) {
+        Object.defineProperty(this, name, { value, writable: true, enumerable: true, configurable: true });
+      },
+      enumerable: true,
+      configurable: true,
+    };
+  };
+  return Object.fromEntries(Object.keys(variables).map((name) => [name, field(name)]));
+}
+
+function frozenCopy(value: unknown): unknown {
+  const copy = ownCopy(value);
+  return copy === value ? value : Object.freeze(copy);
+}
+
 /** One run's variables. */
 export class RunVariables {
   readonly values: Variables;
   /** The visit that last published each variable. */
   #publishers: Map<string, number> | undefined;
 
-  constructor(initial: Variables | undefined) {
-    this.values = {};
+  /** An inner run also has those of its `outer` run. */
+  constructor(initial: Variables | undefined, outer?: PropertyDescriptorMap) {
+    this.values = outer ? Object.defineProperties({}, outer) : {};
     for (const key in initial) setOwn(this.values, key, ownCopy(initial[key]));
   }
 

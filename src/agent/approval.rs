@@ -98,7 +98,7 @@ impl<'a> Request<'a> {
             return Ok(decision);
         }
         if stored.is_none() {
-            self.journal.put(self.key, UNDECIDED.into(), self.work_id.item);
+            self.journal.put(self.key, UNDECIDED.into(), Some(self.work_id));
         }
         Err(self.ask())
     }
@@ -116,7 +116,7 @@ impl<'a> Request<'a> {
     pub fn make_final(&self) -> Result<bool> {
         let was_final = self.is_final()?;
         if !was_final {
-            self.journal.put(self.key.with([FINAL]), String::new(), self.work_id.item);
+            self.journal.put(self.key.with([FINAL]), String::new(), Some(self.work_id));
         }
         // A client takes the next decisions, and has no journal to ask.
         if self.ctx.is_shared {

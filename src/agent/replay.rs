@@ -69,11 +69,11 @@ pub fn store(ctx: &RunContext, at: Option<Checkpoint>, step: &impl Serialize) ->
     let Some(at) = at else { return Ok(()) };
     let text = serde_json::to_string(step).map_err(Error::internal)?;
     if let Some(journal) = &ctx.journal {
-        journal.put(at.key, text.clone(), at.work_id.item);
+        journal.put(at.key, text.clone(), Some(at.work_id));
     } else if let Some(outer) = ctx.storing_run()
         && let Some(journal) = &outer.ctx.journal
     {
-        journal.put(at.key, text.clone(), outer.site.work.and_then(|work| work.item));
+        journal.put(at.key, text.clone(), outer.site.work);
     }
     ctx.recent_steps.add(at, text);
     Ok(())

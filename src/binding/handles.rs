@@ -9,6 +9,7 @@ use crate::agent::Member;
 use crate::agent::chat::{self, Message};
 use crate::core::error::Error;
 use crate::model::Turn;
+use crate::task::with_steps;
 use crate::team::Plan;
 
 #[napi]
@@ -80,7 +81,7 @@ impl PlanHandle {
     /// For each task, a digest of what only JavaScript can see of it. Needed before a run with a journal.
     #[napi]
     pub fn set_fingerprints(&self, fingerprints: Vec<String>) -> napi::Result<()> {
-        for (task, json) in self.plan.tasks.iter().zip(fingerprints) {
+        for (task, json) in with_steps(&self.plan.tasks).into_iter().zip(fingerprints) {
             task.fingerprint.replace(from_json(&json)?);
         }
         Ok(())

@@ -13,10 +13,10 @@ use crate::core::error::Error;
 use crate::core::ids::{CallId, TaskRunId};
 use crate::host::{Answer, Given, HandlerCall, HostMessage, WorkId};
 
-type HandlerArguments = FnArgs<(u32, u32, u32, Option<u32>, Option<u32>, String, Option<String>)>;
+type HandlerArguments = FnArgs<(u32, f64, u32, Option<u32>, Option<f64>, String, Option<String>)>;
 type RequestArguments = FnArgs<(Option<u32>, String, Option<String>)>;
 type FinishedArguments =
-    FnArgs<(Option<u32>, u32, u32, Option<u32>, Option<SharedText>, f64, f64, Option<String>)>;
+    FnArgs<(Option<u32>, f64, u32, Option<u32>, Option<SharedText>, f64, f64, Option<String>)>;
 
 /// The part of a handler call that a plain step has no need of.
 #[derive(Serialize)]
@@ -81,7 +81,7 @@ impl Listeners {
                     task_run,
                     task,
                     item,
-                    previous.map(|run| run.0 as u32),
+                    previous.map(|run| run.0 as f64),
                     input.unwrap_or_default(),
                     extras,
                 );
@@ -152,8 +152,8 @@ impl ToNapiValue for SharedText {
     }
 }
 
-fn numbers(work_id: WorkId) -> (u32, u32, Option<u32>) {
-    (work_id.task_run.0 as u32, work_id.task.0 as u32, work_id.item.map(|index| index as u32))
+fn numbers(work_id: WorkId) -> (f64, u32, Option<u32>) {
+    (work_id.task_run.0 as f64, work_id.task.0 as u32, work_id.item.map(|index| index as u32))
 }
 
 fn to_json(value: &impl Serialize) -> napi::Result<String> {

@@ -26,13 +26,31 @@ macro_rules! id {
 }
 
 id! {
-    /// A task, by its position in its team's plan.
+    /// A task, by its position in its team's plan. The steps of inner teams follow.
     TaskId(usize)
 }
 id! {
     /// One time that a run reaches a task. Events and stored runs call it a `visit`.
     TaskRunId(usize)
 }
+
+impl TaskRunId {
+    /// Each run of an inner team numbers its task runs within a block of this size. `js/team/inner-run.ts` knows it.
+    pub const BLOCK: usize = 1 << 24;
+    /// The blocks before this one are the outermost run's.
+    const FIRST_INNER_BLOCK: usize = 256;
+
+    /// For the inner run before which `earlier` others have begun.
+    pub fn first_of_inner_run(earlier: usize) -> Self {
+        Self((Self::FIRST_INNER_BLOCK + earlier) * Self::BLOCK)
+    }
+
+    /// Whether it is in the run of an inner team.
+    pub fn is_step(self) -> bool {
+        self >= Self::first_of_inner_run(0)
+    }
+}
+
 id! {
     /// A request to the host that awaits an answer, within a run.
     CallId(u32)

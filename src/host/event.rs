@@ -15,7 +15,7 @@ use crate::host::WorkId;
 pub enum Listening {
     #[default]
     No,
-    /// Events, but none about a loop's items.
+    /// Events, but none about a loop's items or an inner team's steps.
     Tasks,
     Events,
     /// Events, and each answer's text as it is written.
@@ -26,7 +26,7 @@ impl Listening {
     pub fn covers(self, work_id: Option<WorkId>) -> bool {
         match self {
             Self::No => false,
-            Self::Tasks => work_id.is_none_or(|work_id| work_id.item.is_none()),
+            Self::Tasks => work_id.is_none_or(|work_id| work_id.item.is_none() && !work_id.task_run.is_step()),
             Self::Events | Self::Tokens => true,
         }
     }

@@ -25,7 +25,7 @@ mod site;
 
 use self::protocol::Query;
 pub use self::protocol::{Callback, Done};
-pub use self::record::{PackedPrompt, Parsed, Piece, Record, TaskStatus, WorkResult, is_default};
+pub use self::record::{PackedPrompt, Parsed, Piece, Record, Steps, TaskStatus, WorkResult, is_default};
 pub use self::remote::{JournalStep, RemoteRequest};
 pub use self::request::HostRequest;
 pub use self::site::CallSite;

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::WorkId;
 use crate::core::error::Error;
-use crate::core::ids::CallId;
+use crate::core::ids::{CallId, TaskRunId};
 
 /// How a task run or an item ended.
 pub struct Record {
@@ -57,6 +57,19 @@ pub struct WorkResult {
     pub parsed: Option<Parsed>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<Error>,
+    /// If its work is a team.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub steps: Option<Steps>,
+}
+
+#[derive(Clone, Debug, Deserialize, Serialize)]
+#[serde(untagged)]
+#[cfg_attr(test, derive(ts_rs::TS), ts(export, export_to = "wire.ts"))]
+pub enum Steps {
+    /// The host has been told of each.
+    Order(Vec<TaskRunId>),
+    /// Their entries, in the words of a worker's host.
+    Sent(String),
 }
 
 impl WorkResult {
@@ -70,7 +83,7 @@ impl WorkResult {
             && is_default(&self.usage)
             && self.prompt.is_none()
             && self.shared_prompt.is_none()
-            && self.parsed.is_none()
+            && self.parsed.is_none() && self.steps.is_none()
     }
 }
 

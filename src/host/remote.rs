@@ -10,7 +10,7 @@ use serde_json::value::RawValue;
 use super::protocol::requests;
 use super::{Done, HostRequest, WorkId};
 use crate::core::error::Error;
-use crate::core::ids::{CallId, TaskId};
+use crate::core::ids::{CallId, TaskId, TaskRunId};
 use crate::core::key::Key;
 
 /// A record, as the host is given it and gives it back.
@@ -46,6 +46,8 @@ requests! {
         MissingFile { task: TaskId } -> Done;
         /// What the user's code threw during `call`, as text that can travel.
         Thrown { call: CallId } -> String;
+        /// The entries of these steps of a work item, as text that can travel.
+        SendSteps { work_id: WorkId, order: Vec<TaskRunId> } -> String;
         /// Throw here what a worker's host gave for `Thrown`.
         Rethrow { thrown: String } -> Done;
         /// The reply comes when this job must start no more items.
@@ -68,7 +70,7 @@ requests! {
         /// The run has acted on the decision on this request, which therefore cannot be changed.
         Acted { id: String },
         /// Store a journal's record with the other steps of its work item.
-        Step { item: Option<usize>, step: JournalStep },
+        Step { work_id: Option<WorkId>, step: JournalStep },
     }
 }
 

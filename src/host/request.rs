@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use super::protocol::requests;
 use super::{Done, Given, RemoteRequest, WorkId};
@@ -14,11 +14,12 @@ use crate::host::event::EngineEvent;
 requests! {
     enum HostRequest, HostReplies;
     queries {
-        /// Those of these run variables that exist, each as prompt text or as JSON text.
+        /// Those of these variables that exist in the run of `visit`, each as prompt text or as JSON text.
         /// The fields of the `kept` value come before variables.
-        Variables { paths: Vec<String>, json: bool, kept: Option<CallId> } -> BTreeMap<String, String>;
+        Variables { visit: TaskRunId, paths: Vec<String>, json: bool, kept: Option<CallId> } -> BTreeMap<String, String>;
         /// Take a copy of the list in `variable` for a loop that needs `paths` of each item.
-        OpenList { visit: TaskRunId, variable: String, paths: Vec<String> } -> OpenedList;
+        /// If there is no such variable, `otherwise` may have the list.
+        OpenList { visit: TaskRunId, variable: String, paths: Vec<String>, otherwise: Option<GivenList> } -> OpenedList;
         /// The next items of a task run's list, until either limit is reached.
         Items { visit: TaskRunId, from: usize, items: usize, bytes: usize } -> Vec<ListedItem>;
         /// The same, with each whole item as JSON text.
@@ -60,6 +61,10 @@ requests! {
             tool: Option<String>,
             text: String,
         },
+        /// A run of the team of this work item begins.
+        TeamStart { work_id: WorkId, first_run: TaskRunId },
+        /// Nothing will be reported of that work item.
+        TeamDropped { work_id: WorkId },
         /// More of the answer that is being written.
         Text { work_id: Option<WorkId>, text: String },
         /// The whole answer of a chat, just before its end.
@@ -81,13 +86,22 @@ requests! {
     }
 }
 
+/// A list in an earlier result or in an item.
+#[derive(Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS), ts(export, export_to = "wire.ts"))]
+pub struct GivenList {
+    pub json: String,
+    /// The task run whose result holds it.
+    pub publisher: Option<TaskRunId>,
+}
+
 /// What the host knows of a list.
 #[derive(Deserialize)]
 #[cfg_attr(test, derive(ts_rs::TS), ts(export, export_to = "wire.ts"))]
 pub struct OpenedList {
     pub length: usize,
     /// The same for two lists of the same items.
-    pub id: u32,
+    pub id: TaskRunId,
     /// The task run whose handler published it.
     pub publisher: Option<TaskRunId>,
 }

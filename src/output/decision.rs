@@ -1,10 +1,11 @@
 //! Reads which row of a routing table an answer chose.
 
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::extract;
 use crate::core::error::{Code, Error, Result, excerpt};
 
+const DECISION: &str = "decision";
 const DEFAULT: &str = "default";
 
 /// The keys of a routing table, in its order.
@@ -14,6 +15,8 @@ pub struct Choices {
     keys: Vec<String>,
     /// The keys as the model is told them.
     pub listed: String,
+    /// The field of a JSON answer that holds its decision.
+    pub field: String,
 }
 
 impl Choices {
@@ -26,12 +29,31 @@ impl Choices {
         if offered.is_empty() {
             return Err(Error::option("it has no decision to choose."));
         }
-        Ok(Self { keys, listed: offered.join(", ") })
+        Ok(Self { keys, listed: offered.join(", "), field: DECISION.into() })
+    }
+
+    /// A schema with no `decision` may have one other field that offers these choices.
+    pub fn read_from(&mut self, fields: &Map<String, Value>) {
+        let is_key = |value: &Value| value.as_str().is_some_and(|value| self.keys.contains(&normal(value)));
+        let offers = |schema: &Value| schema["enum"].as_array().is_some_and(|values| values.iter().any(is_key));
+        let found: Vec<_> = fields.iter().filter(|(_, schema)| offers(schema)).collect();
+        if let ([(name, _)], false) = (&found[..], fields.contains_key(DECISION)) {
+            self.field = (*name).clone();
+        }
+    }
+
+    /// With the JSON that holds it.
+    pub fn decision_in<'a>(&self, answer: &'a str) -> Option<(String, &'a str)> {
+        let [json] = extract::json_values(answer)[..] else { return None };
+        match serde_json::from_str::<Value>(json).ok()?.get(&self.field)? {
+            Value::String(text) => Some((text.clone(), json)),
+            other => Some((other.to_string(), json)),
+        }
     }
 
     /// The `default` row is taken only when the question will not be asked again.
     pub fn pick(&self, answer: &str, last_attempt: bool) -> Result<usize> {
-        let field = decision_field(answer);
+        let field = self.decision_in(answer);
         let decision =
             normal(field.as_ref().map_or_else(|| extract::after_reasoning(answer), |(text, _)| text));
         let row = |key: &str| self.keys.iter().position(|known| known == key);
@@ -47,13 +69,4 @@ impl Choices {
 
 fn normal(key: &str) -> String {
     key.trim().to_lowercase()
-}
-
-/// With the JSON that holds it.
-pub fn decision_field(answer: &str) -> Option<(String, &str)> {
-    let [json] = extract::json_values(answer)[..] else { return None };
-    match serde_json::from_str::<Value>(json).ok()?.get("decision")? {
-        Value::String(text) => Some((text.clone(), json)),
-        other => Some((other.to_string(), json)),
-    }
 }

@@ -68,7 +68,7 @@ pub struct Accepted {
 }
 
 impl Accepted {
-    pub fn unchecked(text: &str) -> Self {
+    pub fn unchecked(text: impl Into<Rc<str>>) -> Self {
         Self { raw: text.into(), parsed: None, route: 0, unscreened: None }
     }
 }
@@ -112,7 +112,7 @@ impl Expects<'_> {
         }
         let mut accepted = shaped?;
         if let Some(choices) = self.choices {
-            let field = (origin == Origin::Model).then(|| decision::decision_field(&accepted.raw)).flatten();
+            let field = (origin == Origin::Model).then(|| choices.decision_in(&accepted.raw)).flatten();
             if let Some(doubt) = field.and_then(|(_, json)| doubt::about(&accepted.raw, json)) {
                 return Err(ambiguous(doubt));
             }

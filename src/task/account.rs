@@ -38,7 +38,7 @@ pub(super) struct StoredResult {
 }
 
 /// From here on, the run is shown as this call leaves it.
-pub fn begin_call(journal: &File, tasks: &[Task]) {
+pub fn begin_call(journal: &File, tasks: &[&Task]) {
     let tasks = tasks.iter().map(|task| StoredTask {
         name: &task.name,
         agent: task.member.as_ref().map(|member| member.agent.name.as_str()),
@@ -54,8 +54,17 @@ impl WorkItem<'_> {
         error: Option<&Error>,
         state: &ExecutionState,
     ) -> StoredResult {
-        let result = self.result(error, state, |shared| shared.for_store(journal));
+        let mut result = self.result(error, state, |shared| shared.for_store(journal));
+        // Each step has its own account, with what it spent.
+        if result.steps.take().is_some() {
+            result.usage = [0; 4];
+        }
         self.run.stored_result(self.id(), state.started, result)
+    }
+
+    /// Of its own item, or of the nearest that its team runs for.
+    pub(super) fn row(&self) -> Option<usize> {
+        self.items().next().map(|item| item.index)
     }
 
     /// For its record.
@@ -71,13 +80,13 @@ impl WorkItem<'_> {
         }
         let Some(file) = journal.file() else { return };
         // A person may have edited it, or it has no record.
-        let needs_text = self.task.approval.is_some() || !state.is_final();
+        let needs_text = self.task.approval.is_some() || self.task.team.is_some() || !state.is_final();
         if outcome.is_ok() && state.replayed.is_none() && !needs_text {
             return;
         }
         let text = outcome.as_ref().ok().filter(|_| needs_text).map(|accepted| accepted.raw.to_string());
         let details = self.stored_result(journal, outcome.as_ref().err(), state).json();
-        file.change(Change::Outcome { item: self.id().item, record: state.replayed, text, details });
+        file.change(Change::Outcome { item: self.row(), record: state.replayed, text, details });
     }
 }
 

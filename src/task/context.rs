@@ -14,6 +14,8 @@ use crate::store::journal::Journal;
 #[derive(Clone)]
 pub enum Output {
     Text(Rc<str>),
+    /// A team's last result, and a JSON object of all its results by step.
+    Team(Rc<str>, Rc<str>),
     Items(Rc<ItemOutputs>),
     File(Rc<FileOutput>),
 }
@@ -33,6 +35,8 @@ pub struct ItemOutputs {
     pub available: usize,
     /// In input order, with `None` for an item that failed.
     pub outputs: Vec<Option<Rc<str>>>,
+    /// If its work is a team: for each of `outputs`, the results by step.
+    pub fields: Vec<Option<Rc<str>>>,
     /// Made only if some task is shown them all.
     pub joined: OnceCell<String>,
 }
@@ -40,16 +44,37 @@ pub struct ItemOutputs {
 /// Equal for two loops over the same items.
 #[derive(Clone, PartialEq)]
 pub enum SourceId {
-    List(u32),
+    List(TaskRunId),
     File(PathBuf),
 }
 
 const BETWEEN_ITEMS: &str = "\n\n";
 
 impl Output {
+    pub fn new(text: Rc<str>, fields: Option<Rc<str>>) -> Self {
+        match fields {
+            Some(fields) => Self::Team(text, fields),
+            None => Self::Text(text),
+        }
+    }
+
+    /// What a later handler sees as its `raw`.
+    pub fn shared_text(&self) -> Rc<str> {
+        match self {
+            Self::Text(text) | Self::Team(text, _) => text.clone(),
+            Self::File(filed) => filed.target.given.as_str().into(),
+            Self::Items(_) => self.text().into(),
+        }
+    }
+
+    /// The text in which its fields are, if that is JSON.
+    pub fn fields(&self) -> &str {
+        if let Self::Team(_, fields) = self { fields } else { self.text() }
+    }
+
     pub fn text(&self) -> &str {
         match self {
-            Self::Text(text) => text,
+            Self::Text(text) | Self::Team(text, _) => text,
             Self::File(filed) => &filed.digest,
             Self::Items(items) => {
                 items.joined.get_or_init(|| items.texts().collect::<Vec<_>>().join(BETWEEN_ITEMS))
@@ -70,16 +95,21 @@ impl Output {
 }
 
 impl ItemOutputs {
+    /// `None` if it failed.
+    pub fn item(&self, index: usize) -> Option<Output> {
+        Some(Output::new(self.outputs[index].clone()?, self.fields.get(index).cloned().flatten()))
+    }
+
     fn texts(&self) -> impl Iterator<Item = &str> {
         self.outputs.iter().flatten().map(|text| &**text)
     }
 }
 
 #[derive(Clone)]
-pub struct Earlier<'a> {
+pub struct Earlier {
     pub task_run: TaskRunId,
     pub task: TaskId,
-    pub name: &'a str,
+    pub name: Rc<str>,
     pub output: Output,
     /// It is a loop over the same items, of which only this item's own output is shown.
     pub is_partner: bool,
@@ -89,12 +119,12 @@ pub struct Earlier<'a> {
     pub known_digest: Option<Key>,
 }
 
-impl<'a> Earlier<'a> {
-    pub fn new(task_run: TaskRunId, task: &'a Task, output: Output) -> Self {
+impl Earlier {
+    pub fn new(task_run: TaskRunId, task: &Task, output: Output) -> Self {
         Self {
             task_run,
             task: task.id,
-            name: &task.name,
+            name: task.own_name.clone(),
             output,
             is_partner: false,
             only_if_quoted: false,
@@ -111,13 +141,21 @@ impl<'a> Earlier<'a> {
 }
 
 #[derive(Clone, Default)]
-pub struct Context<'a> {
-    pub earlier: Vec<Earlier<'a>>,
+pub struct Context {
+    pub earlier: Vec<Earlier>,
     /// Which of them is the result of the task just before.
     pub previous: Option<TaskRunId>,
 }
 
-impl Context<'_> {
+impl Context {
+    /// For a step with none before it, which is shown what the `outer` task would be.
+    pub fn follow(&mut self, outer: Option<&Self>) {
+        if let Some(outer) = outer {
+            self.earlier.splice(..0, outer.earlier.iter().cloned());
+            self.previous = outer.previous;
+        }
+    }
+
     /// Fails if a prompt would lack results that it should show.
     pub fn check_kept(&self) -> Result<()> {
         for earlier in &self.earlier {

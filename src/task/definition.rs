@@ -4,8 +4,9 @@ use std::cell::RefCell;
 use std::rc::Rc;
 
 use serde::Deserialize;
+use serde_json::{Map, Value};
 
-use super::Branch;
+use super::{Branch, InnerTeam, Reference, Source};
 use super::item::{Loop, LoopSpec};
 use super::output_file::{OutputFile, OutputFileSpec};
 use crate::agent::Member;
@@ -27,7 +28,7 @@ const DEFAULT_EXPECTED_OUTPUT: &str = "Complete the task successfully";
 pub struct WorkSpec {
     description: String,
     expected_output: Option<String>,
-    /// Its index among the plan's agents. A task with none has a handler.
+    /// Its index among the plan's agents. A task with none has a handler or a team.
     agent: Option<usize>,
     images: Option<Vec<String>>,
     schema: Option<Box<SchemaSpec>>,
@@ -76,19 +77,25 @@ pub struct Fingerprint {
 
 pub struct Task {
     pub id: TaskId,
+    /// That of a step follows that of its outer task, as in `tickets.sort`.
     pub name: String,
+    /// What its own team calls it.
+    pub own_name: Rc<str>,
     pub description: Template,
     pub expected_output: Option<Template>,
     pub images: Vec<Template>,
-    /// `None` when a handler does the work.
+    /// `None` when a handler or a team does the work.
     pub member: Option<Rc<Member>>,
+    pub team: Option<Box<InnerTeam>>,
+    /// Its steps' too, if they are to tasks outside its team.
+    pub references: Vec<Reference>,
     own_schema: Option<Box<Schema>>,
     pub tools: Vec<Rc<Tool>>,
     /// Its agent's and then its own.
     pub guardrails: Guardrails,
     pub branch: Option<Box<Branch>>,
     pub recall: Option<Box<Recall>>,
-    pub looping: Option<Box<Loop>>,
+    pub looping: Option<Rc<Loop>>,
     pub output_file: Option<Box<OutputFile>>,
     pub approval: Option<Approval>,
     pub fingerprint: RefCell<Fingerprint>,
@@ -101,11 +108,12 @@ pub struct Task {
 impl Task {
     pub fn new(
         id: TaskId,
-        name: String,
+        (prefix, own_name): (&str, String),
         spec: WorkSpec,
-        branch: Option<Branch>,
+        mut branch: Option<Branch>,
         members: &[Rc<Member>],
     ) -> Result<Self> {
+        let name = [prefix, &own_name].concat();
         let member =
             spec.agent.map(|at| members.get(at).cloned().ok_or_else(|| Error::internal("no such agent")));
         let member = member.transpose()?;
@@ -113,7 +121,7 @@ impl Task {
         let usual =
             member.as_ref().map_or(Policy { attempts: 1, delay_ms: 0.0 }, |member| member.agent.retry);
         let schema = spec.schema.map(|schema| Schema::compile(*schema).map(Box::new)).transpose();
-        let looping = spec.looping.map(|looping| Loop::new(*looping).map(Box::new)).transpose();
+        let looping = spec.looping.map(|looping| Loop::new(*looping).map(Rc::new)).transpose();
         let looping = looping.map_err(|error| error.within(format_args!("Task \"{name}\"")))?;
         if looping.is_some() && matches!(branch, Some(Branch::Table(_))) {
             let why = "a loop gives no single decision to route by. Put routing on a task after it.";
@@ -127,12 +135,12 @@ impl Task {
             guardrails.input.extend(own.input);
             guardrails.output.extend(own.output);
         }
-        Ok(Self {
+        let mut task = Self {
             id,
             tools: tools.map_err(|error| error.within(format_args!("Task \"{name}\"")))?,
             guardrails,
             caching: spec.caching.unwrap_or(member.as_ref().is_some_and(|member| member.agent.caching)),
-            branch: branch.map(Box::new),
+            branch: None,
             recall: spec.recall,
             looping,
             output_file: spec.output_file.map(|output| Box::new(OutputFile::new(*output))),
@@ -153,7 +161,15 @@ impl Task {
             start_hooks: spec.start_hooks == Some(true),
             complete_hooks: spec.complete_hooks == Some(true),
             name,
-        })
+            own_name: own_name.into(),
+            team: None,
+            references: Vec::new(),
+        };
+        if let (Some(Branch::Table(choices)), Some(fields)) = (&mut branch, task.declared_fields()) {
+            choices.read_from(fields);
+        }
+        task.branch = branch.map(Box::new);
+        Ok(task)
     }
 
     pub fn expects(&self) -> Expects<'_> {
@@ -169,11 +185,77 @@ impl Task {
     }
 
     pub async fn model_name(&self, host: &dyn Host) -> Result<Option<String>> {
-        let Some(member) = &self.member else { return Ok(None) };
+        let Some(member) = self.members().next() else { return Ok(None) };
         Ok(Some(member.model.connect(host).await?.model_name().into()))
+    }
+
+    /// The fields of its schema, if that is of an object whose fields are known.
+    pub fn declared_fields(&self) -> Option<&Map<String, Value>> {
+        let object = self.expects().schema?.wire.as_ref().filter(|wire| !wire.wrapped)?;
+        object.json.get("properties")?.as_object()
+    }
+
+    /// The steps of its team and of theirs, in the order of their ids.
+    pub fn all_steps(&self) -> Vec<&Self> {
+        self.team.as_ref().map_or_else(Vec::new, |team| with_steps(team.steps()))
+    }
+
+    /// Its own agent, or those of its steps.
+    pub fn members(&self) -> impl Iterator<Item = &Rc<Member>> {
+        self.member.iter().chain(self.all_steps().into_iter().flat_map(|step| &step.member))
+    }
+
+    /// Whether it does, or a step of its team.
+    pub fn asks_a_model(&self) -> bool {
+        self.member.is_some() || self.team.iter().flat_map(|team| team.steps()).any(Self::asks_a_model)
+    }
+
+    pub fn is_handler(&self) -> bool {
+        self.member.is_none() && self.team.is_none()
+    }
+
+    /// Whether it is one, or a step of its team.
+    pub fn has_handler(&self) -> bool {
+        self.is_handler() || self.team.iter().flat_map(|team| team.steps()).any(Self::has_handler)
+    }
+
+    pub fn reference(&self, name: &str) -> Option<&Reference> {
+        self.references.iter().find(|reference| reference.name == name)
+    }
+
+    pub fn is_quoting(&self, task: TaskId) -> bool {
+        self.references.iter().any(|reference| reference.task == task)
+    }
+
+    /// Its `{{slots}}` and the names that its steps leave open, each with whether an item or a variable must fill it.
+    pub fn slots(&self) -> impl Iterator<Item = (&str, bool)> {
+        let own = self.templates().flat_map(Template::slots).filter(|slot| slot.doubled);
+        let of_steps = self.team.iter().flat_map(|team| &team.open_names);
+        own.map(|slot| (slot.name, self.reference(slot.name).is_none()))
+            .chain(of_steps.map(|(name, is_required)| (name.as_str(), *is_required)))
+    }
+
+    /// All that its own options name: in slots, in its `when`, and as what it loops over.
+    pub fn names(&self) -> impl Iterator<Item = String> {
+        let (list, path) = match self.looping.as_ref().map(|looping| &looping.source) {
+            Some(Source::List(name)) => (Some(name.clone()), None),
+            Some(Source::File(path, _)) => (None, Some(path)),
+            None => (None, None),
+        };
+        let judged = match self.branch.as_deref() {
+            Some(Branch::When(condition)) => condition.variables(),
+            _ => Vec::new(),
+        };
+        let slots = self.templates().chain(path).flat_map(Template::slots).filter(|slot| slot.doubled);
+        slots.map(|slot| slot.name.to_owned()).chain(judged).chain(list)
     }
 
     pub fn templates(&self) -> impl Iterator<Item = &Template> {
         [&self.description].into_iter().chain(&self.expected_output).chain(&self.images)
     }
+}
+
+/// `tasks` and then all their steps, in the order of their ids.
+pub fn with_steps(tasks: &[Task]) -> Vec<&Task> {
+    tasks.iter().chain(tasks.iter().flat_map(Task::all_steps)).collect()
 }

@@ -37,7 +37,7 @@ impl FormerContexts {
     }
 
     /// `earlier` as the item at `index` was shown it when version 1 last ran, if it was.
-    fn as_it_was<'a>(&self, earlier: Earlier<'a>, index: Option<usize>) -> Option<Earlier<'a>> {
+    fn as_it_was(&self, earlier: Earlier, index: Option<usize>) -> Option<Earlier> {
         let added = self.added.borrow();
         let Some(added) = added.get(&earlier.task_run) else { return Some(earlier) };
         let Output::Items(items) = &earlier.output else {
@@ -57,7 +57,7 @@ impl FormerContexts {
 struct Shown {
     task_run: TaskRunId,
     task: TaskId,
-    name: String,
+    name: Rc<str>,
     /// `None` if each item's own context has it, or has rightly left it out.
     output: Option<Output>,
 }
@@ -79,7 +79,7 @@ impl WorkItem<'_> {
             let output = (!is_still_shown).then(|| earlier.output.clone());
             // Joined now, or each item would add up its size again.
             output.as_ref().map(Output::text);
-            Shown { task_run: earlier.task_run, task: earlier.task, name: earlier.name.into(), output }
+            Shown { task_run: earlier.task_run, task: earlier.task, name: earlier.name.clone(), output }
         });
         self.run.keys.former.shown.borrow_mut().insert(self.task_run, shown.collect());
     }
@@ -117,20 +117,20 @@ impl WorkItem<'_> {
         let previous =
             self.context.previous.filter(|previous| earlier.iter().any(|one| one.task_run == *previous));
         let context = Context { earlier, previous };
-        let work = WorkItem { item: self.item.clone(), context, ..*self };
+        let work = WorkItem { item: self.item.clone(), context, fields: None, ..*self };
         let of_task = journal.root.with([&self.task.name, fingerprint]);
         work.with_inputs(of_task, journal, &prompter.with_whole_item(&work), inputs).await.ok()
     }
 }
 
 impl Shown {
-    fn for_item<'a>(&'a self, own: &Context<'a>) -> Option<Earlier<'a>> {
+    fn for_item(&self, own: &Context) -> Option<Earlier> {
         let Self { task_run, task, ref name, .. } = *self;
         let earlier = match self.output.clone() {
             Some(output) => Earlier {
                 task_run,
                 task,
-                name,
+                name: name.clone(),
                 output,
                 is_partner: false,
                 only_if_quoted: false,

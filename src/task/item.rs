@@ -1,6 +1,7 @@
 //! What a loop runs over, and one item of it.
 
 use std::borrow::Cow;
+use std::rc::Rc;
 
 use serde::Deserialize;
 use serde_json::Value;
@@ -79,9 +80,9 @@ impl Loop {
 }
 
 #[derive(Clone)]
-pub struct Item<'a> {
+pub struct Item {
     pub index: usize,
-    pub looping: &'a Loop,
+    pub looping: Rc<Loop>,
     pub value: ItemValue,
 }
 
@@ -92,7 +93,7 @@ pub enum ItemValue {
     Row(Row),
 }
 
-impl Item<'_> {
+impl Item {
     pub fn slot(&self, name: &str) -> Option<Cow<'_, str>> {
         let column = if let ItemValue::Row(row) = &self.value { row.field(name) } else { None };
         column.or_else(|| self.field(self.looping.field(name)?))

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::keys::{HandlerKeys, Keys};
 use super::prepare::Prepared;
 use super::{
-    Context, Earlier, Ended, ExecutionState, Item, ItemValue, JobResult, Output, Run, Task, WorkItem,
+    Context, Earlier, Ended, ExecutionState, Item, ItemValue, JobResult, Output, Run, Task, TeamPayload, WorkItem,
 };
 use crate::core::error::{Error, Result};
 use crate::core::ids::TaskRunId;
@@ -42,6 +42,9 @@ pub struct JobPayload {
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     #[cfg_attr(test, ts(optional, as = "Option<bool>"))]
     started: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(test, ts(optional))]
+    team: Option<Box<TeamPayload>>,
 }
 
 /// The result of the task just before.
@@ -84,6 +87,7 @@ impl JobPayload {
             previous,
             degraded: work.degraded,
             started: state.ran_start_hooks,
+ team: work.task.team.as_ref().map(|_| TeamPayload::of(work, state).into()),
         })
     }
 
@@ -97,19 +101,20 @@ impl JobPayload {
         });
         let context = Context { earlier: earlier.collect(), previous };
         // The prepared data and the host have the item's value.
-        let item = self.item.zip(task.looping.as_deref());
+        let item = self.item.zip(task.looping.clone());
         let item =
             item.map(|(index, looping)| Item { index, looping, value: ItemValue::Listed(Ok(Vec::new())) });
-        let mut work = WorkItem { run, task, task_run, item, context, degraded: self.degraded };
+        let mut work = WorkItem { run, task, task_run, item, context, degraded: self.degraded, fields: None };
         let mut state = ExecutionState {
             keys: Some(Keys { record: self.key, handler: self.handler, former: self.former }.into()),
             ran_start_hooks: self.started,
-            // Only the leader keeps prompts.
-            shared_prompt: None.into(),
             ..work.new_state()
         };
+        if let Some(team) = self.team {
+            team.unpack(&mut work, &mut state);
+        }
         let outcome = run.executor.execute(&work, &mut self.prepared, &mut state).await;
-        let result = JobResult::of(&work, &outcome, &state);
+        let result = JobResult::of(&work, &outcome, &state).with_steps(&work).await;
         let tried_server = (state.stats.usage.requests > 0).then_some(state.started);
         let runs_hooks = !work.hooks_follow_file();
         let result = result.after_hooks(work.report(&outcome, &mut state, runs_hooks).await, &run.ctx);

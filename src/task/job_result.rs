@@ -10,7 +10,7 @@ use crate::agent::RunContext;
 use crate::core::error::{Code, Error, Result};
 use crate::core::key::Key;
 use crate::core::usage::Usage;
-use crate::host::{Host, RemoteRequest, WorkResult, is_default, remote};
+use crate::host::{Host, RemoteRequest, Steps, WorkResult, is_default, remote};
 use crate::output::Accepted;
 use crate::store::journal::JournalStep;
 
@@ -22,6 +22,9 @@ pub struct JobResult {
     text: Option<Rc<str>>,
     #[serde(skip_serializing_if = "is_default")]
     effects: Effects,
+    /// A team's results by step, which it has even if it failed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    fields: Option<Rc<str>>,
     /// The error's cause, in the host's own words.
     #[serde(skip_serializing_if = "Option::is_none")]
     thrown: Option<String>,
@@ -54,6 +57,7 @@ impl JobResult {
         Self {
             text: outcome.as_ref().ok().map(|accepted| accepted.raw.clone()),
             effects: state.effects.clone(),
+            fields: state.team.as_ref().and_then(|progress| progress.fields.clone()),
             thrown: None,
             wait: error.and_then(|error| error.wait),
             waited_out: error.is_some_and(|error| error.waited_out),
@@ -62,6 +66,15 @@ impl JobResult {
             details: WorkResult { prompt: details.prompt.filter(|_| may_differ), ..details },
             over_budget: false,
         }
+    }
+
+    /// Puts the entries of a team's steps in place of their ids, which only this host knows.
+    pub(super) async fn with_steps(mut self, work: &WorkItem<'_>) -> Self {
+        if let Some(Steps::Order(order)) = self.details.steps.take() {
+            let sent = work.run.host().query(remote::SendSteps { work_id: work.id(), order }).await;
+            self.details.steps = sent.into_json(Code::Internal).ok().map(Steps::Sent);
+        }
+        self
     }
 
     pub(super) fn after_hooks(mut self, spent: Usage, ctx: &RunContext) -> Self {
@@ -131,6 +144,9 @@ impl WorkItem<'_> {
             },
             None => self.take_over(&text.unwrap_or_default(), effects, state).await.transpose()?,
         };
+        if let Some(progress) = &mut state.team {
+            (progress.fields, progress.steps) = (result.fields, details.steps);
+        }
         (state.resumed, state.stats.tool_faults) = (resumed, details.tool_faults);
         (state.started, state.took) = (Instant::now(), Some(Duration::ZERO));
         // A replayed result can cost something too, in its completion hooks or a new guardrail.

@@ -70,7 +70,7 @@ impl Keys {
 /// What a run's keys depend on besides their own work items.
 #[derive(Default)]
 pub struct KeyState {
-    roster: Roster,
+    pub(super) roster: Roster,
     /// By task run and index, for an item that is not the first of its kind: how many came before.
     repeats: RefCell<HashMap<(TaskRunId, usize), u64>>,
     pub(super) former: FormerContexts,
@@ -80,7 +80,7 @@ impl KeyState {
     pub async fn open(
         host: &dyn Host,
         journal: &Journal,
-        tasks: &[Task],
+        tasks: &[&Task],
         redo: Option<Redo>,
     ) -> Result<Self> {
         let former =
@@ -92,7 +92,7 @@ impl KeyState {
 impl WorkItem<'_> {
     /// Its task has been asked for again, so no earlier answer will do.
     pub(super) fn is_redone(&self) -> bool {
-        self.run.keys.roster.redone.contains_key(&self.task.name)
+        self.run.keys.roster.redone.contains_key(&self.task.name) || self.step_keys().is_some_and(|keys| keys.is_redone)
     }
 
     /// What the host needs to tell whether a handler's `input` and `previousResult` are the same.
@@ -104,10 +104,10 @@ impl WorkItem<'_> {
     /// A loop calls this for each item in input order, also for one that cannot run yet. Otherwise an
     /// equal item after that one would have another key in the call in which both run.
     pub fn count_item(&self) {
-        let (Some(journal), None, Some(item)) = (&self.run.ctx.journal, &self.task.member, &self.item) else {
+        let (Some(journal), true, Some(item)) = (&self.run.ctx.journal, self.task.is_handler(), &self.item) else {
             return;
         };
-        let repeats = journal.count(self.with_item(journal.root.with([&self.task.name])));
+        let repeats = self.count(journal, self.with_item(self.key_root(journal).with([&self.task.name])));
         if repeats > 0 {
             self.run.keys.repeats.borrow_mut().insert((self.task_run, item.index), repeats);
         }
@@ -122,17 +122,17 @@ impl WorkItem<'_> {
     ) -> Result<Keys> {
         let task = self.task;
         let fingerprint = task.fingerprint.borrow().today.clone();
-        let former = match journal.has_former_keys() && !self.is_redone() {
+        let former = match journal.has_former_keys() && !self.is_redone() && self.run.inner.is_none() {
             true => Box::pin(self.former_key(journal, prompter, inputs)).await,
             false => None,
         };
         if let Some(member) = &task.member {
             let request = self.request_identity(member, journal, prompter, inputs).await?;
             let rank = self.run.keys.roster.rank(&task.name).to_le_bytes();
-            let record = journal.root.with([request.as_ref(), fingerprint.as_bytes(), &rank]);
+            let record = self.key_root(journal).with([request.as_ref(), fingerprint.as_bytes(), &rank]);
             return Ok(Keys { record, handler: None, former });
         }
-        let of_task = self.with_redo(journal.root.with([&task.name, &fingerprint]));
+        let of_task = self.with_redo(self.key_root(journal).with([&task.name, &fingerprint]));
         let input = self.with_inputs(of_task, journal, prompter, inputs).await?;
         let record = self.with_item(of_task.with(["handler", &prompter.own_description()]));
         Ok(Keys { record, handler: Some(HandlerKeys { idempotency: record, input, nested: None }), former })
@@ -142,11 +142,11 @@ impl WorkItem<'_> {
     pub(super) fn number_keys(&self, journal: &Journal, mut keys: Keys) -> Result<Keys> {
         match &mut keys.handler {
             // Counted first, so that a redo of one task does not pass its answers to an equal one.
-            None => keys.record = self.with_redo(journal.next_with(keys.record)),
+            None => keys.record = self.with_redo(keys.record.numbered(self.count(journal, keys.record))),
             Some(handler) => {
                 let repeats = match &self.item {
                     Some(item) => self.run.keys.repeats.borrow().get(&(self.task_run, item.index)).copied(),
-                    None => Some(journal.count(journal.root.with([&self.task.name]))),
+                    None => Some(self.count(journal, self.key_root(journal).with([&self.task.name]))),
                 };
                 keys.record = keys.record.numbered(repeats.unwrap_or_default());
                 let (name, fingerprint) = (&self.task.name, self.task.fingerprint.borrow());
@@ -155,9 +155,10 @@ impl WorkItem<'_> {
                     .chain(&fingerprint.version)
                     .chain(self.run.keys.roster.redone.get(name));
                 handler.nested =
-                    Some(self.with_item(journal.root.with(of_task)).numbered(repeats.unwrap_or_default()));
+                    Some(self.with_item(self.key_root(journal).with(of_task)).numbered(repeats.unwrap_or_default()));
                 handler.idempotency = match self.run.input.request.as_str() {
                     "" => keys.record,
+                    request if self.run.inner.is_some() => keys.record.with([request]),
                     request => keys.record.with([journal.digest_of(None, || Key::ROOT.with([request]))]),
                 };
                 keys.record = self.with_files(keys.record);
@@ -207,7 +208,7 @@ impl WorkItem<'_> {
         })
     }
 
-    fn with_item(&self, key: Key) -> Key {
+    pub(super) fn with_item(&self, key: Key) -> Key {
         match &self.item {
             Some(Item { value: ItemValue::Row(row), .. }) => key.with([row.json()]),
             Some(item) => key.with(item.field("").as_deref()),

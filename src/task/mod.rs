@@ -9,6 +9,7 @@ mod context;
 mod definition;
 mod executors;
 mod former;
+mod inner_team;
 mod input_files;
 mod item;
 mod job_payload;
@@ -19,6 +20,7 @@ mod paths;
 pub mod pool;
 mod prepare;
 mod prompt;
+mod reference;
 mod roster;
 mod run;
 mod shared_prompt;
@@ -34,7 +36,10 @@ use serde_json::json;
 
 pub use self::branch::Branch;
 pub use self::context::{Context, Earlier, FileOutput, ItemOutputs, Output, SourceId};
-pub use self::definition::{Approval, Task, WorkSpec};
+pub use self::definition::{Approval, Task, WorkSpec, with_steps};
+pub use self::inner_team::{InnerRun, InnerTeam, Runnable, TeamEnd};
+use self::inner_team::{TeamPayload, TeamProgress};
+pub use self::reference::Reference;
 use self::executors::Effects;
 pub use self::executors::{Attempt, Ended, Executor, Held};
 pub use self::item::{Item, ItemValue, Loop, Source};
@@ -51,7 +56,7 @@ pub use self::variables::Variables;
 use crate::agent::approval::Checkpoint;
 use crate::agent::nested::HooksUnderWay;
 use crate::agent::{CallStats, replay};
-use crate::core::error::{Error, Result};
+use crate::core::error::{Code, Error, Result};
 use crate::core::ids::TaskRunId;
 use crate::core::key::Key;
 use crate::core::usage::Usage;
@@ -66,10 +71,12 @@ pub struct WorkItem<'a> {
     pub run: &'a Run,
     pub task: &'a Task,
     pub task_run: TaskRunId,
-    pub item: Option<Item<'a>>,
-    pub context: Context<'a>,
+    pub item: Option<Item>,
+    pub context: Context,
     /// An input failed, and the task goes ahead without it.
     pub degraded: bool,
+    /// Once its team has ended: a JSON object of the results that there are, by step.
+    pub fields: Option<Rc<str>>,
 }
 
 /// What is reported of a work item besides its result.
@@ -91,6 +98,9 @@ pub struct ExecutionState {
     prepared: Option<Box<Prepared>>,
     skips_memory: bool,
     effects: Effects,
+    team: Option<Box<TeamProgress>>,
+    /// A loop will try it again if it meets an outage.
+    may_wait: bool,
 }
 
 impl ExecutionState {
@@ -102,6 +112,10 @@ impl ExecutionState {
         self.keys.as_deref().copied().ok_or_else(|| Error::internal("it has no keys"))
     }
 
+    fn fields(&self) -> Option<Rc<str>> {
+        self.team.as_ref()?.fields.clone()
+    }
+
     /// A result that was made without a tool that failed is tried again on resume.
     fn is_final(&self) -> bool {
         self.stats.tool_faults.is_empty()
@@ -109,40 +123,62 @@ impl ExecutionState {
 }
 
 impl WorkItem<'_> {
-    /// Resolves to the result and the route that it picks.
-    pub async fn perform(&mut self) -> Result<(Output, usize)> {
+    /// Resolves to the result and the route that it picks. A step that `may_wait` waits with its row through an outage.
+    pub async fn perform(&mut self, may_wait: bool) -> Result<(Output, usize)> {
         let mut state = self.begin().await;
         let outcome = async {
             let variables = self.variables().await?;
-            self.warn_of_unknown_slots(&variables);
+            self.check_slots(&variables)?;
             let mut accepted = match &self.task.output_file {
                 Some(output) => Box::pin(self.produce_into(output, &variables, &mut state)).await?,
+                None if may_wait => Box::pin(self.produce_through_outage(&variables, &mut state)).await?,
                 None => self.produce(&variables, &mut state).await?,
             };
             if matches!(self.task.branch.as_deref(), Some(Branch::When(_))) && !self.run.stopped.get() {
-                accepted.route =
-                    Box::pin(self.route_after(&Output::Text(accepted.raw.clone()), accepted.parsed)).await?;
+                let output = Output::new(accepted.raw.clone(), state.fields());
+                accepted.route = Box::pin(self.route_after(&output, accepted.parsed)).await?;
             }
             Ok(accepted)
         }
         .await;
         self.finish(&outcome, &mut state).await;
-        outcome.map(|accepted| (Output::Text(accepted.raw), accepted.route))
+        outcome.map(|accepted| (Output::new(accepted.raw, self.fields.take()), accepted.route))
     }
 
-    fn warn_of_unknown_slots(&self, variables: &Variables) {
-        if self.task.member.is_some()
-            && let Some(slot) = self.unknown_slots(variables).next()
-        {
-            let name = &self.task.name;
-            self.run
-                .host()
-                .warn(format!("Task \"{name}\": {{{{{slot}}}}} is no variable, so it is sent as written."));
+    async fn produce_through_outage(&self, variables: &Variables, state: &mut ExecutionState) -> Result<Accepted> {
+        loop {
+            let row = self.run.inner.as_ref().filter(|row| row.may_wait.get());
+            state.may_wait = row.is_some();
+            match (self.produce(variables, state).await, row) {
+                (Err(error), Some(row)) if error.suggests_outage() => {
+                    if !row.wait_out(self.task.as_step_error(None, error.clone())).await {
+                        self.run.stop();
+                        return Err(error);
+                    }
+                }
+                (outcome, _) => return outcome,
+            }
         }
     }
 
+    /// In a row, a slot that nothing fills would spoil every prompt. Elsewhere it may be meant as text.
+    fn check_slots(&self, variables: &Variables) -> Result<()> {
+        let Some(slot) = self.task.member.as_ref().and_then(|_| self.unknown_slots(variables).next()) else {
+            return Ok(());
+        };
+        if self.items().next().is_some() {
+            let message = format!("{{{{{slot}}}}} is no field of the item, no variable and no result.");
+            return Err(Error::new(Code::BadVariable, message));
+        }
+        let name = &self.task.name;
+        self.run.host().warn(format!("Task \"{name}\": {{{{{slot}}}}} is no variable, so it is sent as written."));
+        Ok(())
+    }
+
     async fn begin(&self) -> ExecutionState {
-        self.run.ctx.emit(Some(self.id()), || EngineEvent::TaskStart);
+        if !self.run.executor.only_looks_up() {
+            self.run.ctx.emit(Some(self.id()), || EngineEvent::TaskStart);
+        }
         let mut state = self.new_state();
         if self.run.executor.starts_at_once() {
             self.run_start_hooks(&mut state).await;
@@ -156,7 +192,8 @@ impl WorkItem<'_> {
             took: None,
             stats: CallStats { work_id: Some(self.id()), ..CallStats::default() },
             prompt: None,
-            shared_prompt: OnceCell::new(),
+            // Of the processes that share a run, only its leader keeps prompts.
+            shared_prompt: if self.run.ctx.is_shared { None.into() } else { OnceCell::new() },
             ran_start_hooks: false,
             keys: None,
             resumed: false,
@@ -164,19 +201,28 @@ impl WorkItem<'_> {
             prepared: None,
             skips_memory: false,
             effects: Effects::default(),
+            team: None,
+            may_wait: false,
         }
     }
 
     async fn run_start_hooks(&self, state: &mut ExecutionState) {
-        if self.task.start_hooks && !std::mem::replace(&mut state.ran_start_hooks, true) {
-            let hooks = pin!(async { self.run.host().query(request::Starting { task: self.task.id }).await });
+        let outer = self.run.inner.as_ref().map(|run| run.unstarted.take()).unwrap_or_default();
+        let is_due = self.task.start_hooks && !std::mem::replace(&mut state.ran_start_hooks, true);
+        for task in outer.into_iter().chain(is_due.then_some(self.task.id)) {
+            let hooks = pin!(async { self.run.host().query(request::Starting { task }).await });
             self.call_site(state).around(hooks).await;
             state.started = Instant::now();
         }
     }
 
     pub async fn variables(&self) -> Result<Variables> {
-        Variables::fetch(self.run.host(), self.run.input.paths_in(self.task.templates())).await
+        let mut paths = self.run.input.paths_in(self.task.templates());
+        if let Some((team, _)) = self.task.team.as_ref().zip(self.task.looping.as_ref()) {
+            paths.extend(team.open_names.iter().filter(|(_, is_required)| *is_required).map(|(name, _)| name.clone()));
+        }
+        paths.retain(|path| self.run.input.keys.contains(path) || self.item_slot(path).is_none());
+        Variables::fetch(self.run, paths).await
     }
 
     pub async fn produce(&self, variables: &Variables, state: &mut ExecutionState) -> Result<Accepted> {
@@ -204,7 +250,7 @@ impl WorkItem<'_> {
     /// The route that the task's `when` picks, or its only one.
     pub async fn route_after(&self, output: &Output, parsed: Option<Parsed>) -> Result<usize> {
         match self.task.branch.as_deref() {
-            Some(Branch::When(condition)) => branch::judge(self.run, condition, output.text(), parsed).await,
+            Some(Branch::When(condition)) => branch::judge(self, condition, output, parsed).await,
             _ => Ok(0),
         }
     }
@@ -221,11 +267,19 @@ impl WorkItem<'_> {
         state: &mut ExecutionState,
         runs_hooks: bool,
     ) -> Usage {
+        if state.team.is_some() {
+            Box::pin(Self::give_up_team(state)).await;
+            self.fields = state.fields();
+        }
+        if !self.run.reports(outcome.as_ref().err()) {
+            return Usage::default();
+        }
         // A start hook may have called agents for work that never began.
         let _ = self.run.ctx.settle_nested(&mut state.stats);
         self.run.ctx.recent_steps.forget(self.id());
         self.degraded |= !state.is_final();
         self.run.executor.record(self, outcome, state);
+        self.run.inner.iter().for_each(|run| run.add(self, state));
         let ExecutionState { started, resumed, took, .. } = *state;
         let accepted = outcome.as_ref().ok();
         let details = WorkResult {
@@ -272,6 +326,7 @@ impl WorkItem<'_> {
         }
         self.run.ctx.recent_steps.forget(work_id);
         if stats.usage.requests > 0 {
+            self.run.inner.iter().for_each(|run| run.spend(stats.usage));
             host.notify(HostRequest::HookUsage { work_id, usage: stats.usage });
         }
         stats.usage
@@ -304,6 +359,7 @@ impl WorkItem<'_> {
             tool_faults: stats.tool_faults.clone(),
             parsed: None,
             error: error.cloned(),
+            steps: state.team.as_ref().and_then(|progress| progress.steps.clone()),
         }
     }
 

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::path::{Component, Path};
 
 use super::prompt::Prompter;
-use super::{ItemValue, Source, Variables, WorkItem};
+use super::{Item, ItemValue, Source, Variables, WorkItem};
 use crate::core::background;
 use crate::core::error::{Code, Error, Result, excerpt};
 use crate::core::template::{Slot, Template};
@@ -54,30 +54,36 @@ impl WorkItem<'_> {
     /// The file of a loop. A slot that is no variable stays as written.
     pub async fn input_path(&self, template: &Template) -> Result<String> {
         let paths = self.run.input.paths_in([template].into_iter());
-        let variables = Variables::fetch(self.run.host(), paths).await?;
-        let own = |slot: Slot| variables.get(slot.name).map(|text| Value { text: text.into(), is_own: true });
-        confine("inputFile", fill(template, own), None).await
+        let variables = Variables::fetch(self.run, paths).await?;
+        let value = |slot: Slot| {
+            let of_item = self.run.inner.iter().flat_map(|run| &run.items).find_map(|item| item_value(item, slot));
+            of_item
+                .or_else(|| variables.get(slot.name).map(|text| Value { text: text.into(), is_own: true }))
+                .or_else(|| Some(Value { text: self.referred(slot.name)?.ok()?, is_own: false }))
+        };
+        confine("inputFile", fill(template, value), None).await
     }
 
     /// An entry of `images`, as a URL or a path.
     pub(super) async fn image_source(&self, template: &Template, prompter: &Prompter<'_>) -> Result<String> {
         let filled = fill(template, |slot| {
-            let is_own =
-                match self.item.as_ref().filter(|item| slot.doubled && item.slot(slot.name).is_some()) {
-                    Some(item) => matches!(item.value, ItemValue::Listed(_)),
-                    None => prompter.is_variable(slot),
-                };
-            prompter.value_apart(slot).map(|text| Value { text, is_own })
+            let other = || Some(Value { text: prompter.value_apart(slot)?, is_own: prompter.is_variable(slot) });
+            self.items().find_map(|item| item_value(item, slot)).or_else(other)
         });
         if image::is_url(&filled.path) {
             return Ok(filled.path);
         }
-        let rows = match self.task.looping.as_ref().map(|looping| &looping.source) {
+        let rows = match self.items().next().map(|item| &item.looping.source) {
             Some(Source::File(file, _)) if filled.is_rooted => Some(self.input_path(file).await?),
             _ => None,
         };
         confine("images", filled, rows).await
     }
+}
+
+fn item_value<'a>(item: &'a Item, slot: Slot) -> Option<Value<'a>> {
+    let text = item.slot(slot.name).filter(|_| slot.doubled)?;
+    Some(Value { text, is_own: matches!(item.value, ItemValue::Listed(_)) })
 }
 
 /// An absolute path from outside must lie in the working folder, or beside the file of `rows` that gave it.

@@ -1,14 +1,16 @@
 //! The first half of the pipeline: all that a work item needs is gathered, and becomes plain data.
 
+use std::collections::HashSet;
 use std::rc::Rc;
 
 use serde::{Deserialize, Serialize};
 
+use super::keys::Keys;
 use super::prompt::Prompter;
 use super::{Approval, ExecutionState, Item, ItemValue, Variables, WorkItem};
 use crate::agent::recall::Recalled;
 use crate::core::error::{Error, Result};
-use crate::host::Gap;
+use crate::host::{Gap, is_default};
 use crate::io::image;
 
 /// What a work item is given besides its task and the earlier results.
@@ -42,6 +44,10 @@ pub struct Prepared {
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     #[cfg_attr(test, ts(optional, as = "Option<bool>"))]
     pub(super) redone: bool,
+    /// For a team: the variables that may be written with single braces.
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[cfg_attr(test, ts(optional, as = "Option<Vec<String>>"))]
+    pub(super) keys: Rc<HashSet<String>>,
     /// A person wrote the prompt.
     #[serde(skip)]
     pub(super) edited: bool,
@@ -73,6 +79,10 @@ impl WorkItem<'_> {
     pub(super) async fn draft(&self, variables: &Variables, state: &mut ExecutionState) -> Result<Prepared> {
         let (task, executor) = (self.task, &self.run.executor);
         let prompter = Prompter::new(self, variables);
+        if task.team.is_some() {
+            let keys = self.run.input.keys.clone();
+            return Ok(Prepared { prompt: prompter.request_of_team()?, keys, ..Prepared::default() });
+        }
         let inputs = match (task.recall.is_some() || !task.images.is_empty()) && executor.is_real() {
             true => Box::pin(self.gather(&prompter)).await?,
             false => Inputs::default(),
@@ -84,7 +94,7 @@ impl WorkItem<'_> {
             && task.approval != Some(Approval::Input);
         let mut prepared =
             Prepared { images: inputs.images, redone: self.is_redone(), ..Prepared::default() };
-        if let (None, Some(Item { value: ItemValue::Row(row), .. })) = (&task.member, &self.item) {
+        if let (None, Some(Item { value: ItemValue::Row(row), .. })) = (&task.member, self.items().next()) {
             prepared.row = Some(row.json());
         }
         let gaps = (only_handler_reads_it && executor.is_real()).then_some(&mut prepared.gaps);
@@ -97,7 +107,11 @@ impl WorkItem<'_> {
 
     /// Makes its drafted keys its own.
     pub(super) fn number(&self, state: &mut ExecutionState) -> Result<()> {
-        if let Some(keys) = &mut state.keys {
+        if let Some(journal) = self.run.ctx.journal.as_deref().filter(|_| self.task.team.is_some()) {
+            let (record, steps) = self.number_steps(journal);
+            state.keys = Some(Keys { record, handler: None, former: None }.into());
+            state.team.get_or_insert_default().keys = Some(steps.into());
+        } else if let Some(keys) = &mut state.keys {
             **keys = self.number_keys(self.run.journal()?, **keys)?;
         }
         Ok(())

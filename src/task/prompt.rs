@@ -1,13 +1,14 @@
 //! Writes a task's prompt: its filled description, then a labelled section for each other input.
 
 use std::borrow::Cow;
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 
 use super::variables::Variables;
-use super::{ItemValue, Task, WorkItem};
+use super::{Item, ItemValue, Task, WorkItem};
 use crate::agent::PREVIOUS_RESULT;
 use crate::agent::recall::{Recalled, add_label, add_section};
 use crate::core::error::{Code, Error, Result};
+use crate::core::ids::TaskId;
 use crate::core::key::Key;
 use crate::core::template::{Slot, Template};
 use crate::host::Gap;
@@ -35,6 +36,7 @@ impl Task {
     pub fn quotes_previous(&self) -> bool {
         self.templates().flat_map(Template::slots).any(names_previous)
             || self.member.as_ref().is_some_and(|member| member.agent.quotes_previous_result())
+            || self.all_steps().into_iter().any(Self::quotes_previous)
     }
 }
 
@@ -49,7 +51,22 @@ impl WorkItem<'_> {
     /// The `{{slots}}` that would stay as written, outside a loop.
     pub fn unknown_slots(&self, variables: &Variables) -> impl Iterator<Item = &str> {
         let slots = self.task.templates().flat_map(Template::slots).filter(|slot| slot.doubled);
-        slots.map(|slot| slot.name).filter(|name| !is_built_in(name) && variables.get(name).is_none())
+        let is_filled = move |name: &&str| {
+            is_built_in(name)
+                || variables.get(name).is_some()
+                || self.task.reference(name).is_some()
+                || self.item_slot(name).is_some()
+        };
+        slots.map(|slot| slot.name).filter(move |name| !is_filled(name))
+    }
+
+    /// What the nearest item that has one gives for `name`.
+    pub fn item_slot(&self, name: &str) -> Option<Cow<'_, str>> {
+        self.items().find_map(|item| item.slot(name))
+    }
+
+    pub(super) fn item_size(&self) -> usize {
+        self.item.as_ref().and_then(|item| item.field("")).map_or(0, |text| text.len())
     }
 
     /// About how long its prompt is before the slots are filled.
@@ -67,6 +84,10 @@ pub struct Prompter<'a> {
     quoted_item: Cell<bool>,
     quoted_request: Cell<bool>,
     quoted_previous: Cell<bool>,
+    /// The tasks whose whole result a slot has taken.
+    quoted_results: RefCell<Vec<TaskId>>,
+    /// Why a slot that names a result has no value.
+    fault: Cell<Option<Box<Error>>>,
     /// What the item's text leaves out.
     images: &'a [Template],
     /// Whether an earlier result's label has its task's name.
@@ -83,6 +104,8 @@ impl<'a> Prompter<'a> {
             quoted_item: Cell::new(false),
             quoted_request: Cell::new(false),
             quoted_previous: Cell::new(in_instructions),
+            quoted_results: RefCell::default(),
+            fault: Cell::new(None),
             images: &work.task.images,
             names_results: true,
         }
@@ -132,6 +155,20 @@ impl<'a> Prompter<'a> {
         Ok(query)
     }
 
+    /// What every step of its team is shown: its description, and the run's request.
+    pub fn request_of_team(&self) -> Result<String> {
+        if self.work.task.asks_a_model() {
+            self.work.context.check_kept()?;
+        }
+        self.check_item()?;
+        let mut request = self.work.task.description.fill(|slot| self.value(slot));
+        if request.trim().is_empty() {
+            return Ok(self.work.run.input.request.clone());
+        }
+        self.add_request(&mut request, None);
+        self.check_slots().map(|()| request)
+    }
+
     /// With `gaps`, a long request and long results are left out and their places noted. The host has them
     /// already, and most handlers never read their prompt.
     pub fn write(&self, recalled: &Recalled, mut gaps: Option<&mut Vec<Gap>>) -> Result<String> {
@@ -144,10 +181,11 @@ impl<'a> Prompter<'a> {
         for earlier in &context.earlier {
             if earlier.only_if_quoted
                 || self.quoted_previous.get() && Some(earlier.task_run) == context.previous
+                || self.quoted_results.borrow().contains(&earlier.task)
             {
                 continue;
             }
-            let label = ["Result of \"", if self.names_results { earlier.name } else { "" }, "\""];
+            let label = ["Result of \"", if self.names_results { &earlier.name } else { "" }, "\""];
             match gaps.as_mut().filter(|_| !earlier.is_partner && earlier.output.size() > LONG_RESULT) {
                 None => add_section(&mut prompt, &label, earlier.output.text()),
                 Some(gaps) => {
@@ -159,7 +197,19 @@ impl<'a> Prompter<'a> {
         recalled.add_to(&mut prompt);
         add_choices(&mut prompt, task);
         check_size(prompt.len())?;
-        Ok(prompt)
+        self.check_slots().map(|()| prompt)
+    }
+
+    /// A handler need not read its prompt, so there a slot with no value stays as written.
+    fn check_slots(&self) -> Result<()> {
+        self.fault.take().filter(|_| !self.work.task.is_handler()).map_or(Ok(()), |fault| Err(*fault))
+    }
+
+    fn check_item(&self) -> Result<()> {
+        match &self.work.item {
+            Some(Item { value: ItemValue::Listed(Err(why)), .. }) => Err(Error::new(Code::BadVariable, why.clone())),
+            _ => Ok(()),
+        }
     }
 
     /// `key`, made to depend on the prompt. Each long part is hashed once, however many work items are shown it.
@@ -186,20 +236,15 @@ impl<'a> Prompter<'a> {
 
     /// The description, and the item if that does not hold it.
     fn subject(&self) -> Result<String> {
-        let WorkItem { task, context, item, .. } = self.work;
+        let WorkItem { task, context, .. } = self.work;
         context.check_kept()?;
         let size = self.work.input_size();
         check_size(size)?;
         let mut text = String::with_capacity(size.min(LONG_RESULT) + 16);
         task.description.fill_into(&mut text, |slot| self.value(slot));
-        match item {
-            Some(super::Item { value: ItemValue::Listed(Err(why)), .. }) => {
-                return Err(Error::new(Code::BadVariable, why.clone()));
-            }
-            Some(_) if !self.quoted_item.get() => {
-                add_section(&mut text, &["Item"], &self.item_text().unwrap_or_default())
-            }
-            _ => {}
+        self.check_item()?;
+        if !self.quoted_item.get() && self.work.items().next().is_some() {
+            add_section(&mut text, &["Item"], &self.item_text().unwrap_or_default());
         }
         Ok(text)
     }
@@ -207,7 +252,7 @@ impl<'a> Prompter<'a> {
     /// The item, less what goes to the model as an image.
     fn item_text(&self) -> Option<Cow<'a, str>> {
         let slots = self.images.iter().flat_map(Template::slots).filter(|slot| slot.doubled);
-        self.work.item.as_ref()?.text_without(slots.map(|slot| slot.name))
+        self.work.items().next()?.text_without(slots.map(|slot| slot.name))
     }
 
     fn add_request(&self, prompt: &mut String, gaps: Option<&mut Vec<Gap>>) {
@@ -215,7 +260,7 @@ impl<'a> Prompter<'a> {
         if self.quoted_request.get() {
             return;
         }
-        match gaps.filter(|_| run.input.request.len() > LONG_RESULT && run.executor.handlers_have_request()) {
+        match gaps.filter(|_| run.input.request.len() > LONG_RESULT && run.handlers_have_request()) {
             None => add_section(prompt, &["Request"], &run.input.request),
             Some(gaps) => {
                 add_label(prompt, &["Request"]);
@@ -225,9 +270,10 @@ impl<'a> Prompter<'a> {
     }
 
     fn value(&self, slot: Slot) -> Option<Cow<'a, str>> {
-        let WorkItem { run, context, item, .. } = self.work;
-        if let Some(value) = item.as_ref().filter(|_| slot.doubled).and_then(|item| item.slot(slot.name)) {
-            self.quoted_item.set(true);
+        let WorkItem { run, task, context, .. } = self.work;
+        let mut items = self.work.items().filter(|_| slot.doubled).enumerate();
+        if let Some((depth, value)) = items.find_map(|(depth, item)| Some((depth, item.slot(slot.name)?))) {
+            self.quoted_item.set(self.quoted_item.get() || depth == 0);
             Some(value)
         } else if let Some(value) =
             self.variables.get(slot.name).filter(|_| run.input.may_name_variable(slot))
@@ -240,18 +286,19 @@ impl<'a> Prompter<'a> {
             self.quoted_request.set(true);
             Some(run.input.request.as_str().into())
         } else {
-            None
+            let reference = task.reference(slot.name).filter(|_| slot.doubled)?;
+            self.quoted_results.borrow_mut().extend(reference.field.is_none().then_some(reference.task));
+            self.work.referred(slot.name)?.map_err(|fault| self.fault.set(Some(fault.into()))).ok()
         }
     }
 }
 
 fn add_choices(prompt: &mut String, task: &Task) {
     let Some(choices) = task.expects().choices else { return };
-    let label = match task.expects().schema {
-        Some(_) => "Set \"decision\" to exactly one of",
-        None => "Answer with exactly one of",
-    };
-    add_section(prompt, &[label], &choices.listed);
+    match task.expects().schema {
+        Some(_) => add_section(prompt, &["Set \"", &choices.field, "\" to exactly one of"], &choices.listed),
+        None => add_section(prompt, &["Answer with exactly one of"], &choices.listed),
+    }
 }
 
 fn check_size(bytes: usize) -> Result<()> {

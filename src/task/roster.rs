@@ -32,7 +32,7 @@ pub struct Roster {
 }
 
 impl Roster {
-    pub async fn open(journal: &Journal, tasks: &[Task], redo: Option<Redo>) -> Result<Self> {
+    pub async fn open(journal: &Journal, tasks: &[&Task], redo: Option<Redo>) -> Result<Self> {
         let key = journal.root.with(["roster"]);
         let stored = journal.find(key)?.map(|found| serde_json::from_str(&found.text));
         let stored: Self = stored.transpose().map_err(Error::internal)?.unwrap_or_default();
@@ -40,8 +40,10 @@ impl Roster {
         let mut roster = stored.update(answered.map(|task| (&*task.name, task.description.text())));
         // A file commits its records in order, so there only a redo must be safe before the work begins.
         let must_last = redo.is_some() || journal.file().is_none();
-        if let Some(Redo { tasks, call }) = redo {
-            roster.redone.extend(tasks.into_iter().map(|task| (task, call.clone())));
+        if let Some(Redo { tasks: names, call }) = redo {
+            let named = tasks.iter().filter(|task| names.contains(&task.name));
+            let steps = named.flat_map(|task| task.all_steps()).map(|step| step.name.clone());
+            roster.redone.extend(steps.chain(names.iter().cloned()).map(|name| (name, call.clone())));
         }
         if roster.twins != stored.twins || roster.redone != stored.redone {
             journal.put(key, serde_json::to_string(&roster).map_err(Error::internal)?, None);

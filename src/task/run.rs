@@ -7,7 +7,7 @@ use std::time::Instant;
 
 use serde::Deserialize;
 
-use super::Executor;
+use super::{Executor, InnerRun};
 use super::input_files::InputFiles;
 use super::keys::KeyState;
 use super::output_file::RunFiles;
@@ -16,6 +16,7 @@ use super::shared_prompt::SharedPrompts;
 use crate::agent::RunContext;
 use crate::agent::approval::Decision;
 use crate::core::error::{Error, Result};
+use crate::core::ids::TaskRunId;
 use crate::core::template::{Slot, Template};
 use crate::host::event::Listening;
 use crate::host::{Host, HostMessage, Record, WorkId, WorkResult};
@@ -29,7 +30,7 @@ pub struct RunInput {
     /// Shown to every task.
     pub request: String,
     /// The variables that may be written with single braces.
-    pub keys: HashSet<String>,
+    pub keys: Rc<HashSet<String>>,
     #[cfg_attr(test, ts(optional))]
     pub resume: Option<Resume>,
     #[cfg_attr(test, ts(optional, as = "Option<Listening>"))]
@@ -75,11 +76,15 @@ pub struct Run {
     /// Nothing new may start.
     pub stopped: Cell<bool>,
     pub executor: Executor,
-    pub inputs: InputFiles,
-    pub files: RunFiles,
-    pub keys: KeyState,
-    pub prompts: SharedPrompts,
+    pub inputs: Rc<InputFiles>,
+    pub files: Rc<RunFiles>,
+    pub keys: Rc<KeyState>,
+    pub prompts: Rc<SharedPrompts>,
     pub started: Instant,
+    /// If it is the work of another run's task.
+    pub inner: Option<Rc<InnerRun>>,
+    /// How many such runs have begun within the outermost.
+    pub(super) inner_runs: Rc<Cell<usize>>,
 }
 
 impl Run {
@@ -90,15 +95,44 @@ impl Run {
             stopped: Cell::new(false),
             executor,
             started: Instant::now(),
-            inputs: InputFiles::default(),
-            files: RunFiles::default(),
-            keys: KeyState::default(),
-            prompts: SharedPrompts::default(),
+            inputs: Rc::default(),
+            files: Rc::default(),
+            keys: Rc::default(),
+            prompts: Rc::default(),
+            inner: None,
+            inner_runs: Rc::default(),
         }
     }
 
     pub fn host(&self) -> &dyn Host {
         &*self.ctx.host
+    }
+
+    /// The id of its first task run, by which the host knows it.
+    pub fn first_run(&self) -> TaskRunId {
+        self.inner.as_ref().map_or_else(TaskRunId::default, |inner| inner.first_run)
+    }
+
+    /// Whether the host that calls its handlers has its request.
+    pub(super) fn handlers_have_request(&self) -> bool {
+        self.inner.is_none() && self.executor.handlers_have_request()
+    }
+
+    /// An inner run's failures are those of its work item, and are warned of there.
+    pub fn warn_of_failure(&self, text: String) {
+        if self.inner.is_none() {
+            self.host().warn_of_failure(text);
+        }
+    }
+
+    /// Says whether to report work that has ended with `error`. A look-up ends at a step that has no stored result.
+    pub(super) fn reports(&self, error: Option<&Error>) -> bool {
+        let Some(inner) = self.inner.as_ref().filter(|_| self.executor.only_looks_up()) else { return true };
+        if error.is_some_and(|error| !super::executors::is_stored(error)) {
+            inner.lacks_a_result.set(true);
+            self.stop();
+        }
+        !inner.lacks_a_result.get()
     }
 
     pub(super) fn journal(&self) -> Result<&Journal> {
@@ -118,6 +152,9 @@ impl Run {
 
     /// The same, with a text that stands for it.
     pub fn report_as(&self, work_id: WorkId, raw: Rc<str>, details: WorkResult) {
+        if !self.reports(details.error.as_ref()) {
+ return;
+ }
         self.store_outcome(work_id, &raw, &details);
         self.host().tell(HostMessage::Finished(Box::new(Record {
             work_id,

@@ -7,41 +7,45 @@ use super::plan::Plan;
 use super::routing::Routes;
 use super::scheduler::Flow;
 use super::sequence::Sequence;
-use crate::task::{Branch, Source, Task};
+use crate::task::{Source, Task};
 
 pub fn to_mermaid(plan: &Plan) -> String {
-    let lines = match &plan.flow {
-        Flow::Fixed(sequence) => fixed(plan, sequence),
-        Flow::Routed(routes) => routed(plan, routes),
-    };
-    lines.iter().fold("flowchart TD\n".into(), |chart, line| chart + "  " + line + "\n")
+    lines_of(plan, "").iter().fold("flowchart TD\n".into(), |chart, line| chart + "  " + line + "\n")
 }
 
-fn fixed(plan: &Plan, sequence: &Sequence) -> Vec<String> {
+/// `prefix` begins the id of each node, and keeps those of an inner team apart.
+fn lines_of(plan: &Plan, prefix: &str) -> Vec<String> {
+    match &plan.flow {
+        Flow::Fixed(sequence) => fixed(plan, sequence, prefix),
+        Flow::Routed(routes) => routed(plan, routes, prefix),
+    }
+}
+
+fn fixed(plan: &Plan, sequence: &Sequence, prefix: &str) -> Vec<String> {
     let steps = &sequence.steps;
-    let draw = |at: usize| node(at, &plan.tasks[steps[at].task]);
+    let draw = |at: usize| node(plan, &format!("{prefix}t{at}"), &plan.tasks[steps[at].task]);
     let (mut lines, mut edges) = (Vec::new(), Vec::new());
     if sequence.process == Process::Parallel {
         // A step that waits for all before it stands for them from then on.
         let mut barrier = 0;
         for (at, step) in steps.iter().enumerate() {
-            lines.push(draw(at));
+            lines.extend(draw(at));
             let own = step.dependencies.iter().copied().filter(|_| step.after == 0);
-            edges.extend((barrier..step.after).chain(own).map(|from| format!("t{from} --> t{at}")));
+            edges.extend((barrier..step.after).chain(own).map(|from| format!("{prefix}t{from} --> {prefix}t{at}")));
             barrier = barrier.max(step.after);
         }
         return [lines, edges].concat();
     }
-    let id = |batch: &Range<usize>| format!("{}{}", if batch.len() > 1 { "batch" } else { "t" }, batch.start);
+    let id = |batch: &Range<usize>| format!("{prefix}{}{}", if batch.len() > 1 { "batch" } else { "t" }, batch.start);
     let mut previous = 0..0;
     for together in steps.chunk_by(|one, next| one.after == next.after) {
         let batch = previous.end..previous.end + together.len();
         if batch.len() > 1 {
             lines.push(format!("subgraph {} [\"together\"]", id(&batch)));
-            lines.extend(batch.clone().map(|at| format!("  {}", draw(at))));
+            lines.extend(batch.clone().flat_map(draw).map(|line| format!("  {line}")));
             lines.push("end".into());
         } else {
-            lines.push(draw(batch.start));
+            lines.extend(draw(batch.start));
         }
         if !previous.is_empty() {
             edges.push(format!("{} --> {}", id(&previous), id(&batch)));
@@ -49,43 +53,51 @@ fn fixed(plan: &Plan, sequence: &Sequence) -> Vec<String> {
         for at in batch.clone() {
             let is_drawn = |from: usize| batch.len() == 1 && previous == (from..from + 1);
             let others = steps[at].dependencies.iter().filter(|&&from| !is_drawn(from));
-            edges.extend(others.map(|from| format!("t{from} -.-> t{at}")));
+            edges.extend(others.map(|from| format!("{prefix}t{from} -.-> {prefix}t{at}")));
         }
         previous = batch;
     }
     [lines, edges].concat()
 }
 
-fn routed(plan: &Plan, routes: &Routes) -> Vec<String> {
-    let mut lines = vec!["begin((start))".to_owned()];
-    lines.extend(plan.tasks.iter().map(|task| node(task.id.0, task)));
-    lines.extend(routes.starts.iter().map(|start| format!("begin --> t{start}")));
+fn routed(plan: &Plan, routes: &Routes, prefix: &str) -> Vec<String> {
+    let mut lines = vec![format!("{prefix}begin((start))")];
+    lines.extend(plan.tasks.iter().enumerate().flat_map(|(at, task)| node(plan, &format!("{prefix}t{at}"), task)));
+    lines.extend(routes.starts.iter().map(|start| format!("{prefix}begin --> {prefix}t{start}")));
     for (from, ways) in routes.targets.iter().enumerate() {
         for (way, targets) in ways.iter().enumerate() {
             let label = plan.route_labels.get(&from).and_then(|labels| labels.get(way));
             let arrow = label.map_or("-->".into(), |label| format!("-->|\"{}\"|", as_text(label)));
-            lines.extend(targets.iter().map(|to| format!("t{from} {arrow} t{to}")));
+            lines.extend(targets.iter().map(|to| format!("{prefix}t{from} {arrow} {prefix}t{to}")));
             if targets.is_empty() {
-                lines.push(format!("t{from} {arrow} exit{from}(((exit)))"));
+                lines.push(format!("{prefix}t{from} {arrow} {prefix}exit{from}(((exit)))"));
             }
         }
     }
     for (to, node) in plan.nodes.iter().enumerate() {
         let is_drawn = |from: usize| routes.targets[from].iter().flatten().any(|&target| target == to);
         let others = node.dependencies.iter().filter(|&&from| !is_drawn(from));
-        lines.extend(others.map(|from| format!("t{from} -.-> t{to}")));
+        lines.extend(others.map(|from| format!("{prefix}t{from} -.-> {prefix}t{to}")));
     }
     lines
 }
 
-fn node(id: usize, task: &Task) -> String {
-    let name = as_text(&task.name);
-    match (task.looping.as_ref().map(|looping| &looping.source), task.branch.as_deref()) {
-        (Some(Source::List(path)), _) => format!("t{id}[[\"{name}<br>each of {}\"]]", as_text(path)),
-        (Some(Source::File(..)), _) => format!("t{id}[[\"{name}<br>each row of a file\"]]"),
-        (None, Some(Branch::Table(_) | Branch::When(_))) => format!("t{id}{{{{\"{name}\"}}}}"),
-        (None, None) => format!("t{id}[\"{name}\"]"),
+fn node(plan: &Plan, id: &str, task: &Task) -> Vec<String> {
+    let name = as_text(&task.own_name);
+    let label = match task.looping.as_ref().map(|looping| &looping.source) {
+        Some(Source::List(path)) => format!("{name}<br>each of {}", as_text(path)),
+        Some(Source::File(..)) => format!("{name}<br>each row of a file"),
+        None => name,
+    };
+    if let Some(inner) = plan.inner.get(&task.id) {
+        let steps = lines_of(inner, &format!("{id}_")).into_iter().map(|line| format!("  {line}"));
+        return [format!("subgraph {id} [\"{label}\"]")].into_iter().chain(steps).chain(["end".into()]).collect();
     }
+    vec![match (&task.looping, &task.branch) {
+        (Some(_), _) => format!("{id}[[\"{label}\"]]"),
+        (None, Some(_)) => format!("{id}{{{{\"{label}\"}}}}"),
+        (None, None) => format!("{id}[\"{label}\"]"),
+    }]
 }
 
 /// Mermaid reads HTML, Markdown, icons and maths even between quotes, so all but words become entities.

@@ -21,7 +21,7 @@ use crate::host::event;
 use crate::host::{TaskStatus, WorkId, WorkResult};
 use crate::store::journal::{Change, Journal};
 use crate::task::pool::{Event, Pool};
-use crate::task::{Context, Earlier, Executor, KeyState, Output, Run, RunInput, WorkItem};
+use crate::task::{Context, Earlier, Executor, InnerRun, KeyState, Output, Run, RunInput, Task, WorkItem};
 
 /// How a run ended.
 #[derive(Clone, Copy, Serialize)]
@@ -58,17 +58,10 @@ pub async fn run(plan: Rc<Plan>, mut ctx: RunContext, mut input: RunInput) -> Re
         Some(resume) => Box::pin(Executor::open(&mut ctx, resume, &plan.tasks)).await?,
         None => (Executor::Local, KeyState::default()),
     };
-    let run = Run { keys, ..Run::new(ctx, input, executor) };
+    let mut run = Run::new(ctx, input, executor);
+    run.keys = keys.into();
     let failed_tasks = FailedTasks::default();
-    let mut driver = Driver {
-        plan: &plan,
-        run: &run,
-        scheduler: Scheduler::new(&plan.nodes, &plan.flow),
-        outputs: Vec::with_capacity(plan.tasks.len()),
-        failures: Failures::new(&plan, run.host()),
-        failed_tasks: &failed_tasks,
-        interruption: None,
-    };
+    let mut driver = Driver::new(&plan, &run, &failed_tasks);
     let cancelled = run.host().unless_cancelled(driver.drive()).await.is_none();
     let is_over_budget = run.ctx.close();
     if cancelled {
@@ -90,20 +83,32 @@ pub async fn run(plan: Rc<Plan>, mut ctx: RunContext, mut input: RunInput) -> Re
     Ok(end)
 }
 
-struct Driver<'a> {
+pub(super) struct Driver<'a> {
     plan: &'a Plan,
     run: &'a Run,
-    scheduler: Scheduler<'a>,
+    pub scheduler: Scheduler<'a>,
     /// By task run.
     outputs: Vec<Option<Output>>,
     failures: Failures<'a>,
     failed_tasks: &'a FailedTasks,
     /// Why the run cannot finish in this call, and where that was found.
-    interruption: Option<(RunStatus, WorkId)>,
+    interruption: Option<(RunStatus, WorkId, Error)>,
 }
 
 impl<'a> Driver<'a> {
-    async fn drive(&mut self) {
+    pub fn new(plan: &'a Plan, run: &'a Run, failed_tasks: &'a FailedTasks) -> Self {
+        Self {
+            plan,
+            run,
+            scheduler: plan.scheduler(run.first_run()),
+            outputs: Vec::with_capacity(plan.tasks.len()),
+            failures: Failures::new(plan, run),
+            failed_tasks,
+            interruption: None,
+        }
+    }
+
+    pub async fn drive(&mut self) {
         let mut pool = Pool::new(self.plan.concurrency, self.run.host());
         loop {
             while pool.has_room()
@@ -126,11 +131,11 @@ impl<'a> Driver<'a> {
     /// The work of a task run, or `None` if it has ended without any.
     fn admit(&mut self, Released { task_run, task, verdict }: Released) -> Option<WorkItem<'a>> {
         self.outputs.push(None);
-        let name = |task: TaskId| self.plan.tasks[task].name.as_str();
+        let name = |task: TaskId| self.plan.task(task).name.as_str();
         let error = match verdict {
             Verdict::Run { degraded } => {
-                let (task, context) = (&self.plan.tasks[task], self.context(task_run));
-                return Some(WorkItem { run: self.run, task, task_run, item: None, context, degraded });
+                let (task, context) = (self.plan.task(task), self.context(task_run));
+                return Some(WorkItem { run: self.run, task, task_run, item: None, context, degraded, fields: None });
             }
             Verdict::AlreadyDone if matches!(self.plan.flow, Flow::Routed(_)) => {
                 let why =
@@ -166,14 +171,41 @@ impl<'a> Driver<'a> {
         None
     }
 
-    fn context(&self, task_run: TaskRunId) -> Context<'a> {
+    fn context(&self, task_run: TaskRunId) -> Context {
         let shown = self.scheduler.shown_to(task_run);
         let mut earlier = Vec::with_capacity(shown.size_hint().1.unwrap_or_default());
         earlier.extend(shown.filter_map(|task_run| {
-            let task = &self.plan.tasks[self.scheduler.task_of(task_run)];
-            Some(Earlier::new(task_run, task, self.outputs[task_run].clone()?))
+            Some(Earlier::new(task_run, self.task_of(task_run), self.output_of(task_run)?.clone()))
         }));
-        Context { earlier, previous: self.scheduler.previous(task_run) }
+        let mut context = Context { earlier, previous: self.scheduler.previous(task_run) };
+        let (task, outer) = (self.task_of(task_run), self.run.inner.as_ref().map(|run| &run.context));
+        context.follow(outer.filter(|_| self.scheduler.is_first(task_run)));
+        self.plan.add_named(task, &mut context, outer, |named| {
+            let (task_run, output) = self.latest_result(named)?;
+            Some(Earlier::new(task_run, self.plan.task(named), output.clone()))
+        });
+        context
+    }
+
+    pub fn task_of(&self, task_run: TaskRunId) -> &'a Task {
+        self.plan.task(self.scheduler.task_of(task_run))
+    }
+
+    pub fn output_of(&self, task_run: TaskRunId) -> Option<&Output> {
+        self.outputs[self.scheduler.position(task_run)].as_ref()
+    }
+
+    /// `None` if the task's latest run failed.
+    pub fn latest_result(&self, task: TaskId) -> Option<(TaskRunId, &Output)> {
+        let task_run = self.scheduler.latest(task)?;
+        Some((task_run, self.output_of(task_run)?))
+    }
+
+    /// Why an inner run has no result.
+    pub fn failure(&self, order: &[TaskRunId]) -> Option<Error> {
+        let failure = self.failures.of_steps(&self.scheduler, order, &mut self.run.inner.as_ref()?.faults.borrow_mut());
+        let interruption = self.interruption.clone();
+        interruption.map(|(_, at, error)| self.plan.task(at.task).as_step_error(None, error)).or(failure)
     }
 
     fn upstream_of(&self, task_run: TaskRunId) -> Upstream<'a> {
@@ -189,14 +221,14 @@ impl<'a> Driver<'a> {
         self.failed_tasks.update(self.scheduler.task_of(task_run), &outcome);
         let Outcome { status, output, route, trouble, broke_off, .. } = outcome;
         if let Some(trouble) = trouble.as_ref().filter(|trouble| trouble.error.code.is_interruption()) {
-            return self.interrupt(task_run, trouble.error.code);
+            return self.interrupt(task_run, trouble.error.clone());
         }
         if broke_off {
             self.scheduler.make_fatal(task_run);
         }
         self.scheduler.end(task_run, status, route, output.is_some() && trouble.is_some());
         self.announce_route(task_run, status, route);
-        self.outputs[task_run] = output;
+        self.outputs[self.scheduler.position(task_run)] = output;
         if let Some(trouble) = trouble {
             let task = self.scheduler.task_of(task_run);
             self.failures.add(task_run, task, trouble);
@@ -207,26 +239,29 @@ impl<'a> Driver<'a> {
     fn announce_route(&self, task_run: TaskRunId, status: TaskStatus, route: usize) {
         let task = self.scheduler.task_of(task_run);
         if let Some(to) =
-            self.plan.nodes[task].routes.get(route).filter(|_| status.has_result() && !self.run.stopped.get())
+            self.plan.node(task).routes.get(route).filter(|_| status.has_result() && !self.run.stopped.get())
         {
             self.run.ctx.emit(Some(WorkId { task_run, task, item: None }), || event::EngineEvent::Route {
-                to: to.iter().copied().map(TaskId).collect(),
+                to: to.iter().map(|&at| self.plan.tasks[at].id).collect(),
             });
         }
     }
 
     /// The task run never ends, so nothing that waits for it starts.
-    fn interrupt(&mut self, task_run: TaskRunId, code: Code) {
+    fn interrupt(&mut self, task_run: TaskRunId, error: Error) {
         let work_id = WorkId { task_run, task: self.scheduler.task_of(task_run), item: None };
-        if code == Code::BudgetExceeded && !matches!(self.interruption, Some((RunStatus::BudgetExceeded, _)))
-        {
-            self.interruption = Some((RunStatus::BudgetExceeded, work_id));
-        }
-        self.interruption.get_or_insert((RunStatus::Paused, work_id));
+        let status = if error.code == Code::BudgetExceeded { RunStatus::BudgetExceeded } else { RunStatus::Paused };
+        self.interruption.take_if(|(known, ..)| matches!((known, status), (RunStatus::Paused, RunStatus::BudgetExceeded)));
+        self.interruption.get_or_insert((status, work_id, error));
     }
 
     fn stop_if_asked(&self, failed_task: TaskId) {
-        if self.plan.nodes[failed_task].on_error == OnError::Stop {
+        let node = self.plan.node(failed_task);
+        // A failure fails a whole inner run, so its later steps would be paid for in vain.
+        let is_in_vain = self.run.inner.is_some()
+            && !node.plans_for_failure()
+            && !self.plan.nodes.iter().any(|node| node.skip_on_failure);
+        if node.on_error == OnError::Stop || is_in_vain {
             self.run.stop();
         }
     }
@@ -248,7 +283,7 @@ impl<'a> Driver<'a> {
             RunStatus::Cancelled
         } else if is_over_budget {
             RunStatus::BudgetExceeded
-        } else if let Some((status, _)) = self.interruption {
+        } else if let Some((status, ..)) = self.interruption {
             status
         } else if verdict.failed {
             RunStatus::Failed
@@ -262,13 +297,14 @@ impl<'a> Driver<'a> {
             order,
             usage: self.run.ctx.usage(),
             usd: self.run.ctx.budget.as_ref().and_then(|budget| budget.spent_usd()),
-            rejection: self.interruption.map(|(_, work_id)| work_id).or(verdict.rejection),
+            rejection: self.interruption.map(|(_, work_id, _)| work_id).or(verdict.rejection),
             unstored: None,
         }
     }
 }
 
 async fn perform(upstream: Upstream<'_>, mut work: WorkItem<'_>) -> (TaskRunId, Outcome) {
+    let _running = work.run.inner.as_deref().map(InnerRun::count_step);
     let task = work.task;
     if let Some(looping) = &task.looping {
         work.run.ctx.emit(Some(work.id()), || event::EngineEvent::TaskStart);
@@ -281,7 +317,8 @@ async fn perform(upstream: Upstream<'_>, mut work: WorkItem<'_>) -> (TaskRunId, 
             return (work.task_run, Outcome::failed(error));
         }
     }
-    let outcome = work.perform().await.map_or_else(Outcome::failed, |(output, route)| {
+    let may_wait = work.run.inner.is_some() && !upstream.plan.node(task.id).plans_for_failure();
+    let outcome = work.perform(may_wait).await.map_or_else(Outcome::failed, |(output, route)| {
         Outcome::new(TaskStatus::with_result(work.degraded), Some(output), route)
     });
     (work.task_run, outcome)

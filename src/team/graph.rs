@@ -33,6 +33,8 @@ pub enum OnError {
 #[derive(Clone, Debug, Default)]
 pub struct Node {
     pub dependencies: Vec<usize>,
+    /// Those of them that it has only by naming their results, which it is not shown whole.
+    pub only_named: Vec<usize>,
     /// The targets of each way on from it. With none, it falls through.
     pub routes: Vec<Vec<usize>>,
     pub is_start: bool,
@@ -41,6 +43,12 @@ pub struct Node {
     pub skip_on_failure: bool,
     pub retain_full_context: bool,
     pub on_error: OnError,
+}
+
+impl Node {
+    pub fn plans_for_failure(&self) -> bool {
+        matches!(self.on_error, OnError::Continue | OnError::Skip)
+    }
 }
 
 /// A dependency cycle, each task depending on the next and the last on the first.

@@ -105,7 +105,7 @@ impl<'a> Upstream<'a> {
     pub fn enforce(&self, work: &mut WorkItem, check: Result<()>) -> Result<()> {
         match check {
             Err(error)
-                if error.code == Code::DependencyFailed && self.plan.nodes[work.task.id].skip_on_failure =>
+                if error.code == Code::DependencyFailed && self.plan.node(work.task.id).skip_on_failure =>
             {
                 work.degraded = true;
                 Ok(())
@@ -118,7 +118,7 @@ impl<'a> Upstream<'a> {
     pub async fn check_slots(&self, work: &WorkItem<'_>) -> Result<()> {
         let variables = work.variables().await?;
         if let Some(previous) = self.previous.filter(|_| work.quotes_previous_given(&variables)) {
-            return Err(missing(format_args!("Its prompt quotes the result of"), &self.plan.tasks[previous]));
+            return Err(missing(format_args!("Its prompt quotes the result of"), self.plan.task(previous)));
         }
         match work.unknown_slots(&variables).next().zip(self.possible_publisher()) {
             Some((slot, task)) => {
@@ -133,20 +133,20 @@ impl<'a> Upstream<'a> {
     pub fn possible_publisher(&self) -> Option<&'a Task> {
         let failed = self.failed.0.borrow();
         let failures = || failed.iter().rev().filter(|(_, extent)| extent.has_failure());
-        let tasks = || failures().map(|(&task, _)| &self.plan.tasks[task]);
-        tasks().find(|task| task.member.is_none()).or_else(|| tasks().next())
+        let tasks = || failures().map(|(&task, _)| self.plan.task(task));
+        tasks().find(|task| task.is_handler()).or_else(|| tasks().next())
     }
 
     /// For a loop, which would multiply the cost of a missing result by its items.
     pub fn check_shown(&self, whole: &WorkItem, variables: &Variables) -> Result<()> {
-        let (task, node) = (whole.task, &self.plan.nodes[whole.task.id]);
+        let (task, node) = (whole.task, self.plan.node(whole.task.id));
         let is_needed = |failed: &&Task| match failed.looping.as_deref().zip(task.looping.as_deref()) {
             Some((theirs, ours)) if theirs.source.is_written_like(&ours.source) => true,
-            _ if task.member.is_none() => false,
+            _ if !task.asks_a_model() => false,
             Some(_) => node.retain_full_context || whole.quotes_previous_given(variables),
             None => true,
         };
-        match self.previous.iter().chain(&self.retained).map(|&at| &self.plan.tasks[at]).find(is_needed) {
+        match self.previous.iter().chain(&self.retained).map(|&at| self.plan.task(at)).find(is_needed) {
             Some(failed) => Err(missing(format_args!("Its items would be shown the result of"), failed)),
             None => Ok(()),
         }
@@ -157,7 +157,7 @@ impl<'a> Upstream<'a> {
         let Source::File(path, _) = source else { return Ok(()) };
         let failed = self.failed.0.borrow().clone();
         for (task, _) in failed.into_iter().filter(|(_, extent)| matches!(extent, Extent::Whole)) {
-            let writer = &self.plan.tasks[task];
+            let writer = self.plan.task(task);
             if whole.run.writes(writer, whole.run.fill_path(path).await?.0.into()).await? {
                 return Err(missing(format_args!("Its inputFile is the outputFile of"), writer));
             }
@@ -170,12 +170,12 @@ impl<'a> Upstream<'a> {
         &self,
         whole: &WorkItem<'_>,
         items: &Items,
-        shared: &Context<'_>,
+        shared: &Context,
     ) -> Result<InheritedFlaws<'a>> {
-        let skip_on_failure = self.plan.nodes[whole.task.id].skip_on_failure;
+        let skip_on_failure = self.plan.node(whole.task.id).skip_on_failure;
         let (failed, mut flaws) = (self.failed.0.borrow().clone(), InheritedFlaws::default());
         for (id, extent) in failed {
-            let task = &self.plan.tasks[id];
+            let task = self.plan.task(id);
             let Extent::Items(flawed) = extent else {
                 flaws.is_shared |= whole.degraded && skip_on_failure;
                 continue;
@@ -187,9 +187,9 @@ impl<'a> Upstream<'a> {
                 flaws.loops.push((&task.name, flawed, false));
             } else if items.are_written_by(whole.run, task).await? {
                 // A handler is given failed rows too, since it can read their status.
-                flaws.loops.push((&task.name, flawed, !skip_on_failure && whole.task.member.is_some()));
+                flaws.loops.push((&task.name, flawed, !skip_on_failure && whole.task.asks_a_model()));
             } else {
-                flaws.is_shared |= whole.degraded && (shown.is_some() || whole.task.member.is_none());
+                flaws.is_shared |= whole.degraded && (shown.is_some() || whole.task.has_handler());
             }
         }
         Ok(flaws)

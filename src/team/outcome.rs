@@ -42,7 +42,7 @@ impl TaskFailure {
     pub fn rejects(&self, task: &Task) -> bool {
         match self.error.code {
             Code::HandlerFailed => false,
-            Code::DependencyFailed => task.member.is_some() && self.item.is_none(),
+            Code::DependencyFailed => task.asks_a_model() && self.item.is_none(),
             _ => true,
         }
     }

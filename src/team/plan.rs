@@ -1,24 +1,27 @@
 //! A team's definition, checked once and then shared by all its runs.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
 use serde::Deserialize;
 
 use super::edges::EdgesSpec;
 use super::graph::{self, Cycle, Node, OnError, Process};
+use super::references::{self, Scope};
 use super::routing::{Flaw, Routes};
-use super::scheduler::Flow;
+use super::scheduler::{Flow, Scheduler};
 use super::sequence::Sequence;
 use crate::agent::Member;
 use crate::agent::budget::BudgetSpec;
 use crate::core::error::{Error, Result};
-use crate::core::ids::TaskId;
+use crate::core::ids::{TaskId, TaskRunId};
 use crate::model::Llm;
-use crate::task::{Branch, OutputFile, Task, WorkSpec};
+use crate::task::{Branch, InnerTeam, OutputFile, Task, WorkSpec};
 
 const DEFAULT_CONCURRENCY: usize = 16;
 const DEFAULT_MAX_STEPS: usize = 100;
+/// Far fewer than the task runs that an inner run has ids for.
+const MOST_INNER_STEPS: usize = TaskRunId::BLOCK / 256;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -34,6 +37,8 @@ pub struct TeamSpec {
     llm: Option<Llm>,
     hierarchy: Option<Hierarchy>,
     budget: Option<BudgetSpec>,
+    /// The names of those that each run starts with.
+    variables: Option<HashSet<String>>,
 }
 
 /// Agents are named by their index.
@@ -60,10 +65,15 @@ pub struct TaskSpec {
     on_error: Option<OnError>,
     is_start: Option<bool>,
     edges: Option<Box<EdgesSpec>>,
+    team: Option<Box<TeamSpec>>,
 }
 
 pub struct Plan {
+    /// The id of the first task. The others follow, and then the steps of their teams.
+    first: TaskId,
     pub tasks: Vec<Task>,
+    /// The plans of the tasks whose work is a team.
+    pub inner: HashMap<TaskId, Rc<Plan>>,
     pub nodes: Vec<Node>,
     pub flow: Flow,
     /// By task, for those that have routes.
@@ -74,18 +84,33 @@ pub struct Plan {
     pub notices: Vec<String>,
 }
 
+/// Where in the outermost team a plan is being compiled.
+#[derive(Clone, Copy)]
+struct Nesting<'a> {
+    agents: &'a [Rc<Member>],
+    first: TaskId,
+    /// What the names of its tasks begin with.
+    prefix: &'a str,
+    outer: Option<&'a Scope<'a>>,
+    /// It runs once for each item of a loop.
+    is_looped: bool,
+}
+
 impl Plan {
     pub fn new(spec: TeamSpec, agents: impl IntoIterator<Item = Rc<Member>>) -> Result<Self> {
+        let agents: Vec<_> = agents.into_iter().collect();
+        Self::compile(spec, Nesting { agents: &agents, first: TaskId(0), prefix: "", outer: None, is_looped: false })
+    }
+
+    fn compile(mut spec: TeamSpec, nesting: Nesting) -> Result<Self> {
         spec.budget.as_ref().map(BudgetSpec::check).transpose()?;
-        let names = Names::new(&spec.tasks)?;
-        let compile = |task: &TaskSpec| node(task, &names).map_err(|error| error.within(label(task)));
-        let (nodes, branches): (Vec<_>, Vec<_>) = spec.tasks.iter().map(compile).collect::<Result<_>>()?;
-        let mut notices = Vec::new();
-        let flow = flow(&spec, &nodes, &mut notices)?;
+        let positions = positions(&spec.tasks)?;
+        let compile = |task: &TaskSpec| node(task, &positions).map_err(|error| error.within(label(&task.name)));
+        let (mut nodes, branches): (Vec<_>, Vec<_>) = spec.tasks.iter().map(compile).collect::<Result<_>>()?;
         let labels = |(index, task): (usize, &TaskSpec)| Some((index, task.edges.as_ref()?.labels()));
         let route_labels = spec.tasks.iter().enumerate().filter_map(labels).collect();
 
-        let mut members: Vec<_> = agents.into_iter().map(|member| member.or_on(spec.llm.as_ref())).collect();
+        let mut members: Vec<_> = nesting.agents.iter().map(|member| member.clone().or_on(spec.llm.as_ref())).collect();
         if let Some(Hierarchy { manager, members: managed, max_rounds }) = &spec.hierarchy {
             let managed: Vec<_> = managed.iter().map(|&at| members[at].clone()).collect();
             members[*manager] = Rc::new(members[*manager].managing(&managed, *max_rounds));
@@ -94,13 +119,45 @@ impl Plan {
             if task.on_error == Some(OnError::Retry) {
                 task.work.retry_handler();
             }
-            Task::new(TaskId(index), task.name, task.work, branch, &members)
+            let id = TaskId(nesting.first.0 + index);
+            Ok((Task::new(id, (nesting.prefix, task.name), task.work, branch, &members)?, task.team))
         };
-        let mut tasks: Vec<_> =
-            spec.tasks.into_iter().zip(branches).enumerate().map(task).collect::<Result<_>>()?;
+        let given = std::mem::take(&mut spec.tasks).into_iter().zip(branches).enumerate();
+        let (mut tasks, teams): (Vec<_>, Vec<_>) = given.map(task).collect::<Result<_>>()?;
+
+        let is_routed = spec.process == Some(Process::Workflow)
+            || nodes.iter().any(|node| node.is_start || !node.routes.is_empty());
+        let variables = spec.variables.take().unwrap_or_default();
+        let (mut inner, mut notices) = (HashMap::new(), Vec::new());
+        let mut next = TaskId(nesting.first.0 + tasks.len());
+        for (at, team) in teams.into_iter().enumerate() {
+            let (task, outer) = (&tasks[at], nesting.outer);
+            let scope = Scope { tasks: &tasks, positions: &positions, at, variables: &variables, is_routed, outer };
+            let about = |error: Error| error.within(label(&task.own_name));
+            let mut references = scope.references().map_err(about)?;
+            if nesting.is_looped && task.output_file.is_some() {
+                return Err(about(Error::option("every row would write its outputFile. Give that to the task with the team.")));
+            }
+            if let Some(team) = team {
+                let (prefix, is_looped) = (format!("{}.", task.name), nesting.is_looped || task.looping.is_some());
+                let nesting = Nesting { first: next, prefix: &prefix, outer: Some(&scope), is_looped, ..nesting };
+                let (plan, team) = Self::compile_inner(*team, nesting).map_err(about)?;
+                let of_steps = plan.tasks.iter().flat_map(|step| &step.references);
+                references.extend(of_steps.filter(|reference| reference.task < next).cloned());
+                notices.extend(plan.notices.iter().map(|notice| format!("{}: {notice}", label(&task.own_name))));
+                inner.insert(task.id, plan);
+                tasks[at].team = Some(team.into());
+                next.0 += tasks[at].all_steps().len();
+            }
+            tasks[at].references = references;
+        }
+        references::add_dependencies(&tasks, &mut nodes, &spec.listed, is_routed);
+        let flow = flow(&spec, &tasks, &nodes, is_routed, &mut notices)?;
         OutputFile::link(&mut tasks)?;
         Ok(Self {
+            first: nesting.first,
             tasks,
+            inner,
             nodes,
             flow,
             route_labels,
@@ -109,16 +166,42 @@ impl Plan {
             notices,
         })
     }
+
+    fn compile_inner(spec: TeamSpec, nesting: Nesting) -> Result<(Rc<Self>, InnerTeam)> {
+        if spec.max_steps.is_some_and(|steps| steps > MOST_INNER_STEPS) {
+            return Err(Error::option(format!("its team's maxSteps can be {MOST_INNER_STEPS} at most.")));
+        }
+        let variables = spec.variables.clone().unwrap_or_default();
+        let plan = Rc::new(Self::compile(spec, nesting)?);
+        Ok((plan.clone(), InnerTeam::new(plan, &variables)))
+    }
+
+    /// `None` for a task of another team.
+    pub fn position(&self, task: TaskId) -> Option<usize> {
+        task.0.checked_sub(self.first.0).filter(|&at| at < self.tasks.len())
+    }
+
+    pub fn task(&self, task: TaskId) -> &Task {
+        &self.tasks[task.0 - self.first.0]
+    }
+
+    pub fn node(&self, task: TaskId) -> &Node {
+        &self.nodes[task.0 - self.first.0]
+    }
+
+    pub fn scheduler(&self, first_run: TaskRunId) -> Scheduler<'_> {
+        Scheduler::new(&self.nodes, &self.flow).numbered_from(self.first, first_run)
+    }
 }
 
-fn flow(spec: &TeamSpec, nodes: &[Node], notices: &mut Vec<String>) -> Result<Flow> {
+fn flow(spec: &TeamSpec, tasks: &[Task], nodes: &[Node], is_routed: bool, notices: &mut Vec<String>) -> Result<Flow> {
     let order =
-        graph::dependencies_first(nodes, &spec.listed).map_err(|cycle| cycle_error(&spec.tasks, cycle))?;
+        graph::dependencies_first(nodes, &spec.listed).map_err(|cycle| cycle_error(tasks, cycle))?;
     let process = spec.process.unwrap_or_default();
-    if process != Process::Workflow && nodes.iter().all(|node| !node.is_start && node.routes.is_empty()) {
+    if !is_routed {
         return Ok(Flow::Fixed(Sequence::new(nodes, &spec.listed, &order, process)));
     }
-    let about = |task: usize, text: &str| format!("{}: {text}", label(&spec.tasks[task]));
+    let about = |task: usize, text: &str| format!("{}: {text}", label(&tasks[task].own_name));
     if let Some((_, &twice)) = spec.listed.iter().enumerate().find(|&(position, &task)| position != task) {
         return Err(Error::option(about(
             twice,
@@ -127,7 +210,7 @@ fn flow(spec: &TeamSpec, nodes: &[Node], notices: &mut Vec<String>) -> Result<Fl
     }
     let routes = Routes::new(nodes, spec.max_steps.unwrap_or(DEFAULT_MAX_STEPS)).map_err(|flaw| match flaw {
         Flaw::DependencyComesLater { task, dependency } => {
-            let name = &spec.tasks[dependency].name;
+            let name = &tasks[dependency].own_name;
             about(task, &format!("dependsOn names \"{name}\", which the routes reach only after it."))
         }
         Flaw::RoutesOffThePath { task } => {
@@ -148,31 +231,25 @@ fn flow(spec: &TeamSpec, nodes: &[Node], notices: &mut Vec<String>) -> Result<Fl
     Ok(Flow::Routed(routes))
 }
 
-fn label(task: &TaskSpec) -> String {
-    format!("Task \"{}\"", task.name)
+fn label(name: &str) -> String {
+    format!("Task \"{name}\"")
 }
 
-struct Names<'a>(HashMap<&'a str, usize>);
-
-impl<'a> Names<'a> {
-    fn new(tasks: &'a [TaskSpec]) -> Result<Self> {
-        let mut indexes = HashMap::with_capacity(tasks.len());
-        for (index, TaskSpec { name, .. }) in tasks.iter().enumerate() {
-            if indexes.insert(name.as_str(), index).is_some() {
-                return Err(Error::option(format!(
-                    "Task \"{name}\": name is used by two tasks. Rename one."
-                )));
-            }
+fn positions(tasks: &[TaskSpec]) -> Result<HashMap<String, usize>> {
+    let mut positions = HashMap::with_capacity(tasks.len());
+    for (index, TaskSpec { name, .. }) in tasks.iter().enumerate() {
+        if positions.insert(name.clone(), index).is_some() {
+            return Err(Error::option(format!("Task \"{name}\": name is used by two tasks. Rename one.")));
         }
-        Ok(Self(indexes))
     }
+    Ok(positions)
 }
 
-fn node(task: &TaskSpec, names: &Names) -> Result<(Node, Option<Branch>)> {
+fn node(task: &TaskSpec, positions: &HashMap<String, usize>) -> Result<(Node, Option<Branch>)> {
     let find = |field: &str, name: &str| {
         let unknown =
             || Error::option(format!("{field} names \"{name}\", which is not a task of this team."));
-        names.0.get(name).copied().ok_or_else(unknown)
+        positions.get(name).copied().ok_or_else(unknown)
     };
     let (routes, branch) =
         task.edges.as_ref().map(|edges| edges.compile(&find)).transpose()?.unwrap_or_default();
@@ -183,6 +260,7 @@ fn node(task: &TaskSpec, names: &Names) -> Result<(Node, Option<Branch>)> {
             .flatten()
             .map(|name| find("dependsOn", name))
             .collect::<Result<_>>()?,
+        only_named: Vec::new(),
         routes,
         is_start: task.is_start == Some(true),
         async_execution: task.async_execution == Some(true),
@@ -194,7 +272,7 @@ fn node(task: &TaskSpec, names: &Names) -> Result<(Node, Option<Branch>)> {
     Ok((node, branch))
 }
 
-fn cycle_error(tasks: &[TaskSpec], Cycle(cycle): Cycle) -> Error {
-    let names: Vec<&str> = cycle.iter().chain(cycle.first()).map(|&task| tasks[task].name.as_str()).collect();
+fn cycle_error(tasks: &[Task], Cycle(cycle): Cycle) -> Error {
+    let names: Vec<&str> = cycle.iter().chain(cycle.first()).map(|&task| &*tasks[task].own_name).collect();
     Error::option(format!("Task \"{}\": dependsOn forms a cycle: {}.", names[0], names.join(" → ")))
 }

@@ -7,6 +7,7 @@ use serde_json::{Value, from_value, json};
 use super::Plan;
 use crate::agent::{Member, RunContext};
 use crate::host::scripted::ScriptedHost;
+use crate::task::with_steps;
 
 /// The team has one agent, whose model is a callback and whose tool is callback 9.
 fn play_with(mut team: Value, input: Value, transcript: &str) {
@@ -19,7 +20,7 @@ fn play_with(mut team: Value, input: Value, transcript: &str) {
     team["listed"] = (0..team["tasks"].as_array().unwrap().len()).collect();
     let plan = Plan::new(from_value(team).unwrap(), [Rc::new(agent)]).unwrap();
     let host =
-        Rc::new(ScriptedHost::new(plan.tasks.iter().map(|task| task.name.to_string()).collect(), transcript));
+        Rc::new(ScriptedHost::new(with_steps(&plan.tasks).iter().map(|task| task.name.clone()).collect(), transcript));
     let run = super::run(plan.into(), RunContext::new(host.clone()), from_value(input).unwrap());
     let end = json!(tokio::runtime::Builder::new_current_thread().build().unwrap().block_on(run).unwrap());
     host.assert_played(format!("run {}, requests: {}", end["status"], end["usage"]["requests"]));
@@ -122,14 +123,14 @@ fn a_second_loop_over_a_list_pairs_each_item_with_its_own_result() {
     play(
         json!({ "tasks": [task("a", work.clone(), json!({})), task("b", work, json!({}))] }),
         r#"
-        {"type":"openList","visit":0,"variable":"list","paths":[""]} => {"length":2,"id":0}
+        {"type":"openList","visit":0,"variable":"list","paths":[""],"otherwise":null} => {"length":2,"id":0}
         {"type":"items","visit":0,"from":0,"items":512,"bytes":1048576} => [["x"],["y"]]
         handler a[0]: Do a | Item: x => X
         Completed a[0]: X
         handler a[1]: Do a | Item: y => Y
         Completed a[1]: Y
         Completed a:
-        {"type":"openList","visit":1,"variable":"list","paths":[""]} => {"length":2,"id":0}
+        {"type":"openList","visit":1,"variable":"list","paths":[""],"otherwise":null} => {"length":2,"id":0}
         {"type":"items","visit":1,"from":0,"items":512,"bytes":1048576} => [["x"],["y"]]
         handler b[0]: Do b | Item: x | Result of "a": X => X2
         Completed b[0]: X2

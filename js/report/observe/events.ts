@@ -1,15 +1,17 @@
 import type { PraisonError } from '../../shared/errors';
-import type { EngineEvent, Failure, Listening, WorkId, Usage } from '../../generated/wire';
+import type { EngineEvent, Failure, Listening, Usage } from '../../generated/wire';
 import type { RunReport, TaskOutput } from '../report';
 
 /** Which work an event is about. */
 export interface EventOrigin {
-  /** The task's name. */
+  /** The task's name. That of a step follows its outer task's, as in `tickets.sort`. */
   task: string;
   /** Tells apart two visits to one task. */
   visit: number;
-  /** For an item of a loop: its place, from 0. */
+  /** For an item of a loop, or a step of its team: its place, from 0. */
   index?: number;
+  /** For a step of an inner team: the work that the team runs for. */
+  within?: EventOrigin;
   /** It comes from an agent or a team that was called in the task's handler, hook, tool or guardrail. */
   nested?: true;
 }
@@ -42,7 +44,8 @@ export interface ObservedTask {
   name: string;
   loops: boolean;
   handler: unknown;
-  agent: { name: string; options: { traceContent?: boolean } } | undefined;
+  agent: { name: string } | undefined;
+  traceContent: boolean | undefined;
 }
 
 /** Follows one run. It must not throw. */
@@ -62,11 +65,6 @@ const MOST_FIRST = ['tokens', 'events', 'tasks'] as const;
 
 export function listeningOf(observers: readonly Observer[]): Listening | undefined {
   return MOST_FIRST.find((level) => observers.some(({ wants }) => wants === level));
-}
-
-export function originOf({ visit, task, item }: WorkId, steps: readonly ObservedTask[]): EventOrigin {
-  const { name } = steps[task]!;
-  return item === null ? { task: name, visit } : { task: name, visit, index: item };
 }
 
 export function fromEngine(

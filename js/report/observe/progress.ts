@@ -34,7 +34,7 @@ abstract class Progress implements Observer {
   protected abstract onEnd(output: TaskOutput, visit: Visit | undefined): void;
 
   onEvent(event: TeamEvent): void {
-    if (event.type === 'report') return;
+    if (event.type === 'report' || event.within) return;
     const visit = this.running.get(event.visit);
     if (event.index !== undefined) {
       if (event.type === 'taskEnd') visit?.loop?.add(event.output);

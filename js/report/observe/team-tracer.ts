@@ -58,7 +58,7 @@ export class TeamTracer implements Observer {
   #endingOf(report: RunReport): Ending {
     const ending = endingOf(report);
     const source = report.tasks.find(({ error }) => error === ending.error);
-    if (!source?.error || this.#steps.get(source.name)?.agent?.options.traceContent !== false) return ending;
+    if (!source?.error || this.#steps.get(source.name)?.traceContent !== false) return ending;
     return { ...ending, error: new PraisonError(source.error.code, source.error.code) };
   }
 
@@ -66,10 +66,11 @@ export class TeamTracer implements Observer {
   #spanOf(origin: EventOrigin): OpenSpan {
     const open = this.#open.get(keyOf(origin));
     if (open) return open;
-    const { task, visit, index } = origin;
-    const { agent, handler, loops } = this.#steps.get(task)!;
-    const isItem = index !== undefined;
-    const parent = (isItem && this.#open.get(keyOf({ task, visit }))) || this.#run;
+    const { task, visit, index, within } = origin;
+    const { agent, handler, loops, traceContent } = this.#steps.get(task)!;
+    const isItem = loops && index !== undefined;
+    const outer = isItem ? { task, visit } : within;
+    const parent = (outer && this.#open.get(keyOf(outer))) ?? this.#run;
     const span = parent.child(
       `${isItem ? 'item' : 'task'} ${task}`,
       {
@@ -77,7 +78,7 @@ export class TeamTracer implements Observer {
         'praisonai.item.index': index,
         ...(agent && !handler && loops === isItem && agentAttributes(agent.name)),
       },
-      agent?.options.traceContent ?? this.#content,
+      traceContent ?? this.#content,
     );
     this.#open.set(keyOf(origin), span);
     return span;

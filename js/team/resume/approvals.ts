@@ -41,9 +41,10 @@ export function inRunOrder(asks: [WorkId, ApprovalRequest][]): ApprovalRequest[]
 }
 
 export function approvalRequest(
-  { id, kind, workId, tool, text }: HostRequest & { type: 'approval' },
+  { id, kind, tool, text }: HostRequest & { type: 'approval' },
   task: string,
+  index: number | null,
 ): ApprovalRequest {
-  const where = { ...(workId.item !== null && { index: workId.item }), ...(tool !== null && { tool }) };
+  const where = { ...(index !== null && { index }), ...(tool !== null && { tool }) };
   return { id, kind: kind as ApprovalRequest['kind'], task, ...where, text };
 }

@@ -8,6 +8,7 @@ import { ignorePrompt } from './ignores-prompt';
 import type { Model } from '../../model/llm';
 import type { Step } from '../step';
 import { describeAsJson, isStandard, type Schema } from '../../model/schema';
+import { outputSchemaOf } from '../task-options';
 import type { TeamOptions } from '../team-options';
 import type { ToolsOptions } from '../../agent/tools/spec';
 import { makesOwnTool } from '../../agent/tools/tool';
@@ -45,7 +46,7 @@ class Outline {
       options.version,
       options.handler ?? options.execute,
       !handler && agent && this.inTeam(agent, 'whole'),
-      schemaOf(options.outputPydantic ?? options.outputConfig?.pydanticModel),
+      schemaOf(outputSchemaOf(options)),
       this.#tools(options),
       this.#guardrails(options.guardrails ?? options.guardrail),
     ]);
@@ -191,13 +192,15 @@ export function codeOf(agents: object[], llm?: Model): string {
   return digest(agents.map((agent) => outline.inTeam(agent as Agent, 'code')));
 }
 
-export function fingerprints(steps: readonly Step[], team: TeamOptions): Fingerprint[] {
+export function fingerprints(steps: readonly Step[]): Fingerprint[] {
   steps.forEach(noticeHiddenSource);
-  const today = new Outline(2, team);
+  const outlines = new Map<TeamOptions, Outline>();
+  const today = ({ teamOptions }: Step): Outline =>
+    outlines.get(teamOptions) ?? outlines.set(teamOptions, new Outline(2, teamOptions)).get(teamOptions)!;
   return steps.map((step) => ({
     ...(step.handler || !step.agent
-      ? { today: today.step(step), guardrails: { input: [], output: [] } }
-      : today.answer(step, step.agent)),
+      ? { today: today(step).step(step), guardrails: { input: [], output: [] } }
+      : today(step).answer(step, step.agent)),
     version: JSON.stringify(step.task.options.version) ?? null,
   }));
 }
@@ -210,6 +213,5 @@ export function formerFingerprints(steps: readonly Step[], team: TeamOptions): [
 
 /** A function's source is fixed, unlike an agent's model object, a schema or a manager's guardrails. */
 export function cannotChange({ handler, task: { options } }: Step): boolean {
-  const { outputPydantic, outputConfig, guardrails, guardrail } = options;
-  return Boolean(handler) && !(outputPydantic ?? outputConfig ?? guardrails ?? guardrail);
+  return Boolean(handler) && !(outputSchemaOf(options) ?? options.guardrails ?? options.guardrail);
 }

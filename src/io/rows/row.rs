@@ -16,6 +16,8 @@ enum Content {
     Cells(Cells, Shape),
     /// Known to be valid.
     Json(String, Members),
+    /// A row from another process, whose text is not its JSON.
+    Sent(Row, String),
 }
 
 /// What the cells of every row in a table mean.
@@ -34,6 +36,13 @@ impl Row {
         Self(Arc::new(Content::Json(json, Members::default())))
     }
 
+    pub fn of_json_and_text(json: String, text: Option<String>) -> Self {
+        match text {
+            Some(text) => Self(Arc::new(Content::Sent(Self::of_json(json), text))),
+            None => Self::of_json(json),
+        }
+    }
+
     /// A column by name, or in JSON Lines a key or an `a.b` path.
     pub fn field(&self, path: &str) -> Option<Cow<'_, str>> {
         match &*self.0 {
@@ -42,6 +51,7 @@ impl Row {
             }
             Content::Cells(_, Shape::Unnamed { .. }) => None,
             Content::Json(value, members) => members.find(value, path).map(json::text),
+Content::Sent(row, _) => row.field(path),
         }
     }
 
@@ -58,6 +68,7 @@ impl Row {
             }
             Content::Cells(..) => self.json().into(),
             Content::Json(value, _) => json::text(value),
+Content::Sent(_, text) => text.into(),
         }
     }
 
@@ -66,6 +77,7 @@ impl Row {
         let (cells, shape) = match &*self.0 {
             Content::Cells(cells, shape) => (cells, shape),
             Content::Json(value, _) => return value.clone(),
+Content::Sent(row, _) => return row.json(),
         };
         let mut out = Vec::with_capacity(cells.bytes() + 24 * cells.len());
         let writer = &mut serde_json::Serializer::new(&mut out);
@@ -85,6 +97,7 @@ impl Row {
         match &*self.0 {
             Content::Cells(cells, _) => cells.bytes() + cells.len() * size_of::<usize>(),
             Content::Json(value, _) => value.len(),
+Content::Sent(row, text) => row.size() + text.len(),
         }
     }
 }

@@ -129,6 +129,8 @@ pub struct Table {
     own: [String; 3],
     /// The column of each field that the schema declares. `None` if answers are not JSON.
     parsed: Option<IndexMap<String, String>>,
+    /// For a team's results, in place of the output and its fields: each column, and the keys that lead to its value.
+    steps: Option<Vec<(String, Vec<String>)>>,
     taken: Taken,
 }
 
@@ -138,7 +140,15 @@ impl Table {
         let own = ["output", "status", "error"].map(|name| taken.claim(name));
         let parsed = declared
             .map(|fields| fields.into_iter().map(|field| (field.into(), taken.claim(field))).collect());
-        Self { format, inputs, own, parsed, taken }
+        Self { format, inputs, own, parsed, steps: None, taken }
+    }
+
+    /// For lines whose output is a JSON object of results by step.
+    pub fn of_steps(format: Format, inputs: InputColumns, paths: Vec<Vec<String>>) -> Self {
+        let mut table = Self::new(format, inputs, None);
+        table.taken.0.remove(&table.own[0].to_uppercase());
+        table.steps = Some(paths.into_iter().map(|path| (table.taken.claim(&path.join(".")), path)).collect());
+        table
     }
 
     pub fn shape(&self) -> Shape {
@@ -164,7 +174,9 @@ impl Table {
         if with_start {
             let [output, rest @ ..] = &self.own;
             let parsed = self.parsed.iter().flat_map(IndexMap::values);
-            let names = self.inputs.names.iter().chain([output]).chain(parsed).chain(rest);
+            let steps = self.steps.iter().flatten().map(|(name, _)| name);
+            let output = self.steps.is_none().then_some(output);
+            let names = self.inputs.names.iter().chain(output).chain(parsed).chain(steps).chain(rest);
             write_cells(&mut csv, names.map(Into::into))?;
         }
         lines.iter().try_for_each(|line| self.csv_line(line, &mut csv))?;
@@ -172,16 +184,16 @@ impl Table {
     }
 
     fn csv_line(&self, line: &Line, csv: &mut csv::Writer<Vec<u8>>) -> io::Result<()> {
-        fn cell<'a>(fields: &Fields<'a>, name: &str) -> Cow<'a, str> {
-            let json = fields.get(name).map(|value| value.get()).filter(|json| *json != "null");
-            json.map(json_text).unwrap_or_default()
+        fn cell(value: Option<&RawValue>) -> Cow<'_, str> {
+            value.map(RawValue::get).filter(|json| *json != "null").map(json_text).unwrap_or_default()
         }
         let input = line.input.json();
         let (input, answer) = (self.inputs.fields(&input)?, self.answer_fields(line));
         let status = serde_json::to_value(line.status)?;
-        let cells = (self.inputs.names.iter().map(|name| cell(&input, name)))
-            .chain([line.output.as_deref().unwrap_or_default().into()])
-            .chain(self.parsed.iter().flat_map(IndexMap::keys).map(|field| cell(&answer, field)))
+        let cells = (self.inputs.names.iter().map(|name| cell(input.get(name).copied())))
+            .chain(self.steps.is_none().then(|| line.output.as_deref().unwrap_or_default().into()))
+            .chain(self.parsed.iter().flat_map(IndexMap::keys).map(|field| cell(answer.get(field).copied())))
+.chain(self.step_values(line).map(|(_, value)| cell(value)))
             .chain([status.as_str(), line.error.as_deref()].map(|text| text.unwrap_or_default().into()));
         write_cells(csv, cells)
     }
@@ -194,7 +206,12 @@ impl Table {
         for (name, value) in self.inputs.fields(&line.input.json())? {
             object.serialize_entry(&name, value)?;
         }
-        object.serialize_entry(output, &line.output)?;
+        if self.steps.is_none() {
+            object.serialize_entry(output, &line.output)?;
+        }
+        for (name, value) in self.step_values(line) {
+            object.serialize_entry(name, &value)?;
+        }
         let mut taken = Cow::Borrowed(&self.taken);
         for (field, value) in self.answer_fields(line) {
             match self.parsed.as_ref().and_then(|parsed| parsed.get(&field)) {
@@ -209,6 +226,16 @@ impl Table {
         out[start..].iter_mut().filter(|byte| matches!(byte, b'\n' | b'\r')).for_each(|byte| *byte = b' ');
         out.push(b'\n');
         Ok(())
+    }
+
+    /// A step that was not reached has no value.
+    fn step_values<'a>(&'a self, line: &'a Line) -> impl Iterator<Item = (&'a str, Option<&'a RawValue>)> {
+        let fields = |json| serde_json::from_str::<Fields>(json).ok();
+        let by_step = self.steps.as_ref().and_then(|_| fields(line.output.as_deref()?)).unwrap_or_default();
+        self.steps.iter().flatten().map(move |(name, path)| {
+            let within = |value: &'a RawValue, key: &String| fields(value.get())?.get(key).copied();
+            (name.as_str(), by_step.get(&path[0]).and_then(|&step| path[1..].iter().try_fold(step, within)))
+        })
     }
 
     fn answer_fields<'a>(&self, line: &'a Line) -> Fields<'a> {

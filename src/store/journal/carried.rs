@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use super::{Entry, Found, Key};
 use crate::core::error::{Code, Result};
-use crate::host::{Host, JournalStep, RemoteRequest, remote};
+use crate::host::{Host, JournalStep, RemoteRequest, WorkId, remote};
 
 pub struct Carried {
     host: Rc<dyn Host>,
@@ -21,8 +21,8 @@ impl Carried {
         self.earlier.get(&key).map(|step| Found { id: 0, text: step.text.clone(), memo: step.memo.clone() })
     }
 
-    pub fn store(&self, Entry { key, text, memo, .. }: Entry, item: Option<usize>) {
-        self.host.notify(RemoteRequest::Step { item, step: JournalStep { key, text, memo } }.into());
+    pub fn store(&self, Entry { key, text, memo, .. }: Entry, work_id: Option<WorkId>) {
+        self.host.notify(RemoteRequest::Step { work_id, step: JournalStep { key, text, memo } }.into());
     }
 
     pub async fn flush(&self) -> Result<()> {

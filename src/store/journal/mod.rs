@@ -24,7 +24,7 @@ use super::database::Format;
 use crate::core::error::{Code, Error, Result};
 use crate::core::ids::TaskRunId;
 use crate::core::key::Key;
-use crate::host::Host;
+use crate::host::{Host, WorkId};
 pub use crate::host::JournalStep;
 
 const FORMAT: Format = Format { kind: "runs", version: 1, schema: include_str!("schema.sql") };
@@ -113,12 +113,7 @@ impl Journal {
         }
     }
 
-    /// A key for the next unit with these inputs. Two equal rows are still two rows.
-    pub fn next_with(&self, inputs: Key) -> Key {
-        inputs.numbered(self.count(inputs))
-    }
-
-    /// Notes `key`, and says how often it has come before in this call.
+    /// Notes `key`, and says how often it has come before in this call. Two equal rows are still two rows.
     pub fn count(&self, key: Key) -> u64 {
         self.seen.borrow_mut().count(key)
     }
@@ -127,13 +122,17 @@ impl Journal {
         self.version < VERSION
     }
 
-    /// As [`Self::next_with`], among the keys of version 1.
+    /// A key of version 1 for the next work item with these inputs.
     pub fn next_former_with(&self, inputs: Key) -> Key {
         inputs.numbered(self.seen_former.borrow_mut().count(inputs))
     }
 
     /// The digest of a task run's result, which is made only once.
     pub fn digest_of(&self, task_run: Option<TaskRunId>, make: impl FnOnce() -> Key) -> Key {
+        // Those of a row's steps would pile up.
+        if task_run.is_some_and(TaskRunId::is_step) {
+            return make();
+        }
         *self.digests.borrow_mut().entry(task_run).or_insert_with(make)
     }
 
@@ -146,20 +145,19 @@ impl Journal {
     }
 
     /// Stores a unit's result.
-    pub fn append(&self, entry: Entry) {
-        let item = entry.result.as_ref().and_then(|result| result.item);
-        self.store(entry, item);
+    pub fn append(&self, entry: Entry, work_id: WorkId) {
+        self.store(entry, Some(work_id));
     }
 
-    /// Stores a step on the way to a result, which is that of `item` in a loop.
-    pub fn put(&self, key: Key, text: String, item: Option<usize>) {
-        self.store(Entry { key, text, memo: None, result: None }, item);
+    /// Stores a step on the way to the result of `work_id`, or one of the run as a whole.
+    pub fn put(&self, key: Key, text: String, work_id: Option<WorkId>) {
+        self.store(Entry { key, text, memo: None, result: None }, work_id);
     }
 
-    fn store(&self, entry: Entry, item: Option<usize>) {
+    fn store(&self, entry: Entry, work_id: Option<WorkId>) {
         match &self.keeper {
             Keeper::File(file) => file.change(Change::Record(entry)),
-            Keeper::Host(carried) => carried.store(entry, item),
+            Keeper::Host(carried) => carried.store(entry, work_id),
         }
     }
 

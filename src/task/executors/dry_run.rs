@@ -7,5 +7,5 @@ use crate::task::prepare::Prepared;
 
 pub fn execute(prepared: &Prepared, state: &mut ExecutionState) -> Result<Accepted> {
     state.skips_memory = true;
-    Ok(Accepted { raw: prepared.prompt()?.into(), parsed: None, route: 0, unscreened: None })
+    Ok(Accepted::unchecked(prepared.prompt()?))
 }

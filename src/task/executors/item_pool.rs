@@ -123,7 +123,8 @@ async fn perform<'a>(attempt: Attempt<'a>, variables: &'a Variables) -> Ended<'a
         None if work.run.stopped.get() => return Ended::Unstarted(Attempt { work, state: None, is_last }),
         None => work.begin().await,
     };
-    let began = if work.task.member.is_some() { Instant::now() } else { state.started };
+    let began = if !work.task.is_handler() { Instant::now() } else { state.started };
+    state.may_wait = !is_last;
     let outcome = work.produce(variables, &mut state).await;
     Ended::with(work, state, outcome, is_last, began).await
 }

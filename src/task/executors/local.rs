@@ -79,9 +79,13 @@ impl WorkItem<'_> {
     }
 
     pub(super) async fn has_answered(&self) -> bool {
-        let Some(member) = &self.task.member else { return false };
-        let connection = member.model.connect(self.run.host()).await;
-        connection.is_ok_and(|connection| self.run.ctx.has_answered(&connection.limiter()))
+        for member in self.task.members() {
+            let connection = member.model.connect(self.run.host()).await;
+            if connection.is_ok_and(|connection| self.run.ctx.has_answered(&connection.limiter())) {
+                return true;
+            }
+        }
+        false
     }
 
     /// A handler that stops the run has no route to choose.
@@ -104,7 +108,7 @@ impl WorkItem<'_> {
         };
         self.mark_steps(state);
         let has_tools = !member.tools.is_empty() || !self.task.tools.is_empty();
-        if self.run.ctx.journal.is_none() && self.item.is_some() && has_tools {
+        if self.run.ctx.journal.is_none() && has_tools && self.items().next().is_some() {
             state.stats.checkpoint = Some(Checkpoint { key: Key::ROOT, work_id: self.id() });
         }
         if text.trim().is_empty() {

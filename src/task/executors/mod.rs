@@ -9,12 +9,12 @@ mod stored;
 
 pub use self::item_pool::{Attempt, Ended, Held};
 use self::remote::Remote;
-pub use self::stored::Effects;
+pub use self::stored::{Effects, is_stored};
 use self::stored::OnMiss;
 use super::keys::{KeyState, Keys};
 use super::prepare::{Inputs, Prepared};
 use super::prompt::Prompter;
-use super::{ExecutionState, Resume, Run, Task, Variables, WorkItem};
+use super::{ExecutionState, Resume, Run, Task, Variables, WorkItem, with_steps};
 use crate::agent::RunContext;
 use crate::core::error::Result;
 use crate::output::Accepted;
@@ -24,6 +24,8 @@ pub enum Executor {
     Local,
     /// As `Local`, unless the run's journal has the result.
     Stored,
+    /// As `Stored`, but nothing is done. It is for the steps of a row that a loop did not reach.
+    LookUp,
     /// On workers, each of which does its part as `Stored`.
     Remote(Remote),
     /// Nowhere: the result is the prompt that would be sent.
@@ -36,6 +38,7 @@ pub type LookedUp<'a> = (WorkItem<'a>, Option<Result<Accepted>>);
 impl Executor {
     /// Chooses that of a run with a `runId`, and opens the run's journal.
     pub async fn open(ctx: &mut RunContext, resume: Resume, tasks: &[Task]) -> Result<(Self, KeyState)> {
+        let tasks = &with_steps(tasks);
         let Resume { run_id, path, steps, version, decisions, redo } = resume;
         let (executor, journal) = match path {
             Some(path) => (Self::Stored, stored::open(ctx, path, run_id, decisions, tasks).await?),
@@ -68,7 +71,7 @@ impl Executor {
     ) -> Result<Option<Box<Keys>>> {
         Ok(match self {
             Self::Local | Self::DryRun => None,
-            Self::Stored | Self::Remote(_) => {
+            Self::Stored | Self::LookUp | Self::Remote(_) => {
                 Some(Box::pin(work.draft_keys(work.run.journal()?, prompter, inputs)).await?.into())
             }
         })
@@ -80,18 +83,36 @@ impl Executor {
         prepared: &mut Prepared,
         state: &mut ExecutionState,
     ) -> Result<Accepted> {
+        if let Some((team, executor)) = work.task.team.as_deref().zip(self.for_steps()) {
+            return Box::pin(work.run_team(team, executor, prepared, state)).await;
+        }
         // The rarer ones are boxed, so that a plain handler step does not carry their state.
         match self {
             Self::Local => work.work(prepared, state).await,
             Self::Stored => Box::pin(work.work_once(prepared, state, OnMiss::Work)).await,
+            Self::LookUp => Box::pin(work.work_once(prepared, state, OnMiss::Fail)).await,
             Self::Remote(remote) => Box::pin(remote.execute(work, prepared, state)).await,
             Self::DryRun => dry_run::execute(prepared, state),
         }
     }
 
+    /// That of an inner team's steps, if the team runs in this process.
+    fn for_steps(&self) -> Option<Self> {
+        match self {
+            Self::Local => Some(Self::Local),
+            Self::Stored => Some(Self::Stored),
+            Self::LookUp => Some(Self::LookUp),
+            Self::Remote(_) | Self::DryRun => None,
+        }
+    }
+
+    pub(super) fn only_looks_up(&self) -> bool {
+        matches!(self, Self::LookUp)
+    }
+
     /// Keeps how a work item ended, for those who look at the run later.
     pub(super) fn record(&self, work: &WorkItem, outcome: &Result<Accepted>, state: &ExecutionState) {
-        if let Self::Stored = self {
+        if let Self::Stored | Self::LookUp = self {
             work.store_outcome(outcome, state);
         }
     }
@@ -126,7 +147,7 @@ impl Executor {
     pub async fn end_of_stored(&self, whole: &WorkItem<'_>) -> Option<usize> {
         match self {
             Self::Local | Self::DryRun => Some(0),
-            Self::Stored => Some(whole.end_of_stored().await),
+            Self::Stored | Self::LookUp => Some(whole.end_of_stored().await),
             Self::Remote(_) => None,
         }
     }

@@ -44,7 +44,8 @@ impl PendingItem<'_> {
     /// Bytes, roughly.
     pub fn size(&self) -> usize {
         let own = self.state.prepared.as_ref().map_or(0, |prepared| prepared.size());
-        own + self.work.previous_for_worker().len()
+        let whole = self.work.task.team.as_ref().map_or(0, |_| self.work.input_size() + self.work.item_size());
+        own + whole + self.work.previous_for_worker().len()
     }
 }
 
@@ -118,7 +119,7 @@ impl Remote {
         state: &mut ExecutionState,
     ) -> Result<Accepted> {
         let pending = PendingItem {
-            work: WorkItem { item: None, context: work.context.clone(), ..*work },
+            work: WorkItem { item: None, context: work.context.clone(), fields: None, ..*work },
             state: ExecutionState { prepared: Some(prepared.clone().into()), ..state.clone() },
             outcome: None,
             is_new: true,

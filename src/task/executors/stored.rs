@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::LookedUp;
+use super::{Executor, LookedUp};
 use crate::agent::RunContext;
 use crate::agent::approval::{self, Checkpoint, Decision, Decisions, Question, Request};
 use crate::agent::replay;
@@ -63,7 +63,7 @@ pub async fn open(
     path: String,
     run_id: String,
     decisions: HashMap<String, Decision>,
-    tasks: &[Task],
+    tasks: &[&Task],
 ) -> Result<Journal> {
     let journal = Journal::open(path.into(), run_id).await?;
     if let Some(file) = journal.file() {
@@ -76,24 +76,26 @@ pub async fn open(
     Ok(journal)
 }
 
+/// Whether work that was only looked up can rightly end so.
+pub fn is_stored(error: &Error) -> bool {
+    matches!(error.code, Code::AwaitingApproval | Code::Refused)
+}
+
 pub async fn look_up<'a>(items: Vec<WorkItem<'a>>, variables: &Variables) -> Vec<LookedUp<'a>> {
     let mut found = Vec::new();
     for mut work in items {
         let mut state = work.new_state();
         let outcome = async {
             let mut prepared = work.prepare(variables, &mut state).await?;
-            let accepted = work.work_once(&mut prepared, &mut state, OnMiss::Fail).await?;
+            let accepted = Executor::LookUp.execute(&work, &mut prepared, &mut state).await?;
             work.remember(&accepted, &state).await.map(|()| accepted)
         };
-        let outcome = Some(outcome.await).filter(|outcome| {
-            outcome
-                .as_ref()
-                .err()
-                .is_none_or(|error| matches!(error.code, Code::AwaitingApproval | Code::Refused))
-        });
+        let outcome = Some(outcome.await).filter(|outcome| outcome.as_ref().err().is_none_or(is_stored));
         if let Some(outcome) = &outcome {
             work.run.ctx.emit(Some(work.id()), || EngineEvent::TaskStart);
             work.finish(outcome, &mut state).await;
+        } else if work.task.team.is_some() {
+            work.run.host().notify(HostRequest::TeamDropped { work_id: work.id() });
         }
         found.push((work, outcome));
     }
@@ -124,7 +126,8 @@ impl WorkItem<'_> {
     pub(super) async fn end_of_stored(&self) -> usize {
         let Some(store) = self.run.ctx.journal.as_deref().and_then(Journal::file) else { return 0 };
         match store.last_item(&self.task.name).await {
-            Ok(None) if self.task.member.is_none() => 0,
+            _ if self.task.team.is_some() => usize::MAX,
+Ok(None) if self.task.member.is_none() => 0,
             // An item's key takes a search, which may cost a call for its embedding.
             Ok(last) if self.task.recall.is_some() => last.map_or(0, |last| last + 1),
             // The rows may have moved since, and a model's answers outlast a change of their task's name.
@@ -175,10 +178,10 @@ impl WorkItem<'_> {
 
     fn store(&self, records: &[Key], accepted: &Accepted, state: &ExecutionState) -> Result<()> {
         let journal = self.run.journal()?;
-        // What a worker sends its leader is its record, unless a person has yet to judge it.
-        if state.is_final() && (journal.file().is_some() || self.task.approval.is_some()) {
+        // What a worker sends its leader is its record, unless it is a step's or a person has yet to judge it.
+        if state.is_final() && (journal.file().is_some() || self.task.approval.is_some() || self.run.inner.is_some()) {
             for &key in records {
-                journal.append(self.entry(key, accepted, state)?);
+                journal.append(self.entry(key, accepted, state)?, self.id());
             }
         }
         Ok(())
@@ -303,7 +306,7 @@ impl WorkItem<'_> {
             key,
             text: accepted.raw.to_string(),
             memo: state.effects.memo(),
-            result: Some(TaskResult { task: self.task.name.clone(), item: self.id().item, details }),
+            result: Some(TaskResult { task: self.task.name.clone(), item: self.row(), details }),
         })
     }
 

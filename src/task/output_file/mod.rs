@@ -118,7 +118,7 @@ impl Run {
     }
 
     async fn variables_in(&self, path: &Template) -> Result<Variables> {
-        Variables::fetch(self.host(), self.input.paths_in([path].into_iter())).await
+        Variables::fetch(self, self.input.paths_in([path].into_iter())).await
     }
 }
 

@@ -68,7 +68,7 @@ impl WorkItem<'_> {
         let in_hooks = &self.run.files.in_hooks;
         in_hooks
             .borrow_mut()
-            .extend(row.map(|row| (row, (TaskStatus::with_result(self.degraded), raw.clone()))));
+            .extend(row.map(|row| (row, (TaskStatus::with_result(self.degraded), self.fields.as_ref().unwrap_or(raw).clone()))));
         hooks.await;
         row.and_then(|row| in_hooks.borrow_mut().remove(&row));
     }

@@ -1,12 +1,9 @@
 //! Adds up a task's prompts, and turns them into requests, tokens and dollars.
 
-use super::{DryRun, TaskEstimate, left_to_handler};
+use super::{DryRun, SAMPLES, TaskEstimate, left_to_handler};
 use crate::agent::budget::TOKENS_PER_BYTE;
 use crate::core::error::Result;
-use crate::core::template::Template;
-use crate::task::{Task, Variables, WorkItem, is_built_in};
-
-const SAMPLES: usize = 3;
+use crate::task::{Task, Variables, WorkItem};
 
 /// The prompts of one task, added up.
 #[derive(Default)]
@@ -42,27 +39,22 @@ impl Sizes {
 
 /// What a real prompt would hold and this one lacks.
 fn gaps(work: &WorkItem, variables: &Variables, after_handler: bool) -> Vec<String> {
-    let is_filled = |name: &str| {
-        is_built_in(name)
-            || variables.get(name).is_some()
-            || work.item.as_ref().is_some_and(|item| item.slot(name).is_some())
-    };
-    let slots =
-        work.task.templates().flat_map(Template::slots).filter(|slot| slot.doubled && !is_filled(slot.name));
-    let unfilled = slots.map(|slot| match after_handler {
-        true => left_to_handler(slot.name),
-        false => format!("\"{}\" is not a variable, so its slot would be sent as written.", slot.name),
+    let unfilled = work.unknown_slots(variables).map(|slot| match after_handler {
+        true => left_to_handler(slot),
+        false => format!("\"{slot}\" is not a variable, so its slot would be sent as written."),
     });
-    let shown = work.context.earlier.iter().filter(|_| work.task.member.is_some());
+    let named = work.task.references.iter().filter(|reference| variables.get(&reference.name).is_none());
+    let named = named.map(|reference| format!("The value of {{{{{}}}}} is not counted.", reference.name));
+    let shown = work.context.earlier.iter().filter(|earlier| work.task.member.is_some() && !work.task.is_quoting(earlier.task));
     let results = shown.map(|earlier| {
         format!("The result of \"{}\" goes into its prompt, and is not counted.", earlier.name)
     });
-    unfilled.chain(results).collect::<indexmap::IndexSet<_>>().into_iter().collect()
+    unfilled.chain(named).chain(results).collect::<indexmap::IndexSet<_>>().into_iter().collect()
 }
 
 impl DryRun<'_> {
     pub async fn estimate(&self, task: &Task, sizes: Sizes, estimate: &mut TaskEstimate) -> Result<()> {
-        let priced = self.plan.budget.as_ref().filter(|budget| budget.has_prices());
+        let priced = self.budget.filter(|budget| budget.has_prices());
         let Some(member) = &task.member else {
             (estimate.requests, estimate.input_tokens, estimate.max_output_tokens) =
                 (Some(0), Some(0.0), Some(0.0));

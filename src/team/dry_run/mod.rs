@@ -1,6 +1,7 @@
 //! A dry run: what each task would be sent, found without calling or writing anything.
 
 mod estimate;
+mod steps;
 
 use std::rc::Rc;
 
@@ -9,8 +10,9 @@ use serde::Serialize;
 use self::estimate::Sizes;
 use super::looping::{Items, Slots, output_of, pair, shared_context};
 use super::plan::Plan;
-use super::scheduler::{Flow, Released, Scheduler, Verdict};
+use super::scheduler::{Flow, Released, Verdict};
 use crate::agent::RunContext;
+use crate::agent::budget::BudgetSpec;
 use crate::core::background;
 use crate::core::error::{Code, Error, Result};
 use crate::core::ids::TaskRunId;
@@ -22,6 +24,7 @@ use crate::task::{
 };
 
 const ITEMS_PER_TURN: usize = 64;
+const SAMPLES: usize = 3;
 
 /// What one task would do.
 #[derive(Default, Serialize)]
@@ -44,9 +47,10 @@ pub struct TaskEstimate {
 /// `None` if it was cancelled.
 pub async fn dry_run(plan: Rc<Plan>, ctx: RunContext, input: RunInput) -> Option<Vec<TaskEstimate>> {
     let run = Run::new(ctx, input, Executor::DryRun);
-    let mut dry_run = DryRun { plan: &plan, run: &run, outputs: Vec::new(), after_handler: false };
+    let budget = plan.budget.as_ref();
+let mut dry_run = DryRun { plan: &plan, run: &run, budget, outputs: Vec::new(), after_handler: false };
     let mut estimates = run.host().unless_cancelled(dry_run.all()).await?;
-    if let Some(most) = plan.budget.as_ref().and_then(|budget| budget.requests) {
+    if let Some(most) = budget.and_then(|budget| budget.requests) {
         note_overrun(&mut estimates, most);
     }
     Some(estimates)
@@ -69,8 +73,10 @@ fn note_overrun(estimates: &mut [TaskEstimate], most: f64) {
 struct DryRun<'a> {
     plan: &'a Plan,
     run: &'a Run,
+    /// That of the outermost team.
+    budget: Option<&'a BudgetSpec>,
     /// By task run, what stands in for its result.
-    outputs: Vec<Option<Earlier<'a>>>,
+    outputs: Vec<Option<Earlier>>,
     /// A handler may have run by now, and set any variable or made any file.
     after_handler: bool,
 }
@@ -78,39 +84,46 @@ struct DryRun<'a> {
 impl<'a> DryRun<'a> {
     async fn all(&mut self) -> Vec<TaskEstimate> {
         let (plan, mut estimates) = (self.plan, Vec::new());
-        if matches!(plan.flow, Flow::Routed(_)) {
-            let handlers = plan.tasks.iter().filter(|task| task.member.is_none()).count();
-            for task in &plan.tasks {
-                self.after_handler = handlers > usize::from(task.member.is_none());
-                let mut estimate = self.estimate_task(task, Context::default()).await;
+        let outer = self.run.inner.as_ref().map(|run| &run.context);
+        if let Flow::Routed(routes) = &plan.flow {
+            let handlers = plan.tasks.iter().filter(|task| task.is_handler()).count();
+            let after_outer_handler = self.after_handler;
+            for (at, task) in plan.tasks.iter().enumerate() {
+                self.after_handler = after_outer_handler || handlers > usize::from(task.is_handler());
+                let context = outer.filter(|_| routes.starts.contains(&at)).cloned().unwrap_or_default();
+                let mut own = self.estimate_task(task, context).await;
                 let why = "Routes decide whether it runs, how often, and which results it is shown. It is counted once, with none.";
-                estimate.unknown.push(why.into());
-                estimates.push(estimate);
+                own[0].unknown.push(why.into());
+                estimates.append(&mut own);
             }
             return estimates;
         }
-        let mut scheduler = Scheduler::new(&plan.nodes, &plan.flow);
+        let mut scheduler = plan.scheduler(self.run.first_run());
         while let Some(Released { task_run, task, verdict }) = scheduler.release() {
             if !matches!(verdict, Verdict::Run { .. }) {
                 self.outputs.push(None);
                 continue;
             }
-            let earlier =
-                scheduler.shown_to(task_run).filter_map(|task_run| self.outputs[task_run].clone()).collect();
-            let context = Context { earlier, previous: scheduler.previous(task_run) };
-            estimates.push(self.estimate_task(&plan.tasks[task], context).await);
-            self.after_handler |= plan.tasks[task].member.is_none();
+            let result_of = |task_run| self.outputs[scheduler.position(task_run)].clone();
+            let earlier = scheduler.shown_to(task_run).filter_map(result_of).collect();
+            let (task, mut context) = (plan.task(task), Context { earlier, previous: scheduler.previous(task_run) });
+            context.follow(outer.filter(|_| scheduler.is_first(task_run)));
+            plan.add_named(task, &mut context, outer, |named| result_of(scheduler.latest(named)?));
+            estimates.append(&mut self.estimate_task(task, context).await);
+            self.after_handler |= task.is_handler();
             scheduler.end(task_run, TaskStatus::Completed, 0, false);
         }
         estimates
     }
 
-    async fn estimate_task(&mut self, task: &'a Task, context: Context<'a>) -> TaskEstimate {
-        let task_run = TaskRunId(self.outputs.len());
-        let work = WorkItem { run: self.run, task, task_run, item: None, context, degraded: false };
+    /// Its own, and then those of its steps.
+    async fn estimate_task(&mut self, task: &'a Task, context: Context) -> Vec<TaskEstimate> {
+        let task_run = TaskRunId(self.run.first_run().0 + self.outputs.len());
+        let work = WorkItem { run: self.run, task, task_run, item: None, context, degraded: false, fields: None };
         let mut estimate = TaskEstimate { name: task.name.clone(), ..TaskEstimate::default() };
-        let stand_in: Rc<str> = format!("[the result of \"{}\"]", task.name).into();
-        let measured = self.measure(&work, &mut estimate).await;
+        let stand_in: Rc<str> = format!("[the result of \"{}\"]", task.own_name).into();
+ let mut steps = Vec::new();
+        let measured = self.measure(&work, &mut estimate, &mut steps).await;
         let items = measured.unwrap_or_else(|error| {
             estimate.errors.push(error);
             None
@@ -128,8 +141,10 @@ impl<'a> DryRun<'a> {
             None => items.map_or(Output::Text(stand_in.clone()), |items| stand_in_for(items, stand_in)),
         };
         self.outputs.push(Some(Earlier::new(task_run, task, output)));
-        background::yield_now().await;
-        estimate
+        if self.run.inner.is_none() {
+            background::yield_now().await;
+        }
+        [estimate].into_iter().chain(steps).collect()
     }
 
     async fn check_output(&self, work: &WorkItem<'a>, estimate: &mut TaskEstimate) -> Result<Option<Target>> {
@@ -150,14 +165,18 @@ impl<'a> DryRun<'a> {
     }
 
     /// Resolves to a loop's items, if they are known.
-    async fn measure(&self, whole: &WorkItem<'a>, estimate: &mut TaskEstimate) -> Result<Option<Items>> {
+    async fn measure(&self, whole: &WorkItem<'a>, estimate: &mut TaskEstimate, steps: &mut Vec<TaskEstimate>) -> Result<Option<Items>> {
         let (task, variables) = (whole.task, whole.variables().await?);
-        if task.member.is_none() {
+        if !task.asks_a_model() {
             self.estimate(task, Sizes::default(), estimate).await?;
         }
         let (mut sizes, mut opened) = (Sizes::default(), None);
-        match task.looping.as_deref() {
-            None => sizes.add(whole, &variables, self.after_handler, estimate).await?,
+        let mut add = async |work: &WorkItem<'_>, estimate: &mut TaskEstimate| match task.team {
+            Some(_) => self.add_steps(work, &variables, steps).await,
+            None => sizes.add(work, &variables, self.after_handler, estimate).await,
+        };
+        match &task.looping {
+            None => add(whole, estimate).await?,
             Some(looping) => {
                 let Some(mut items) = self.open(whole, looping, &variables, estimate).await? else {
                     return Ok(None);
@@ -167,10 +186,10 @@ impl<'a> DryRun<'a> {
                 let mut faults = (0, None);
                 while items.remaining() > 0 {
                     let (index, value) = items.take(self.run.host()).await?;
-                    let item = Some(Item { index, looping, value });
-                    let mut work = WorkItem { item, context: shared.clone(), ..*whole };
+                    let item = Some(Item { index, looping: looping.clone(), value });
+                    let mut work = WorkItem { item, context: shared.clone(), fields: None, ..*whole };
                     pair(&mut work.context, &items.id, index, false)?;
-                    if let Err(error) = sizes.add(&work, &variables, self.after_handler, estimate).await {
+                    if let Err(error) = add(&work, estimate).await {
                         faults = (faults.0 + 1, faults.1.or(Some((index, error))));
                     }
                     if index % ITEMS_PER_TURN == 0 {
@@ -196,7 +215,7 @@ impl<'a> DryRun<'a> {
         variables: &Variables,
         estimate: &mut TaskEstimate,
     ) -> Result<Option<Items>> {
-        if let Some(why) = self.why_absent(looping).await? {
+        if let Some(why) = self.why_absent(whole.task, looping).await? {
             estimate.unknown.push(format!("Its items are not known. {why}"));
             return Ok(None);
         }
@@ -212,12 +231,17 @@ impl<'a> DryRun<'a> {
         Ok(Some(items))
     }
 
-    async fn why_absent(&self, looping: &Loop) -> Result<Option<String>> {
+    async fn why_absent(&self, task: &Task, looping: &Loop) -> Result<Option<String>> {
         let path = match &looping.source {
-            Source::List(_) if !self.after_handler => return Ok(None),
+            Source::List(name) if !self.after_handler && task.reference(name).is_none() => return Ok(None),
             Source::List(name) => {
-                let found = Variables::fetch(self.run.host(), vec![name.clone()]).await;
-                return Ok(found.is_ok_and(|found| found.get(name).is_none()).then(|| left_to_handler(name)));
+                let found = Variables::fetch(self.run, vec![name.clone()]).await;
+                let why = || match task.reference(name) {
+                    Some(_) => format!("\"{name}\" is part of an earlier result."),
+                    None => left_to_handler(name),
+                };
+                let is_of_item = self.run.inner.iter().flat_map(|run| &run.items).any(|item| item.slot(name).is_some());
+                return Ok(found.is_ok_and(|found| found.get(name).is_none() && !is_of_item).then(why));
             }
             Source::File(path, _) => match self.run.fill_path(path).await? {
                 (_, Some(slot)) if self.after_handler => return Ok(Some(left_to_handler(&slot))),
@@ -237,7 +261,7 @@ impl<'a> DryRun<'a> {
 
 /// A loop's output in which `text` stands for each item's result, and for all of them together.
 fn stand_in_for(items: Items, text: Rc<str>) -> Output {
-    let output = output_of(items.id, items.available, vec![Some(text.clone()); items.total]);
+    let output = output_of(items.id, items.available, vec![Some(text.clone()); items.total], Vec::new());
     if let Output::Items(items) = &output {
         items.joined.get_or_init(|| text.to_string());
     }

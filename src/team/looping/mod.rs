@@ -23,7 +23,7 @@ use crate::host::{TaskStatus, WorkResult};
 use crate::output::Accepted;
 use crate::task::{Context, FileOutput, Item, ItemOutputs, Loop, Output, SourceId, Variables, WorkItem};
 
-pub async fn run(work: &mut WorkItem<'_>, looping: &Loop, upstream: &Upstream<'_>) -> Outcome {
+pub async fn run(work: &mut WorkItem<'_>, looping: &Rc<Loop>, upstream: &Upstream<'_>) -> Outcome {
     let (plan, mut opened) = (upstream.plan, None);
     let outcome = async {
         let variables = work.variables().await?;
@@ -38,7 +38,7 @@ pub async fn run(work: &mut WorkItem<'_>, looping: &Loop, upstream: &Upstream<'_
         work.run
             .ctx
             .emit(Some(work.id()), || crate::host::event::EngineEvent::LoopStart { total: items.total });
-        let skip_on_failure = plan.nodes[work.task.id].skip_on_failure;
+        let skip_on_failure = plan.node(work.task.id).skip_on_failure;
         let mut loop_run = LoopRun::new(work, looping, items, context, inherited, skip_on_failure).await?;
         let concurrency = looping.concurrency.unwrap_or(plan.concurrency);
         driver::drive(&mut loop_run, &variables, concurrency).await;
@@ -53,7 +53,7 @@ pub async fn run(work: &mut WorkItem<'_>, looping: &Loop, upstream: &Upstream<'_
         }
     };
     // A failed loop still says what it ran over, so that the next loop over the same does not run unpaired.
-    outcome.output = outcome.output.or_else(|| opened.map(|(id, all)| output_of(id, all, vec![None; all])));
+    outcome.output = outcome.output.or_else(|| opened.map(|(id, all)| output_of(id, all, vec![None; all], Vec::new())));
     let raw = match &outcome.output {
         Some(Output::File(filed)) => filed.target.given.as_str().into(),
         _ => Rc::default(),
@@ -70,29 +70,31 @@ async fn open(
     upstream: &Upstream<'_>,
 ) -> Result<Items> {
     let error = match Items::open(work, looping, variables, Slots::AllFilled).await {
-        Err(error) if work.task.member.is_some() && !upstream.failed.is_empty() => error,
+        Err(error) if work.task.asks_a_model() && !upstream.failed.is_empty() => error,
         items => return items,
     };
     let lacks_only_a_slot = Items::open(work, looping, variables, Slots::SomeToCome).await.is_ok();
     Err(if lacks_only_a_slot { upstream.explain_slot(error) } else { error })
 }
 
-pub fn output_of(source: SourceId, available: usize, outputs: Vec<Option<Rc<str>>>) -> Output {
-    Output::Items(Rc::new(ItemOutputs { source, available, outputs, joined: OnceCell::new() }))
+pub fn output_of(source: SourceId, available: usize, outputs: Vec<Option<Rc<str>>>, fields: Vec<Option<Rc<str>>>) -> Output {
+    Output::Items(Rc::new(ItemOutputs { source, available, outputs, fields, joined: OnceCell::new() }))
 }
 
 /// One run of a loop over its items.
 struct LoopRun<'a> {
     whole: &'a WorkItem<'a>,
-    looping: &'a Loop,
+    looping: &'a Rc<Loop>,
     items: Items,
     /// What every item is shown, before any pairing.
-    context: Context<'a>,
+    context: Context,
     inherited: InheritedFlaws<'a>,
     /// An item runs without a partner that failed.
     skip_on_failure: bool,
     /// Empty if results are not kept.
     outputs: Vec<Option<Rc<str>>>,
+    /// Also empty unless its work is a team.
+    fields: Vec<Option<Rc<str>>>,
     sink: Option<OutputSink<'a>>,
     flawed: FlawedItems,
     /// Items that wait for a person.
@@ -109,9 +111,9 @@ struct LoopRun<'a> {
 impl<'a> LoopRun<'a> {
     async fn new(
         whole: &'a WorkItem<'a>,
-        looping: &'a Loop,
+        looping: &'a Rc<Loop>,
         mut items: Items,
-        context: Context<'a>,
+        context: Context,
         inherited: InheritedFlaws<'a>,
         skip_on_failure: bool,
     ) -> Result<Self> {
@@ -125,6 +127,7 @@ impl<'a> LoopRun<'a> {
             whole,
             looping,
             outputs: Vec::new(),
+fields: Vec::new(),
             items,
             context,
             inherited,
@@ -137,27 +140,27 @@ impl<'a> LoopRun<'a> {
         })
     }
 
-    async fn take(&mut self) -> Result<Item<'a>> {
+    async fn take(&mut self) -> Result<Item> {
         if let Some(sink) = &self.sink {
             sink.ready().await?;
         }
         let (index, value) = self.items.take(self.whole.run.host()).await?;
-        let item = Item { index, looping: self.looping, value };
+        let item = Item { index, looping: self.looping.clone(), value };
         if let Some(sink) = &mut self.sink {
             sink.begin(&mut self.items, &item);
         }
         Ok(item)
     }
 
-    fn file(&mut self, index: usize, outcome: RowOutcome) {
+    fn file(&mut self, index: usize, outcome: RowOutcome, fields: Option<&str>) {
         if let Some(sink) = &mut self.sink {
-            sink.end(index, outcome);
+            sink.end(index, outcome, fields);
         }
     }
 
     fn skip(&mut self, index: usize) {
         self.unstarted += 1;
-        self.file(index, RowOutcome::Unrun(self.halt.as_ref().map(|error| error.code)));
+        self.file(index, RowOutcome::Unrun(self.halt.as_ref().map(|error| error.code)), None);
     }
 
     fn unattempted(&self) -> usize {
@@ -200,7 +203,7 @@ impl<'a> LoopRun<'a> {
         }
         if let Some(TaskFailure { error, item: Some(index) }) = &trouble {
             let (name, total) = (&whole.task.name, items.total);
-            whole.run.host().warn_of_failure(format!(
+            whole.run.warn_of_failure(format!(
                 "Task \"{name}\": {failures} of {total} items failed. Item {index}: {error}"
             ));
         }
@@ -209,7 +212,7 @@ impl<'a> LoopRun<'a> {
         }
         let output = match filed.filter(|_| !self.looping.keep_results) {
             Some(filed) => Output::File(Rc::new(filed)),
-            None => output_of(items.id, items.available, self.outputs),
+            None => output_of(items.id, items.available, self.outputs, self.fields),
         };
         // No route is followed after a stop, and what `when` names may never have been published.
         let route = if whole.run.stopped.get() { 0 } else { whole.route_after(&output, None).await? };
@@ -226,8 +229,9 @@ impl<'a> LoopRun<'a> {
         let index = item.index;
         if self.looping.keep_results {
             self.outputs.push(None);
+self.fields.extend(self.whole.task.team.as_ref().map(|_| None));
         }
-        let mut work = WorkItem { item: Some(item), context: self.context.clone(), ..*self.whole };
+        let mut work = WorkItem { item: Some(item), context: self.context.clone(), fields: None, ..*self.whole };
         work.count_item();
         let paired = pairing::pair(&mut work.context, &self.items.id, index, self.skip_on_failure);
         match paired.and_then(|()| self.inherited.check(index)) {
@@ -251,7 +255,11 @@ impl<'a> LoopRun<'a> {
             outcome
                 .as_ref()
                 .map_or_else(RowOutcome::Error, |accepted| RowOutcome::Result(status, &accepted.raw)),
+            work.fields.as_deref(),
         );
+        if let Some(fields) = self.fields.get_mut(index) {
+            *fields = work.fields;
+        }
         match outcome {
             Ok(accepted) if self.looping.keep_results => self.outputs[index] = Some(accepted.raw),
             Ok(_) => {}

@@ -7,7 +7,7 @@ use crate::core::error::{Code, Error, Result};
 use crate::host::TaskStatus;
 use crate::io::rows::Row;
 use crate::io::sink::{Format, Line, Table};
-use crate::task::{FileOutput, Item, ItemValue, LoopFile, OutputFile, WorkItem};
+use crate::task::{FileOutput, Item, ItemValue, LoopFile, OutputFile, Task, WorkItem};
 
 pub struct OutputSink<'a> {
     whole: &'a WorkItem<'a>,
@@ -27,12 +27,12 @@ impl<'a> OutputSink<'a> {
     pub async fn open(whole: &'a WorkItem<'a>, output: &'a OutputFile, items: &mut Items) -> Result<Self> {
         let target = whole.choose_target(output).await?;
         let columns = items.columns.take().ok_or_else(|| Error::internal("the columns are gone"))?;
-        let declared = whole.task.expects().schema.map(|schema| {
-            let object = schema.wire.as_ref().filter(|wire| !wire.wrapped);
-            let properties = object.and_then(|wire| wire.json.get("properties")?.as_object());
-            properties.into_iter().flat_map(|fields| fields.keys()).map(String::as_str).collect()
-        });
-        let table = Table::new(Format::of(&target.given)?, columns, declared);
+        let (task, format) = (whole.task, Format::of(&target.given)?);
+        let declared = || task.declared_fields().into_iter().flat_map(|fields| fields.keys()).map(String::as_str);
+        let table = match &task.team {
+            Some(_) => Table::of_steps(format, columns, paths_in(task)),
+            None => Table::new(format, columns, task.expects().schema.map(|_| declared().collect())),
+        };
         let file = Some(LoopFile::open(whole, output, target, table).await?);
         Ok(Self {
             whole,
@@ -61,7 +61,8 @@ impl<'a> OutputSink<'a> {
         self.unended.insert(item.index, input);
     }
 
-    pub fn end(&mut self, index: usize, outcome: RowOutcome) {
+    /// A team's row is made of its `fields`, whatever its outcome.
+    pub fn end(&mut self, index: usize, outcome: RowOutcome, fields: Option<&str>) {
         let Some((file, input)) = self.file.as_ref().zip(self.unended.remove(&index)) else { return };
         match outcome {
             RowOutcome::Result(..) => self.last_result = self.last_result.max(Some(index)),
@@ -79,6 +80,7 @@ impl<'a> OutputSink<'a> {
             }
             RowOutcome::Unrun(why) => unrun(why),
         };
+        let output = fields.map(Into::into).or(output);
         self.reached = self.reached.max(index + 1);
         file.warn_if_long(self.whole.run);
         file.writer.add(index, Line { input, status, output, error });
@@ -98,7 +100,7 @@ impl<'a> OutputSink<'a> {
     /// Lets the finished rows behind an item that will never end be written.
     fn fill_gaps(&mut self) {
         while let Some((&index, _)) = self.unended.range(..self.reached).next() {
-            self.end(index, RowOutcome::Unrun(None));
+            self.end(index, RowOutcome::Unrun(None), None);
         }
     }
 }
@@ -109,7 +111,7 @@ impl Drop for OutputSink<'_> {
         if self.file.is_some() {
             let (task_run, in_hooks) = (self.whole.task_run, self.whole.run.files.in_hooks.borrow());
             for (&(_, index), (status, raw)) in in_hooks.range((task_run, 0)..=(task_run, usize::MAX)) {
-                self.end(index, RowOutcome::Result(*status, raw));
+                self.end(index, RowOutcome::Result(*status, raw), None);
             }
             self.fill_gaps();
         }
@@ -122,6 +124,19 @@ pub enum RowOutcome<'a> {
     Error(&'a Error),
     /// With the kind of failure that stopped the loop, if one did.
     Unrun(Option<Code>),
+}
+
+/// The way to each value in a task's result that gets a column. An empty one leads to the whole result.
+fn paths_in(task: &Task) -> Vec<Vec<String>> {
+    let under = |step: &Task| {
+        let (name, paths) = (step.own_name.to_string(), if step.looping.is_some() { vec![Vec::new()] } else { paths_in(step) });
+        paths.into_iter().map(move |path| [vec![name.clone()], path].concat())
+    };
+    match (&task.team, task.declared_fields().filter(|fields| !fields.is_empty())) {
+        (Some(team), _) => team.steps().iter().flat_map(under).collect(),
+        (None, Some(fields)) => fields.keys().map(|field| vec![field.clone()]).collect(),
+        (None, None) => vec![Vec::new()],
+    }
 }
 
 fn unrun(why: Option<Code>) -> (TaskStatus, Option<String>, Option<String>) {

@@ -11,25 +11,25 @@ use crate::team::missing::item_failed_in;
 use crate::team::plan::Plan;
 
 /// The context that all the items share, before each is paired.
-pub async fn shared_context<'a>(whole: &WorkItem<'a>, items: &Items, plan: &Plan) -> Result<Context<'a>> {
-    let skip_on_failure = plan.nodes[whole.task.id].skip_on_failure;
+pub async fn shared_context(whole: &WorkItem<'_>, items: &Items, plan: &Plan) -> Result<Context> {
+    let skip_on_failure = plan.node(whole.task.id).skip_on_failure;
     let mut context = Context { earlier: Vec::new(), previous: whole.context.previous };
     for earlier in &whole.context.earlier {
         let is_previous = Some(earlier.task_run) == context.previous;
         if is_for_every_item(earlier, whole, items, plan).await? {
             context.earlier.push(earlier.clone());
-        } else if is_previous && whole.task.quotes_previous() {
+        } else if is_previous && whole.task.quotes_previous() || whole.task.is_quoting(earlier.task) {
             context.earlier.push(Earlier { only_if_quoted: true, ..earlier.clone() });
         } else if is_previous && matches!(earlier.output, Output::File(_)) {
             // There is no text to give a handler as its `previousResult`.
             context.previous = None;
         }
     }
-    if whole.task.member.is_some() {
+    if whole.task.asks_a_model() {
         context.check_kept()?;
     }
     for earlier in &context.earlier {
-        let (name, Output::Items(other)) = (earlier.name, &earlier.output) else { continue };
+        let (name, Output::Items(other)) = (&earlier.name, &earlier.output) else { continue };
         if other.source != items.id {
             // Joined now, or each item would add up its size again.
             earlier.output.text();
@@ -54,7 +54,7 @@ pub async fn shared_context<'a>(whole: &WorkItem<'a>, items: &Items, plan: &Plan
 
 /// A result that holds many rows' data would show each item the others', and be paid for with each.
 async fn is_for_every_item(
-    earlier: &Earlier<'_>,
+    earlier: &Earlier,
     whole: &WorkItem<'_>,
     items: &Items,
     plan: &Plan,
@@ -63,16 +63,21 @@ async fn is_for_every_item(
         return Ok(true);
     }
     // The items were made from it, so each has its own part already.
-    let task = &plan.tasks[earlier.task];
-    if items.publisher == Some(earlier.task_run) || items.are_written_by(whole.run, task).await? {
+    if items.publisher == Some(earlier.task_run) {
         return Ok(false);
     }
-    let node = &plan.nodes[whole.task.id];
+    // An outer team's result has been judged already.
+    let Some(position) = plan.position(earlier.task) else { return Ok(true) };
+    let task = plan.task(earlier.task);
+    if items.are_written_by(whole.run, task).await? {
+        return Ok(false);
+    }
+    let node = plan.node(whole.task.id);
     // A handler is told why it cannot read results that were not kept.
-    let is_explained = whole.task.member.is_none() && matches!(earlier.output, Output::File(_));
+    let is_explained = whole.task.is_handler() && matches!(earlier.output, Output::File(_));
     Ok(task.looping.is_none()
         || node.retain_full_context
-        || node.dependencies.contains(&earlier.task.0)
+        || node.dependencies.contains(&position) && !node.only_named.contains(&position)
         || is_explained)
 }
 
@@ -99,14 +104,14 @@ pub fn pair(context: &mut Context, source: &SourceId, index: usize, skip_on_fail
     let lacks_output = |earlier: &mut Earlier| {
         let Output::Items(partner) = &earlier.output else { return false };
         if partner.source == *source {
-            let Some(text) = partner.outputs[index].clone() else { return true };
-            (earlier.output, earlier.is_partner) = (Output::Text(text), true);
+            let Some(output) = partner.item(index) else { return true };
+            (earlier.output, earlier.is_partner) = (output, true);
         }
         false
     };
     for failed in context.earlier.extract_if(.., lacks_output) {
         if !skip_on_failure {
-            return Err(item_failed_in(failed.name));
+            return Err(item_failed_in(&failed.name));
         }
         context.previous.take_if(|previous| *previous == failed.task_run);
     }

@@ -5,9 +5,8 @@ use std::collections::VecDeque;
 use crate::core::background;
 use crate::core::error::{Code, Error, Result};
 use crate::core::ids::TaskRunId;
-use crate::core::template::Template;
 use crate::host::Host;
-use crate::host::request::{self, JsonItems, ListedItem, OpenList};
+use crate::host::request::{self, GivenList, JsonItems, ListedItem, OpenList};
 use crate::io::rows::{Layout, Reader, Row};
 use crate::io::sink::{Format, InputColumns};
 use crate::task::{ItemValue, Loop, Source, SourceId, Variables, WorkItem, is_built_in};
@@ -57,12 +56,16 @@ impl Items {
         variables: &Variables,
         filling: Slots,
     ) -> Result<Self> {
-        let slots = work.task.templates().flat_map(Template::slots).filter(|slot| slot.doubled);
-        let mut slots: Vec<&str> = slots.map(|slot| slot.name).collect();
+        let mut slots: Vec<&str> = work.task.slots().map(|(name, _)| name).collect();
         slots.sort_unstable();
         slots.dedup();
-        let is_known =
-            |name: &str| variables.get(name).is_some() || is_built_in(name) || filling == Slots::SomeToCome;
+        let is_known = |name: &str| {
+            variables.get(name).is_some()
+                || is_built_in(name)
+                || filling == Slots::SomeToCome
+                || work.item_slot(name).is_some()
+                || work.task.slots().all(|slot| slot != (name, true))
+        };
         let columns = work.task.output_file.as_ref().map(|_| InputColumns::new(&looping.variable));
         let mut items = match &looping.source {
             Source::List(path) => {
@@ -79,7 +82,7 @@ impl Items {
                 let mut described = work.task.description.slots().filter(|slot| slot.doubled);
                 // A handler sees the whole item, so a stored result is known by all of it.
                 let is_keyed_by_item = work.task.member.is_none() && work.run.ctx.journal.is_some();
-                if is_keyed_by_item || !described.any(|slot| looping.field(slot.name).is_some()) {
+                if is_keyed_by_item || work.task.team.is_some() || !described.any(|slot| looping.field(slot.name).is_some()) {
                     paths.push(String::new());
                 }
                 paths.sort_unstable();
@@ -111,7 +114,7 @@ impl Items {
         paths: Vec<String>,
         mut columns: Option<InputColumns>,
     ) -> Result<Self> {
-        let open = OpenList { visit: work.task_run, variable: path.into(), paths: paths.clone() };
+        let open = OpenList { visit: work.task_run, variable: path.into(), paths: paths.clone(), otherwise: given_list(work, path) };
         let list = work.run.host().query(open).await.into_json(Code::BadVariable)?;
         let supply = Supply::List { task_run: work.task_run, paths };
         // All copied now, so that the rows do not depend on what handlers have done to the items by then.
@@ -226,6 +229,16 @@ impl Items {
             Supply::Broken(error) => Err(error.clone()),
         }
     }
+}
+
+/// What `name` stands for in an outer team's item or in an earlier result.
+fn given_list(work: &WorkItem, name: &str) -> Option<GivenList> {
+    if let Some(json) = work.item_slot(name) {
+        return Some(GivenList { json: json.into(), publisher: None });
+    }
+    let (json, task) = (work.referred(name)?.ok()?.into(), work.task.reference(name)?.task);
+    let publisher = work.context.earlier.iter().rfind(|earlier| earlier.task == task);
+    Some(GivenList { json, publisher: publisher.map(|earlier| earlier.task_run) })
 }
 
 fn read_batch(reader: &mut Reader) -> Result<VecDeque<ItemValue>> {

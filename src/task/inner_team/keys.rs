@@ -1,0 +1,79 @@
+//! Keeps the stored steps of one row apart from those of another.
+//!
+//! Equal work items are told apart by the order in which they come, but rows reach their later steps in any
+//! order. So each step's number is settled when its row begins, from the part of the row that the step is shown.
+
+use serde::{Deserialize, Serialize};
+
+use crate::core::ids::TaskId;
+use crate::core::key::Key;
+use crate::store::journal::Journal;
+use crate::task::{Task, WorkItem};
+
+#[derive(Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[cfg_attr(test, derive(ts_rs::TS), ts(export, export_to = "wire.ts"))]
+pub struct StepKeys {
+    /// For each step, and each step of a step's team: what its keys begin with.
+    roots: Vec<(TaskId, Key)>,
+    /// A step has been asked for again.
+    pub is_redone: bool,
+}
+
+impl WorkItem<'_> {
+    /// What its keys begin with.
+    pub(in crate::task) fn key_root(&self, journal: &Journal) -> Key {
+        self.root_of(self.task).unwrap_or(journal.root)
+    }
+
+    fn root_of(&self, step: &Task) -> Option<Key> {
+        let roots = &self.step_keys()?.roots;
+        roots.iter().find(|(task, _)| *task == step.id).map(|(_, root)| *root)
+    }
+
+    pub(in crate::task) fn step_keys(&self) -> Option<&StepKeys> {
+        self.run.inner.as_ref()?.keys.as_deref()
+    }
+
+    /// Notes `key`, and says how often it has come before in this run of its team.
+    pub(in crate::task) fn count(&self, journal: &Journal, key: Key) -> u64 {
+        match &self.run.inner {
+            Some(run) => *run.seen.borrow_mut().entry(key).and_modify(|seen| *seen += 1).or_default(),
+            None => journal.count(key),
+        }
+    }
+
+    /// The key of this work item, whose work is a team, and those of its steps.
+    pub(in crate::task) fn number_steps(&self, journal: &Journal) -> (Key, StepKeys) {
+        let mut numbered: Vec<(Key, Key)> = Vec::new();
+        let mut number = |part: Key| match numbered.iter().find(|(known, _)| *known == part) {
+            Some(&(_, key)) => key,
+            None => {
+                let key = part.numbered(self.count(journal, part.with([self.task.id.0.to_le_bytes()])));
+                numbered.push((part, key));
+                key
+            }
+        };
+        let whole = self.with_item(Key::ROOT);
+        let own = self.key_root(journal).with([self.task.name.as_bytes(), number(whole).as_ref()]);
+        let roster = &self.run.keys.roster;
+        let mut keys = StepKeys { roots: Vec::new(), is_redone: self.is_redone() };
+        for step in self.task.all_steps() {
+            let redo = roster.redone.get(&step.name);
+            let root = self.root_of(step).unwrap_or_else(|| {
+                journal.root.numbered(roster.rank(&step.name)).with(redo.map(String::as_str))
+            });
+            keys.roots.push((step.id, root.with([number(self.part_for(step).unwrap_or(whole))])));
+            keys.is_redone |= redo.is_some();
+        }
+        (own, keys)
+    }
+
+    /// A digest of the item's fields that a model's prompt quotes, if it is shown no more than those.
+    fn part_for(&self, step: &Task) -> Option<Key> {
+        let item = self.item.as_ref().filter(|_| step.member.is_some())?;
+        let quoted = step.slots().filter_map(|(name, _)| Some([name.into(), item.slot(name)?]));
+        let parts: Vec<std::borrow::Cow<str>> = quoted.flatten().collect();
+        (!parts.is_empty()).then(|| Key::ROOT.with(parts.iter().map(|part| part.as_bytes())))
+    }
+}
