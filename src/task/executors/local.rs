@@ -56,7 +56,7 @@ impl WorkItem<'_> {
             }
             let last_attempt = self.run.stopped.get() || !has_more_attempts;
             let outcome = match answer.into_text(Code::HandlerFailed) {
-                Ok(text) if !self.task.expects().checks_anything() => Ok(Accepted::unchecked(&text)),
+                Ok(text) if !self.task.expects().checks_anything() => Ok(Accepted::unchecked(text)),
                 Ok(text) => {
                     let expects = self.expects_of_handler(stop);
                     Box::pin(expects.accept(self.run.host(), &text, Origin::HandlerOrCache, last_attempt))

@@ -1,0 +1,32 @@
+// Teams with a team for each row, for workers to serve.
+
+import { appendFileSync } from 'node:fs';
+import { Agent, Team } from 'praisonai';
+import { ticketSteps } from '../inner-teams/tickets.mjs';
+
+const team = (tasks, options) =>
+  new Team({ agents: [new Agent({ name: 'clerk', instructions: 'Help.' })], tasks, verbose: false, ...options });
+
+const tickets = (steps, options) => () =>
+  team([{ name: 'tickets', inputFile: 'in.csv', outputFile: 'done.csv', team: team(steps) }], options);
+
+function price({ item, variables, previousResult, results }) {
+  appendFileSync('priced', item.name);
+  return { output: `${previousResult} ${results.policy.raw}`, variables: { cost: variables.prices[item.name] } };
+}
+
+export const teams = {
+  tickets: tickets(ticketSteps({ reply: { description: process.env.REPLY ?? 'Answer {{sort.topic}}: {{text}}' } })),
+  limited: tickets(ticketSteps(), { budget: { requests: 3 } }),
+  approved: tickets(ticketSteps({ reply: { needsApproval: 'result' } })),
+  priced: () =>
+    team([
+      { name: 'policy', handler: () => ({ tone: 'calm' }) },
+      { name: 'names', loopOver: 'list', handler: ({ item }) => item.name.toUpperCase() },
+      {
+        name: 'rows',
+        loopOver: 'list',
+        team: team([{ name: 'price', handler: price }, '{{item.name}} costs {{cost}} {{unit}}, {{policy.tone}}']),
+      },
+    ]),
+};
