@@ -16,7 +16,10 @@ async function tickets(t, script = ticketAnswer) {
   let counted = 0;
   /** Resolves to the report, and the first word of each prompt that it sent. */
   async function job(steps, { task, ...options } = {}) {
-    const report = await base.run([{ name: 'tickets', inputFile, outputFile, team: teamOf(steps), ...task }], options);
+    const report = await base.run(
+      [{ name: 'tickets', inputFile, outputFile, team: teamOf(steps), ...task }],
+      options,
+    );
     const sent = base.server.prompts().slice(counted, (counted = base.server.requests.length));
     return [report, sent.map((prompt) => prompt.split(/\W/)[0]).toSorted()];
   }
@@ -25,13 +28,18 @@ async function tickets(t, script = ticketAnswer) {
 
 test('a failed row resumes at the step that failed, and a finished run costs nothing', async (t) => {
   let isDown = true;
-  const { job } = await tickets(t, (prompt) => (isDown && prompt.startsWith('Extract') ? failure(400) : ticketAnswer(prompt)));
+  const { job } = await tickets(t, (prompt) =>
+    isDown && prompt.startsWith('Extract') ? failure(400) : ticketAnswer(prompt),
+  );
   const [onTaskStart, onTaskComplete] = [t.mock.fn(), t.mock.fn()];
   await job(ticketSteps(), { onTaskStart, onTaskComplete });
   isDown = false;
   const [report, sent] = await job(ticketSteps(), { onTaskStart, onTaskComplete });
   assert.deepEqual([report.status, sent, resumed(report)], ['completed', ['Extract'], [false, true, true]]);
-  assert.deepEqual(report.tasks[0].steps.map((one) => one.resumed), [true, false]);
+  assert.deepEqual(
+    report.tasks[0].steps.map((one) => one.resumed),
+    [true, false],
+  );
   assert.deepEqual((await job(ticketSteps(), { onTaskStart, onTaskComplete }))[1], []);
   assert.deepEqual([onTaskStart.mock.callCount(), onTaskComplete.mock.callCount()], [4, 3]);
 });
@@ -42,7 +50,10 @@ test('an edit costs only the requests that it changes', async (t) => {
   const sortAnew = { sort: { description: 'Sort, with care: {{text}}' } };
   assert.deepEqual((await job(ticketSteps(sortAnew)))[1], ['Sort', 'Sort', 'Sort']);
   assert.deepEqual((await job(ticketSteps(), { task: { name: 'renamed', outputFile: undefined } }))[1], []);
-  writeFileSync(inputFile, 'id,text,note\n9,angry noise,\n3,spam pills,x\n2,angry delay,y\n1,refund shoes,z\n');
+  writeFileSync(
+    inputFile,
+    'id,text,note\n9,angry noise,\n3,spam pills,x\n2,angry delay,y\n1,refund shoes,z\n',
+  );
   assert.deepEqual((await job(ticketSteps()))[1], ['Answer', 'Sort']);
 });
 
@@ -56,8 +67,14 @@ test('redo takes a step, or a task with all its steps', async (t) => {
 
 test('equal rows keep their own answers, in whatever order they reached a step', async (t) => {
   const overtaken = gate();
-  const { run, teamOf, server } = await tickets(t, (prompt, request, at) => (overtaken.open(), `answer ${at}`));
-  const steps = [step('wait', async ({ index }) => void (index === 0 && (await overtaken.opened))), ask('write {{item}}')];
+  const { run, teamOf, server } = await tickets(
+    t,
+    (prompt, request, at) => (overtaken.open(), `answer ${at}`),
+  );
+  const steps = [
+    step('wait', async ({ index }) => void (index === 0 && (await overtaken.opened))),
+    ask('write {{item}}'),
+  ];
   const call = () => run([{ loopOver: 'list', team: teamOf(steps) }], { input: { list: ['same', 'same'] } });
   assert.deepEqual((await call()).outputs, ['answer 1', 'answer 0']);
   assert.deepEqual([(await call()).outputs, server.requests.length], [['answer 1', 'answer 0'], 2]);
@@ -66,12 +83,21 @@ test('equal rows keep their own answers, in whatever order they reached a step',
 test("a step's handler is replayed with the variables that it set, until what it read changes", async (t) => {
   const { run, teamOf } = await tickets(t, (prompt) => prompt.split('\n')[0]);
   const keys = [];
-  const price = ({ item, variables, idempotencyKey }) => (keys.push(idempotencyKey), { variables: { cost: variables.prices[item] } });
+  const price = ({ item, variables, idempotencyKey }) => (
+    keys.push(idempotencyKey),
+    { variables: { cost: variables.prices[item] } }
+  );
   const inner = teamOf([step('price', price), ask('{{item}} costs {{cost}}')]);
   const table = Object.fromEntries(Array.from({ length: 3000 }, (_, at) => [`key ${at}`, at]));
-  const call = (prices) => run([{ loopOver: 'list', team: inner }], { input: { list: ['a', 'b'], prices: { ...table, ...prices } } });
+  const call = (prices) =>
+    run([{ loopOver: 'list', team: inner }], {
+      input: { list: ['a', 'b'], prices: { ...table, ...prices } },
+    });
   await call({ a: 1, b: 2 });
-  assert.deepEqual([(await call({ a: 1, b: 2 })).outputs, new Set(keys).size, keys.length], [['a costs 1', 'b costs 2'], 2, 2]);
+  assert.deepEqual(
+    [(await call({ a: 1, b: 2 })).outputs, new Set(keys).size, keys.length],
+    [['a costs 1', 'b costs 2'], 2, 2],
+  );
   assert.deepEqual((await call({ a: 1, b: 5 })).outputs, ['a costs 1', 'b costs 5']);
 });
 
@@ -79,8 +105,14 @@ test('a row pauses for approval at its own step, while the others finish', async
   const { job, file } = await tickets(t);
   const steps = ticketSteps({ reply: { needsApproval: 'result' } });
   const [paused] = await job(steps);
-  assert.deepEqual(paused.approvals.map(({ task, index, text }) => [task, index, text]), [['tickets.reply', 1, 'Sorry about the delay.']]);
-  assert.deepEqual([paused.status, paused.tasks.slice(0, 3).map(({ status }) => status)], ['paused', ['completed', 'skipped', 'completed']]);
+  assert.deepEqual(
+    paused.approvals.map(({ task, index, text }) => [task, index, text]),
+    [['tickets.reply', 1, 'Sorry about the delay.']],
+  );
+  assert.deepEqual(
+    [paused.status, paused.tasks.slice(0, 3).map(({ status }) => status)],
+    ['paused', ['completed', 'skipped', 'completed']],
+  );
   const [report, sent] = await job(steps, { approvals: decideAll(paused, { edit: 'We are sorry.' }) });
   assert.deepEqual([report.status, sent], ['completed', []]);
   assert.match(file(), /"We are sorry\.","completed"/);
@@ -90,8 +122,12 @@ test('a budget counts the steps, and calls under one lead to the file of an unbr
   const [whole, { job, file, server }] = [await tickets(t), await tickets(t)];
   await whole.job(ticketSteps());
   const statuses = [];
-  for (let call = 0; call < 3; call++) statuses.push((await job(ticketSteps(), { budget: { requests: 2 } }))[0].status);
-  assert.deepEqual([statuses, server.requests.length], [['budget_exceeded', 'budget_exceeded', 'completed'], 5]);
+  for (let call = 0; call < 3; call++)
+    statuses.push((await job(ticketSteps(), { budget: { requests: 2 } }))[0].status);
+  assert.deepEqual(
+    [statuses, server.requests.length],
+    [['budget_exceeded', 'budget_exceeded', 'completed'], 5],
+  );
   assert.equal(file(), whole.file());
 });
 
@@ -99,9 +135,15 @@ test('rows that a stopped loop did not reach keep what an earlier call gave them
   const { job, inputFile, file } = await tickets(t);
   await job(ticketSteps());
   writeFileSync(inputFile, TICKETS.replace('\n', '\n8,angry noise\n9,angry smell\n') + '10,spam more\n');
-  const [report, sent] = await job(ticketSteps(), { budget: { requests: 1 }, task: { concurrency: 1, outputFile: `${inputFile}.csv` } });
+  const [report, sent] = await job(ticketSteps(), {
+    budget: { requests: 1 },
+    task: { concurrency: 1, outputFile: `${inputFile}.csv` },
+  });
   assert.deepEqual([report.status, sent], ['budget_exceeded', ['Sort']]);
   const rows = readFileSync(`${inputFile}.csv`, 'utf8').split('\r\n');
   assert.deepEqual(rows.slice(3, 6), file().split('\r\n').slice(1, 4));
-  assert.deepEqual([1, 2, 6].map((at) => rows[at].includes('"skipped"')), [true, true, true]);
+  assert.deepEqual(
+    [1, 2, 6].map((at) => rows[at].includes('"skipped"')),
+    [true, true, true],
+  );
 });

@@ -13,7 +13,11 @@ async function tickets(t, script = ticketAnswer, output = 'done.csv') {
   const [inputFile, outputFile] = [join(folder, 'in.csv'), join(folder, output)];
   const job = (steps, options) =>
     base.team([{ name: 'tickets', inputFile, outputFile, team: base.team(steps), ...options }]);
-  const lines = () => readFileSync(outputFile, 'utf8').replaceAll(/[\ufeff"]/g, '').trim().split(/\r?\n/);
+  const lines = () =>
+    readFileSync(outputFile, 'utf8')
+      .replaceAll(/[\ufeff"]/g, '')
+      .trim()
+      .split(/\r?\n/);
   return { ...base, job, lines, inputFile, outputFile };
 }
 
@@ -31,12 +35,21 @@ test('each row takes its own route, and the file has a column for each step or f
   ]);
   assert.ok(firstLines(server).includes('Answer this delay complaint: angry delay'));
   const [, angry] = report.tasks;
-  assert.deepEqual(angry.parsed, { sort: { kind: 'angry', topic: 'delay' }, reply: 'Sorry about the delay.' });
+  assert.deepEqual(angry.parsed, {
+    sort: { kind: 'angry', topic: 'delay' },
+    reply: 'Sorry about the delay.',
+  });
   assert.deepEqual(
     angry.steps.map(({ name, index, usage }) => [name, index, usage.requests]),
-    [['sort', 1, 1], ['reply', 1, 1]],
+    [
+      ['sort', 1, 1],
+      ['reply', 1, 1],
+    ],
   );
-  assert.deepEqual([angry.raw, angry.usage.requests, report.usage.requests], ['Sorry about the delay.', 2, 5]);
+  assert.deepEqual(
+    [angry.raw, angry.usage.requests, report.usage.requests],
+    ['Sorry about the delay.', 2, 5],
+  );
   assert.equal(report.outputs.length, 3);
 });
 
@@ -44,8 +57,15 @@ test('JSON Lines has the same columns, with null where a step was not reached', 
   const { job, outputFile } = await tickets(t, ticketAnswer, 'done.jsonl');
   await job(ticketSteps(), { keepResults: false }).start();
   assert.deepEqual(JSON.parse(readFileSync(outputFile, 'utf8').split('\n')[0]), {
-    id: '1', text: 'refund shoes', 'sort.kind': 'refund', 'sort.topic': 'shoes', 'order.id': 'shoes',
-    'order.sum': 9.5, reply: null, status: 'completed', error: null,
+    id: '1',
+    text: 'refund shoes',
+    'sort.kind': 'refund',
+    'sort.topic': 'shoes',
+    'order.id': 'shoes',
+    'order.sum': 9.5,
+    reply: null,
+    status: 'completed',
+    error: null,
   });
 });
 
@@ -94,9 +114,20 @@ test("a row sees the outer run's variables and results, and nothing of other row
   const look = ({ variables: { notes, mine }, results, index, currentStep }) =>
     JSON.stringify([notes, mine, Object.keys(results), results.note.raw, index, currentStep]);
   const inner = team([step('note', note), step('look', look)], { variables: { notes: [] } });
-  const outer = team([named('policy'), named('other', { loopOver: 'list' }), each(inner, { concurrency: 1 })]);
+  const outer = team([
+    named('policy'),
+    named('other', { loopOver: 'list' }),
+    each(inner, { concurrency: 1 }),
+  ]);
   const report = await outer.run({ list: ['a', 'b'], tone: 'calm' });
-  assert.deepEqual(JSON.parse(report.outputs.at(-1)), [['b'], 'b', ['policy', 'note'], '[null,"calm"]', 1, 'look']);
+  assert.deepEqual(JSON.parse(report.outputs.at(-1)), [
+    ['b'],
+    'b',
+    ['policy', 'note'],
+    '[null,"calm"]',
+    1,
+    'look',
+  ]);
   assert.deepEqual(report.variables, { list: ['a', 'b'], tone: 'calm' });
 });
 
@@ -110,13 +141,21 @@ test("a row cannot add to the outer run's list", async (t) => {
 test("a handler's chat() in one row is not sent with another's", async (t) => {
   const { team, agent, server } = await fixture(t);
   const helper = agent();
-  await team([each(team([step('say', ({ item }) => helper.chat(item))]), { concurrency: 1 })]).start({ list: ['a', 'b'] });
-  assert.deepEqual(server.requests.map(({ body }) => body.messages.length), [2, 2]);
+  await team([each(team([step('say', ({ item }) => helper.chat(item))]), { concurrency: 1 })]).start({
+    list: ['a', 'b'],
+  });
+  assert.deepEqual(
+    server.requests.map(({ body }) => body.messages.length),
+    [2, 2],
+  );
 });
 
 test('stopWorkflow ends its row and no other', async (t) => {
   const { team } = await fixture(t);
-  const inner = team([step('check', ({ item }) => ({ output: 'checked', stopWorkflow: item === 'a' })), named('send')]);
+  const inner = team([
+    step('check', ({ item }) => ({ output: 'checked', stopWorkflow: item === 'a' })),
+    named('send'),
+  ]);
   const report = await team([each(inner), named('after')]).run({ list: ['a', 'b'] });
   assert.deepEqual([report.status, report.outputs], ['completed', ['checked', 'send', 'after']]);
 });
@@ -125,18 +164,33 @@ test('each row goes round its own cycle, and a condition reads its columns', asy
   const { team } = await fixture(t);
   const inputFile = join(tempFolder(t, { 'in.csv': 'name,rounds\na,1\nb,3\n' }), 'in.csv');
   const count = ({ variables: { round = 0 } }) => ({ output: round + 1, variables: { round: round + 1 } });
-  const inner = team([step('count', count, { rerun: true, when: '{{round}} < {{rounds}}', thenTask: 'count' })]);
+  const inner = team([
+    step('count', count, { rerun: true, when: '{{round}} < {{rounds}}', thenTask: 'count' }),
+  ]);
   const { tasks } = await team([{ inputFile, team: inner }]).run();
-  assert.deepEqual(tasks.map(({ raw, steps }) => [raw, steps.length]), [['1', 1], ['3', 3]]);
+  assert.deepEqual(
+    tasks.map(({ raw, steps }) => [raw, steps.length]),
+    [
+      ['1', 1],
+      ['3', 3],
+    ],
+  );
 });
 
 test('a team that runs once is shown the result before it, and its description as the request', async (t) => {
   const { team } = await fixture(t);
   const inner = team([shows('first'), shows('second')]);
-  const tasks = [named('before'), { name: 'sub', description: 'Study {{topic}}', team: inner }, shows('after', { description: '{{sub.first}}', dependsOn: [] })];
+  const tasks = [
+    named('before'),
+    { name: 'sub', description: 'Study {{topic}}', team: inner },
+    shows('after', { description: '{{sub.first}}', dependsOn: [] }),
+  ];
   const report = await team(tasks).run({ topic: 'tides' });
   const first = 'first\n\nRequest:\nStudy tides\n\nResult of "before":\nbefore';
-  assert.deepEqual(report.tasks[1].parsed, { first, second: `second\n\nRequest:\nStudy tides\n\nResult of "first":\n${first}` });
+  assert.deepEqual(report.tasks[1].parsed, {
+    first,
+    second: `second\n\nRequest:\nStudy tides\n\nResult of "first":\n${first}`,
+  });
   assert.ok(report.outputs[2].startsWith(first));
 });
 
@@ -144,15 +198,31 @@ test('a step can be a loop over part of its row, or another team', async (t) => 
   const { team } = await fixture(t, (prompt) => prompt.split('\n')[0]);
   const deepest = team([ask('tag', { description: '{{tag}} of {{item.id}}' })]);
   const inner = team([{ name: 'tags', loopOver: 'item.tags', loopVar: 'tag', team: deepest }]);
-  const { tasks } = await team([each(inner)]).run({ list: [{ id: 1, tags: ['x', 'y'] }, { id: 2, tags: [] }] });
-  assert.deepEqual(tasks.map(({ parsed }) => parsed), [{ tags: [{ tag: 'x of 1' }, { tag: 'y of 1' }] }, { tags: [] }]);
+  const { tasks } = await team([each(inner)]).run({
+    list: [
+      { id: 1, tags: ['x', 'y'] },
+      { id: 2, tags: [] },
+    ],
+  });
+  assert.deepEqual(
+    tasks.map(({ parsed }) => parsed),
+    [{ tags: [{ tag: 'x of 1' }, { tag: 'y of 1' }] }, { tags: [] }],
+  );
 });
 
 test("a later loop over the same rows is given each row's own results", async (t) => {
   const { team, inputFile } = await tickets(t);
   const tasks = [
     { name: 'tickets', inputFile, team: team(ticketSteps()) },
-    { name: 'log', inputFile, team: team([step('line', ({ input, previousResult }) => `${input.split('\n')[0]} ${previousResult.length}`, { description: '{{id}}: {{tickets.sort.topic}}/{{tickets.order.sum}}' })]) },
+    {
+      name: 'log',
+      inputFile,
+      team: team([
+        step('line', ({ input, previousResult }) => `${input.split('\n')[0]} ${previousResult.length}`, {
+          description: '{{id}}: {{tickets.sort.topic}}/{{tickets.order.sum}}',
+        }),
+      ]),
+    },
   ];
   assert.deepEqual((await team(tasks).start()).slice(3), ['1: shoes/9.5 24', '2: delay/ 22', '3: pills/ 31']);
 });
@@ -166,7 +236,9 @@ test('a slot that no column fills is refused before any call', async (t) => {
 
 test('a slot that a handler was to fill fails its row, and is not sent as written', async (t) => {
   const { team, server } = await fixture(t);
-  const { tasks } = await team([each(team([named('load'), ask('Greet {{customer}}', { name: 'greet' })]))]).run({ list: ['a'] });
+  const { tasks } = await team([
+    each(team([named('load'), ask('Greet {{customer}}', { name: 'greet' })])),
+  ]).run({ list: ['a'] });
   assert.match(tasks[0].error.message, /^Step "greet": \{\{customer\}\} is no field/);
   assert.equal(server.requests.length, 0);
 });
@@ -174,8 +246,14 @@ test('a slot that a handler was to fill fails its row, and is not sent as writte
 test("an inner team has the outer one's model and knowledge, and hooks fire for rows and steps", async (t) => {
   const { team, server } = await fixture(t);
   const seen = [];
-  const hooks = (whose) => ({ onTaskComplete: (task, { index }) => seen.push(`${whose} ${task.name} ${index}`) });
-  await team([each(team([ask('write')], hooks('inner')))], { llm: 'other-model', knowledge: 'Be brief.', ...hooks('outer') }).start({ list: ['a'] });
+  const hooks = (whose) => ({
+    onTaskComplete: (task, { index }) => seen.push(`${whose} ${task.name} ${index}`),
+  });
+  await team([each(team([ask('write')], hooks('inner')))], {
+    llm: 'other-model',
+    knowledge: 'Be brief.',
+    ...hooks('outer'),
+  }).start({ list: ['a'] });
   assert.equal(server.requests[0].body.model, 'other-model');
   assert.match(server.prompts()[0], /Be brief/);
   assert.deepEqual(seen, ['inner write 0', 'outer each 0']);
@@ -186,16 +264,25 @@ test('events name the step and the row that it runs for', async (t) => {
   const seen = [];
   for await (const { type, task, index, within } of job(ticketSteps()).stream())
     if (index === 1 && type !== 'token') seen.push([type, task, within?.index].join(' ').trim());
-  const call = (name, ...more) => ['taskStart', 'request', 'response', 'taskEnd', ...more].map((type) => `${type} tickets.${name} 1`);
-  assert.deepEqual(seen, ['taskStart tickets', ...call('sort', 'route'), ...call('reply'), 'taskEnd tickets']);
+  const call = (name, ...more) =>
+    ['taskStart', 'request', 'response', 'taskEnd', ...more].map((type) => `${type} tickets.${name} 1`);
+  assert.deepEqual(seen, [
+    'taskStart tickets',
+    ...call('sort', 'route'),
+    ...call('reply'),
+    'taskEnd tickets',
+  ]);
 });
 
 test('cancelling stops every row, and the report has those that finished', async (t) => {
   const controller = new AbortController();
   const { team } = await fixture(t);
-  const wait = ({ item, signal }) => item === 'a' || new Promise((resolve) => signal.addEventListener('abort', resolve));
+  const wait = ({ item, signal }) =>
+    item === 'a' || new Promise((resolve) => signal.addEventListener('abort', resolve));
   const sent = t.mock.fn(() => 'sent');
-  const crew = team([each(team([step('wait', wait), step('send', sent)]), { callback: () => controller.abort() })]);
+  const crew = team([
+    each(team([step('wait', wait), step('send', sent)]), { callback: () => controller.abort() }),
+  ]);
   const report = await crew.run({ list: ['a', 'b'] }, { signal: controller.signal });
   assert.deepEqual([report.status, report.tasks[0].raw, sent.mock.callCount()], ['cancelled', 'sent', 1]);
 });
@@ -209,23 +296,40 @@ test('rows wait out an outage at the step that met it, and repeat nothing', asyn
   const inner = team([ask('first'), step('send', sent), ask('second {{item}}', { maxRetries: 1 })]);
   const report = await team([each(inner, { concurrency: 1 })]).run({ list: [0, 1, 2, 3, 4, 5, 6] });
   assert.deepEqual([report.status, report.outputs], ['completed', Array(7).fill('fine')]);
-  assert.deepEqual([sent.mock.callCount(), firstLines(server).filter((line) => line === 'first').length], [7, 7]);
-  assert.equal(report.tasks.reduce((sum, { usage }) => sum + usage.requests, 0), server.requests.length);
+  assert.deepEqual(
+    [sent.mock.callCount(), firstLines(server).filter((line) => line === 'first').length],
+    [7, 7],
+  );
+  assert.equal(
+    report.tasks.reduce((sum, { usage }) => sum + usage.requests, 0),
+    server.requests.length,
+  );
 });
 
 test('a server error in one row is no outage, and its step is reported', async (t) => {
   const { team } = await fixture(t, (prompt) => (prompt.startsWith('second 1') ? failure(500) : 'fine'));
   const inner = team([ask('first'), ask('second {{item}}', { name: 'second', maxRetries: 1 })]);
   const { tasks } = await team([each(inner, { concurrency: 1 })]).run({ list: [0, 1, 2] });
-  assert.deepEqual(tasks.map(({ status }) => status), ['completed', 'failed', 'completed']);
-  assert.deepEqual(tasks[1].steps.map(({ status }) => status), ['completed', 'failed']);
+  assert.deepEqual(
+    tasks.map(({ status }) => status),
+    ['completed', 'failed', 'completed'],
+  );
+  assert.deepEqual(
+    tasks[1].steps.map(({ status }) => status),
+    ['completed', 'failed'],
+  );
   assert.match(tasks[1].error.message, /^Step "second": /);
 });
 
 test('a loop stops when row after row fails alike in a later step', async (t) => {
-  const { team, server } = await fixture(t, (prompt) => (prompt.startsWith('second') ? failure(400) : 'fine'));
+  const { team, server } = await fixture(t, (prompt) =>
+    prompt.startsWith('second') ? failure(400) : 'fine',
+  );
   const list = Array.from({ length: 500 }, (_, at) => at);
-  await assert.rejects(team([each(team([ask('first'), ask('second')]))]).start({ list }), /items in a row failed alike/);
+  await assert.rejects(
+    team([each(team([ask('first'), ask('second')]))]).start({ list }),
+    /items in a row failed alike/,
+  );
   assert.ok(server.requests.length <= 2 * (32 + 16));
 });
 
@@ -234,11 +338,19 @@ test('a dry run counts each step for each row, and the diagram has the team with
   const { ok, tasks, requests } = await job(ticketSteps()).run(undefined, { dryRun: true });
   assert.deepEqual(
     tasks.map(({ name, rows, requests: own }) => [name, rows, own]),
-    [['tickets', 3, 0], ['tickets.sort', null, 3], ['tickets.order', null, 3], ['tickets.reply', null, 3]],
+    [
+      ['tickets', 3, 0],
+      ['tickets.sort', null, 3],
+      ['tickets.order', null, 3],
+      ['tickets.reply', null, 3],
+    ],
   );
   assert.deepEqual([ok, requests, server.requests.length], [true, 9, 0]);
   assert.equal(tasks[3].samples[0], 'Answer this [sort.topic] complaint: refund shoes');
-  assert.match(job(ticketSteps()).toMermaid(), /subgraph t0 \["tickets<br>each row of a file"\]\n[^]*t0_t0 -->\|"angry"\| t0_t2\n[^]*end/);
+  assert.match(
+    job(ticketSteps()).toMermaid(),
+    /subgraph t0 \["tickets<br>each row of a file"\]\n[^]*t0_t0 -->\|"angry"\| t0_t2\n[^]*end/,
+  );
 });
 
 test('options that a team could not honour are refused when it is built', () => {
@@ -250,5 +362,6 @@ test('options that a team could not honour are refused when it is built', () => 
     [{ team: inner({}, { budget: { requests: 1 } }) }, /its team has a budget/],
     [{ team: inner({ outputFile: 'a.txt' }), loopOver: 'list' }, /every row would write its outputFile/],
   ];
-  for (const [options, message] of cases) assert.throws(() => new Team({ tasks: [new Task(options)] }), message);
+  for (const [options, message] of cases)
+    assert.throws(() => new Team({ tasks: [new Task(options)] }), message);
 });

@@ -5,18 +5,28 @@ import { Agent, Team } from 'praisonai';
 import { ticketSteps } from '../inner-teams/tickets.mjs';
 
 const team = (tasks, options) =>
-  new Team({ agents: [new Agent({ name: 'clerk', instructions: 'Help.' })], tasks, verbose: false, ...options });
+  new Team({
+    agents: [new Agent({ name: 'clerk', instructions: 'Help.' })],
+    tasks,
+    verbose: false,
+    ...options,
+  });
 
 const tickets = (steps, options) => () =>
   team([{ name: 'tickets', inputFile: 'in.csv', outputFile: 'done.csv', team: team(steps) }], options);
 
 function price({ item, variables, previousResult, results }) {
   appendFileSync('priced', item.name);
-  return { output: `${previousResult} ${results.policy.raw}`, variables: { cost: variables.prices[item.name] } };
+  return {
+    output: `${previousResult} ${results.policy.raw}`,
+    variables: { cost: variables.prices[item.name] },
+  };
 }
 
 export const teams = {
-  tickets: tickets(ticketSteps({ reply: { description: process.env.REPLY ?? 'Answer {{sort.topic}}: {{text}}' } })),
+  tickets: tickets(
+    ticketSteps({ reply: { description: process.env.REPLY ?? 'Answer {{sort.topic}}: {{text}}' } }),
+  ),
   limited: tickets(ticketSteps(), { budget: { requests: 3 } }),
   approved: tickets(ticketSteps({ reply: { needsApproval: 'result' } })),
   priced: () =>
@@ -26,7 +36,10 @@ export const teams = {
       {
         name: 'rows',
         loopOver: 'list',
-        team: team([{ name: 'price', handler: price }, '{{item.name}} costs {{cost}} {{unit}}, {{policy.tone}}']),
+        team: team([
+          { name: 'price', handler: price },
+          '{{item.name}} costs {{cost}} {{unit}}, {{policy.tone}}',
+        ]),
       },
     ]),
 };

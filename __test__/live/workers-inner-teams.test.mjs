@@ -29,19 +29,31 @@ test('on workers, a failed row keeps its columns and resumes at its step, and an
   const { run, read, model, workers, start } = await setUp(t, 'tickets', script);
   const { tasks, usage } = await run();
   assert.match(read('done.csv'), /\n1,refund shoes,refund,shoes,,,,failed,BAD_REQUEST: Step order: /);
-  assert.deepEqual(tasks[1].parsed, { sort: { kind: 'angry', topic: 'delay' }, reply: 'Sorry about the delay.' });
+  assert.deepEqual(tasks[1].parsed, {
+    sort: { kind: 'angry', topic: 'delay' },
+    reply: 'Sorry about the delay.',
+  });
   assert.deepEqual([tasks[1].steps.map(({ name }) => name), usage.requests], [['sort', 'reply'], 5]);
 
   isDown = false;
   const report = await run();
-  assert.deepEqual([report.status, report.tasks.map(({ resumed }) => resumed)], ['completed', [false, true, true]]);
+  assert.deepEqual(
+    [report.status, report.tasks.map(({ resumed }) => resumed)],
+    ['completed', [false, true, true]],
+  );
   assert.match(read('done.csv'), /\n1,refund shoes,refund,shoes,shoes,9.5,,completed,/);
   assert.equal(model.requests.length, 6);
 
   await Promise.all(workers.map((worker) => worker.close()));
   await start({ REPLY: 'Soothe: {{text}}' });
   await run();
-  assert.deepEqual(model.prompts().slice(6).map((prompt) => prompt.split('\n')[0]), ['Soothe: angry delay']);
+  assert.deepEqual(
+    model
+      .prompts()
+      .slice(6)
+      .map((prompt) => prompt.split('\n')[0]),
+    ['Soothe: angry delay'],
+  );
 });
 
 test("on workers, a row's steps see the outer run, and its handlers are replayed", async (t) => {
@@ -63,7 +75,10 @@ test('on workers, the steps keep to the budget, and none is paid for twice', asy
 test('on workers, a row pauses for approval at its step', async (t) => {
   const { run, read, model } = await setUp(t, 'approved');
   const paused = await run();
-  assert.deepEqual(paused.approvals.map(({ task, index }) => [task, index]), [['tickets.reply', 1]]);
+  assert.deepEqual(
+    paused.approvals.map(({ task, index }) => [task, index]),
+    [['tickets.reply', 1]],
+  );
   const report = await run(undefined, { approvals: decideAll(paused, { edit: 'We are sorry.' }) });
   assert.deepEqual([report.status, model.requests.length], ['completed', 5]);
   assert.match(read('done.csv'), /We are sorry\.,completed/);
@@ -72,7 +87,8 @@ test('on workers, a row pauses for approval at its step', async (t) => {
 test('on workers, rows wait out an outage and repeat no step', async (t) => {
   const rows = `id,text\n${Array.from({ length: 40 }, (_, id) => `${id},angry ${id}\n`).join('')}`;
   let refusals = 0;
-  const script = (prompt, request, at) => (at >= 30 && ++refusals <= 60 ? failure(503) : ticketAnswer(prompt));
+  const script = (prompt, request, at) =>
+    at >= 30 && ++refusals <= 60 ? failure(503) : ticketAnswer(prompt);
   const { run, model } = await setUp(t, 'tickets', script, rows);
   assert.deepEqual([(await run()).status, model.requests.length], ['completed', 80 + 60]);
 });

@@ -30,7 +30,9 @@ export class Entries {
 
   /** The entries of these visits, or else of all that have ended. */
   visits(order: number[] | undefined): Entry[] {
-    return (order?.map((visit) => this.#byVisit[visit]) ?? this.#byVisit).filter((entry) => entry !== undefined);
+    return (order?.map((visit) => this.#byVisit[visit]) ?? this.#byVisit).filter(
+      (entry) => entry !== undefined,
+    );
   }
 
   at({ visit, item }: WorkId): Entry | undefined {

@@ -46,7 +46,7 @@ export class DryRun extends TaskRun<TaskEstimate[] | null> {
   }
 
   async report(input: string | Variables | undefined, resume?: Resume): Promise<DryRunReport> {
-const { plan } = this;
+    const { plan } = this;
     checkRedo(resume?.redo?.tasks, plan.steps);
     const wireInput = toWire({ ...this.variables.takeInput(input ?? ''), resume });
     const estimates = await this.drive((engine, id) => engine.startDryRun(id, plan.handle, wireInput));

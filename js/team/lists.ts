@@ -33,7 +33,10 @@ export class Lists {
     const own = valueAt(variables.values, variable);
     const given = own === undefined ? otherwise : null;
     const list = this.#open(visit, given ? this.#parse(given.json) : own, variable, paths);
-    return replyTo(request, { ...list, publisher: given?.publisher ?? variables.publisherOf(variable) ?? null });
+    return replyTo(request, {
+      ...list,
+      publisher: given?.publisher ?? variables.publisherOf(variable) ?? null,
+    });
   }
 
   /** Two loops over one result get the same items, and so are paired. */
@@ -43,12 +46,7 @@ export class Lists {
     return this.#parsed.get(json);
   }
 
-  #open(
-    visit: number,
-    value: unknown,
-    variable: string,
-    paths: string[],
-  ): Omit<OpenedList, 'publisher'> {
+  #open(visit: number, value: unknown, variable: string, paths: string[]): Omit<OpenedList, 'publisher'> {
     if (!Array.isArray(value)) {
       const found =
         value === undefined ? 'which is not a run variable' : `which is ${show(value)}, not an array`;

@@ -94,7 +94,9 @@ export class Plan {
     const { options } = (outer.task.options.team as unknown as { parts: { plan: Plan } }).parts.plan;
     const own = (['budget', 'store'] as const).find((key) => options[key]);
     if (own)
-      throw optionError(`Task "${outer.name}": its team has a ${own}, but uses the outer team's. Set it there.`);
+      throw optionError(
+        `Task "${outer.name}": its team has a ${own}, but uses the outer team's. Set it there.`,
+      );
     const ownStores = storesOf(options);
     const stores = outerStores && {
       ...ownStores,
@@ -102,12 +104,18 @@ export class Plan {
       bases: [...outerStores.bases, ...(ownStores?.bases ?? [])],
     };
     const first = this.steps.length;
-    const spec = this.#teamSpec({ ...options, llm: options.llm ?? outer.teamOptions.llm }, stores ?? ownStores, outer);
+    const spec = this.#teamSpec(
+      { ...options, llm: options.llm ?? outer.teamOptions.llm },
+      stores ?? ownStores,
+      outer,
+    );
     const steps = this.steps.slice(first);
     outer.team = {
       variables: options.variables,
       hasHandlers: steps.some(({ handler }) => handler),
-      hiddenResults: new Set([...siblings.filter(({ loops }) => loops), ...steps].map(({ ownName }) => ownName)),
+      hiddenResults: new Set(
+        [...siblings.filter(({ loops }) => loops), ...steps].map(({ ownName }) => ownName),
+      ),
     };
     // Its error quotes that of a step.
     if (steps.some(({ traceContent }) => traceContent === false)) outer.traceContent = false;
@@ -225,7 +233,12 @@ function listTasks(options: TeamOptions, outer: Step | undefined): Listing {
   return { steps, listed, byReference };
 }
 
-function nameIn({ steps, byReference }: Listing, task: string, field: string, reference: TaskReference): string {
+function nameIn(
+  { steps, byReference }: Listing,
+  task: string,
+  field: string,
+  reference: TaskReference,
+): string {
   if (typeof reference === 'string') return reference;
   const step = steps[byReference.get(reference) ?? -1];
   if (step) return step.ownName;

@@ -151,7 +151,13 @@ export abstract class TaskRun<End> extends EngineRun<End> implements RunState {
       if (extras?.idempotencyKey) {
         context.idempotencyKey = extras.idempotencyKey;
         const readable = this.#readable(step, visit, item, extras.given!);
-        tracker = new AccessTracker(readable, step, context, (this.#traffic ??= new Traffic()), extras.edited);
+        tracker = new AccessTracker(
+          readable,
+          step,
+          context,
+          (this.#traffic ??= new Traffic()),
+          extras.edited,
+        );
       }
       const given = tracker?.context ?? context;
       const result = this.aroundCallback(call, () => step.handler!(given), tracker);
@@ -221,12 +227,7 @@ export abstract class TaskRun<End> extends EngineRun<End> implements RunState {
     this.fail(call, thrown, stop ? FailureAndStop : Failure, memo);
   }
 
-  #readable(
-    step: Step,
-    visit: number,
-    item: number | null,
-    { input, previous, isPartner }: Given,
-  ): Readable {
+  #readable(step: Step, visit: number, item: number | null, { input, previous, isPartner }: Given): Readable {
     const [state, index] = [this.#stateOf(visit), this.#indexOf(visit, item)];
     return {
       variables: state.variables.values,
@@ -307,18 +308,29 @@ export abstract class TaskRun<End> extends EngineRun<End> implements RunState {
         return this.#publish((this.takeKept(request.call) ?? {}) as Variables, request.visit);
       case 'variables': {
         const fields = request.kept === null ? undefined : this.peekKept(request.kept);
-        return replyTo(request, this.#stateOf(request.visit).variables.lookUp(request.paths, request.json, fields));
+        return replyTo(
+          request,
+          this.#stateOf(request.visit).variables.lookUp(request.paths, request.json, fields),
+        );
       }
       case 'openList':
       case 'items':
       case 'jsonItems': {
-        const { lists, variables } = this.innerRuns?.of(request.visit) ?? { lists: (this.lists ??= new Lists()), variables: this.variables };
+        const { lists, variables } = this.innerRuns?.of(request.visit) ?? {
+          lists: (this.lists ??= new Lists()),
+          variables: this.variables,
+        };
         return lists.answer(request, variables);
       }
       case 'teamStart': {
         const { workId, firstRun } = request;
         const outer = this.#stateOf(workId.visit);
-        return (this.innerRuns ??= new InnerRuns()).open(outer, workId, this.plan.steps[workId.task]!, firstRun);
+        return (this.innerRuns ??= new InnerRuns()).open(
+          outer,
+          workId,
+          this.plan.steps[workId.task]!,
+          firstRun,
+        );
       }
       case 'teamDropped':
         return this.innerRuns?.drop(request.workId);

@@ -141,7 +141,8 @@ export function dependenciesOf({ dependsOn, context, dependencies }: TaskOptions
 /** Options that only a call to a model can honour. */
 const FOR_MODELS = ['images', 'caching', 'agentConfig', 'tools', 'toolFunctions'] as const;
 /** Options that mean something only for one answer, which a team is not. */
-const FOR_STEPS = `agent handler execute outputPydantic outputSchema outputConfig expectedOutput expected_output routing condition guardrails guardrail
+const FOR_STEPS =
+  `agent handler execute outputPydantic outputSchema outputConfig expectedOutput expected_output routing condition guardrails guardrail
   needsApproval maxRetries retryDelay memory knowledge config version`.split(/\s+/) as (keyof TaskOptions)[];
 const FOR_FILES = ['header', 'separator', 'encoding'] as const;
 const FOR_LOOPS = ['concurrency', 'outageTimeout', 'limit'] as const;
@@ -276,12 +277,14 @@ export class Task {
       }
     };
     if (handler && execute) throw optionError(say('set handler or execute, not both.'));
-    const misplaced = options.team && [...FOR_MODELS, ...FOR_STEPS].find((key) => (options[key] ?? null) !== null);
+    const misplaced =
+      options.team && [...FOR_MODELS, ...FOR_STEPS].find((key) => (options[key] ?? null) !== null);
     if (misplaced) throw optionError(say(`${misplaced} cannot go beside team. Set it on that team's tasks.`));
     if (options.team && options.onError === 'retry')
       throw optionError(say("onError: 'retry' cannot go beside team. Set it on that team's tasks."));
     if (handler || execute) unused(FOR_MODELS, 'when a handler runs instead of the model');
-    else if (this.description.trim() === '' && !options.team) throw optionError(say('it needs a description or a handler.'));
+    else if (this.description.trim() === '' && !options.team)
+      throw optionError(say('it needs a description or a handler.'));
 
     if (!options.outputFile) unused(['overwrite'], 'without outputFile');
     if (!inputFile) unused(FOR_FILES, 'without inputFile');

@@ -148,7 +148,9 @@ export class TeamRun extends TaskRun<{ Ok: RunEnd } | { Err: Failure }> {
     if (this.observers) this.#emit(workId, { type: 'taskEnd', output: entry });
     const isAnswer = !step.handler && !step.loops && step.teamOptions === this.plan.options;
     if (this.#team.verbose && isAnswer && hasResult(entry) && !entry.resumed)
-      new AnswerPrinter(this.#team.pretty && [step.name, entry.agent ?? []].flat().join(' · ')).end(entry.raw);
+      new AnswerPrinter(this.#team.pretty && [step.name, entry.agent ?? []].flat().join(' · ')).end(
+        entry.raw,
+      );
   }
 
   #restoreInTurn(
@@ -178,7 +180,7 @@ export class TeamRun extends TaskRun<{ Ok: RunEnd } | { Err: Failure }> {
       }
       case 'hookUsage': {
         const { visit, item } = request.workId;
-const entry = (this.innerRuns?.of(visit) ?? this).shown(visit, item) as Entry | undefined;
+        const entry = (this.innerRuns?.of(visit) ?? this).shown(visit, item) as Entry | undefined;
         const usage = { ...request.usage };
         for (const key of Object.keys(usage) as (keyof Usage)[]) usage[key] += entry?.usage[key] ?? 0;
         if (entry) entry.usage = usage;

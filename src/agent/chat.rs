@@ -130,9 +130,10 @@ async fn converse(
             *source = image::to_url(source.to_string()).await?.into();
         }
     }
-    let in_item = ctx
-        .outer_runs()
-        .find(|outer| input.shares_history && outer.site.work.is_some_and(|work| work.item.is_some() || work.task_run.is_step()));
+    let in_item = ctx.outer_runs().find(|outer| {
+        input.shares_history
+            && outer.site.work.is_some_and(|work| work.item.is_some() || work.task_run.is_step())
+    });
     let keeps_apart = in_item.is_some();
     let caller = in_item.or_else(|| ctx.storing_run());
     let own = caller.as_ref().map(|caller| caller.with_chat(agent, |own| own.clone())).unwrap_or_default();

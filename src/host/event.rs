@@ -26,7 +26,9 @@ impl Listening {
     pub fn covers(self, work_id: Option<WorkId>) -> bool {
         match self {
             Self::No => false,
-            Self::Tasks => work_id.is_none_or(|work_id| work_id.item.is_none() && !work_id.task_run.is_step()),
+            Self::Tasks => {
+                work_id.is_none_or(|work_id| work_id.item.is_none() && !work_id.task_run.is_step())
+            }
             Self::Events | Self::Tokens => true,
         }
     }

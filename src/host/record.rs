@@ -83,7 +83,8 @@ impl WorkResult {
             && is_default(&self.usage)
             && self.prompt.is_none()
             && self.shared_prompt.is_none()
-            && self.parsed.is_none() && self.steps.is_none()
+            && self.parsed.is_none()
+            && self.steps.is_none()
     }
 }
 

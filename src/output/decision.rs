@@ -35,7 +35,8 @@ impl Choices {
     /// A schema with no `decision` may have one other field that offers these choices.
     pub fn read_from(&mut self, fields: &Map<String, Value>) {
         let is_key = |value: &Value| value.as_str().is_some_and(|value| self.keys.contains(&normal(value)));
-        let offers = |schema: &Value| schema["enum"].as_array().is_some_and(|values| values.iter().any(is_key));
+        let offers =
+            |schema: &Value| schema["enum"].as_array().is_some_and(|values| values.iter().any(is_key));
         let found: Vec<_> = fields.iter().filter(|(_, schema)| offers(schema)).collect();
         if let ([(name, _)], false) = (&found[..], fields.contains_key(DECISION)) {
             self.field = (*name).clone();

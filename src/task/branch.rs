@@ -4,8 +4,8 @@ use std::borrow::Cow;
 
 use serde_json::Value;
 
-use super::{Output, WorkItem};
 use super::variables::Variables;
+use super::{Output, WorkItem};
 use crate::core::condition::{Condition, parse_exactly};
 use crate::core::error::Result;
 use crate::host::Parsed;
@@ -19,7 +19,12 @@ pub enum Branch {
 }
 
 /// The route that `condition` picks after a task that gave `output`.
-pub async fn judge(work: &WorkItem<'_>, condition: &Condition, output: &Output, parsed: Option<Parsed>) -> Result<usize> {
+pub async fn judge(
+    work: &WorkItem<'_>,
+    condition: &Condition,
+    output: &Output,
+    parsed: Option<Parsed>,
+) -> Result<usize> {
     // The user's validator may have added to the answer or changed it, and its value is with the host.
     let kept = if let Some(Parsed::Kept(call)) = parsed { Some(call) } else { None };
     let variables = Variables::fetch_as_json(work.run, condition.variables(), kept).await?;
@@ -30,7 +35,9 @@ pub async fn judge(work: &WorkItem<'_>, condition: &Condition, output: &Output, 
         (path == "previous_output")
             .then(|| output.text().trim().into())
             .or_else(|| field.cloned())
-            .or_else(|| work.item_slot(path).map(|text| value_of(text, |value| value.is_array() || value.is_object())))
+            .or_else(|| {
+                work.item_slot(path).map(|text| value_of(text, |value| value.is_array() || value.is_object()))
+            })
             .or_else(|| serde_json::from_str(variables.get(path)?).ok())
             .or_else(|| work.referred(path)?.ok().map(|text| value_of(text, |value| !value.is_string())))
             .or_else(|| (path == "input").then(|| work.run.input.request.as_str().into()))

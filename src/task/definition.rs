@@ -6,9 +6,9 @@ use std::rc::Rc;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use super::{Branch, InnerTeam, Reference, Source};
 use super::item::{Loop, LoopSpec};
 use super::output_file::{OutputFile, OutputFileSpec};
+use super::{Branch, InnerTeam, Reference, Source};
 use crate::agent::Member;
 use crate::agent::recall::Recall;
 use crate::agent::tools::{self, Tool, ToolSpec};

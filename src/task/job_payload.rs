@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 use super::keys::{HandlerKeys, Keys};
 use super::prepare::Prepared;
 use super::{
-    Context, Earlier, Ended, ExecutionState, Item, ItemValue, JobResult, Output, Run, Task, TeamPayload, WorkItem,
+    Context, Earlier, Ended, ExecutionState, Item, ItemValue, JobResult, Output, Run, Task, TeamPayload,
+    WorkItem,
 };
 use crate::core::error::{Error, Result};
 use crate::core::ids::TaskRunId;
@@ -87,7 +88,7 @@ impl JobPayload {
             previous,
             degraded: work.degraded,
             started: state.ran_start_hooks,
- team: work.task.team.as_ref().map(|_| TeamPayload::of(work, state).into()),
+            team: work.task.team.as_ref().map(|_| TeamPayload::of(work, state).into()),
         })
     }
 

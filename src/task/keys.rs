@@ -92,7 +92,8 @@ impl KeyState {
 impl WorkItem<'_> {
     /// Its task has been asked for again, so no earlier answer will do.
     pub(super) fn is_redone(&self) -> bool {
-        self.run.keys.roster.redone.contains_key(&self.task.name) || self.step_keys().is_some_and(|keys| keys.is_redone)
+        self.run.keys.roster.redone.contains_key(&self.task.name)
+            || self.step_keys().is_some_and(|keys| keys.is_redone)
     }
 
     /// What the host needs to tell whether a handler's `input` and `previousResult` are the same.
@@ -104,7 +105,8 @@ impl WorkItem<'_> {
     /// A loop calls this for each item in input order, also for one that cannot run yet. Otherwise an
     /// equal item after that one would have another key in the call in which both run.
     pub fn count_item(&self) {
-        let (Some(journal), true, Some(item)) = (&self.run.ctx.journal, self.task.is_handler(), &self.item) else {
+        let (Some(journal), true, Some(item)) = (&self.run.ctx.journal, self.task.is_handler(), &self.item)
+        else {
             return;
         };
         let repeats = self.count(journal, self.with_item(self.key_root(journal).with([&self.task.name])));
@@ -154,8 +156,10 @@ impl WorkItem<'_> {
                     .into_iter()
                     .chain(&fingerprint.version)
                     .chain(self.run.keys.roster.redone.get(name));
-                handler.nested =
-                    Some(self.with_item(self.key_root(journal).with(of_task)).numbered(repeats.unwrap_or_default()));
+                handler.nested = Some(
+                    self.with_item(self.key_root(journal).with(of_task))
+                        .numbered(repeats.unwrap_or_default()),
+                );
                 handler.idempotency = match self.run.input.request.as_str() {
                     "" => keys.record,
                     request if self.run.inner.is_some() => keys.record.with([request]),

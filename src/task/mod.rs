@@ -37,11 +37,10 @@ use serde_json::json;
 pub use self::branch::Branch;
 pub use self::context::{Context, Earlier, FileOutput, ItemOutputs, Output, SourceId};
 pub use self::definition::{Approval, Task, WorkSpec, with_steps};
-pub use self::inner_team::{InnerRun, InnerTeam, Runnable, TeamEnd};
-use self::inner_team::{TeamPayload, TeamProgress};
-pub use self::reference::Reference;
 use self::executors::Effects;
 pub use self::executors::{Attempt, Ended, Executor, Held};
+pub use self::inner_team::{InnerRun, InnerTeam, Runnable, TeamEnd};
+use self::inner_team::{TeamPayload, TeamProgress};
 pub use self::item::{Item, ItemValue, Loop, Source};
 pub use self::job_payload::JobPayload;
 pub use self::job_result::JobResult;
@@ -50,6 +49,7 @@ use self::keys::Keys;
 pub use self::output_file::{LoopFile, OutputFile};
 use self::prepare::{Inputs, Prepared};
 pub use self::prompt::is_built_in;
+pub use self::reference::Reference;
 pub use self::run::{Resume, Run, RunInput};
 use self::shared_prompt::SharedPrompt;
 pub use self::variables::Variables;
@@ -145,7 +145,11 @@ impl WorkItem<'_> {
         outcome.map(|accepted| (Output::new(accepted.raw, self.fields.take()), accepted.route))
     }
 
-    async fn produce_through_outage(&self, variables: &Variables, state: &mut ExecutionState) -> Result<Accepted> {
+    async fn produce_through_outage(
+        &self,
+        variables: &Variables,
+        state: &mut ExecutionState,
+    ) -> Result<Accepted> {
         loop {
             let row = self.run.inner.as_ref().filter(|row| row.may_wait.get());
             state.may_wait = row.is_some();
@@ -171,7 +175,9 @@ impl WorkItem<'_> {
             return Err(Error::new(Code::BadVariable, message));
         }
         let name = &self.task.name;
-        self.run.host().warn(format!("Task \"{name}\": {{{{{slot}}}}} is no variable, so it is sent as written."));
+        self.run
+            .host()
+            .warn(format!("Task \"{name}\": {{{{{slot}}}}} is no variable, so it is sent as written."));
         Ok(())
     }
 
@@ -219,7 +225,9 @@ impl WorkItem<'_> {
     pub async fn variables(&self) -> Result<Variables> {
         let mut paths = self.run.input.paths_in(self.task.templates());
         if let Some((team, _)) = self.task.team.as_ref().zip(self.task.looping.as_ref()) {
-            paths.extend(team.open_names.iter().filter(|(_, is_required)| *is_required).map(|(name, _)| name.clone()));
+            paths.extend(
+                team.open_names.iter().filter(|(_, is_required)| *is_required).map(|(name, _)| name.clone()),
+            );
         }
         paths.retain(|path| self.run.input.keys.contains(path) || self.item_slot(path).is_none());
         Variables::fetch(self.run, paths).await

@@ -56,7 +56,8 @@ impl WorkItem<'_> {
         let paths = self.run.input.paths_in([template].into_iter());
         let variables = Variables::fetch(self.run, paths).await?;
         let value = |slot: Slot| {
-            let of_item = self.run.inner.iter().flat_map(|run| &run.items).find_map(|item| item_value(item, slot));
+            let of_item =
+                self.run.inner.iter().flat_map(|run| &run.items).find_map(|item| item_value(item, slot));
             of_item
                 .or_else(|| variables.get(slot.name).map(|text| Value { text: text.into(), is_own: true }))
                 .or_else(|| Some(Value { text: self.referred(slot.name)?.ok()?, is_own: false }))
@@ -67,7 +68,8 @@ impl WorkItem<'_> {
     /// An entry of `images`, as a URL or a path.
     pub(super) async fn image_source(&self, template: &Template, prompter: &Prompter<'_>) -> Result<String> {
         let filled = fill(template, |slot| {
-            let other = || Some(Value { text: prompter.value_apart(slot)?, is_own: prompter.is_variable(slot) });
+            let other =
+                || Some(Value { text: prompter.value_apart(slot)?, is_own: prompter.is_variable(slot) });
             self.items().find_map(|item| item_value(item, slot)).or_else(other)
         });
         if image::is_url(&filled.path) {

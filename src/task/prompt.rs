@@ -207,7 +207,9 @@ impl<'a> Prompter<'a> {
 
     fn check_item(&self) -> Result<()> {
         match &self.work.item {
-            Some(Item { value: ItemValue::Listed(Err(why)), .. }) => Err(Error::new(Code::BadVariable, why.clone())),
+            Some(Item { value: ItemValue::Listed(Err(why)), .. }) => {
+                Err(Error::new(Code::BadVariable, why.clone()))
+            }
             _ => Ok(()),
         }
     }

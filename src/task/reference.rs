@@ -37,8 +37,9 @@ impl WorkItem<'_> {
         let value = earlier.output.field(field).or_else(|| is_declared.then(String::new));
         Some(value.map(Cow::Owned).ok_or_else(|| {
             let (task, text) = (&earlier.name, excerpt(earlier.output.text()));
-            let message =
-                format!("{{{{{name}}}}} is no variable, and the result of \"{task}\" has no such field: {text}");
+            let message = format!(
+                "{{{{{name}}}}} is no variable, and the result of \"{task}\" has no such field: {text}"
+            );
             Error::new(Code::BadVariable, message)
         }))
     }
@@ -59,7 +60,8 @@ impl Output {
         let Self::Items(items) = self else { return field_of(self.fields(), path) };
         let of_item = |index| items.item(index).and_then(|item| item.field(path));
         let values: Vec<_> = (0..items.outputs.len()).map(of_item).collect();
-        (values.is_empty() || values.iter().any(Option::is_some)).then(|| serde_json::json!(values).to_string())
+        (values.is_empty() || values.iter().any(Option::is_some))
+            .then(|| serde_json::json!(values).to_string())
     }
 }
 

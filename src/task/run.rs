@@ -7,12 +7,12 @@ use std::time::Instant;
 
 use serde::Deserialize;
 
-use super::{Executor, InnerRun};
 use super::input_files::InputFiles;
 use super::keys::KeyState;
 use super::output_file::RunFiles;
 use super::roster::Redo;
 use super::shared_prompt::SharedPrompts;
+use super::{Executor, InnerRun};
 use crate::agent::RunContext;
 use crate::agent::approval::Decision;
 use crate::core::error::{Error, Result};
@@ -153,8 +153,8 @@ impl Run {
     /// The same, with a text that stands for it.
     pub fn report_as(&self, work_id: WorkId, raw: Rc<str>, details: WorkResult) {
         if !self.reports(details.error.as_ref()) {
- return;
- }
+            return;
+        }
         self.store_outcome(work_id, &raw, &details);
         self.host().tell(HostMessage::Finished(Box::new(Record {
             work_id,

@@ -26,7 +26,7 @@ impl Variables {
             return Ok(Self::default());
         }
         let request = request::Variables { visit: run.first_run(), paths, json, kept };
-run.host().query(request).await.into_json(Code::BadVariable).map(Self)
+        run.host().query(request).await.into_json(Code::BadVariable).map(Self)
     }
 
     pub fn get(&self, path: &str) -> Option<&str> {

@@ -31,12 +31,16 @@ fn fixed(plan: &Plan, sequence: &Sequence, prefix: &str) -> Vec<String> {
         for (at, step) in steps.iter().enumerate() {
             lines.extend(draw(at));
             let own = step.dependencies.iter().copied().filter(|_| step.after == 0);
-            edges.extend((barrier..step.after).chain(own).map(|from| format!("{prefix}t{from} --> {prefix}t{at}")));
+            edges.extend(
+                (barrier..step.after).chain(own).map(|from| format!("{prefix}t{from} --> {prefix}t{at}")),
+            );
             barrier = barrier.max(step.after);
         }
         return [lines, edges].concat();
     }
-    let id = |batch: &Range<usize>| format!("{prefix}{}{}", if batch.len() > 1 { "batch" } else { "t" }, batch.start);
+    let id = |batch: &Range<usize>| {
+        format!("{prefix}{}{}", if batch.len() > 1 { "batch" } else { "t" }, batch.start)
+    };
     let mut previous = 0..0;
     for together in steps.chunk_by(|one, next| one.after == next.after) {
         let batch = previous.end..previous.end + together.len();
@@ -62,7 +66,9 @@ fn fixed(plan: &Plan, sequence: &Sequence, prefix: &str) -> Vec<String> {
 
 fn routed(plan: &Plan, routes: &Routes, prefix: &str) -> Vec<String> {
     let mut lines = vec![format!("{prefix}begin((start))")];
-    lines.extend(plan.tasks.iter().enumerate().flat_map(|(at, task)| node(plan, &format!("{prefix}t{at}"), task)));
+    lines.extend(
+        plan.tasks.iter().enumerate().flat_map(|(at, task)| node(plan, &format!("{prefix}t{at}"), task)),
+    );
     lines.extend(routes.starts.iter().map(|start| format!("{prefix}begin --> {prefix}t{start}")));
     for (from, ways) in routes.targets.iter().enumerate() {
         for (way, targets) in ways.iter().enumerate() {
@@ -91,7 +97,11 @@ fn node(plan: &Plan, id: &str, task: &Task) -> Vec<String> {
     };
     if let Some(inner) = plan.inner.get(&task.id) {
         let steps = lines_of(inner, &format!("{id}_")).into_iter().map(|line| format!("  {line}"));
-        return [format!("subgraph {id} [\"{label}\"]")].into_iter().chain(steps).chain(["end".into()]).collect();
+        return [format!("subgraph {id} [\"{label}\"]")]
+            .into_iter()
+            .chain(steps)
+            .chain(["end".into()])
+            .collect();
     }
     vec![match (&task.looping, &task.branch) {
         (Some(_), _) => format!("{id}[[\"{label}\"]]"),

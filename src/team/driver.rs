@@ -135,7 +135,15 @@ impl<'a> Driver<'a> {
         let error = match verdict {
             Verdict::Run { degraded } => {
                 let (task, context) = (self.plan.task(task), self.context(task_run));
-                return Some(WorkItem { run: self.run, task, task_run, item: None, context, degraded, fields: None });
+                return Some(WorkItem {
+                    run: self.run,
+                    task,
+                    task_run,
+                    item: None,
+                    context,
+                    degraded,
+                    fields: None,
+                });
             }
             Verdict::AlreadyDone if matches!(self.plan.flow, Flow::Routed(_)) => {
                 let why =
@@ -203,7 +211,8 @@ impl<'a> Driver<'a> {
 
     /// Why an inner run has no result.
     pub fn failure(&self, order: &[TaskRunId]) -> Option<Error> {
-        let failure = self.failures.of_steps(&self.scheduler, order, &mut self.run.inner.as_ref()?.faults.borrow_mut());
+        let failure =
+            self.failures.of_steps(&self.scheduler, order, &mut self.run.inner.as_ref()?.faults.borrow_mut());
         let interruption = self.interruption.clone();
         interruption.map(|(_, at, error)| self.plan.task(at.task).as_step_error(None, error)).or(failure)
     }
@@ -250,8 +259,10 @@ impl<'a> Driver<'a> {
     /// The task run never ends, so nothing that waits for it starts.
     fn interrupt(&mut self, task_run: TaskRunId, error: Error) {
         let work_id = WorkId { task_run, task: self.scheduler.task_of(task_run), item: None };
-        let status = if error.code == Code::BudgetExceeded { RunStatus::BudgetExceeded } else { RunStatus::Paused };
-        self.interruption.take_if(|(known, ..)| matches!((known, status), (RunStatus::Paused, RunStatus::BudgetExceeded)));
+        let status =
+            if error.code == Code::BudgetExceeded { RunStatus::BudgetExceeded } else { RunStatus::Paused };
+        self.interruption
+            .take_if(|(known, ..)| matches!((known, status), (RunStatus::Paused, RunStatus::BudgetExceeded)));
         self.interruption.get_or_insert((status, work_id, error));
     }
 

@@ -63,7 +63,7 @@ impl<'a> Failures<'a> {
         }
         if self.warnings > MOST_WARNINGS {
             self.run.warn_of_failure(format!(
- "{} more tasks failed. team.run() reports them all.",
+                "{} more tasks failed. team.run() reports them all.",
                 self.warnings - MOST_WARNINGS
             ));
         }
@@ -71,7 +71,12 @@ impl<'a> Failures<'a> {
     }
 
     /// For an inner run: the first failure that nobody planned for. Those that were planned for go into `faults`.
-    pub fn of_steps(&self, scheduler: &Scheduler, order: &[TaskRunId], faults: &mut Vec<String>) -> Option<Error> {
+    pub fn of_steps(
+        &self,
+        scheduler: &Scheduler,
+        order: &[TaskRunId],
+        faults: &mut Vec<String>,
+    ) -> Option<Error> {
         let mut first = None;
         for task_run in order {
             let Some(origin) = self.origins.get(task_run) else { continue };
@@ -91,7 +96,8 @@ impl<'a> Failures<'a> {
         let Some((work_id, TaskFailure { error, item: None })) = self.troubles.get(&task_run) else { return };
         self.warnings += 1;
         if self.warnings <= MOST_WARNINGS {
-            self.run.warn_of_failure(format!("Task \"{}\" failed: {error}", self.plan.task(work_id.task).name));
+            self.run
+                .warn_of_failure(format!("Task \"{}\" failed: {error}", self.plan.task(work_id.task).name));
         }
     }
 }

@@ -104,7 +104,13 @@ async fn perform(
             }
             Event::Ended(_) | Event::Room => {}
             Event::Empty if streaks.is_too_long() => {
-                halt = halt.or(streaks.end(run.ctx.journal.as_deref(), WorkId { task_run, task: task.id, item: None }, left.len()).await);
+                halt = halt.or(streaks
+                    .end(
+                        run.ctx.journal.as_deref(),
+                        WorkId { task_run, task: task.id, item: None },
+                        left.len(),
+                    )
+                    .await);
             }
             Event::Empty => return halt,
         }

@@ -99,18 +99,24 @@ struct Nesting<'a> {
 impl Plan {
     pub fn new(spec: TeamSpec, agents: impl IntoIterator<Item = Rc<Member>>) -> Result<Self> {
         let agents: Vec<_> = agents.into_iter().collect();
-        Self::compile(spec, Nesting { agents: &agents, first: TaskId(0), prefix: "", outer: None, is_looped: false })
+        Self::compile(
+            spec,
+            Nesting { agents: &agents, first: TaskId(0), prefix: "", outer: None, is_looped: false },
+        )
     }
 
     fn compile(mut spec: TeamSpec, nesting: Nesting) -> Result<Self> {
         spec.budget.as_ref().map(BudgetSpec::check).transpose()?;
         let positions = positions(&spec.tasks)?;
-        let compile = |task: &TaskSpec| node(task, &positions).map_err(|error| error.within(label(&task.name)));
-        let (mut nodes, branches): (Vec<_>, Vec<_>) = spec.tasks.iter().map(compile).collect::<Result<_>>()?;
+        let compile =
+            |task: &TaskSpec| node(task, &positions).map_err(|error| error.within(label(&task.name)));
+        let (mut nodes, branches): (Vec<_>, Vec<_>) =
+            spec.tasks.iter().map(compile).collect::<Result<_>>()?;
         let labels = |(index, task): (usize, &TaskSpec)| Some((index, task.edges.as_ref()?.labels()));
         let route_labels = spec.tasks.iter().enumerate().filter_map(labels).collect();
 
-        let mut members: Vec<_> = nesting.agents.iter().map(|member| member.clone().or_on(spec.llm.as_ref())).collect();
+        let mut members: Vec<_> =
+            nesting.agents.iter().map(|member| member.clone().or_on(spec.llm.as_ref())).collect();
         if let Some(Hierarchy { manager, members: managed, max_rounds }) = &spec.hierarchy {
             let managed: Vec<_> = managed.iter().map(|&at| members[at].clone()).collect();
             members[*manager] = Rc::new(members[*manager].managing(&managed, *max_rounds));
@@ -132,19 +138,25 @@ impl Plan {
         let mut next = TaskId(nesting.first.0 + tasks.len());
         for (at, team) in teams.into_iter().enumerate() {
             let (task, outer) = (&tasks[at], nesting.outer);
-            let scope = Scope { tasks: &tasks, positions: &positions, at, variables: &variables, is_routed, outer };
+            let scope =
+                Scope { tasks: &tasks, positions: &positions, at, variables: &variables, is_routed, outer };
             let about = |error: Error| error.within(label(&task.own_name));
             let mut references = scope.references().map_err(about)?;
             if nesting.is_looped && task.output_file.is_some() {
-                return Err(about(Error::option("every row would write its outputFile. Give that to the task with the team.")));
+                return Err(about(Error::option(
+                    "every row would write its outputFile. Give that to the task with the team.",
+                )));
             }
             if let Some(team) = team {
-                let (prefix, is_looped) = (format!("{}.", task.name), nesting.is_looped || task.looping.is_some());
-                let nesting = Nesting { first: next, prefix: &prefix, outer: Some(&scope), is_looped, ..nesting };
+                let (prefix, is_looped) =
+                    (format!("{}.", task.name), nesting.is_looped || task.looping.is_some());
+                let nesting =
+                    Nesting { first: next, prefix: &prefix, outer: Some(&scope), is_looped, ..nesting };
                 let (plan, team) = Self::compile_inner(*team, nesting).map_err(about)?;
                 let of_steps = plan.tasks.iter().flat_map(|step| &step.references);
                 references.extend(of_steps.filter(|reference| reference.task < next).cloned());
-                notices.extend(plan.notices.iter().map(|notice| format!("{}: {notice}", label(&task.own_name))));
+                notices
+                    .extend(plan.notices.iter().map(|notice| format!("{}: {notice}", label(&task.own_name))));
                 inner.insert(task.id, plan);
                 tasks[at].team = Some(team.into());
                 next.0 += tasks[at].all_steps().len();
@@ -194,9 +206,14 @@ impl Plan {
     }
 }
 
-fn flow(spec: &TeamSpec, tasks: &[Task], nodes: &[Node], is_routed: bool, notices: &mut Vec<String>) -> Result<Flow> {
-    let order =
-        graph::dependencies_first(nodes, &spec.listed).map_err(|cycle| cycle_error(tasks, cycle))?;
+fn flow(
+    spec: &TeamSpec,
+    tasks: &[Task],
+    nodes: &[Node],
+    is_routed: bool,
+    notices: &mut Vec<String>,
+) -> Result<Flow> {
+    let order = graph::dependencies_first(nodes, &spec.listed).map_err(|cycle| cycle_error(tasks, cycle))?;
     let process = spec.process.unwrap_or_default();
     if !is_routed {
         return Ok(Flow::Fixed(Sequence::new(nodes, &spec.listed, &order, process)));

@@ -6,8 +6,8 @@ use serde_json::Value;
 
 use super::graph::{Node, dependencies_first};
 use super::plan::Plan;
-use crate::core::ids::TaskId;
 use crate::core::error::{Error, Result};
+use crate::core::ids::TaskId;
 use crate::io::rows::same_name;
 use crate::task::{Context, Earlier, Reference, Task};
 
@@ -41,11 +41,14 @@ impl Scope<'_> {
     fn resolve(&self, name: &str, is_own_team: bool) -> Result<Option<Reference>> {
         let splits = || name.match_indices('.').map(|(dot, _)| (&name[..dot], &name[dot + 1..]));
         let is_of_item = self.tasks[self.at].looping.as_ref().is_some_and(|own| own.field(name).is_some());
-        if is_of_item || self.variables.contains(name) || splits().any(|(first, _)| self.variables.contains(first))
+        if is_of_item
+            || self.variables.contains(name)
+            || splits().any(|(first, _)| self.variables.contains(first))
         {
             return Ok(None);
         }
-        let Some((at, path)) = splits().filter_map(|(task, path)| Some((*self.positions.get(task)?, path))).last()
+        let Some((at, path)) =
+            splits().filter_map(|(task, path)| Some((*self.positions.get(task)?, path))).next_back()
         else {
             return self.outer.map_or(Ok(None), |outer| outer.resolve(name, false));
         };
@@ -57,11 +60,15 @@ impl Scope<'_> {
         let can_come_first = at < self.at || self.is_routed && is_own_team || is_declared && at != self.at;
         match declared {
             Err(_) if field.is_some() && at >= self.at => Ok(None),
- Err(fields) if field.is_some() => {
+            Err(fields) if field.is_some() => {
                 let (task, fields) = (&task.own_name, fields.join(", "));
-                Err(Error::option(format!("\"{task}\" has no field for {{{{{name}}}}}. It has {TEXT}, {fields}.")))
+                Err(Error::option(format!(
+                    "\"{task}\" has no field for {{{{{name}}}}}. It has {TEXT}, {fields}."
+                )))
             }
-            _ => Ok(can_come_first.then(|| Reference { name: name.into(), task: task.id, field, is_declared })),
+            _ => {
+                Ok(can_come_first.then(|| Reference { name: name.into(), task: task.id, field, is_declared }))
+            }
         }
     }
 }
@@ -72,7 +79,9 @@ fn declares(task: &Task, path: &str) -> std::result::Result<bool, Vec<String>> {
         let (name, rest) = path.split_once('.').map_or((path, None), |(name, rest)| (name, Some(rest)));
         let steps = team.steps();
         return match steps.iter().find(|step| *step.own_name == *path || *step.own_name == *name) {
-            Some(step) => rest.filter(|_| *step.own_name != *path).map_or(Ok(true), |rest| declares(step, rest)),
+            Some(step) => {
+                rest.filter(|_| *step.own_name != *path).map_or(Ok(true), |rest| declares(step, rest))
+            }
             None => Err(steps.iter().map(|step| step.own_name.to_string()).collect()),
         };
     }
@@ -83,7 +92,9 @@ fn has_path(fields: &serde_json::Map<String, Value>, path: &str) -> std::result:
     let find = |name| fields.iter().find(|(known, _)| same_name(known, name)).map(|(_, schema)| schema);
     match path.split_once('.').and_then(|(first, rest)| Some((find(first)?, rest))) {
         _ if find(path).is_some() => Ok(true),
-        Some((schema, rest)) => schema["properties"].as_object().map_or(Ok(true), |inner| has_path(inner, rest)),
+        Some((schema, rest)) => {
+            schema["properties"].as_object().map_or(Ok(true), |inner| has_path(inner, rest))
+        }
         None => Err(fields.keys().cloned().collect()),
     }
 }
@@ -104,8 +115,10 @@ pub fn add_dependencies(tasks: &[Task], nodes: &mut [Node], listed: &[usize], is
     let is_in_order = nodes.iter().enumerate().all(|(at, node)| node.dependencies.iter().all(|&on| on < at));
     edges.sort_by_key(|&(at, named)| named > at);
     for (at, named) in edges {
-if nodes[at].dependencies.contains(&named) { continue; }
- nodes[at].dependencies.push(named);
+        if nodes[at].dependencies.contains(&named) {
+            continue;
+        }
+        nodes[at].dependencies.push(named);
         if (named < at && is_in_order) || dependencies_first(nodes, listed).is_ok() {
             nodes[at].only_named.push(named);
         } else {

@@ -19,8 +19,10 @@ fn play_with(mut team: Value, input: Value, transcript: &str) {
     let agent = Member::new(from_value(agent).unwrap(), Vec::new()).unwrap();
     team["listed"] = (0..team["tasks"].as_array().unwrap().len()).collect();
     let plan = Plan::new(from_value(team).unwrap(), [Rc::new(agent)]).unwrap();
-    let host =
-        Rc::new(ScriptedHost::new(with_steps(&plan.tasks).iter().map(|task| task.name.clone()).collect(), transcript));
+    let host = Rc::new(ScriptedHost::new(
+        with_steps(&plan.tasks).iter().map(|task| task.name.clone()).collect(),
+        transcript,
+    ));
     let run = super::run(plan.into(), RunContext::new(host.clone()), from_value(input).unwrap());
     let end = json!(tokio::runtime::Builder::new_current_thread().build().unwrap().block_on(run).unwrap());
     host.assert_played(format!("run {}, requests: {}", end["status"], end["usage"]["requests"]));

@@ -51,7 +51,7 @@ impl Row {
             }
             Content::Cells(_, Shape::Unnamed { .. }) => None,
             Content::Json(value, members) => members.find(value, path).map(json::text),
-Content::Sent(row, _) => row.field(path),
+            Content::Sent(row, _) => row.field(path),
         }
     }
 
@@ -68,7 +68,7 @@ Content::Sent(row, _) => row.field(path),
             }
             Content::Cells(..) => self.json().into(),
             Content::Json(value, _) => json::text(value),
-Content::Sent(_, text) => text.into(),
+            Content::Sent(_, text) => text.into(),
         }
     }
 
@@ -77,7 +77,7 @@ Content::Sent(_, text) => text.into(),
         let (cells, shape) = match &*self.0 {
             Content::Cells(cells, shape) => (cells, shape),
             Content::Json(value, _) => return value.clone(),
-Content::Sent(row, _) => return row.json(),
+            Content::Sent(row, _) => return row.json(),
         };
         let mut out = Vec::with_capacity(cells.bytes() + 24 * cells.len());
         let writer = &mut serde_json::Serializer::new(&mut out);
@@ -97,7 +97,7 @@ Content::Sent(row, _) => return row.json(),
         match &*self.0 {
             Content::Cells(cells, _) => cells.bytes() + cells.len() * size_of::<usize>(),
             Content::Json(value, _) => value.len(),
-Content::Sent(row, text) => row.size() + text.len(),
+            Content::Sent(row, text) => row.size() + text.len(),
         }
     }
 }

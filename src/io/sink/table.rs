@@ -147,7 +147,8 @@ impl Table {
     pub fn of_steps(format: Format, inputs: InputColumns, paths: Vec<Vec<String>>) -> Self {
         let mut table = Self::new(format, inputs, None);
         table.taken.0.remove(&table.own[0].to_uppercase());
-        table.steps = Some(paths.into_iter().map(|path| (table.taken.claim(&path.join(".")), path)).collect());
+        table.steps =
+            Some(paths.into_iter().map(|path| (table.taken.claim(&path.join(".")), path)).collect());
         table
     }
 
@@ -193,7 +194,7 @@ impl Table {
         let cells = (self.inputs.names.iter().map(|name| cell(input.get(name).copied())))
             .chain(self.steps.is_none().then(|| line.output.as_deref().unwrap_or_default().into()))
             .chain(self.parsed.iter().flat_map(IndexMap::keys).map(|field| cell(answer.get(field).copied())))
-.chain(self.step_values(line).map(|(_, value)| cell(value)))
+            .chain(self.step_values(line).map(|(_, value)| cell(value)))
             .chain([status.as_str(), line.error.as_deref()].map(|text| text.unwrap_or_default().into()));
         write_cells(csv, cells)
     }

@@ -24,8 +24,8 @@ use super::database::Format;
 use crate::core::error::{Code, Error, Result};
 use crate::core::ids::TaskRunId;
 use crate::core::key::Key;
-use crate::host::{Host, WorkId};
 pub use crate::host::JournalStep;
+use crate::host::{Host, WorkId};
 
 const FORMAT: Format = Format { kind: "runs", version: 1, schema: include_str!("schema.sql") };
 

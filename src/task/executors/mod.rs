@@ -9,8 +9,8 @@ mod stored;
 
 pub use self::item_pool::{Attempt, Ended, Held};
 use self::remote::Remote;
-pub use self::stored::{Effects, is_stored};
 use self::stored::OnMiss;
+pub use self::stored::{Effects, is_stored};
 use super::keys::{KeyState, Keys};
 use super::prepare::{Inputs, Prepared};
 use super::prompt::Prompter;

@@ -44,7 +44,8 @@ impl PendingItem<'_> {
     /// Bytes, roughly.
     pub fn size(&self) -> usize {
         let own = self.state.prepared.as_ref().map_or(0, |prepared| prepared.size());
-        let whole = self.work.task.team.as_ref().map_or(0, |_| self.work.input_size() + self.work.item_size());
+        let whole =
+            self.work.task.team.as_ref().map_or(0, |_| self.work.input_size() + self.work.item_size());
         own + whole + self.work.previous_for_worker().len()
     }
 }

@@ -127,7 +127,7 @@ impl WorkItem<'_> {
         let Some(store) = self.run.ctx.journal.as_deref().and_then(Journal::file) else { return 0 };
         match store.last_item(&self.task.name).await {
             _ if self.task.team.is_some() => usize::MAX,
-Ok(None) if self.task.member.is_none() => 0,
+            Ok(None) if self.task.member.is_none() => 0,
             // An item's key takes a search, which may cost a call for its embedding.
             Ok(last) if self.task.recall.is_some() => last.map_or(0, |last| last + 1),
             // The rows may have moved since, and a model's answers outlast a change of their task's name.
@@ -179,7 +179,9 @@ Ok(None) if self.task.member.is_none() => 0,
     fn store(&self, records: &[Key], accepted: &Accepted, state: &ExecutionState) -> Result<()> {
         let journal = self.run.journal()?;
         // What a worker sends its leader is its record, unless it is a step's or a person has yet to judge it.
-        if state.is_final() && (journal.file().is_some() || self.task.approval.is_some() || self.run.inner.is_some()) {
+        if state.is_final()
+            && (journal.file().is_some() || self.task.approval.is_some() || self.run.inner.is_some())
+        {
             for &key in records {
                 journal.append(self.entry(key, accepted, state)?, self.id());
             }

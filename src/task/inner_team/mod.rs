@@ -55,11 +55,14 @@ impl InnerTeam {
                 is_built_in(name)
                     || step.reference(name).is_some()
                     || step.looping.as_ref().is_some_and(|looping| looping.field(name).is_some())
-                    || [name, name.split('.').next().unwrap_or(name)].iter().any(|key| variables.contains(*key))
+                    || [name, name.split('.').next().unwrap_or(name)]
+                        .iter()
+                        .any(|key| variables.contains(*key))
             };
             let has_columns = step.looping.as_ref().is_some_and(|own| matches!(own.source, Source::File(..)));
             let required: Vec<_> = step.slots().filter(|(_, is_required)| *is_required).collect();
-            let steps_names = step.team.iter().flat_map(|team| &team.open_names).map(|(name, _)| name.clone());
+            let steps_names =
+                step.team.iter().flat_map(|team| &team.open_names).map(|(name, _)| name.clone());
             for name in step.names().chain(steps_names).filter(|name| !is_own(name)) {
                 let is_required = !may_publish && !has_columns && required.contains(&(&name, true));
                 open_names.push((name, is_required));

@@ -82,7 +82,9 @@ impl InnerRun {
         self.spend(state.stats.usage);
         self.is_resumed.set(self.is_resumed.get() && state.resumed);
         let faults = state.stats.tool_faults.iter();
-        self.faults.borrow_mut().extend(faults.map(|fault| format!("Step \"{}\": {fault}", work.task.own_name)));
+        self.faults
+            .borrow_mut()
+            .extend(faults.map(|fault| format!("Step \"{}\": {fault}", work.task.own_name)));
     }
 
     pub(in crate::task) fn spend(&self, usage: Usage) {
@@ -101,7 +103,7 @@ impl WorkItem<'_> {
         let outer = self.run;
         let request = prepared.prompt()?.to_owned();
         let first_run = TaskRunId::first_of_inner_run(outer.inner_runs.replace(outer.inner_runs.get() + 1));
-outer.host().notify(HostRequest::TeamStart { work_id: self.id(), first_run });
+        outer.host().notify(HostRequest::TeamStart { work_id: self.id(), first_run });
         let mut unstarted = outer.inner.as_ref().map(|run| run.unstarted.take()).unwrap_or_default();
         let has_started = std::mem::replace(&mut state.ran_start_hooks, true);
         unstarted.extend((self.task.start_hooks && !has_started).then_some(self.task.id));

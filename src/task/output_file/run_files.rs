@@ -66,9 +66,9 @@ impl WorkItem<'_> {
             .filter(|_| self.task.output_file.is_some())
             .map(|item| (self.task_run, item.index));
         let in_hooks = &self.run.files.in_hooks;
-        in_hooks
-            .borrow_mut()
-            .extend(row.map(|row| (row, (TaskStatus::with_result(self.degraded), self.fields.as_ref().unwrap_or(raw).clone()))));
+        in_hooks.borrow_mut().extend(row.map(|row| {
+            (row, (TaskStatus::with_result(self.degraded), self.fields.as_ref().unwrap_or(raw).clone()))
+        }));
         hooks.await;
         row.and_then(|row| in_hooks.borrow_mut().remove(&row));
     }

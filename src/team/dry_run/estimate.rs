@@ -45,7 +45,11 @@ fn gaps(work: &WorkItem, variables: &Variables, after_handler: bool) -> Vec<Stri
     });
     let named = work.task.references.iter().filter(|reference| variables.get(&reference.name).is_none());
     let named = named.map(|reference| format!("The value of {{{{{}}}}} is not counted.", reference.name));
-    let shown = work.context.earlier.iter().filter(|earlier| work.task.member.is_some() && !work.task.is_quoting(earlier.task));
+    let shown = work
+        .context
+        .earlier
+        .iter()
+        .filter(|earlier| work.task.member.is_some() && !work.task.is_quoting(earlier.task));
     let results = shown.map(|earlier| {
         format!("The result of \"{}\" goes into its prompt, and is not counted.", earlier.name)
     });

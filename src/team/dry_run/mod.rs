@@ -48,7 +48,7 @@ pub struct TaskEstimate {
 pub async fn dry_run(plan: Rc<Plan>, ctx: RunContext, input: RunInput) -> Option<Vec<TaskEstimate>> {
     let run = Run::new(ctx, input, Executor::DryRun);
     let budget = plan.budget.as_ref();
-let mut dry_run = DryRun { plan: &plan, run: &run, budget, outputs: Vec::new(), after_handler: false };
+    let mut dry_run = DryRun { plan: &plan, run: &run, budget, outputs: Vec::new(), after_handler: false };
     let mut estimates = run.host().unless_cancelled(dry_run.all()).await?;
     if let Some(most) = budget.and_then(|budget| budget.requests) {
         note_overrun(&mut estimates, most);
@@ -106,7 +106,8 @@ impl<'a> DryRun<'a> {
             }
             let result_of = |task_run| self.outputs[scheduler.position(task_run)].clone();
             let earlier = scheduler.shown_to(task_run).filter_map(result_of).collect();
-            let (task, mut context) = (plan.task(task), Context { earlier, previous: scheduler.previous(task_run) });
+            let (task, mut context) =
+                (plan.task(task), Context { earlier, previous: scheduler.previous(task_run) });
             context.follow(outer.filter(|_| scheduler.is_first(task_run)));
             plan.add_named(task, &mut context, outer, |named| result_of(scheduler.latest(named)?));
             estimates.append(&mut self.estimate_task(task, context).await);
@@ -119,10 +120,11 @@ impl<'a> DryRun<'a> {
     /// Its own, and then those of its steps.
     async fn estimate_task(&mut self, task: &'a Task, context: Context) -> Vec<TaskEstimate> {
         let task_run = TaskRunId(self.run.first_run().0 + self.outputs.len());
-        let work = WorkItem { run: self.run, task, task_run, item: None, context, degraded: false, fields: None };
+        let work =
+            WorkItem { run: self.run, task, task_run, item: None, context, degraded: false, fields: None };
         let mut estimate = TaskEstimate { name: task.name.clone(), ..TaskEstimate::default() };
         let stand_in: Rc<str> = format!("[the result of \"{}\"]", task.own_name).into();
- let mut steps = Vec::new();
+        let mut steps = Vec::new();
         let measured = self.measure(&work, &mut estimate, &mut steps).await;
         let items = measured.unwrap_or_else(|error| {
             estimate.errors.push(error);
@@ -165,7 +167,12 @@ impl<'a> DryRun<'a> {
     }
 
     /// Resolves to a loop's items, if they are known.
-    async fn measure(&self, whole: &WorkItem<'a>, estimate: &mut TaskEstimate, steps: &mut Vec<TaskEstimate>) -> Result<Option<Items>> {
+    async fn measure(
+        &self,
+        whole: &WorkItem<'a>,
+        estimate: &mut TaskEstimate,
+        steps: &mut Vec<TaskEstimate>,
+    ) -> Result<Option<Items>> {
         let (task, variables) = (whole.task, whole.variables().await?);
         if !task.asks_a_model() {
             self.estimate(task, Sizes::default(), estimate).await?;
@@ -240,7 +247,8 @@ impl<'a> DryRun<'a> {
                     Some(_) => format!("\"{name}\" is part of an earlier result."),
                     None => left_to_handler(name),
                 };
-                let is_of_item = self.run.inner.iter().flat_map(|run| &run.items).any(|item| item.slot(name).is_some());
+                let is_of_item =
+                    self.run.inner.iter().flat_map(|run| &run.items).any(|item| item.slot(name).is_some());
                 return Ok(found.is_ok_and(|found| found.get(name).is_none() && !is_of_item).then(why));
             }
             Source::File(path, _) => match self.run.fill_path(path).await? {

@@ -81,7 +81,10 @@ impl<'a> Driver<'a, '_> {
                 Event::Room => {}
                 Event::Empty if self.streaks.is_too_long() => {
                     // Also if a worker has halted the loop already, or this streak would stop the next call.
-                    let error = self.streaks.end(self.run.ctx.journal.as_deref(), self.loop_run.whole.id(), self.remaining()).await;
+                    let error = self
+                        .streaks
+                        .end(self.run.ctx.journal.as_deref(), self.loop_run.whole.id(), self.remaining())
+                        .await;
                     self.halt = self.halt.take().or(error);
                 }
                 Event::Empty if self.may_start() || self.ends_in_outage().await => {

@@ -53,7 +53,8 @@ pub async fn run(work: &mut WorkItem<'_>, looping: &Rc<Loop>, upstream: &Upstrea
         }
     };
     // A failed loop still says what it ran over, so that the next loop over the same does not run unpaired.
-    outcome.output = outcome.output.or_else(|| opened.map(|(id, all)| output_of(id, all, vec![None; all], Vec::new())));
+    outcome.output =
+        outcome.output.or_else(|| opened.map(|(id, all)| output_of(id, all, vec![None; all], Vec::new())));
     let raw = match &outcome.output {
         Some(Output::File(filed)) => filed.target.given.as_str().into(),
         _ => Rc::default(),
@@ -77,7 +78,12 @@ async fn open(
     Err(if lacks_only_a_slot { upstream.explain_slot(error) } else { error })
 }
 
-pub fn output_of(source: SourceId, available: usize, outputs: Vec<Option<Rc<str>>>, fields: Vec<Option<Rc<str>>>) -> Output {
+pub fn output_of(
+    source: SourceId,
+    available: usize,
+    outputs: Vec<Option<Rc<str>>>,
+    fields: Vec<Option<Rc<str>>>,
+) -> Output {
     Output::Items(Rc::new(ItemOutputs { source, available, outputs, fields, joined: OnceCell::new() }))
 }
 
@@ -127,7 +133,7 @@ impl<'a> LoopRun<'a> {
             whole,
             looping,
             outputs: Vec::new(),
-fields: Vec::new(),
+            fields: Vec::new(),
             items,
             context,
             inherited,
@@ -229,9 +235,10 @@ fields: Vec::new(),
         let index = item.index;
         if self.looping.keep_results {
             self.outputs.push(None);
-self.fields.extend(self.whole.task.team.as_ref().map(|_| None));
+            self.fields.extend(self.whole.task.team.as_ref().map(|_| None));
         }
-        let mut work = WorkItem { item: Some(item), context: self.context.clone(), fields: None, ..*self.whole };
+        let mut work =
+            WorkItem { item: Some(item), context: self.context.clone(), fields: None, ..*self.whole };
         work.count_item();
         let paired = pairing::pair(&mut work.context, &self.items.id, index, self.skip_on_failure);
         match paired.and_then(|()| self.inherited.check(index)) {

@@ -28,7 +28,8 @@ impl<'a> OutputSink<'a> {
         let target = whole.choose_target(output).await?;
         let columns = items.columns.take().ok_or_else(|| Error::internal("the columns are gone"))?;
         let (task, format) = (whole.task, Format::of(&target.given)?);
-        let declared = || task.declared_fields().into_iter().flat_map(|fields| fields.keys()).map(String::as_str);
+        let declared =
+            || task.declared_fields().into_iter().flat_map(|fields| fields.keys()).map(String::as_str);
         let table = match &task.team {
             Some(_) => Table::of_steps(format, columns, paths_in(task)),
             None => Table::new(format, columns, task.expects().schema.map(|_| declared().collect())),
@@ -129,7 +130,10 @@ pub enum RowOutcome<'a> {
 /// The way to each value in a task's result that gets a column. An empty one leads to the whole result.
 fn paths_in(task: &Task) -> Vec<Vec<String>> {
     let under = |step: &Task| {
-        let (name, paths) = (step.own_name.to_string(), if step.looping.is_some() { vec![Vec::new()] } else { paths_in(step) });
+        let (name, paths) = (
+            step.own_name.to_string(),
+            if step.looping.is_some() { vec![Vec::new()] } else { paths_in(step) },
+        );
         paths.into_iter().map(move |path| [vec![name.clone()], path].concat())
     };
     match (&task.team, task.declared_fields().filter(|fields| !fields.is_empty())) {

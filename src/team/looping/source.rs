@@ -82,7 +82,10 @@ impl Items {
                 let mut described = work.task.description.slots().filter(|slot| slot.doubled);
                 // A handler sees the whole item, so a stored result is known by all of it.
                 let is_keyed_by_item = work.task.member.is_none() && work.run.ctx.journal.is_some();
-                if is_keyed_by_item || work.task.team.is_some() || !described.any(|slot| looping.field(slot.name).is_some()) {
+                if is_keyed_by_item
+                    || work.task.team.is_some()
+                    || !described.any(|slot| looping.field(slot.name).is_some())
+                {
                     paths.push(String::new());
                 }
                 paths.sort_unstable();
@@ -114,7 +117,12 @@ impl Items {
         paths: Vec<String>,
         mut columns: Option<InputColumns>,
     ) -> Result<Self> {
-        let open = OpenList { visit: work.task_run, variable: path.into(), paths: paths.clone(), otherwise: given_list(work, path) };
+        let open = OpenList {
+            visit: work.task_run,
+            variable: path.into(),
+            paths: paths.clone(),
+            otherwise: given_list(work, path),
+        };
         let list = work.run.host().query(open).await.into_json(Code::BadVariable)?;
         let supply = Supply::List { task_run: work.task_run, paths };
         // All copied now, so that the rows do not depend on what handlers have done to the items by then.

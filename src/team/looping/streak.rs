@@ -60,7 +60,9 @@ impl Streaks {
                 self.succeed(index);
                 None
             }
-            Err(error) if work.task.is_handler() || error.code == Code::HandlerFailed => inner_that_counts(error, made_request),
+            Err(error) if work.task.is_handler() || error.code == Code::HandlerFailed => {
+                inner_that_counts(error, made_request)
+            }
             Err(error) => counts(error, made_request).then(|| error.clone()),
         };
         if let Some(error) = counted {
@@ -127,7 +129,9 @@ impl Streaks {
     /// Ends a streak that is too long, once nothing is in flight. Resolves to why the loop stops, if it does.
     pub async fn end(&mut self, journal: Option<&Journal>, whole: WorkId, remaining: usize) -> Option<Error> {
         let mark = |index, key, text: &str| {
-            journal.into_iter().for_each(|journal| journal.put(key, text.into(), Some(WorkId { item: Some(index), ..whole })))
+            journal.into_iter().for_each(|journal| {
+                journal.put(key, text.into(), Some(WorkId { item: Some(index), ..whole }))
+            })
         };
         let error = std::mem::replace(self, Self::new(self.concurrency)).conclude(remaining, mark)?;
         match journal {

@@ -149,7 +149,8 @@ impl<'a> Scheduler<'a> {
         }
         let partner = this.previous.filter(|_| !self.nodes[this.task].skip_on_failure);
         let usable = move |&other: &TaskRunId| {
-            (self.task_runs.has_result(other) || Some(other) == partner) && self.task_runs.all[other].task != this.task
+            (self.task_runs.has_result(other) || Some(other) == partner)
+                && self.task_runs.all[other].task != this.task
         };
         shown.into_iter().chain(previous).filter(usable).map(|shown| self.id_at(shown))
     }
@@ -185,13 +186,13 @@ impl<'a> Scheduler<'a> {
 
     pub fn is_absorbed(&self, task_run: TaskRunId) -> bool {
         let this = &self.task_runs.all[self.position(task_run)];
- this.absorbed && !this.fatal
+        this.absorbed && !this.fatal
     }
 
     /// The task runs that were released and have not ended.
     pub fn in_flight(&self) -> impl Iterator<Item = TaskRunId> {
         let released = (0..self.released()).map(TaskRunId);
-released.filter(|&task_run| !self.task_runs.has_ended(task_run)).map(|task_run| self.id_at(task_run))
+        released.filter(|&task_run| !self.task_runs.has_ended(task_run)).map(|task_run| self.id_at(task_run))
     }
 
     /// Every released task run, in an order that does not depend on timing.
@@ -236,7 +237,11 @@ released.filter(|&task_run| !self.task_runs.has_ended(task_run)).map(|task_run| 
             let limit = walk.routes.max_repeats;
             if earlier.is_some() && self.repeats > limit {
                 return Verdict::TooManyRepeats {
-                    cycle: walk.cycle_of(task_run, &self.task_runs).into_iter().map(|task| TaskId(self.first_task.0 + task)).collect(),
+                    cycle: walk
+                        .cycle_of(task_run, &self.task_runs)
+                        .into_iter()
+                        .map(|task| TaskId(self.first_task.0 + task))
+                        .collect(),
                     limit,
                 };
             }
@@ -245,8 +250,7 @@ released.filter(|&task_run| !self.task_runs.has_ended(task_run)).map(|task_run| 
         let flawed: Vec<TaskRunId> =
             this.inputs.iter().copied().filter(|&input| self.task_runs.is_flawed(input)).collect();
         let previous = this.previous.filter(|&previous| self.task_runs.has_result(previous));
-        let after_incomplete =
-            previous.is_some_and(|previous| self.task_runs.is_flawed(previous));
+        let after_incomplete = previous.is_some_and(|previous| self.task_runs.is_flawed(previous));
         if node.skip_on_failure {
             let previous = previous.filter(|_| after_incomplete);
             flawed.iter().copied().chain(previous).for_each(|input| self.task_runs.absorb(input));
