@@ -623,7 +623,7 @@ type StepFunction<Input = string, Output = unknown> = (input: Input, context: St
 interface LoopOptions {
   /** The run variable that holds a list. The task runs once for each item. */
   loopOver?: string;
-  /** A CSV, TSV, JSON Lines or text file. The task runs once for each row. Variables in the path are filled. */
+  /** A CSV, TSV, JSON, JSON Lines or text file, gzipped or not, or an `.xlsx`, `.xls` or `.ods` workbook. The task runs once for each row. Variables in the path are filled. */
   inputFile?: string;
   /** The slot that stands for the item. Default: `item`. */
   loopVar?: string;
@@ -641,6 +641,8 @@ interface LoopOptions {
   separator?: string;
   /** The file's encoding, such as `windows-1252`, when it cannot be told. */
   encoding?: string;
+  /** The workbook's sheet, by its name or its number from 1. Needed only if several hold data. */
+  sheet?: string | number;
 }
 interface OutputOptions {
   /** Where the result is written. A loop writes `.csv` or `.jsonl`, a row for each item. Variables in the path are filled. */

@@ -1,11 +1,14 @@
 //! The files that a loop reads.
 
+use std::io::Write;
+
 use serde::de::IgnoredAny;
+use serde_json::Value;
 
 use crate::core::error::{Code, Result};
 use crate::io::rows::{Layout, Reader};
 
-/// Each row is JSON and has the columns that the task names. Line ends and UTF-16 change no row, and what
+/// Each row is JSON and has the columns that the task names. Line ends, UTF-16 and gzip change no row, and what
 /// another library writes as CSV is read back. The first byte chooses the options.
 pub fn rows(bytes: &[u8]) {
     let [options, content @ ..] = bytes else { return };
@@ -20,6 +23,23 @@ pub fn rows(bytes: &[u8]) {
     let found = read(extension, content, &layout);
     if let Err(error) = &found {
         assert_eq!(error.code, Code::BadFile);
+    }
+
+    let mut packed = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+    packed.write_all(content).unwrap();
+    if let Ok(found) = found.as_ref().map(Vec::as_slice)
+        && !content.starts_with(b"\x1f\x8b")
+    {
+        assert_eq!(read(&format!("{extension}.gz"), &packed.finish().unwrap(), &layout).unwrap(), found);
+    }
+    // An array has the items that a parser finds in it.
+    if let Ok(items) = read("json", &[b"[\n", content, b"]"].concat(), &Layout::default())
+        && let Ok(parsed) = serde_json::from_slice::<Vec<Value>>(&[b"[", content, b"]"].concat())
+    {
+        assert_eq!(
+            items.iter().map(|item| serde_json::from_str(item).unwrap()).collect::<Vec<Value>>(),
+            parsed
+        );
     }
 
     // Control characters make a file binary, in a share that depends on its length.

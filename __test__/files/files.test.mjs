@@ -1,36 +1,8 @@
 import assert from 'node:assert/strict';
 import { join } from 'node:path';
 import { test } from 'node:test';
-import { ask, fixture, rejection, step } from '../support/fixture.mjs';
+import { assertRefused, read, saved } from './reading.mjs';
 import { tempFolder } from '../support/index.mjs';
-
-const saved = (t, name, content) => join(tempFolder(t, { [name]: content }), name);
-
-/** Loops a handler over a file, and returns what it was given and the notices without their file name. */
-async function read(t, name, content, options) {
-  const { team, warnings } = await fixture(t);
-  const inputFile = saved(t, name, content);
-  const seen = [];
-  const handler = ({ item, input, index }) => void (seen[index] = { item, input });
-  await team([step('rows', handler, { description: '{{item}}', inputFile, ...options })]).start();
-  return {
-    items: seen.map(({ item }) => item),
-    inputs: seen.map(({ input }) => input),
-    notices: warnings.map((warning) => warning.split(`${name}": `).at(-1)),
-  };
-}
-
-/** Asserts that a file fails its task with `message` before any model call. */
-async function assertRefused(t, inputFile, options, message) {
-  const { server, team } = await fixture(t);
-  const error = await rejection(
-    team([ask('rows', { description: '{{item}}', inputFile, ...options })]).start(),
-  );
-  assert.equal(error.report.tasks[0].error.code, 'BAD_FILE');
-  assert.ok(error.message.includes(inputFile), error.message);
-  assert.match(error.message, message);
-  assert.equal(server.requests.length, 0);
-}
 
 const TICKETS = [
   { Id: '007', Subject: 'Late, again; why?' },
@@ -318,11 +290,11 @@ const FAULTS = {
     /line 40002: .* not UTF-8.* `encoding`/,
   ],
   'an unknown encoding': ['a.csv', CLEAN, { encoding: 'ansi' }, /The `encoding` "ansi" is unknown/],
-  'the bytes of a workbook': [
+  'the first bytes of a workbook': [
     'a.xlsx',
     `PK\x03\x04${'\0'.repeat(26)}xl/workbook.xml`,
     {},
-    /a \.xlsx file, not text\. Save/,
+    /damaged or cut short/,
   ],
   'a JSON row that lacks a key': [
     'a.jsonl',
@@ -331,7 +303,7 @@ const FAULTS = {
     /line 2: The row has no "subject"/,
   ],
   'a line that is not JSON': ['a.jsonl', '{"a":1}\n{"a":}\n', {}, /line 2: The line is not JSON/],
-  'one JSON array': ['a.json', '[{"a":1},{"a":2}]', {}, /It is a single JSON array/],
+  'one JSON array, named as JSON Lines': ['a.jsonl', '[{"a":1},{"a":2}]', {}, /It is a single JSON array/],
   'JSON Lines and a separator': ['a.jsonl', '{"a":1}', { separator: ';' }, /no `header` or `separator`/],
   'a line past the limit': ['a.txt', 'a'.repeat(2 ** 24 + 1), {}, /line 1: .* limit of 16 MiB/],
   'a quoted field past the limit': [

@@ -297,7 +297,7 @@ export type Listening = "no" | "tasks" | "events" | "tokens";
  */
 export type Llm = string | Callback<ModelCommand, ModelStep> | { callback: Callback<ModelCommand, ModelStep>, dialect: Dialect, };
 
-export type LoopSpec = { loopOver?: string, inputFile?: string, loopVar?: string, header?: boolean, separator?: string, encoding?: string, concurrency?: number, outageTimeout?: number, limit?: number, keepResults?: boolean, };
+export type LoopSpec = { loopOver?: string, inputFile?: string, loopVar?: string, header?: boolean, separator?: string, encoding?: string, sheet?: string | number, concurrency?: number, outageTimeout?: number, limit?: number, keepResults?: boolean, };
 
 export type MemberSpec = { agent: AgentSpec, llm?: Llm, settings: Settings, tools: Array<ToolSpec>, 
 /**

@@ -13,7 +13,7 @@ import {
 export interface LoopOptions {
   /** The run variable that holds a list. The task runs once for each item. */
   loopOver?: string;
-  /** A CSV, TSV, JSON Lines or text file. The task runs once for each row. Variables in the path are filled. */
+  /** A CSV, TSV, JSON, JSON Lines or text file, gzipped or not, or an `.xlsx`, `.xls` or `.ods` workbook. The task runs once for each row. Variables in the path are filled. */
   inputFile?: string;
   /** The slot that stands for the item. Default: `item`. */
   loopVar?: string;
@@ -31,6 +31,8 @@ export interface LoopOptions {
   separator?: string;
   /** The file's encoding, such as `windows-1252`, when it cannot be told. */
   encoding?: string;
+  /** The workbook's sheet, by its name or its number from 1. Needed only if several hold data. */
+  sheet?: string | number;
 }
 
 export const loopChecks: Checks<LoopOptions> = {
@@ -44,6 +46,9 @@ export const loopChecks: Checks<LoopOptions> = {
   header: flag,
   separator: check('one ASCII character', (value) => typeof value === 'string' && /^[\t -~]$/.test(value)),
   encoding: name,
+  sheet: check('a name, or a whole number from 1', (value) =>
+    typeof value === 'string' ? value !== '' : Number.isSafeInteger(value) && Number(value) >= 1,
+  ),
 };
 
 export function loopSpec(options: LoopOptions): LoopSpec | undefined {
@@ -60,5 +65,6 @@ export function loopSpec(options: LoopOptions): LoopSpec | undefined {
     header,
     separator,
     encoding,
+    sheet: options.sheet,
   };
 }

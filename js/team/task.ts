@@ -144,7 +144,7 @@ const FOR_MODELS = ['images', 'caching', 'agentConfig', 'tools', 'toolFunctions'
 const FOR_STEPS =
   `agent handler execute outputPydantic outputSchema outputConfig expectedOutput expected_output routing condition guardrails guardrail
   needsApproval maxRetries retryDelay memory knowledge config version`.split(/\s+/) as (keyof TaskOptions)[];
-const FOR_FILES = ['header', 'separator', 'encoding'] as const;
+const FOR_FILES = ['header', 'separator', 'encoding', 'sheet'] as const;
 const FOR_LOOPS = ['concurrency', 'outageTimeout', 'limit'] as const;
 
 /** A task gives back each option as it was set. `execute` is the method. */

@@ -46,6 +46,8 @@ pub struct ItemOutputs {
 pub enum SourceId {
     List(TaskRunId),
     File(PathBuf),
+    /// A workbook, and the place of a sheet in it.
+    Sheet(PathBuf, usize),
 }
 
 const BETWEEN_ITEMS: &str = "\n\n";

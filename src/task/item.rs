@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use crate::core::error::{Error, Result};
 use crate::core::template::Template;
-use crate::io::rows::{Layout, Row, same_name};
+use crate::io::rows::{Layout, Row, SheetOption, same_name};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -20,6 +20,8 @@ pub struct LoopSpec {
     header: Option<bool>,
     separator: Option<char>,
     encoding: Option<String>,
+    #[cfg_attr(test, ts(type = "string | number", optional))]
+    sheet: Option<SheetOption>,
     concurrency: Option<usize>,
     outage_timeout: Option<f64>,
     limit: Option<usize>,
@@ -47,7 +49,9 @@ impl Source {
     pub fn is_written_like(&self, other: &Self) -> bool {
         match (self, other) {
             (Self::List(one), Self::List(other)) => one == other,
-            (Self::File(one, _), Self::File(other, _)) => one.text() == other.text(),
+            (Self::File(one, ours), Self::File(other, theirs)) => {
+                one.text() == other.text() && ours.sheet == theirs.sheet
+            }
             _ => false,
         }
     }
@@ -56,7 +60,13 @@ impl Source {
 impl Loop {
     pub fn new(spec: LoopSpec) -> Result<Self> {
         let separator = spec.separator.map(u8::try_from).transpose().map_err(Error::internal)?;
-        let layout = Layout { header: spec.header, separator, encoding: spec.encoding, ..Layout::default() };
+        let layout = Layout {
+            header: spec.header,
+            separator,
+            encoding: spec.encoding,
+            sheet: spec.sheet,
+            ..Layout::default()
+        };
         let source = match (spec.loop_over, spec.input_file) {
             (Some(path), None) => Source::List(path),
             (None, Some(path)) => Source::File(Template::parse(path), layout),

@@ -5,13 +5,14 @@
 
 use std::fs::File;
 use std::hash::{DefaultHasher, Hasher};
-use std::io::{Read, Seek};
+use std::io::{self, Read, Seek, SeekFrom};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use super::Fault;
 use crate::core::lock;
 
-const BLOCK: u64 = 64 << 10;
+pub const BLOCK: u64 = 64 << 10;
 const CHANGED: &str = "It has changed since this run first read it, so its rows would not line up with the \
     results so far. Run again when nothing is writing to it. A handler that makes new rows must put them in another file.";
 
@@ -56,7 +57,7 @@ pub struct Blocks {
     /// What is appended later is left unread.
     length: u64,
     next: u64,
-    has_changed: bool,
+    has_changed: Arc<AtomicBool>,
 }
 
 impl Blocks {
@@ -70,7 +71,16 @@ impl Blocks {
         let file = Arc::new(File::open(path)?);
         let now = file.metadata()?.len();
         let length = *snapshot.length.get_or_init(|| now);
-        Ok(Self { file, snapshot, length, next: 0, has_changed: false })
+        Ok(Self { file, snapshot, length, next: 0, has_changed: Arc::default() })
+    }
+
+    pub fn length(&self) -> u64 {
+        self.length
+    }
+
+    /// Whether any clone has met a change. A library that unpacks the file would call that damage.
+    pub fn check_unchanged(&self) -> Result<(), Fault> {
+        if self.has_changed.load(Ordering::Relaxed) { Err(Fault::new(CHANGED)) } else { Ok(()) }
     }
 
     pub fn has_grown(&self) -> bool {
@@ -88,9 +98,56 @@ impl Source for Blocks {
         let (start, wanted) = (bytes.len(), self.length.saturating_sub(self.next * BLOCK).min(BLOCK));
         if wanted > 0 {
             let read = (&*self.file).take(wanted).read_to_end(bytes)? as u64;
-            self.has_changed |= read < wanted || !self.snapshot.agrees(self.next as usize, &bytes[start..]);
+            if read < wanted || !self.snapshot.agrees(self.next as usize, &bytes[start..]) {
+                self.has_changed.store(true, Ordering::Relaxed);
+            }
             self.next += 1;
         }
-        if self.has_changed { Err(Fault::new(CHANGED)) } else { Ok(wanted > 0) }
+        self.check_unchanged().map(|()| wanted > 0)
+    }
+}
+
+/// The same blocks as `Read` and `Seek`, for libraries. It cannot skip a block that was never read.
+pub struct Bytes {
+    file: Blocks,
+    block: Vec<u8>,
+    block_index: Option<u64>,
+    position: u64,
+}
+
+impl Bytes {
+    pub fn new(file: &Blocks) -> Self {
+        Self { file: file.clone(), block: Vec::new(), block_index: None, position: 0 }
+    }
+}
+
+impl Read for Bytes {
+    fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
+        if self.position >= self.file.length {
+            return Ok(0);
+        }
+        let index = self.position / BLOCK;
+        if self.block_index != Some(index) {
+            (self.block_index, self.file.next) = (None, index);
+            self.block.clear();
+            (&*self.file.file).seek(SeekFrom::Start(index * BLOCK))?;
+            self.file.read(&mut self.block).map_err(|fault| io::Error::other(fault.message))?;
+            self.block_index = Some(index);
+        }
+        let read = (&self.block[(self.position % BLOCK) as usize..]).read(into)?;
+        self.position += read as u64;
+        Ok(read)
+    }
+}
+
+impl Seek for Bytes {
+    fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
+        let position = match to {
+            SeekFrom::Start(position) => Some(position),
+            SeekFrom::End(offset) => self.file.length.checked_add_signed(offset),
+            SeekFrom::Current(offset) => self.position.checked_add_signed(offset),
+        };
+        self.position = position.ok_or(io::ErrorKind::InvalidInput)?;
+        Ok(self.position)
     }
 }

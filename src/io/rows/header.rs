@@ -55,8 +55,12 @@ pub fn missing_column(mut samples: Vec<Sample>, layout: &Layout) -> Fault {
     let names = Names::new(header.cells.clone());
     let missing = listed(required().filter(|name| !names.has(name)));
     let found = listed(header.cells.iter());
-    let advice =
-        "Correct the name, use {{item}} for a whole row, or set `separator` if the row is split wrongly.";
+    let advice = match sample.separator {
+        Some(_) => {
+            "Correct the name, use {{item}} for a whole row, or set `separator` if the row is split wrongly."
+        }
+        None => "Correct the name, or use {{item}} for a whole row.",
+    };
     Fault::at(header.first_line, format!("There is no column {missing}. This row has {found}. {advice}"))
 }
 

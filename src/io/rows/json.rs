@@ -9,65 +9,57 @@ use serde::de::{Deserializer, IgnoredAny, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
 use super::columns::{Names, listed};
+use super::json_array::JsonArray;
 use super::lines::Lines;
 use super::records::Cells;
 use super::{Fault, Format, Layout, Row};
 use crate::core::json::{Text, depths};
 
 const DEEPEST: usize = 128;
-const ONE_A_LINE: &str = "JSON Lines has one whole value on each line; `jq -c '.[]'` makes that of an array.";
+const ONE_A_LINE: &str = "A JSON file must be one array, or have one whole value on each line. \
+    If the rows are inside an object, take them out, as `jq .rows` does.";
+
+/// `None` unless the file is JSON, by its extension or by a first line that is an object.
+pub fn recognise(lines: &mut Lines, extension: &str, layout: &Layout) -> Result<Option<Kind>, Fault> {
+    let has_table_options = layout.header == Some(true) || layout.separator.is_some();
+    if matches!(extension, "jsonl" | "ndjson" | "json") {
+        if has_table_options {
+            return Err(Fault::new("JSON has no `header` or `separator`. Remove the option."));
+        }
+        return Ok(Some(if JsonArray::recognise(lines, extension)? { Kind::Array } else { Kind::Lines }));
+    }
+    let first = next_filled(lines)?.unwrap_or_default();
+    lines.restart_after(0)?;
+    let is_object = first.starts_with('{') && serde_json::from_str::<IgnoredAny>(&first).is_ok();
+    Ok((is_object && !has_table_options).then_some(Kind::Lines))
+}
+
+pub enum Kind {
+    Array,
+    Lines,
+}
 
 pub struct JsonLines {
     pub lines: Lines,
     pub required: Vec<String>,
 }
 
-impl JsonLines {
-    /// By the file's extension, or by a first line that is an object.
-    pub fn recognise(lines: &mut Lines, extension: &str, layout: &Layout) -> Result<bool, Fault> {
-        let first = next_filled(lines)?.unwrap_or_default();
-        let has_table_options = layout.header == Some(true) || layout.separator.is_some();
-        let is_json = matches!(extension, "jsonl" | "ndjson" | "json")
-            || (!has_table_options
-                && first.starts_with('{')
-                && serde_json::from_str::<IgnoredAny>(&first).is_ok());
-        if is_json && has_table_options {
-            return Err(Fault::new("JSON Lines has no `header` or `separator`. Remove the option."));
-        }
-        if is_json && first.starts_with('[') && next_filled(lines)?.is_none() {
-            return Err(Fault::new(format!("It is a single JSON array. {ONE_A_LINE}")));
-        }
-        lines.restart_after(0)?;
-        Ok(is_json)
-    }
-
-    fn check(&self, line: &str) -> Result<(), String> {
-        if is_too_deep(line) {
-            return Err(format!("The value is nested deeper than the limit of {DEEPEST} levels."));
-        }
-        serde_json::from_str::<IgnoredAny>(line).map_err(|error| {
-            let reason = error.to_string().replace(" at line 1 column", " at column");
-            format!("The line is not JSON ({reason}). {ONE_A_LINE}")
-        })?;
-        if self.required.is_empty() {
-            return Ok(());
-        }
-        let members = Members::default();
-        let Some(missing) = self.required.iter().find(|path| members.find(line, path).is_none()) else {
-            return Ok(());
-        };
-        let keys = &members.of(line).keys;
-        let problem = if keys.has(missing) { "more than one" } else { "no" };
-        let found = if keys.cells.len() == 0 { "none".to_owned() } else { listed(keys.cells.iter()) };
-        Err(format!("The row has {problem} \"{missing}\", which the task names. Its keys: {found}."))
-    }
-}
-
 impl Format for JsonLines {
     fn next_row(&mut self) -> Result<Option<Row>, Fault> {
         let Some(line) = next_filled(&mut self.lines)? else { return Ok(None) };
-        self.check(&line).map_err(|message| Fault::at(self.lines.number(), message))?;
+        check_value(&line, |error| {
+            format!(
+                "The line is not JSON ({}). {ONE_A_LINE}",
+                error.replace(" at line 1 column", " at column")
+            )
+        })
+        .and_then(|()| check_keys(&line, &self.required))
+        .map_err(|message| Fault::at(self.lines.number(), message))?;
         Ok(Some(Row::of_json(line)))
+    }
+
+    fn restart(&mut self) -> Result<(), Fault> {
+        self.lines.restart_after(0)
     }
 
     fn notices(&self) -> Vec<String> {
@@ -75,7 +67,26 @@ impl Format for JsonLines {
     }
 }
 
-fn next_filled(lines: &mut Lines) -> Result<Option<String>, Fault> {
+/// `explain` makes a message of the parser's.
+pub fn check_value(json: &str, explain: impl Fn(String) -> String) -> Result<(), String> {
+    if is_too_deep(json) {
+        return Err(format!("The value is nested deeper than the limit of {DEEPEST} levels."));
+    }
+    serde_json::from_str::<IgnoredAny>(json).map(drop).map_err(|error| explain(error.to_string()))
+}
+
+pub fn check_keys(json: &str, required: &[String]) -> Result<(), String> {
+    let members = Members::default();
+    let Some(missing) = required.iter().find(|path| members.find(json, path).is_none()) else {
+        return Ok(());
+    };
+    let keys = &members.of(json).keys;
+    let problem = if keys.has(missing) { "more than one" } else { "no" };
+    let found = if keys.cells.len() == 0 { "none".to_owned() } else { listed(keys.cells.iter()) };
+    Err(format!("The row has {problem} \"{missing}\", which the task names. Its keys: {found}."))
+}
+
+pub fn next_filled(lines: &mut Lines) -> Result<Option<String>, Fault> {
     while let Some((_, line)) = lines.next()? {
         if !line.trim().is_empty() {
             return Ok(Some(line.trim().to_owned()));

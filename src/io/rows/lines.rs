@@ -94,7 +94,7 @@ impl Lines {
                 ([] | [b'\r'], Rest::More) => self.refill()?,
                 ([b'\r', b'\n', ..], _) => break 2,
                 ([_, ..], _) => break 1,
-                ([], Rest::Undecodable) => return Err(self.undecodable()),
+                ([], Rest::Undecodable) => return Err(self.undecodable(Some(self.number + 1))),
                 ([], Rest::Nothing) if length == 0 => return Ok(None),
                 ([], Rest::Nothing) => break 0,
             }
@@ -106,6 +106,22 @@ impl Lines {
         let line = if ending == 0 { line.strip_suffix('\x1a').unwrap_or(line) } else { line };
         // Files that were joined keep their byte-order marks.
         Ok(Some((self.number, line.strip_prefix('\u{feff}').unwrap_or(line))))
+    }
+
+    /// Some of the text that comes next, for a format whose lines do not matter. Empty at the end.
+    pub fn unread(&mut self) -> Result<&str, Fault> {
+        while self.start == self.text.len() && self.rest == Rest::More {
+            self.refill()?;
+        }
+        if self.start == self.text.len() && self.rest == Rest::Undecodable {
+            return Err(self.undecodable(None));
+        }
+        Ok(&self.text[self.start..])
+    }
+
+    /// Passes over the first `length` bytes of [`Self::unread`].
+    pub fn consume(&mut self, length: usize) {
+        self.start += length;
     }
 
     fn refill(&mut self) -> Result<(), Fault> {
@@ -124,9 +140,10 @@ impl Lines {
         Ok(())
     }
 
-    fn undecodable(&self) -> Fault {
+    fn undecodable(&self, line: Option<u64>) -> Fault {
         let name = self.choice.encoding.name();
         let advice = "Save the file as UTF-8, or set `encoding` to its own, such as 'windows-1252'.";
-        Fault::at(self.number + 1, format!("The line holds bytes that are not {name}. {advice}"))
+        let what = if line.is_some() { "The line" } else { "It" };
+        Fault { line, message: format!("{what} holds bytes that are not {name}. {advice}") }
     }
 }

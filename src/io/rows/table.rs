@@ -11,6 +11,8 @@ use crate::core::error::excerpt;
 
 pub struct Table {
     source: Box<dyn Records>,
+    /// The last line before the rows.
+    top: u64,
     shape: Shape,
     /// How many cells may hold a value.
     width: usize,
@@ -34,7 +36,8 @@ impl Table {
         layout: &Layout,
     ) -> Result<Self, Fault> {
         let header = header_row.map(|row| &sample.records[row]);
-        source.restart_after(header.map_or(sample.top, |header| header.last_line))?;
+        let top = header.map_or(sample.top, |header| header.last_line);
+        source.restart_after(top)?;
         let data = &sample.records[header_row.map_or(0, |row| row + 1)..];
         let shortest = data.iter().map(|record| record.cells.len()).min().unwrap_or(1);
         let named = header.map(|header| named_columns(header, layout)).transpose()?.unwrap_or_default();
@@ -55,6 +58,7 @@ impl Table {
             Oddities::new(header.map(|header| header.cells.clone()), sample.separator, named, data);
         Ok(Self {
             source,
+            top,
             // A last column may be empty in all the first rows.
             width: if header.is_none() && width > 1 { width.max(shortest) } else { width },
             shape,
@@ -85,6 +89,10 @@ impl Table {
 impl Format for Table {
     fn notices(&self) -> Vec<String> {
         self.description.iter().cloned().chain(self.oddities.notices()).chain(self.source.notice()).collect()
+    }
+
+    fn restart(&mut self) -> Result<(), Fault> {
+        self.source.restart_after(self.top)
     }
 
     fn next_row(&mut self) -> Result<Option<Row>, Fault> {

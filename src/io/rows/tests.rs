@@ -150,9 +150,22 @@ proptest! {
     }
 
     #[test]
+    fn an_array_is_read_if_and_only_if_a_parser_reads_it(
+        pieces in prop::collection::vec(
+            prop::sample::select(vec!["1", "1", ",", ",", " ", "\n", "[", "]", "{\"a\": ", "}", "\"", "\"] ,\\\"é\""]),
+            0..7,
+        ),
+    ) {
+        let content = format!("[\n{}]", pieces.concat());
+        let parse = |row: &Row| serde_json::from_str::<Value>(&row.json()).unwrap();
+        let found = read("json", &content, &Layout::default()).map(|rows| rows.iter().map(parse).collect::<Vec<_>>());
+        prop_assert_eq!(found.ok(), serde_json::from_str::<Vec<Value>>(&content).ok());
+    }
+
+    #[test]
     fn any_text_gives_valid_items_or_a_message(
         content in "[a1 ,;\t\r\n\"#{}é\\\\]{0,40}",
-        extension in prop::sample::select(vec!["csv", "txt", "jsonl"]),
+        extension in prop::sample::select(vec!["csv", "txt", "jsonl", "json"]),
         header: Option<bool>,
         required in prop::collection::vec("a", 0..2),
     ) {

@@ -169,9 +169,13 @@ impl Items {
                 let row = row?;
                 columns.as_mut().map_or(Ok(()), |columns| columns.add(&row)).map(|()| n + 1)
             })?;
-            Ok((total, check.notice(), Box::new(check.restart(&layout)?), columns))
+            Ok((total, check.notice(), Box::new(check.restart()?), columns))
         })
         .await??;
+        let id = match (id, reader.sheet) {
+            (SourceId::File(file), Some(sheet)) => SourceId::Sheet(file, sheet),
+            (id, _) => id,
+        };
         work.check_partners(&id, &snapshot)?;
         notice.into_iter().for_each(|notice| work.run.host().warn(notice));
         Ok(Self { columns, ..Self::new(id, total, Supply::File(Some(reader))) })
