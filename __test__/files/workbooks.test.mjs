@@ -87,6 +87,17 @@ test('a formula whose value is 0 is read', async (t) => {
   assert.deepEqual(items, ['0']);
 });
 
+test('an .xls file whose formulas have no values gets a notice', async (t) => {
+  const content = byLibreOffice('xls');
+  // Each Formula record in column B gets 0 for its value.
+  const starts = content
+    .toString('latin1')
+    .matchAll(new RegExp(String.raw`\x06\x00.\x00.\x00\x01\x00`, 'gs'));
+  for (const { index } of starts) content.fill(0, index + 10, index + 18);
+  const { notices } = await read(t, 'a.xls', content, { sheet: 'Cells', ...HEADER });
+  assert.match(notices.join(), /Every formula in the sheet is empty or 0/);
+});
+
 test('CSV under the name of a workbook is read as CSV', async (t) => {
   assert.deepEqual((await read(t, 'a.xls', 'Id,Note\n007,Hi\n')).items, [{ Id: '007', Note: 'Hi' }]);
 });

@@ -45,6 +45,11 @@ trait Book: Send {
     /// Checks a sheet, and learns what else must be known before its cells are read.
     fn prepare(&mut self, sheet: usize) -> Result<(), Fault>;
 
+    /// What the user should know of the sheet that was prepared.
+    fn notice(&self) -> Option<String> {
+        None
+    }
+
     /// Visits the cells that hold something, row by row.
     fn cells(&mut self, sheet: usize, visit: Visit) -> Result<(), Stop>;
 }

@@ -21,6 +21,7 @@ type Rows = Receiver<Result<Batch, Fault>>;
 pub struct Sheet {
     index: usize,
     survey: Survey,
+    book_notice: Option<String>,
     /// The book, until it is first read.
     book: Option<Box<dyn Book>>,
     /// A parser borrows its book and cannot be put aside between rows, so a thread runs it, a batch ahead.
@@ -36,7 +37,15 @@ impl Sheet {
         if let Err(Stop::Fault(fault)) = book.cells(index, &mut |cell| Ok(survey.add(&cell, allowance)?)) {
             return Err(fault);
         }
-        Ok(Self { index, survey, book: Some(book), reading: None, batch: Default::default(), line: 0 })
+        Ok(Self {
+            index,
+            survey,
+            book_notice: book.notice(),
+            book: Some(book),
+            reading: None,
+            batch: Default::default(),
+            line: 0,
+        })
     }
 
     fn stop_reading(&mut self) -> Result<(), Fault> {
@@ -87,7 +96,11 @@ impl Records for Sheet {
         let merged = self.survey.first_under_merged.map(|line| {
             format!("Line {line} is the first that shares a merged cell with a row above it, and has its value too.")
         });
-        let notices: Vec<String> = merged.into_iter().chain(self.survey.first_error.clone()).collect();
+        let notices: Vec<String> = merged
+            .into_iter()
+            .chain(self.survey.first_error.clone())
+            .chain(self.book_notice.clone())
+            .collect();
         (!notices.is_empty()).then(|| notices.join(" "))
     }
 }

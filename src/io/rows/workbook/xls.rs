@@ -37,6 +37,8 @@ struct Xls {
     /// The style of each number in the sheet that is read, by row and column.
     style_of: HashMap<(u16, u16), u16>,
     merges: Merges,
+    /// `None` if the sheet has no formula.
+    has_formula_value: Option<bool>,
 }
 
 /// `None` for a compound file of another kind, such as Word's.
@@ -70,6 +72,7 @@ pub fn open(file: &Blocks) -> Result<Option<Box<dyn Book>>, Fault> {
         styles,
         style_of: HashMap::new(),
         merges: Merges::default(),
+        has_formula_value: None,
     })))
 }
 
@@ -83,6 +86,11 @@ impl Book for Xls {
         let stream = self.starts.get(sheet).and_then(|&start| self.stream.get(start..));
         for (kind, data) in records(stream.unwrap_or_default()) {
             let (row, first) = (word(data, 0), word(data, 2));
+            if kind == FORMULA {
+                let is_blank =
+                    matches!(data.get(6..14), Some([0, 0, 0, 0, 0, 0, 0, 0] | [3, .., 0xff, 0xff]));
+                *self.has_formula_value.get_or_insert(false) |= !is_blank;
+            }
             // Each number of a MulRk takes 6 bytes, and starts with its style as a lone one does.
             let count = match kind {
                 FORMULA | NUMBER | RK => 1,
@@ -93,6 +101,13 @@ impl Book for Xls {
                 .extend((0..count).map(|at| ((row, first.wrapping_add(at as u16)), word(data, 4 + 6 * at))));
         }
         Ok(())
+    }
+
+    /// The format has no mark for a formula that was never calculated.
+    fn notice(&self) -> Option<String> {
+        let notice = "Every formula in the sheet is empty or 0, as when a program has saved them uncalculated. \
+            If so, open the workbook in a spreadsheet program, have it recalculated, and save it.";
+        (self.has_formula_value == Some(false)).then(|| notice.into())
     }
 
     fn cells(&mut self, sheet: usize, visit: Visit) -> Result<(), Stop> {
