@@ -159,11 +159,20 @@ interface AiSdkModel {
   doGenerate(options: never): PromiseLike<unknown>;
   doStream(options: never): PromiseLike<unknown>;
 }
+/** A PDF has a URL or a data URL. A model object finds a text file in `content` instead. */
+type AttachedFile = {
+  name: string;
+  url: string;
+} | {
+  name: string;
+  text: string;
+};
 interface ChatMessage {
   role: "system" | "user" | "assistant" | "tool";
   content: string;
   /** URLs or data URLs. */
   images?: string[];
+  files?: AttachedFile[];
   /** The tools that an assistant message calls. `arguments` is the text that the model wrote. */
   toolCalls?: {
     id: string;
@@ -182,6 +191,8 @@ interface ChatMessage {
 * `status` with which a server's reply would not be.
 */
 interface CustomModel {
+  /** It reads a message's `files`. Without this a PDF is refused, so that none is left out unnoticed. */
+  readonly acceptsFiles?: boolean;
   generateText(request: CustomModelRequest): CustomModelReply | PromiseLike<CustomModelReply>;
 }
 interface CustomModelRequest extends RequestSettings {
@@ -435,6 +446,10 @@ interface ExecutionOptions {
   /** Awaited before each retry. `attempt` is the one that failed, from 1. */
   onRetry?: (attempt: number, error: PraisonError) => unknown;
 }
+interface RunOptions {
+  /** Cancels the call: requests in flight are dropped. */
+  signal?: AbortSignal;
+}
 type ContentPart = {
   type: "text";
   text: string;
@@ -449,6 +464,12 @@ type ContentPart = {
   image_url: {
     url: string;
   };
+} | {
+  type: "file";
+  url: string;
+} | {
+  type: "file";
+  path: string;
 };
 interface PromptMessage {
   role: "system" | "user" | "assistant";
@@ -456,9 +477,9 @@ interface PromptMessage {
 }
 /** Text, or messages that end with the user's. */
 type Prompt = string | readonly PromptMessage[];
-interface RunOptions {
-  /** Cancels the call: requests in flight are dropped. */
-  signal?: AbortSignal;
+interface ChatOptions extends RunOptions {
+  /** PDFs, images and text files for the last message: paths, URLs or data URLs. */
+  attachments?: readonly string[];
 }
 /** Run variables, by name. */
 type Variables = Record<string, unknown>;
@@ -551,14 +572,14 @@ declare class Agent {
   readonly pretty: boolean;
   constructor(options?: AgentOptions);
   /** Answers `prompt` and adds the turn to the history. */
-  chat(prompt: Prompt, options?: RunOptions): Promise<string>;
+  chat(prompt: Prompt, options?: ChatOptions): Promise<string>;
   /** Answers `prompt`, by default the instructions. It reads the history but adds nothing to it. */
-  start(prompt?: Prompt, options?: RunOptions): Promise<string>;
+  start(prompt?: Prompt, options?: ChatOptions): Promise<string>;
   /**
   * Like `start()`, but gives the text as it is written, through tool turns too, and prints nothing.
   * Leaving the loop cancels the request. Text cannot be taken back, so a failure after some is thrown, not retried.
   */
-  stream(prompt: Prompt, options?: RunOptions): AsyncGenerator<string, void>;
+  stream(prompt: Prompt, options?: ChatOptions): AsyncGenerator<string, void>;
   /** Does a task, after those it depends on. Given text or nothing, it is `start()`. */
   execute(task?: Executable[keyof Executable], options?: RunOptions): Promise<string>;
   /** The turns that were last read from `db`, and those that `chat()` has added since, oldest first. */
@@ -680,6 +701,8 @@ interface TaskSettings extends LoopOptions, OutputOptions, RecallOptions, ToolsO
   retainFullContext?: boolean;
   /** URLs, data URLs or paths of files. Slots in them are filled. */
   images?: readonly string[];
+  /** PDFs, images and text files, given as `images` are. */
+  attachments?: readonly string[];
   /** The answer must be JSON that fits this. Its value is reported as `parsed`. */
   outputPydantic?: Schema;
   /** Another spelling of `outputPydantic`. */
@@ -1358,4 +1381,4 @@ declare class ToolRegistry {
   list(): Tool[];
   getByCategory(category: string): Tool[];
 }
-export { Agent, type AgentEvent, AgentFlow, AgentFlow as Pipeline, AgentFlow as Workflow, type AgentOptions, Team as AgentTeam, Team as Agents, Team as PraisonAIAgents, Team, type AiSdkModel, type ApprovalDecision, type ApprovalRequest, type Backend, type Branch, type Budget, type ChatMessage, type ContentPart, type CustomModel, type CustomModelReply, type CustomModelRequest, type Database, type DbAdapter, type DryRunReport, type DryRunTask, type EmbeddingModel, type EmbeddingProvider, type ErrorCode, type Estimate, type EventOrigin, type ExecutionOptions, FlowError, type FlowResult, type FlowRunOptions, Guardrail, type GuardrailCheck, GuardrailManager, type GuardrailOptions, type GuardrailResult, type GuardrailSet, type GuardrailsOption, type Handler, type HandlerContext, type HandlerControl, type HandlerResult, type Handoff, type HandoffCondition, type Hooks, type ImageDetail, type ItemLoopOptions, type Job, type JsonSchema, type Knowledge, KnowledgeBase, type KnowledgeBaseOptions, type KnowledgeDocument, type KnowledgeMatch, LLMGuardrail, type LLMGuardrailOptions, type LlmConfig, type Loop, type LoopCondition, type LoopContext, type LoopOptions, type LoopResults, type McpHttpOptions, type McpOptions, type McpServer, type McpStdioOptions, Memory, type MemoryConfig, type MemoryContextOptions, type MemoryEntry, type MemoryMatch, type MemoryOptions, type MemoryStore, type Model, type NewKnowledgeDocument, type ObjectRequest, PraisonError, type Process, type Prompt, type PromptMessage, type RateLimit, type RecallOptions, type Route, Router, type RouterOptions, type RoutingOptions, type RoutingTable, type RunOptions, type RunReport, type RunStatus, type Schema, type Searchable, type SessionMessage, type StandardSchema, type StepContext, type StepFunction, type StepOptions, type StepResult, type Targets, Task, type TaskOptions as TaskConfig, type TaskOptions, type TaskEvent, type TaskOutput, type TaskReference, type TaskStatus, TeamError, type TeamEvent, type TeamInput, type TeamOptions, type TeamRunOptions, type Tool, type ToolArguments, type ToolContext, type ToolDefinition, type ToolFunction, type ToolLike, type ToolOptions, ToolRegistry, type UntilOptions, type Usage, type Variables, type WhileOptions, builtinGuardrails, createKnowledgeBase, createMemory, tool$1 as createTool, tool$1 as tool, db, guardrail, handoff, handoffFilters, loop, mcp, parallel, resolveBackend, route };
+export { Agent, type AgentEvent, AgentFlow, AgentFlow as Pipeline, AgentFlow as Workflow, type AgentOptions, Team as AgentTeam, Team as Agents, Team as PraisonAIAgents, Team, type AiSdkModel, type ApprovalDecision, type ApprovalRequest, type AttachedFile, type Backend, type Branch, type Budget, type ChatMessage, type ChatOptions, type ContentPart, type CustomModel, type CustomModelReply, type CustomModelRequest, type Database, type DbAdapter, type DryRunReport, type DryRunTask, type EmbeddingModel, type EmbeddingProvider, type ErrorCode, type Estimate, type EventOrigin, type ExecutionOptions, FlowError, type FlowResult, type FlowRunOptions, Guardrail, type GuardrailCheck, GuardrailManager, type GuardrailOptions, type GuardrailResult, type GuardrailSet, type GuardrailsOption, type Handler, type HandlerContext, type HandlerControl, type HandlerResult, type Handoff, type HandoffCondition, type Hooks, type ImageDetail, type ItemLoopOptions, type Job, type JsonSchema, type Knowledge, KnowledgeBase, type KnowledgeBaseOptions, type KnowledgeDocument, type KnowledgeMatch, LLMGuardrail, type LLMGuardrailOptions, type LlmConfig, type Loop, type LoopCondition, type LoopContext, type LoopOptions, type LoopResults, type McpHttpOptions, type McpOptions, type McpServer, type McpStdioOptions, Memory, type MemoryConfig, type MemoryContextOptions, type MemoryEntry, type MemoryMatch, type MemoryOptions, type MemoryStore, type Model, type NewKnowledgeDocument, type ObjectRequest, PraisonError, type Process, type Prompt, type PromptMessage, type RateLimit, type RecallOptions, type Route, Router, type RouterOptions, type RoutingOptions, type RoutingTable, type RunOptions, type RunReport, type RunStatus, type Schema, type Searchable, type SessionMessage, type StandardSchema, type StepContext, type StepFunction, type StepOptions, type StepResult, type Targets, Task, type TaskOptions as TaskConfig, type TaskOptions, type TaskEvent, type TaskOutput, type TaskReference, type TaskStatus, TeamError, type TeamEvent, type TeamInput, type TeamOptions, type TeamRunOptions, type Tool, type ToolArguments, type ToolContext, type ToolDefinition, type ToolFunction, type ToolLike, type ToolOptions, ToolRegistry, type UntilOptions, type Usage, type Variables, type WhileOptions, builtinGuardrails, createKnowledgeBase, createMemory, tool$1 as createTool, tool$1 as tool, db, guardrail, handoff, handoffFilters, loop, mcp, parallel, resolveBackend, route };

@@ -24,7 +24,13 @@ export type {
   KnowledgeMatch,
   NewKnowledgeDocument,
 } from './stores/knowledge';
-export type { ChatMessage, CustomModel, CustomModelReply, CustomModelRequest } from './model/custom-model';
+export type {
+  AttachedFile,
+  ChatMessage,
+  CustomModel,
+  CustomModelReply,
+  CustomModelRequest,
+} from './model/custom-model';
 export type { LlmConfig } from './model/llm-config';
 export type { Model } from './model/llm';
 export type { McpHttpOptions, McpOptions, McpStdioOptions } from './mcp/options';
@@ -57,7 +63,7 @@ export { LLMGuardrail, type LLMGuardrailOptions } from './agent/guardrails/llm';
 export type { GuardrailSet, GuardrailsOption } from './agent/guardrails/spec';
 export { handoff, type Handoff } from './agent/agent';
 export { handoffFilters, type HandoffCondition } from './agent/handoff';
-export type { ContentPart, Prompt, PromptMessage } from './agent/prompt';
+export type { ChatOptions, ContentPart, Prompt, PromptMessage } from './agent/prompt';
 export { ToolRegistry } from './agent/tools/registry';
 export { tool, tool as createTool } from './agent/tools/tool';
 export type {

@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { Team, tool } from 'praisonai';
 import { z } from 'zod';
 import { failure } from '../support/index.mjs';
+import { pdfOf } from '../support/formats/pdf.mjs';
 import { callsAll } from '../support/tool-calls.mjs';
 
 /** Each sets the `edges` of a plan's tasks, which are task options, and may add a task that `decides`. */
@@ -222,6 +223,12 @@ export const FEATURES = {
     fits: (task) => isModel(task) && has(task, 'schema'),
     apply: ({ replies }) =>
       replies.push(({ messages }) => !isCorrected(messages) && { reply: '{}', outcome: 'rejected' }),
+  },
+  attachments: {
+    odds: 0.2,
+    fits: isModel,
+    apply: ({ task }) =>
+      (task.attachments = ['data:,Some notes.', `data:;base64,${pdfOf(1).toString('base64')}`]),
   },
   cache: {
     odds: 0.25,

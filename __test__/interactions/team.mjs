@@ -71,7 +71,7 @@ export function build(plan, call, options) {
 
   function script({ messages }) {
     const prompt = messages.find(({ role }) => role === 'user').content;
-    const [work, on] = [prompt.match(/\w+ on \w+/)[0], digest(prompt)];
+    const [work, on] = [(prompt[0].text ?? prompt).match(/\w+ on \w+/)[0], digest(prompt)];
     const { replies = [], format = String } =
       scripts.get(messages[0].content.match(/You are (\w+)/)[1]) ?? {};
     const special = replies.map((reply) => reply({ work, on, messages })).find(Boolean);

@@ -282,6 +282,7 @@ export const teams = {
   }),
   fatal: team(() => [{ handler: () => process.exit(1) }]),
   edited: overItems({ description: process.env.WORDING ?? 'Say {{item}}' }, asking()),
+  attached: overItems({ description: 'Read.', attachments: ['{{item}}'] }, asking()),
   limited: overItems({ description: '{{item}}' }, asking({ rateLimit: { requestsPerMinute: 3000 } })),
   requests: overItems({ description: '{{item}}' }, asking({}, { budget: { requests: 25 } })),
   large: overItems({ description: '{{item}}' }, asking({}, { budget: { requests: 300 } })),

@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { test } from 'node:test';
 import { cancel } from 'praisonai/bullmq';
 import { failure, silence } from '../support/index.mjs';
+import { pdfOf } from '../support/formats/pdf.mjs';
 import { until } from '../support/workers.mjs';
 import { range, site } from './worker-site.mjs';
 
@@ -73,4 +74,18 @@ test('an input file that is sorted during the run fails the loop, with no row of
   const { tasks } = await run;
   const outputs = tasks.slice(0, -1).map(({ raw }) => raw);
   assert.deepEqual([tasks.at(-1).error.code, outputs], ['BAD_FILE', lines.slice(0, outputs.length)]);
+});
+
+test('attachments travel with their jobs, and only an edited one is sent again', async (t) => {
+  const files = { 'a.pdf': pdfOf(1), 'b.txt': 'one' };
+  const { submit, model, cwd } = await site(t, ['attached'], { files, script: () => 'ok' });
+  await submit({ items: Object.keys(files) }, { runId: 'r' });
+  writeFileSync(join(cwd, 'b.txt'), 'two');
+  await submit({ items: Object.keys(files) }, { runId: 'r' });
+  const sent = model.requests.map(({ body }) => body.messages.at(-1).content);
+  assert.deepEqual(sent.map((content) => content[1].file?.file_data ?? content).toSorted(), [
+    'Read.\n\nFile "b.txt":\none',
+    'Read.\n\nFile "b.txt":\ntwo',
+    `data:application/pdf;base64,${files['a.pdf'].toString('base64')}`,
+  ]);
 });

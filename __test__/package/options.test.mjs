@@ -26,6 +26,7 @@ for (const [field, value] of [
   ['callback', 'run'],
   ['dependsOn', [42]],
   ['images', [42]],
+  ['attachments', 'a.pdf'],
   ['retainFullContext', 'yes'],
   ['asyncExecution', 'yes'],
   ['caching', 'yes'],

@@ -8,11 +8,11 @@ import { ask, streamAnswer } from './chat-run';
 import { fromAddon, optionError } from '../shared/errors';
 import type { AgentHandle } from '../generated/addon';
 import { toWire, isObject } from '../shared/json';
-import type { ChatMessage } from '../model/custom-model';
+import { attachedFields, type ChatMessage } from '../model/custom-model';
 import { checkOptions, check, listOf, type Check, type Checks } from '../shared/options';
-import { readPrompt, type Prompt } from './prompt';
+import { readPrompt, type ChatOptions, type Prompt } from './prompt';
 import { storesOf, type Stores } from '../stores/recall';
-import { signalOf, type RunOptions } from '../shared/run-options';
+import type { RunOptions } from '../shared/run-options';
 import { Session } from '../stores/session';
 import { printOptions } from '../shared/terminal';
 import { agentTool } from './tools/delegate';
@@ -120,12 +120,12 @@ export class Agent {
   }
 
   /** Answers `prompt` and adds the turn to the history. */
-  chat(prompt: Prompt, options?: RunOptions): Promise<string> {
+  chat(prompt: Prompt, options?: ChatOptions): Promise<string> {
     return this.#ask('chat()', prompt, true, options);
   }
 
   /** Answers `prompt`, by default the instructions. It reads the history but adds nothing to it. */
-  start(prompt?: Prompt, options?: RunOptions): Promise<string> {
+  start(prompt?: Prompt, options?: ChatOptions): Promise<string> {
     return this.#ask('start()', prompt ?? this.instructions, false, options);
   }
 
@@ -133,9 +133,9 @@ export class Agent {
    * Like `start()`, but gives the text as it is written, through tool turns too, and prints nothing.
    * Leaving the loop cancels the request. Text cannot be taken back, so a failure after some is thrown, not retried.
    */
-  stream(prompt: Prompt, options?: RunOptions): AsyncGenerator<string, void> {
-    const question = readPrompt(`Agent "${this.name}": stream()`, prompt);
-    return streamAnswer(this, question, signalOf('stream()', options), (stop) => this.#session.restore(stop));
+  stream(prompt: Prompt, options?: ChatOptions): AsyncGenerator<string, void> {
+    const question = readPrompt(this.name, 'stream()', prompt, options);
+    return streamAnswer(this, question, options?.signal ?? undefined, (stop) => this.#session.restore(stop));
   }
 
   /** Does a task, after those it depends on. Given text or nothing, it is `start()`. */
@@ -148,7 +148,11 @@ export class Agent {
   getHistory(): ChatMessage[] {
     this.#noteUse();
     const ofItem = this.sharesHistory() ? itemHistory(this.handle, false) : [];
-    return [...this.#session.history(), ...ofItem].map(({ text, ...rest }) => ({ ...rest, content: text }));
+    return [...this.#session.history(), ...ofItem].map(({ role, text, attachments }) => ({
+      role,
+      ...attachedFields(attachments),
+      content: text,
+    }));
   }
 
   /** Forgets the history at once. Resolves when the session is deleted from `db` too. */
@@ -170,9 +174,9 @@ export class Agent {
     for (const { onAgent } of scopes()) onAgent?.(this);
   }
 
-  async #ask(method: string, prompt: unknown, remember: boolean, options?: RunOptions): Promise<string> {
-    const question = readPrompt(`Agent "${this.name}": ${method}`, prompt);
-    const signal = signalOf(method, options);
+  async #ask(method: string, prompt: unknown, remember: boolean, options?: ChatOptions): Promise<string> {
+    const question = readPrompt(this.name, method, prompt, options);
+    const signal = options?.signal ?? undefined;
     const restoring = this.#session.restore(signal);
     if (restoring) await restoring;
     const said = await ask(this, question, remember, signal);

@@ -85,11 +85,17 @@ export interface GivenDocument {
   metadata?: string
 }
 
+/** An attachment's path or URL. */
+export interface GivenSource {
+  location: string
+  isImage: boolean
+}
+
 /** A `Message` on its way in. As JSON, its texts would be escaped only to be unescaped. */
 export interface GivenTurn {
   role: string
   text: string
-  images?: Array<string>
+  sources?: Array<GivenSource>
 }
 
 /** Each is called for the run that is being advanced. `call` is null when no answer is awaited. */

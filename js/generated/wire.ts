@@ -17,6 +17,15 @@ export type Api = "chat" | "responses";
  */
 export type Approval = "input" | "result";
 
+/**
+ * A URL here is an `http`, `https` or `data:` one. `Text` is `String` only on the way from the thread that read it.
+ */
+export type Attachment = string | { name: string, url: string, 
+/**
+ * Not known of one that is not fetched, or that is damaged.
+ */
+pages: number | null, } | { name: string, text: string, };
+
 export type BudgetSpec = { tokens?: number, requests?: number, usd?: number, 
 /**
  * By model name, with `*` for any.
@@ -264,7 +273,11 @@ started?: boolean, team?: TeamPayload, prompt: string,
 /**
  * Why there is no prompt. A handler that never reads it can still run.
  */
-noPrompt?: Failure, gaps?: Array<Gap>, images?: Array<string>, 
+noPrompt?: Failure, gaps?: Array<Gap>, 
+/**
+ * Jobs that release 0.1.0 queued have this name.
+ */
+images?: Array<Attachment>, 
 /**
  * The item as JSON, for a handler, if it comes from a file.
  */
@@ -306,9 +319,9 @@ export type MemberSpec = { agent: AgentSpec, llm?: Llm, settings: Settings, tool
 handoffs: Array<HandoffSpec>, maxToolRounds?: number, };
 
 /**
- * A turn of text and images, as the host writes and reads them.
+ * A turn of text and attachments, as the host writes and reads them.
  */
-export type Message = { role: Role, text: string, images?: Array<string>, };
+export type Message = { role: Role, text: string, attachments?: Array<Attachment>, };
 
 /**
  * What the engine wants of the exchange `id`. The reply to `Abort` is not read.
@@ -377,7 +390,11 @@ export type Prepared = { prompt: string,
 /**
  * Why there is no prompt. A handler that never reads it can still run.
  */
-noPrompt?: Failure, gaps?: Array<Gap>, images?: Array<string>, 
+noPrompt?: Failure, gaps?: Array<Gap>, 
+/**
+ * Jobs that release 0.1.0 queued have this name.
+ */
+images?: Array<Attachment>, 
 /**
  * The item as JSON, for a handler, if it comes from a file.
  */
@@ -706,4 +723,4 @@ export type WorkSpec = { description: string, expectedOutput?: string,
 /**
  * Its index among the plan's agents. A task with none has a handler or a team.
  */
-agent?: number, images?: Array<string>, schema?: SchemaSpec, tools?: Array<ToolSpec>, guardrails?: Guardrails, recall?: Recall, looping?: LoopSpec, outputFile?: OutputFileSpec, approval?: Approval, caching?: boolean, attempts?: number, retryDelayMs?: number, startHooks?: boolean, completeHooks?: boolean, };
+agent?: number, images?: Array<string>, attachments?: Array<string>, schema?: SchemaSpec, tools?: Array<ToolSpec>, guardrails?: Guardrails, recall?: Recall, looping?: LoopSpec, outputFile?: OutputFileSpec, approval?: Approval, caching?: boolean, attempts?: number, retryDelayMs?: number, startHooks?: boolean, completeHooks?: boolean, };

@@ -25,8 +25,12 @@ export function toPrompt({ system, turns, settings }: ModelRequest, version: num
         return { type: 'tool-result', toolCallId: id, toolName: name, output };
       });
     }
-    const images = (turn.images ?? []).map((url) => ({ ...imagePart(url, version), providerOptions }));
-    return [{ type: 'text', text: turn.text }, ...images];
+    const files = turn.attachments.map((one) =>
+      typeof one === 'string'
+        ? { ...filePart(one, version), providerOptions }
+        : { ...filePart(one.url, version), mediaType: 'application/pdf', filename: one.name },
+    );
+    return [{ type: 'text', text: turn.text }, ...files];
   };
   const messages = turns.map((turn) => ({ role: turn.role, content: contentOf(turn) }));
   return system ? [{ role: 'system', content: system }, ...messages] : messages;
@@ -67,7 +71,8 @@ function inputOf(json: string): object {
   }
 }
 
-function imagePart(source: string, version: number): object {
+/** A URL is taken for an image's. */
+function filePart(source: string, version: number): object {
   const inline = /^data:([^;,]+)[^,]*;base64,/i.exec(source);
   if (inline) {
     const data = source.slice(inline[0].length);

@@ -7,7 +7,7 @@ import { exchanges, toUsage, type Exchange, type Turn } from './model-exchange';
 import { check, name, show, type Check } from '../shared/options';
 import { RelayRun } from './relay';
 import { settingsOf } from './model-settings';
-import type { ChatMessage, CustomModel, CustomModelRequest } from './custom-model';
+import { attachedFields, type ChatMessage, type CustomModel, type CustomModelRequest } from './custom-model';
 
 /** A model's name, optionally as `provider/model`, an AI SDK language model, or your own model object. */
 export type Model = string | AiSdkModel | CustomModel;
@@ -25,7 +25,7 @@ function toMessages(turn: Turn): ChatMessage[] {
     });
   }
   const message: ChatMessage = { role: turn.role, content: turn.text };
-  if (turn.role === 'user' && turn.images?.length) message.images = turn.images;
+  if (turn.role === 'user') Object.assign(message, attachedFields(turn.attachments));
   if (turn.role === 'assistant' && turn.calls) message.toolCalls = turn.calls;
   return [message];
 }
@@ -39,6 +39,11 @@ export function llmSpec(llm: Model | undefined, callbacks: Callbacks): Llm | und
 function customExchange(llm: CustomModel): Exchange {
   return async (request, signal) => {
     const messages = request.turns.flatMap(toMessages);
+    const file = !llm.acceptsFiles && messages.find(({ files }) => files)?.files?.[0];
+    if (file) {
+      const message = `Attachment ${show(file.name)} is a PDF. Read each message's files in generateText(), and set acceptsFiles: true on the object.`;
+      throw Object.assign(new Error(message), { retryable: false });
+    }
     if (request.system) messages.unshift({ role: 'system', content: request.system });
     const asked: CustomModelRequest = {
       messages,

@@ -1,6 +1,13 @@
 // Lets the engine read a model object's answer step by step. `src/model/own.rs` is the other half.
 import type { Callable } from '../native/callbacks';
-import type { IdleLimits, ModelCommand, ModelFault, ModelReply, ModelStep } from '../generated/wire';
+import type {
+  Attachment,
+  IdleLimits,
+  ModelCommand,
+  ModelFault,
+  ModelReply,
+  ModelStep,
+} from '../generated/wire';
 import { inScope } from '../native/scope';
 import { IdleTimer } from '../shared/idle-timer';
 import { isObject, isRecord } from '../shared/json';
@@ -10,7 +17,8 @@ import type { JsonSchema } from './schema';
 
 /** One turn as the engine writes it. */
 export type Turn =
-  | { role: 'user'; text: string; images?: string[] }
+  // Its text files are in its text.
+  | { role: 'user'; text: string; attachments: Exclude<Attachment, { text: string }>[] }
   | { role: 'assistant'; text: string; calls?: ModelReply['calls']; raw?: unknown }
   | { role: 'tool'; results: { id: string; name: string; text: string; failed: boolean }[] };
 

@@ -155,6 +155,7 @@ export class Plan {
         expectedOutput: options.expectedOutput ?? options.expected_output,
         agent: asksNoModel ? undefined : this.#agentIndex(name, agent),
         images: options.images?.slice(),
+        attachments: options.attachments?.slice(),
         schema: schema && schemaSpec(schema, this.#callbacks),
         recall: recallSpec(stores, this.#callbacks, asksNoModel && !task.stores?.memory),
         tools:

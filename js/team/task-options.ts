@@ -52,6 +52,8 @@ export interface TaskSettings extends LoopOptions, OutputOptions, RecallOptions,
   retainFullContext?: boolean;
   /** URLs, data URLs or paths of files. Slots in them are filled. */
   images?: readonly string[];
+  /** PDFs, images and text files, given as `images` are. */
+  attachments?: readonly string[];
   /** The answer must be JSON that fits this. Its value is reported as `parsed`. */
   outputPydantic?: Schema;
   /** Another spelling of `outputPydantic`. */
@@ -117,6 +119,7 @@ export const taskSettingChecks: Checks<TaskSettings> = {
   callback: callable,
   retainFullContext: flag,
   images: listOf('URLs or paths', name),
+  attachments: listOf('URLs or paths', name),
   outputPydantic: schemaCheck,
   outputSchema: schemaCheck,
   outputConfig: nested({ pydanticModel: schemaCheck }),

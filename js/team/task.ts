@@ -139,7 +139,7 @@ export function dependenciesOf({ dependsOn, context, dependencies }: TaskOptions
 }
 
 /** Options that only a call to a model can honour. */
-const FOR_MODELS = ['images', 'caching', 'agentConfig', 'tools', 'toolFunctions'] as const;
+const FOR_MODELS = ['images', 'attachments', 'caching', 'agentConfig', 'tools', 'toolFunctions'] as const;
 /** Options that mean something only for one answer, which a team is not. */
 const FOR_STEPS =
   `agent handler execute outputPydantic outputSchema outputConfig expectedOutput expected_output routing condition guardrails guardrail

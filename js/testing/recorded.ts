@@ -65,6 +65,7 @@ export function recordedModel(file: string | URL, options: RecordingOptions = {}
   }
   return {
     recordedFrom: recording.model,
+    acceptsFiles: true,
     async generateText(given) {
       const mask = maskerOf(llmConfig);
       const request = mask(essenceOf(given));
@@ -88,7 +89,7 @@ function isBlankAfterTool({ request, reply }: Recorded): boolean {
   return isBlank && (request as CustomModelRequest).messages.at(-1)?.role === 'tool';
 }
 
-/** What decides the answer, with each image as its digest. */
+/** What decides the answer, with each image and PDF as its digest. */
 function essenceOf(request: CustomModelRequest): object {
   const { messages, tools: sentTools, schema: sentSchema, declared, signal: _, ...settings } = request;
   const schema = declared?.schema ?? sentSchema;
@@ -96,8 +97,12 @@ function essenceOf(request: CustomModelRequest): object {
     ...tool,
     parameters: declared?.parameters[at] ?? tool.parameters,
   }));
-  const digest = (image: string): string => `sha256:${createHash('sha256').update(image).digest('hex')}`;
-  const said = messages.map((message) => ({ ...message, images: message.images?.map(digest) }));
+  const digest = (url: string): string => `sha256:${createHash('sha256').update(url).digest('hex')}`;
+  const said = messages.map((message) => ({
+    ...message,
+    images: message.images?.map(digest),
+    files: message.files?.map((file) => ('url' in file ? { ...file, url: digest(file.url) } : file)),
+  }));
   return { messages: said, tools, schema, ...settings };
 }
 

@@ -101,6 +101,7 @@ export function scriptedModel(script: readonly (ScriptedReply | ScriptRule)[]): 
   };
   return {
     calls,
+    acceptsFiles: true,
     async generateText(request) {
       const call = calls.push(request);
       const reply = await replyTo(request).catch((cause: unknown) => fail(call, cause));

@@ -11,18 +11,18 @@ use crate::core::error::{Error, Result};
 use crate::core::key::Key;
 use crate::host::HostRequest;
 use crate::host::event::Listening;
-use crate::io::image;
+use crate::io::attachment::{Attachment, Source};
 use crate::model::Turn;
 use crate::output::{Accepted, Expects};
 
-/// A turn of text and images, as the host writes and reads them.
+/// A turn of text and attachments, as the host writes and reads them.
 #[derive(Serialize)]
 #[cfg_attr(test, derive(ts_rs::TS), ts(export, export_to = "wire.ts", optional_fields))]
 pub struct Message {
     role: Role,
     text: Rc<str>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    images: Option<Vec<Rc<str>>>,
+    attachments: Option<Vec<Attachment>>,
 }
 
 #[derive(PartialEq, Serialize)]
@@ -37,13 +37,13 @@ impl Message {
     /// Tool calls and their results are left out.
     pub fn from_turn(turn: &Turn) -> Option<Self> {
         match turn {
-            Turn::User { text, images } => Some(Self {
+            Turn::User { text, attachments } => Some(Self {
                 role: Role::User,
                 text: text.clone(),
-                images: (!images.is_empty()).then(|| images.clone()),
+                attachments: (!attachments.is_empty()).then(|| attachments.clone()),
             }),
             Turn::Assistant { text, calls, .. } if calls.is_empty() => {
-                Some(Self { role: Role::Assistant, text: text.clone(), images: None })
+                Some(Self { role: Role::Assistant, text: text.clone(), attachments: None })
             }
             _ => None,
         }
@@ -51,14 +51,14 @@ impl Message {
 
     fn into_turn(self) -> Turn {
         match self.role {
-            Role::User => Turn::User { text: self.text, images: self.images.unwrap_or_default() },
+            Role::User => Turn::User { text: self.text, attachments: self.attachments.unwrap_or_default() },
             Role::Assistant => Turn::assistant(self.text),
         }
     }
 }
 
-/// Makes `stored` the history. Only text is stored, so the agent's own copy, with its images and tool
-/// calls, is kept while it agrees.
+/// Makes `stored` the history. Only text is stored, so the agent's own copy, with its attachments and
+/// tool calls, is kept while it agrees.
 pub fn adopt(history: &mut Vec<Turn>, stored: Vec<Turn>) {
     let mut own: Vec<Message> = history.iter().filter_map(Message::from_turn).collect();
     let older = own.len().saturating_sub(stored.len());
@@ -100,8 +100,11 @@ pub enum ChatEnd {
     Cancelled,
 }
 
-/// `turns` end with the user's. Their images may be paths.
-pub async fn run(member: Rc<Member>, mut ctx: RunContext, turns: Vec<Turn>, input: ChatInput) -> ChatEnd {
+/// A turn, and the attachments that are yet to be read for it.
+pub type Unread = (Turn, Vec<Source>);
+
+/// `turns` end with the user's.
+pub async fn run(member: Rc<Member>, mut ctx: RunContext, turns: Vec<Unread>, input: ChatInput) -> ChatEnd {
     ctx.listening = input.listening;
     let ctx = ctx.open();
     match ctx.host.unless_cancelled(converse(&member, &ctx, turns, input)).await {
@@ -114,22 +117,20 @@ pub async fn run(member: Rc<Member>, mut ctx: RunContext, turns: Vec<Turn>, inpu
 async fn converse(
     member: &Member,
     ctx: &RunContext,
-    mut turns: Vec<Turn>,
+    unread: Vec<Unread>,
     input: ChatInput,
 ) -> Result<ChatEnd> {
-    let (agent, given) = (&member.agent, turns.len());
-    let mut images = Vec::new();
-    for turn in &mut turns {
-        if let Turn::User { images: own, .. } = turn {
-            images.extend(own);
+    let (agent, given) = (&member.agent, unread.len());
+    let mut turns = Vec::with_capacity(given);
+    for (mut turn, sources) in unread {
+        if let Turn::User { attachments, .. } = &mut turn {
+            for source in sources {
+                attachments.push(Box::pin(source.load()).await?);
+            }
         }
+        turns.push(turn);
     }
-    agent.check_image_count(images.len())?;
-    for source in images {
-        if !image::is_url(source) {
-            *source = image::to_url(source.to_string()).await?.into();
-        }
-    }
+    agent.check_image_count(turns.iter().flat_map(Turn::attachments))?;
     let in_item = ctx.outer_runs().find(|outer| {
         input.shares_history
             && outer.site.work.is_some_and(|work| work.item.is_some() || work.task_run.is_step())
@@ -146,7 +147,10 @@ async fn converse(
     let asked = caller.filter(|_| input.remember).map(|caller| {
         // The items of a nested team share the outer item's key, and equal ones must not swap answers.
         let item = caller.site.work.and_then(|work| work.item).filter(|_| caller.ctx.journal.is_none());
-        let question = Key::ROOT.with(texts(&turns).iter().map(|text| text.as_bytes()));
+        // Later answers depend on the files too. Stored keys hold nothing of an earlier question's images.
+        let files = turns.iter().flat_map(Turn::attachments).filter(|one| !one.is_image());
+        let question = Key::ROOT
+            .with(texts(&turns).iter().map(|text| &**text).chain(files.flat_map(Attachment::identity)));
         let question = question.numbered(item.unwrap_or_default() as u64);
         caller.with_chat(agent, |own| own.questions.push(question));
         (caller, question)
@@ -165,7 +169,7 @@ async fn converse(
         turns[..given]
             .iter()
             .filter_map(Message::from_turn)
-            .map(|message| Message { images: None, ..message })
+            .map(|message| Message { attachments: None, ..message })
             .collect()
     });
     if let Some((caller, _)) = asked {
@@ -226,9 +230,10 @@ pub async fn respond(
     let (agent, host) = (&member.agent, &*ctx.host);
     let mut prompt = Rc::<str>::default();
     for turn in &mut turns {
-        if let Turn::User { text, .. } = turn {
+        if let Turn::User { text, attachments } = turn {
             if !agent.guardrails.input.is_empty() {
                 *text = agent.guardrails.screen_input(host, text.to_string()).await?.into();
+                Box::pin(agent.guardrails.screen_text_files(host, attachments)).await?;
             }
             prompt = text.clone();
         }
@@ -272,7 +277,7 @@ pub async fn respond(
     Ok(Response { answer: exchange.answer, turns })
 }
 
-/// `target` answers the conversation's last question. It may be on another provider, so only text and images pass.
+/// `target` answers the conversation's last question. It may be on another provider, so only text and attachments pass.
 pub async fn take_over(
     target: &Member,
     ctx: &RunContext,
@@ -285,9 +290,7 @@ pub async fn take_over(
         conversation.iter().filter_map(Message::from_turn).map(Message::into_turn).collect();
     let turns: Vec<Turn> = history.pop().into_iter().collect();
     let within = |error: Error| error.within(format_args!("Handoff to \"{}\"", target.agent.name));
-    if let Some(Turn::User { images, .. }) = turns.last() {
-        target.agent.check_image_count(images.len()).map_err(within)?;
-    }
+    target.agent.check_image_count(turns.iter().flat_map(Turn::attachments)).map_err(within)?;
     let question = Question { history, turns, system: "", outer: Some(expects), stream_mode };
     stats.handed_to = Some(target.agent.name.clone());
     // The handoff is part of the attempt that asked for it.

@@ -12,6 +12,7 @@ use crate::core::error::{Code, Error, Result};
 use crate::core::retry::{DEFAULT_ATTEMPTS, Policy};
 use crate::core::template::{Slot, Template};
 use crate::host::{Callback, Done};
+use crate::io::attachment::Attachment;
 use crate::model::Turn;
 use crate::model::limits::RateLimitSpec;
 use crate::output::{Guardrails, Schema, SchemaSpec};
@@ -106,7 +107,8 @@ impl Agent {
         self.instructions.fill(|Slot { name, .. }| (name == PREVIOUS_RESULT).then_some(previous_result))
     }
 
-    pub fn check_image_count(&self, count: usize) -> Result<()> {
+    pub fn check_image_count<'a>(&self, attachments: impl IntoIterator<Item = &'a Attachment>) -> Result<()> {
+        let count = attachments.into_iter().filter(|one| one.is_image()).count();
         if count <= self.max_images {
             return Ok(());
         }

@@ -12,6 +12,7 @@ use super::layers::ModelCall;
 use super::{CallStats, Member, RunContext, StreamMode};
 use crate::core::error::{Error, Result};
 use crate::core::usage::Usage;
+use crate::io::attachment::Attachment;
 use crate::model::{ModelRequest, Request, ToolCall, ToolResult, Turn, WireTool};
 use crate::output::WireSchema;
 
@@ -45,16 +46,16 @@ impl From<NamedSchema> for WireSchema {
 struct AnyTurn {
     role: String,
     text: Rc<str>,
-    images: Vec<Rc<str>>,
+    attachments: Vec<Attachment>,
     calls: Vec<ToolCall>,
     raw: Option<Box<RawValue>>,
     results: Vec<ToolResult>,
 }
 
 impl From<AnyTurn> for Turn {
-    fn from(AnyTurn { role, text, images, calls, raw, results }: AnyTurn) -> Self {
+    fn from(AnyTurn { role, text, attachments, calls, raw, results }: AnyTurn) -> Self {
         match role.as_str() {
-            "user" => Self::User { text, images },
+            "user" => Self::User { text, attachments },
             "tool" => Self::Tool { results },
             _ => Self::Assistant { text, calls, raw: raw.map(Rc::from) },
         }

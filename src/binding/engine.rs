@@ -119,7 +119,7 @@ impl Engine {
         turns: Vec<GivenTurn>,
         input: String,
     ) -> napi::Result<()> {
-        let (turns, input) = (turns.into_iter().map(Into::into).collect(), from_json(&input)?);
+        let (turns, input) = (turns.into_iter().map(GivenTurn::into_unread).collect(), from_json(&input)?);
         self.start(id, |ctx| chat::run(agent.member.clone(), ctx, turns, input));
         Ok(())
     }

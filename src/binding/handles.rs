@@ -8,6 +8,7 @@ use super::from_json;
 use crate::agent::Member;
 use crate::agent::chat::{self, Message};
 use crate::core::error::Error;
+use crate::io::attachment::Source;
 use crate::model::Turn;
 use crate::task::with_steps;
 use crate::team::Plan;
@@ -43,7 +44,7 @@ impl AgentHandle {
     pub fn adopt_history(&self, stored: Vec<GivenTurn>) {
         chat::adopt(
             &mut self.member.agent.history.borrow_mut(),
-            stored.into_iter().map(Into::into).collect(),
+            stored.into_iter().map(|turn| turn.into_unread().0).collect(),
         );
     }
 }
@@ -53,15 +54,21 @@ impl AgentHandle {
 pub struct GivenTurn {
     pub role: String,
     pub text: String,
-    pub images: Option<Vec<String>>,
+    pub sources: Option<Vec<GivenSource>>,
 }
 
-impl From<GivenTurn> for Turn {
-    fn from(GivenTurn { role, text, images }: GivenTurn) -> Self {
-        if role == "assistant" {
-            return Self::assistant(text);
-        }
-        Self::User { text: text.into(), images: images.into_iter().flatten().map(Into::into).collect() }
+/// An attachment's path or URL.
+#[napi(object, object_to_js = false)]
+pub struct GivenSource {
+    pub location: String,
+    pub is_image: bool,
+}
+
+impl GivenTurn {
+    pub(super) fn into_unread(self) -> chat::Unread {
+        let turn = if self.role == "assistant" { Turn::assistant(self.text) } else { Turn::user(self.text) };
+        let sources = self.sources.into_iter().flatten();
+        (turn, sources.map(|GivenSource { location, is_image }| Source { location, is_image }).collect())
     }
 }
 

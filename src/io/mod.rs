@@ -1,5 +1,5 @@
-//! The files that a run reads and writes: rows in, rows out, and images.
+//! The files that a run reads and writes: rows in, rows out, and attachments.
 
-pub mod image;
+pub mod attachment;
 pub mod rows;
 pub mod sink;

@@ -3,6 +3,7 @@
 
 use super::{Request, Turn};
 use crate::core::error::{Code, Error};
+use crate::io::attachment::Attachment;
 
 /// Half of the smallest context in use. A lower count is of a short prompt, or a stand-in.
 const FEWEST_KEPT: u64 = 1024;
@@ -41,7 +42,8 @@ fn texts<'a>(request: &Request<'a>) -> impl Iterator<Item = &'a str> {
         };
         [text].into_iter().chain(results.iter().map(|result| &*result.text))
     };
-    [request.system].into_iter().chain(request.turns.iter().flat_map(of_turn))
+    let files = request.attachments().filter(|one| one.is_text()).map(Attachment::content);
+    [request.system].into_iter().chain(request.turns.iter().flat_map(of_turn)).chain(files)
 }
 
 /// Tokens do not span words. Within one they are taken to be longer than they ever are on average.

@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use serde::de::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
+use super::attachments::Rules;
 use super::endpoint::Endpoint;
 use super::{Reply, Request, Settings};
 use crate::core::error::{Code, Error, Result, excerpt};
@@ -26,6 +27,7 @@ pub trait Format: Sync {
     fn takes_image_detail(&self) -> bool {
         true
     }
+    fn attachment_rules(&self, endpoint: &Endpoint) -> Rules;
     fn encode(&self, endpoint: &Endpoint, settings: &Settings, request: &Request) -> Result<Vec<u8>>;
     fn reader(&self, max_tokens: Option<u64>) -> Box<dyn Reader>;
 }

@@ -1,5 +1,6 @@
 //! One request to a model and its reply, whatever the provider.
 
+pub mod attachments;
 mod client;
 mod cut_prompt;
 pub mod embeddings;
@@ -19,7 +20,6 @@ mod negotiate;
 mod openai_models;
 mod own;
 mod pattern;
-mod picture;
 mod progress;
 mod providers;
 mod quirks;
@@ -48,6 +48,7 @@ use crate::core::background;
 use crate::core::error::Result;
 use crate::core::key::Key;
 use crate::host::Host;
+use crate::io::attachment::Attachment;
 use crate::model::limits::Limiter;
 use crate::output::Dialect;
 
@@ -125,10 +126,14 @@ impl Model {
         self.settings.max_tokens
     }
 
-    /// The name that its calls would use. The stand-in key goes nowhere, since no call is made.
+    /// The same model, for when no call is made. Its stand-in key goes nowhere.
+    pub fn without_key(&self) -> Result<Self> {
+        Self::new(self.llm.clone(), Settings { api_key: Some("none".into()), ..self.settings.clone() })
+    }
+
+    /// The name that its calls would use.
     pub async fn name_without_key(&self, host: &dyn Host) -> Result<String> {
-        let settings = Settings { api_key: Some("none".into()), ..self.settings.clone() };
-        Ok(Self::new(self.llm.clone(), settings)?.connect(host).await?.model_name().into())
+        Ok(self.without_key()?.connect(host).await?.model_name().into())
     }
 
     pub async fn connect(&self, host: &dyn Host) -> Result<Connection<'_>> {
@@ -156,6 +161,11 @@ impl Connection<'_> {
 
     pub fn max_tokens(&self) -> Option<u64> {
         self.model.max_tokens()
+    }
+
+    /// Refuses those that a request would be refused for. A model object judges them when it is called.
+    pub fn check_attachments(&self, all: &[Attachment]) -> Result<()> {
+        if let Route::Http(endpoint) = self.route { attachments::check(endpoint, all.iter()) } else { Ok(()) }
     }
 
     /// Which model this is, in words that hold from one process to the next.
@@ -186,7 +196,10 @@ impl Connection<'_> {
 impl Route<'_> {
     fn encode(self, settings: &Settings, request: &Request) -> Result<Bytes> {
         let body = match self {
-            Self::Http(endpoint) => endpoint.format.encode(endpoint, settings, request),
+            Self::Http(endpoint) => {
+                attachments::check(endpoint, request.attachments())?;
+                endpoint.format.encode(endpoint, settings, request)
+            }
             Self::Own(_) => own::encode(settings, request),
         };
         body.map(Bytes::from)

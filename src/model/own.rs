@@ -1,5 +1,6 @@
 //! The user's own model object, called through the host. `js/model/model-exchange.ts` is the other half.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::pin::pin;
 use std::sync::atomic::{AtomicU32, Ordering};
@@ -11,13 +12,15 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use serde_json::value::RawValue;
 
+use super::attachments::with_text_files;
 use super::json::to_body;
 use super::progress::{IdleLimits, Timeouts};
-use super::{Reply, Request, Settings, ToolCall, failure};
+use super::{Reply, Request, Settings, ToolCall, Turn, failure};
 use crate::core::background;
 use crate::core::error::{Code, Error, Result, excerpt};
 use crate::core::usage::Usage;
 use crate::host::{Callback, Host};
+use crate::io::attachment::Attachment;
 use crate::output::Dialect;
 
 static LAST_EXCHANGE: AtomicU32 = AtomicU32::new(0);
@@ -98,10 +101,20 @@ pub fn encode(settings: &Settings, request: &Request) -> Result<Vec<u8>> {
         let parameters: Vec<_> = request.tools.iter().map(|tool| &tool.parameters.declared).collect();
         json!({ "schema": request.schema.map(|schema| &schema.declared), "parameters": parameters })
     });
+    // Every model object can read a text file that is part of its message.
+    let turns = request.turns.iter().map(|turn| match turn {
+        Turn::User { text, attachments } if attachments.iter().any(Attachment::is_text) => {
+            Cow::Owned(Turn::User {
+                text: with_text_files(text, attachments).into(),
+                attachments: attachments.iter().filter(|one| !one.is_text()).cloned().collect(),
+            })
+        }
+        turn => Cow::Borrowed(turn),
+    });
     to_body(&json!({
         "declared": declared,
         "system": request.system_message(schema.is_none()),
-        "turns": request.turns,
+        "turns": turns.collect::<Vec<_>>(),
         "tools": tools.collect::<Vec<_>>(),
         "schema": schema,
         "settings": settings.generation(),

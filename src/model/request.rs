@@ -7,9 +7,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use super::quirks::Quirks;
-use super::{Connection, Request, WireTool};
+use super::{Connection, Request, Turn, WireTool};
 use crate::core::error::Result;
 use crate::core::key::Key;
+use crate::io::attachment::Attachment;
 use crate::output::{Dialect, WireSchema};
 
 /// The settings that say how a request travels. Every other one says what to ask of the model.
@@ -29,6 +30,7 @@ impl ModelRequest<'_> {
     pub fn identity(&self) -> Key {
         let Request { system, turns, schema, tools } = self.content;
         let tools: Vec<_> = tools.iter().map(|tool| tool.declared()).collect();
+        let turns: Vec<_> = turns.iter().map(TurnIdentity::of).collect();
         let content = (system, turns, tools, schema.map(WireSchema::identity));
         // Text and JSON values always have a JSON form.
         let content = serde_json::to_vec(&content).unwrap_or_default();
@@ -38,6 +40,25 @@ impl ModelRequest<'_> {
     /// The body to send, before any adaptation to what the model refuses.
     pub fn encode(&self) -> Result<Bytes> {
         self.model.route.encode(&self.model.model.settings, self.content)
+    }
+}
+
+/// Stored identities were made when images were the only attachments, so the field keeps their name.
+#[derive(Serialize)]
+#[serde(tag = "role", rename_all = "camelCase")]
+enum TurnIdentity<'a> {
+    User {
+        text: &'a str,
+        images: Vec<&'a str>,
+    },
+    #[serde(untagged)]
+    Other(&'a Turn),
+}
+
+impl<'a> TurnIdentity<'a> {
+    fn of(turn: &'a Turn) -> Self {
+        let Turn::User { text, attachments } = turn else { return Self::Other(turn) };
+        Self::User { text, images: attachments.iter().flat_map(Attachment::identity).collect() }
     }
 }
 
@@ -113,6 +134,19 @@ mod tests {
 
     fn identity(settings: Value) -> Key {
         serde_json::from_value::<Settings>(settings).unwrap().identity()
+    }
+
+    #[test]
+    fn a_turn_with_images_has_the_identity_that_was_stored() {
+        let turns = [
+            Turn::User { text: "a".into(), attachments: vec![Attachment::Image("http://b".into())] },
+            Turn::assistant("c"),
+        ];
+        let json = serde_json::to_string(&turns.each_ref().map(TurnIdentity::of)).unwrap();
+        assert_eq!(
+            json,
+            r#"[{"role":"user","text":"a","images":["http://b"]},{"role":"assistant","text":"c"}]"#
+        );
     }
 
     #[test]

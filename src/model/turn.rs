@@ -6,6 +6,7 @@ use std::rc::Rc;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
+use crate::io::attachment::Attachment;
 use crate::output::{Parameters, WireSchema};
 
 #[derive(Clone, Debug, Serialize)]
@@ -13,7 +14,7 @@ use crate::output::{Parameters, WireSchema};
 pub enum Turn {
     User {
         text: Rc<str>,
-        images: Vec<Rc<str>>,
+        attachments: Vec<Attachment>,
     },
     Assistant {
         text: Rc<str>,
@@ -32,7 +33,11 @@ pub enum Turn {
 
 impl Turn {
     pub fn user(text: impl Into<Rc<str>>) -> Self {
-        Self::User { text: text.into(), images: Vec::new() }
+        Self::User { text: text.into(), attachments: Vec::new() }
+    }
+
+    pub fn attachments(&self) -> &[Attachment] {
+        if let Self::User { attachments, .. } = self { attachments } else { &[] }
     }
 
     pub fn drop_reasoning(&mut self) {
@@ -109,7 +114,7 @@ impl<'a> Request<'a> {
         self.schema.is_some() && last_answer.is_some_and(|text| !text.trim_start().starts_with('{'))
     }
 
-    pub(super) fn has_images(&self) -> bool {
-        self.turns.iter().any(|turn| matches!(turn, Turn::User { images, .. } if !images.is_empty()))
+    pub(super) fn attachments(&self) -> impl Iterator<Item = &'a Attachment> + use<'a> {
+        self.turns.iter().flat_map(Turn::attachments)
     }
 }

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::core::error::{Code, Error, Result};
 use crate::core::key::Key;
 use crate::host::{Callback, Host};
+use crate::io::attachment::Attachment;
 
 /// One option's guardrails for one side, which the host runs in order.
 pub type GuardrailSet = Callback<ToScreen, Screening>;
@@ -53,6 +54,17 @@ impl GuardrailIds {
 impl Guardrails {
     pub async fn screen_input(&self, host: &dyn Host, prompt: String) -> Result<String> {
         Ok(Side::Input.screen(host, &self.input, &prompt).await?.unwrap_or(prompt))
+    }
+
+    /// A text file reaches the model as a prompt does, so each is checked like one.
+    pub async fn screen_text_files(&self, host: &dyn Host, attachments: &mut [Attachment]) -> Result<()> {
+        for attachment in attachments.iter_mut().filter(|_| !self.input.is_empty()) {
+            if let Attachment::Text { name, text } = attachment {
+                let screened = self.screen_input(host, text.to_string()).await;
+                *text = screened.map_err(|error| error.within(format_args!("Attachment \"{name}\"")))?.into();
+            }
+        }
+        Ok(())
     }
 }
 

@@ -31,6 +31,7 @@ pub struct WorkSpec {
     /// Its index among the plan's agents. A task with none has a handler or a team.
     agent: Option<usize>,
     images: Option<Vec<String>>,
+    attachments: Option<Vec<String>>,
     schema: Option<Box<SchemaSpec>>,
     tools: Option<Vec<ToolSpec>>,
     guardrails: Option<Box<Guardrails>>,
@@ -83,7 +84,9 @@ pub struct Task {
     pub own_name: Rc<str>,
     pub description: Template,
     pub expected_output: Option<Template>,
-    pub images: Vec<Template>,
+    /// The first `images` of them were given as such.
+    pub attachments: Vec<Template>,
+    pub images: usize,
     /// `None` when a handler or a team does the work.
     pub member: Option<Rc<Member>>,
     pub team: Option<Box<InnerTeam>>,
@@ -150,7 +153,14 @@ impl Task {
             expected_output: (spec.expected_output)
                 .filter(|text| !text.trim().is_empty() && text != DEFAULT_EXPECTED_OUTPUT)
                 .map(Template::parse),
-            images: spec.images.into_iter().flatten().map(Template::parse).collect(),
+            images: spec.images.as_ref().map_or(0, Vec::len),
+            attachments: spec
+                .images
+                .into_iter()
+                .chain(spec.attachments)
+                .flatten()
+                .map(Template::parse)
+                .collect(),
             member,
             own_schema: schema
                 .map_err(|error| error.within(format_args!("Task \"{name}\": outputPydantic")))?,
@@ -251,7 +261,7 @@ impl Task {
     }
 
     pub fn templates(&self) -> impl Iterator<Item = &Template> {
-        [&self.description].into_iter().chain(&self.expected_output).chain(&self.images)
+        [&self.description].into_iter().chain(&self.expected_output).chain(&self.attachments)
     }
 }
 

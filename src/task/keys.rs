@@ -14,6 +14,7 @@ use crate::core::error::{Code, Result};
 use crate::core::ids::TaskRunId;
 use crate::core::key::Key;
 use crate::host::{Given, Host};
+use crate::io::attachment::Attachment;
 use crate::store::journal::Journal;
 
 #[derive(Clone, Copy)]
@@ -200,7 +201,7 @@ impl WorkItem<'_> {
         let Some(member) = &task.member else { return Ok(self.with_item(key)) };
         let system = member.agent.system_message(self.context.previous_text());
         let models = member.models(self.run.host()).await?;
-        Ok(key.with([system, models]).with(inputs.images.iter().map(|image| image.as_bytes())))
+        Ok(key.with([system, models]).with(inputs.attachments.iter().flat_map(Attachment::identity)))
     }
 
     /// Results that were not kept are read from their file, where no read is seen. An item has its own row.

@@ -8,7 +8,7 @@ use super::{Item, ItemValue, Source, Variables, WorkItem};
 use crate::core::background;
 use crate::core::error::{Code, Error, Result, excerpt};
 use crate::core::template::{Slot, Template};
-use crate::io::image;
+use crate::io::attachment::is_url;
 
 /// What fills a slot.
 struct Value<'a> {
@@ -65,21 +65,26 @@ impl WorkItem<'_> {
         confine("inputFile", fill(template, value), None).await
     }
 
-    /// An entry of `images`, as a URL or a path.
-    pub(super) async fn image_source(&self, template: &Template, prompter: &Prompter<'_>) -> Result<String> {
+    /// An entry of `option`, as a URL or a path.
+    pub(super) async fn attachment_location(
+        &self,
+        option: &str,
+        template: &Template,
+        prompter: &Prompter<'_>,
+    ) -> Result<String> {
         let filled = fill(template, |slot| {
             let other =
                 || Some(Value { text: prompter.value_apart(slot)?, is_own: prompter.is_variable(slot) });
             self.items().find_map(|item| item_value(item, slot)).or_else(other)
         });
-        if image::is_url(&filled.path) {
+        if is_url(&filled.path) {
             return Ok(filled.path);
         }
         let rows = match self.items().next().map(|item| &item.looping.source) {
             Some(Source::File(file, _)) if filled.is_rooted => Some(self.input_path(file).await?),
             _ => None,
         };
-        confine("images", filled, rows).await
+        confine(option, filled, rows).await
     }
 }
 

@@ -11,13 +11,13 @@ use super::{Approval, ExecutionState, Item, ItemValue, Variables, WorkItem};
 use crate::agent::recall::Recalled;
 use crate::core::error::{Error, Result};
 use crate::host::{Gap, is_default};
-use crate::io::image;
+use crate::io::attachment::{Attachment, Source};
 
 /// What a work item is given besides its task and the earlier results.
 #[derive(Default)]
 pub struct Inputs {
     pub recalled: Recalled,
-    pub images: Vec<Rc<str>>,
+    pub attachments: Vec<Attachment>,
 }
 
 /// What an executor is given. It can travel, so only a run's leader reads files and stores.
@@ -33,9 +33,10 @@ pub struct Prepared {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[cfg_attr(test, ts(optional, as = "Option<Vec<Gap>>"))]
     pub(super) gaps: Vec<Gap>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    #[cfg_attr(test, ts(optional, as = "Option<Vec<String>>"))]
-    pub(super) images: Vec<Rc<str>>,
+    /// Jobs that release 0.1.0 queued have this name.
+    #[serde(rename = "images", default, skip_serializing_if = "Vec::is_empty")]
+    #[cfg_attr(test, ts(optional, as = "Option<Vec<Attachment>>"))]
+    pub(super) attachments: Vec<Attachment>,
     /// The item as JSON, for a handler, if it comes from a file.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[cfg_attr(test, ts(optional))]
@@ -60,8 +61,8 @@ impl Prepared {
 
     /// Bytes, roughly.
     pub(super) fn size(&self) -> usize {
-        let images: usize = self.images.iter().map(|image| image.len()).sum();
-        self.prompt.len() + images + self.row.as_ref().map_or(0, String::len)
+        let attached: usize = self.attachments.iter().map(|one| one.content().len()).sum();
+        self.prompt.len() + attached + self.row.as_ref().map_or(0, String::len)
     }
 }
 
@@ -83,7 +84,7 @@ impl WorkItem<'_> {
             let keys = self.run.input.keys.clone();
             return Ok(Prepared { prompt: prompter.request_of_team()?, keys, ..Prepared::default() });
         }
-        let inputs = match (task.recall.is_some() || !task.images.is_empty()) && executor.is_real() {
+        let inputs = match (task.recall.is_some() || !task.attachments.is_empty()) && executor.is_real() {
             true => Box::pin(self.gather(&prompter)).await?,
             false => Inputs::default(),
         };
@@ -93,7 +94,7 @@ impl WorkItem<'_> {
             && task.guardrails.input.is_empty()
             && task.approval != Some(Approval::Input);
         let mut prepared =
-            Prepared { images: inputs.images, redone: self.is_redone(), ..Prepared::default() };
+            Prepared { attachments: inputs.attachments, redone: self.is_redone(), ..Prepared::default() };
         if let (None, Some(Item { value: ItemValue::Row(row), .. })) = (&task.member, self.items().next()) {
             prepared.row = Some(row.json());
         }
@@ -126,11 +127,25 @@ impl WorkItem<'_> {
             inputs.recalled.memory.retain(|memory| !is_shown(memory));
         }
         if let Some(member) = &self.task.member {
-            member.agent.check_image_count(self.task.images.len())?;
-            for source in &self.task.images {
-                inputs.images.push(image::to_url(self.image_source(source, prompter).await?).await?.into());
-            }
+            inputs.attachments = self.load_attachments(0, prompter).await?;
+            member.agent.check_image_count(&inputs.attachments)?;
         }
         Ok(inputs)
+    }
+
+    /// Those of its `attachments` option, which a dry run reads too.
+    pub async fn attached_files(&self, variables: &Variables) -> Result<Vec<Attachment>> {
+        self.load_attachments(self.task.images, &Prompter::new(self, variables)).await
+    }
+
+    async fn load_attachments(&self, first: usize, prompter: &Prompter<'_>) -> Result<Vec<Attachment>> {
+        let mut loaded = Vec::new();
+        for (at, template) in self.task.attachments.iter().enumerate().skip(first) {
+            let is_image = at < self.task.images;
+            let option = if is_image { "images" } else { "attachments" };
+            let location = self.attachment_location(option, template, prompter).await?;
+            loaded.push(Source { location, is_image }.load().await?);
+        }
+        Ok(loaded)
     }
 }

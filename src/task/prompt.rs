@@ -89,7 +89,7 @@ pub struct Prompter<'a> {
     /// Why a slot that names a result has no value.
     fault: Cell<Option<Box<Error>>>,
     /// What the item's text leaves out.
-    images: &'a [Template],
+    attachments: &'a [Template],
     /// Whether an earlier result's label has its task's name.
     names_results: bool,
 }
@@ -106,14 +106,14 @@ impl<'a> Prompter<'a> {
             quoted_previous: Cell::new(in_instructions),
             quoted_results: RefCell::default(),
             fault: Cell::new(None),
-            images: &work.task.images,
+            attachments: &work.task.attachments,
             names_results: true,
         }
     }
 
-    /// For `work`, whose item is shown with its images in it.
+    /// For `work`, whose item is shown with its attachments in it.
     pub fn with_whole_item(&self, work: &'a WorkItem) -> Self {
-        Self { images: &[], ..Self::new(work, self.variables) }
+        Self { attachments: &[], ..Self::new(work, self.variables) }
     }
 
     /// For a key that outlasts a change to the names of earlier tasks.
@@ -251,9 +251,9 @@ impl<'a> Prompter<'a> {
         Ok(text)
     }
 
-    /// The item, less what goes to the model as an image.
+    /// The item, less what goes to the model as an attachment.
     fn item_text(&self) -> Option<Cow<'a, str>> {
-        let slots = self.images.iter().flat_map(Template::slots).filter(|slot| slot.doubled);
+        let slots = self.attachments.iter().flat_map(Template::slots).filter(|slot| slot.doubled);
         self.work.items().next()?.text_without(slots.map(|slot| slot.name))
     }
 

@@ -4,11 +4,12 @@ use serde::{Deserialize, Serialize};
 
 use super::prepare::Inputs;
 use super::prompt::Prompter;
-use super::{Effects, ExecutionState, WorkItem};
+use super::{Effects, ExecutionState, Prepared, WorkItem};
 use crate::agent::Member;
 use crate::agent::recall::Recalled;
 use crate::core::error::{Code, Result};
 use crate::core::key::Key;
+use crate::io::attachment::Attachment;
 use crate::model::{ModelRequest, Request, Turn};
 use crate::output::{Accepted, GuardrailIds, Side};
 use crate::store::journal::Journal;
@@ -39,7 +40,7 @@ impl WorkItem<'_> {
         let prompt = prompter.without_names().add_to_key(Key::ROOT, &recalled, journal)?;
         let content = &Request {
             system: &member.agent.system_message(self.context.previous_text()),
-            turns: &[Turn::User { text: prompt.to_string().into(), images: inputs.images.clone() }],
+            turns: &[Turn::User { text: prompt.to_string().into(), attachments: inputs.attachments.clone() }],
             schema: self.task.expects().schema.and_then(|schema| schema.wire.as_ref()),
             tools: &member.tools_with(&self.task.tools).map(|tool| &tool.wire).collect::<Vec<_>>(),
         };
@@ -71,6 +72,34 @@ impl WorkItem<'_> {
         Ok(changed.unwrap_or(prompt))
     }
 
+    /// `attachments` as the input guardrails leave them. A change to one is noted as one to the prompt.
+    pub(super) async fn screen_files(
+        &self,
+        attachments: &[Attachment],
+        state: &mut ExecutionState,
+    ) -> Result<Vec<Attachment>> {
+        if self.task.guardrails.input.is_empty() {
+            return Ok(attachments.into());
+        }
+        let (sent, change) = Box::pin(self.screened_files(attachments)).await?;
+        // Work that goes on after an outage has its prompt, and has noted the change.
+        if change.is_some() && state.prompt.is_none() {
+            let noted = &mut state.effects.screened.get_or_insert_default().changed_prompt;
+            *noted = both(*noted, change);
+        }
+        Ok(sent)
+    }
+
+    /// With their digest, if a guardrail has changed any.
+    async fn screened_files(&self, given: &[Attachment]) -> Result<(Vec<Attachment>, Option<Key>)> {
+        let mut sent = given.to_vec();
+        self.task.guardrails.screen_text_files(self.run.host(), &mut sent).await?;
+        let is_changed =
+            sent.iter().zip(given).any(|(sent, given)| sent.is_text() && sent.content() != given.content());
+        let change = is_changed.then(|| Key::ROOT.with(sent.iter().flat_map(Attachment::identity)));
+        Ok((sent, change))
+    }
+
     /// Keeps the steps of a prompt that guardrails have changed apart from those of any other form of it.
     pub(super) fn mark_steps(&self, state: &mut ExecutionState) {
         let today = self.guardrail_ids();
@@ -95,8 +124,9 @@ impl WorkItem<'_> {
         &self,
         mut answer: String,
         screened: &mut Screened,
-        prompt: &str,
+        prepared: &Prepared,
     ) -> Result<Option<String>> {
+        let prompt = prepared.prompt()?;
         let (host, guardrails, today) = (self.run.host(), &self.task.guardrails, self.guardrail_ids());
         let passed = std::mem::replace(&mut screened.guardrails, today.clone());
         if passed.input != today.input {
@@ -105,7 +135,8 @@ impl WorkItem<'_> {
             let sent = Side::Input
                 .screen_new(host, guardrails.input.iter().zip(&today.input), &passed, prompt, true)
                 .await?;
-            if sent.map(|sent| Key::ROOT.with([sent])) != screened.changed_prompt {
+            let (_, files) = self.screened_files(&prepared.attachments).await?;
+            if both(sent.map(|sent| Key::ROOT.with([sent])), files) != screened.changed_prompt {
                 return Ok(None);
             }
         }
@@ -132,4 +163,9 @@ impl WorkItem<'_> {
         }
         Ok(Some(answer))
     }
+}
+
+/// One digest of what guardrails changed in a prompt and in its files.
+fn both(prompt: Option<Key>, files: Option<Key>) -> Option<Key> {
+    prompt.into_iter().chain(files).reduce(|prompt, files| prompt.with([files]))
 }

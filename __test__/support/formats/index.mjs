@@ -4,10 +4,11 @@
 // reports 20 tokens in and 9 out, in its own breakdown. `callsOf` and `resultsOf` read a request's body.
 
 import { Agent, Team, tool } from 'praisonai';
-import { captureWarnings, raw, recordingServer } from '../index.mjs';
+import { captureWarnings, json, raw, recordingServer } from '../index.mjs';
 import { anthropic } from './anthropic.mjs';
 import { chat } from './chat.mjs';
 import { gemini } from './gemini.mjs';
+import { partFault } from './part-rules.mjs';
 import { responses } from './responses.mjs';
 
 export { anthropic, chat, gemini, responses };
@@ -40,10 +41,12 @@ export const CITY = { type: 'object', properties: { city: { type: 'string' } } }
 
 /**
  * `script` lists the replies, of which the last repeats, or makes each from the request's body. A reply is what
- * the model says, or a function such as `raw()` makes.
+ * the model says, or a function such as `raw()` makes. A malformed part of a user's message gets a 400.
  */
 export async function formatFixture(t, format, script) {
   const server = await recordingServer(t, (response, request, index) => {
+    const message = partFault(request);
+    if (message) return json({ error: { type: 'invalid_request_error', message } }, 400)(response);
     const reply = Array.isArray(script) ? (script[index] ?? script.at(-1)) : script(request.body, request);
     return (typeof reply === 'function' ? reply : edited(format, reply, String))(response, request);
   });

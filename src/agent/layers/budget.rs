@@ -13,8 +13,7 @@ impl<Next: Layer<Output = Received>> Layer for Budgeted<Next> {
     async fn send(&self, call: &mut ModelCall<'_>) -> Result<Turn> {
         let model = call.request.model;
         let outer: Vec<_> = call.ctx.outer_runs().collect();
-        let held =
-            call.ctx.reserve(&outer, (model.model_name(), call.body.len(), model.max_tokens())).await?;
+        let held = call.ctx.reserve(&outer, (model.model_name(), call.weight(), model.max_tokens())).await?;
         let reply = self.0.send(call).await;
         let reply = reply.inspect_err(|error| held.iter().for_each(|one| one.settle_failure(error)))?;
         held.into_iter().for_each(|one| one.settle(reply.usage, reply.text_bytes));

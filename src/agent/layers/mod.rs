@@ -62,6 +62,11 @@ trait Layer {
 }
 
 impl ModelCall<'_> {
+    /// The bytes by which its tokens are estimated.
+    fn weight(&self) -> usize {
+        self.request.content.weight(self.body.len())
+    }
+
     /// The model's next turn. `stored` is the one that it gave to this request before, if any.
     pub async fn send(mut self, stored: Option<StoredTurn>) -> Result<Turn> {
         Stored(stored, Budgeted(Reported(RateLimited(Provider)))).send(&mut self).await

@@ -35,6 +35,17 @@ pub struct Provider {
     pub needs_reasoning_content: bool,
     /// Its own host speaks Responses and not Chat Completions, and its models are named `maker/model`.
     pub is_agent_api: bool,
+    /// The part in which its Chat Completions takes a PDF, if it documents one.
+    pub pdf_part: Option<PdfPart>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum PdfPart {
+    /// OpenAI's `file`.
+    File,
+    /// The same, whose data may be a URL.
+    FileOrUrl,
+    DocumentUrl,
 }
 
 const COMPATIBLE: Provider = Provider {
@@ -53,6 +64,7 @@ const COMPATIBLE: Provider = Provider {
     takes_schema_with_tools: true,
     needs_reasoning_content: false,
     is_agent_api: false,
+    pdf_part: None,
 };
 
 const LOCAL: Provider =
@@ -65,6 +77,7 @@ pub static ALL: [Provider; 12] = [
         base_url: Some("https://api.openai.com/v1"),
         base_url_variable: "OPENAI_BASE_URL",
         key_variables: &["OPENAI_API_KEY"],
+        pdf_part: Some(PdfPart::File),
         ..COMPATIBLE
     },
     Provider {
@@ -118,6 +131,7 @@ pub static ALL: [Provider; 12] = [
         base_url: Some("https://openrouter.ai/api/v1"),
         base_url_variable: "OPENROUTER_BASE_URL",
         key_variables: &["OPENROUTER_API_KEY"],
+        pdf_part: Some(PdfPart::FileOrUrl),
         takes_schema_with_tools: false,
         ..COMPATIBLE
     },
@@ -136,6 +150,7 @@ pub static ALL: [Provider; 12] = [
         base_url: Some("https://api.mistral.ai/v1"),
         base_url_variable: "MISTRAL_BASE_URL",
         key_variables: &["MISTRAL_API_KEY"],
+        pdf_part: Some(PdfPart::DocumentUrl),
         takes_stream_options: false,
         takes_schema_with_tools: false,
         ..COMPATIBLE
@@ -162,6 +177,7 @@ pub static ALL: [Provider; 12] = [
         root_path: "/openai/v1",
         key_variables: &["AZURE_OPENAI_API_KEY", "AZURE_API_KEY"],
         key_header: Some("api-key"),
+        pdf_part: Some(PdfPart::File),
         counts_completion_tokens: true,
         ..COMPATIBLE
     },

@@ -152,10 +152,12 @@ fn last_question(turns: &[Turn]) -> usize {
 /// Two turns of one side as one.
 fn joined(first: &Turn, second: &Turn) -> Option<Turn> {
     match (first, second) {
-        (Turn::User { text, images }, Turn::User { text: more, images: others }) => Some(Turn::User {
-            text: format!("{text}\n\n{more}").into(),
-            images: [&images[..], others].concat(),
-        }),
+        (Turn::User { text, attachments }, Turn::User { text: more, attachments: others }) => {
+            Some(Turn::User {
+                text: format!("{text}\n\n{more}").into(),
+                attachments: [&attachments[..], others].concat(),
+            })
+        }
         (Turn::Assistant { text, .. }, Turn::Assistant { text: more, calls, .. }) if calls.is_empty() => {
             Some(Turn::assistant(format!("{text}\n\n{more}")))
         }

@@ -35,7 +35,7 @@ pub struct Chunks<'a> {
     share: usize,
     /// The part of the loop's concurrency that no job has.
     free: usize,
-    /// These are prepared together, since recall and images may be slow.
+    /// These are prepared together, since recall and attachments may be slow.
     offered: Vec<Option<Attempt<'a>>>,
     /// Prepared items, and their bytes.
     unsent: VecDeque<PendingItem<'a>>,

@@ -106,6 +106,7 @@ impl WorkItem<'_> {
             None if self.task.guardrails.input.is_empty() => prepared.prompt()?.into(),
             None => self.screen_prompt(prepared.prompt()?.into(), state).await?.into(),
         };
+        let files = self.screen_files(&prepared.attachments, state).await?;
         self.mark_steps(state);
         let has_tools = !member.tools.is_empty() || !self.task.tools.is_empty();
         if self.run.ctx.journal.is_none() && has_tools && self.items().next().is_some() {
@@ -121,7 +122,7 @@ impl WorkItem<'_> {
             system: member.agent.system_message(self.context.previous_text()),
             // What a task recalls is part of its work, so whoever takes it over needs that too.
             question: text.clone(),
-            turns: vec![Turn::User { text, images: prepared.images.clone() }],
+            turns: vec![Turn::User { text, attachments: files }],
             expects: self.task.expects(),
             retry: self.task.retry,
             caching: self.task.caching && !prepared.redone,

@@ -52,7 +52,7 @@ impl Executor {
         matches!(self, Self::Local)
     }
 
-    /// Whether to search memory and knowledge, read images, and leave out of a prompt what the host has.
+    /// Whether to search memory and knowledge, read attachments, and leave out of a prompt what the host has.
     pub(super) fn is_real(&self) -> bool {
         !matches!(self, Self::DryRun)
     }

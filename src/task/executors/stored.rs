@@ -251,7 +251,7 @@ impl WorkItem<'_> {
         if !was_screened {
             on_miss.check()?;
             let mut screened = effects.screened.take().unwrap_or_default();
-            let screening = self.screen_stored(text, &mut screened, prepared.prompt()?);
+            let screening = self.screen_stored(text, &mut screened, prepared);
             let passed = self.call_site(state).around(Box::pin(screening).as_mut()).await;
             let Some(passed) = self.run.ctx.settle_nested(&mut state.stats).and(passed)? else {
                 return Ok(None);

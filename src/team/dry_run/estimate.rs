@@ -3,6 +3,8 @@
 use super::{DryRun, SAMPLES, TaskEstimate, left_to_handler};
 use crate::agent::budget::TOKENS_PER_BYTE;
 use crate::core::error::Result;
+use crate::model::Model;
+use crate::model::attachments::weight;
 use crate::task::{Task, Variables, WorkItem};
 
 /// The prompts of one task, added up.
@@ -10,6 +12,9 @@ use crate::task::{Task, Variables, WorkItem};
 pub struct Sizes {
     prompts: usize,
     bytes: usize,
+    /// Its agent's, once there are attachments to check against it.
+    model: Option<Model>,
+    has_unread_attachment: bool,
 }
 
 impl Sizes {
@@ -28,11 +33,45 @@ impl Sizes {
         if self.prompts == 0 {
             estimate.unknown.extend(gaps(work, variables, after_handler));
         }
+        if work.task.attachments.len() > work.task.images {
+            Box::pin(self.add_attachments(work, variables, after_handler, estimate)).await?;
+        }
         self.prompts += 1;
         self.bytes += prompt.len();
         if estimate.samples.len() < SAMPLES {
             estimate.samples.push(prompt.to_string());
         }
+        Ok(())
+    }
+
+    async fn add_attachments(
+        &mut self,
+        work: &WorkItem<'_>,
+        variables: &Variables,
+        after_handler: bool,
+        estimate: &mut TaskEstimate,
+    ) -> Result<()> {
+        let Some(member) = &work.task.member else { return Ok(()) };
+        let attachments = match work.attached_files(variables).await {
+            // An earlier task may write the file, or give its path.
+            Err(error) if after_handler || !work.context.earlier.is_empty() => {
+                if !std::mem::replace(&mut self.has_unread_attachment, true) {
+                    let why = error.message;
+                    estimate
+                        .unknown
+                        .push(format!("Attachments that cannot be read yet are not counted. {why}"));
+                }
+                return Ok(());
+            }
+            attachments => attachments?,
+        };
+        let model = match &self.model {
+            Some(model) => model,
+            None => self.model.insert(member.model.without_key()?),
+        };
+        member.agent.check_image_count(&attachments)?;
+        model.connect(work.run.host()).await?.check_attachments(&attachments)?;
+        self.bytes += attachments.iter().map(weight).sum::<usize>();
         Ok(())
     }
 }
@@ -81,7 +120,11 @@ impl DryRun<'_> {
         let doubts = [
             (output.is_none(), "The length of its answers has no bound, since its agent has no maxTokens."),
             (!tools.is_empty(), "Each round of tool calls is another request, which is not counted."),
-            (!task.images.is_empty(), "Its images are neither checked nor counted."),
+            (task.images > 0, "Its images are neither checked nor counted."),
+            (
+                task.attachments.len() > task.images,
+                "What a PDF or an image costs depends on the model, so the figure for one is rough.",
+            ),
             (task.recall.is_some(), "What memory and knowledge add to its prompt is not counted."),
             (
                 !task.guardrails.input.is_empty() || !task.guardrails.output.is_empty(),

@@ -2,16 +2,19 @@
 
 mod reader;
 
+use std::borrow::Cow;
+
 use serde::Serialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use self::reader::MessageReader;
 use crate::core::error::Result;
+use crate::io::attachment::Attachment;
+use crate::model::attachments::{Data, Pdfs, Rules, USUAL_IMAGE_TYPES, with_text_files};
 use crate::model::endpoint::Endpoint;
 use crate::model::format::{Format, Reader, with_version};
 use crate::model::json::to_body;
-use crate::model::picture::Picture;
 use crate::model::{Request, Settings, ToolCall, Turn};
 use crate::output::{Dialect, wire_name};
 
@@ -65,10 +68,14 @@ enum MessageContent<'a> {
 #[serde(tag = "type", rename_all = "snake_case")]
 enum Block<'a> {
     Text {
-        text: &'a str,
+        text: Cow<'a, str>,
     },
     Image {
-        source: ImageSource<'a>,
+        source: Source<'a>,
+    },
+    Document {
+        source: Source<'a>,
+        title: &'a str,
     },
     Thinking {
         thinking: &'a str,
@@ -92,7 +99,8 @@ enum Block<'a> {
 
 #[derive(Serialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
-enum ImageSource<'a> {
+enum Source<'a> {
+    Text { media_type: &'a str, data: &'a str },
     Base64 { media_type: &'a str, data: &'a str },
     Url { url: &'a str },
 }
@@ -123,6 +131,19 @@ impl Format for Anthropic {
         false
     }
 
+    fn attachment_rules(&self, endpoint: &Endpoint) -> Rules {
+        if !takes_documents(&endpoint.model) {
+            return Rules::open(Pdfs::Refused);
+        }
+        Rules {
+            pdfs: Pdfs::InlineOrUrl,
+            most_pages: 600,
+            most_pdf_megabytes: 128,
+            most_image_megabytes: 10,
+            image_types: USUAL_IMAGE_TYPES,
+        }
+    }
+
     fn encode(&self, endpoint: &Endpoint, settings: &Settings, request: &Request) -> Result<Vec<u8>> {
         let model = &*endpoint.model;
         let limit = TOKEN_LIMITS.iter().find(|(family, _)| model.contains(family)).map(|(_, limit)| *limit);
@@ -141,7 +162,7 @@ impl Format for Anthropic {
                 .turns
                 .iter()
                 .filter(|turn| !is_blank_answer(turn))
-                .map(message)
+                .map(|turn| message(turn, model))
                 .collect::<Result<_>>()?,
             tools: tools.collect(),
             output_config: schema
@@ -160,11 +181,21 @@ fn is_blank_answer(turn: &Turn) -> bool {
     matches!(turn, Turn::Assistant { text, calls, .. } if calls.is_empty() && text.trim().is_empty())
 }
 
-fn message(turn: &Turn) -> Result<InputMessage<'_>> {
+/// Servers that offer this format for other models may drop a `document` block without a word.
+fn takes_documents(model: &str) -> bool {
+    model.contains("claude")
+}
+
+fn message<'a>(turn: &'a Turn, model: &str) -> Result<InputMessage<'a>> {
     Ok(match turn {
-        Turn::User { text, images } if images.is_empty() => InputMessage::User(MessageContent::Text(text)),
-        Turn::User { text, images } => {
-            let blocks = images.iter().map(|url| image(url)).chain(text_block(text).map(Ok));
+        Turn::User { text, attachments } if attachments.is_empty() => {
+            InputMessage::User(MessageContent::Text(text))
+        }
+        Turn::User { text, attachments } => {
+            let has_documents = takes_documents(model);
+            let text = with_text_files(text, if has_documents { &[] } else { attachments });
+            let files = attachments.iter().filter(|one| has_documents || !one.is_text());
+            let blocks = files.map(file_block).chain(text_block(text).map(Ok));
             InputMessage::User(MessageContent::Blocks(blocks.collect::<Result<_>>()?))
         }
         Turn::Assistant { raw: Some(raw), .. } => InputMessage::Assistant(MessageContent::Raw(raw)),
@@ -172,7 +203,7 @@ fn message(turn: &Turn) -> Result<InputMessage<'_>> {
             InputMessage::Assistant(MessageContent::Text(text))
         }
         Turn::Assistant { text, calls, .. } => InputMessage::Assistant(MessageContent::Blocks(
-            text_block(text).into_iter().chain(calls.iter().map(tool_use)).collect(),
+            text_block(Cow::Borrowed(text)).into_iter().chain(calls.iter().map(tool_use)).collect(),
         )),
         Turn::Tool { results } => {
             let blocks = results.iter().map(|result| Block::ToolResult {
@@ -186,16 +217,24 @@ fn message(turn: &Turn) -> Result<InputMessage<'_>> {
 }
 
 /// A blank one is refused.
-fn text_block(text: &str) -> Option<Block<'_>> {
+fn text_block(text: Cow<'_, str>) -> Option<Block<'_>> {
     (!text.trim().is_empty()).then_some(Block::Text { text })
 }
 
-fn image(url: &str) -> Result<Block<'_>> {
-    let source = match Picture::of(url)? {
-        Picture::Inline { media_type, base64 } => ImageSource::Base64 { media_type, data: base64 },
-        Picture::Remote(url) => ImageSource::Url { url },
+fn file_block(attachment: &Attachment) -> Result<Block<'_>> {
+    let source = |url| {
+        Data::of(url).map(|data| match data {
+            Data::Inline { media_type, base64 } => Source::Base64 { media_type, data: base64 },
+            Data::Remote(url) => Source::Url { url },
+        })
     };
-    Ok(Block::Image { source })
+    Ok(match attachment {
+        Attachment::Image(url) => Block::Image { source: source(url)? },
+        Attachment::Pdf { name, url, .. } => Block::Document { source: source(url)?, title: name },
+        Attachment::Text { name, text } => {
+            Block::Document { source: Source::Text { media_type: "text/plain", data: text }, title: name }
+        }
+    })
 }
 
 /// An id may hold only what a name may, and one from another provider may hold more.

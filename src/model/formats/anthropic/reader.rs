@@ -140,7 +140,7 @@ impl Reader for MessageReader {
             }
         }
         let blocks = self.blocks.iter().filter_map(|(_, draft)| match draft {
-            BlockDraft::Text(range) => text_block(&reply.text[range.clone()]),
+            BlockDraft::Text(range) => text_block(reply.text[range.clone()].into()),
             BlockDraft::Thinking { thinking, signature } => Some(Block::Thinking { thinking, signature }),
             BlockDraft::ToolUse(number) => Some(tool_use(&reply.calls[*number])),
             BlockDraft::Other(raw) => Some(Block::Raw(raw)),

@@ -3,15 +3,20 @@
 mod call_pieces;
 mod reader;
 
+use std::borrow::Cow;
+
 use serde::Serialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use self::reader::ChatReader;
 use crate::core::error::Result;
+use crate::io::attachment::Attachment;
+use crate::model::attachments::{Pdfs, Rules, with_text_files};
 use crate::model::endpoint::Endpoint;
 use crate::model::format::{Format, Reader};
 use crate::model::json::to_body;
+use crate::model::providers::PdfPart;
 use crate::model::quirks::Quirk;
 use crate::model::{Request, Settings, ToolCall, Turn};
 use crate::output::{Dialect, Lowered, wire_name};
@@ -45,7 +50,7 @@ enum ChatMessage<'a> {
         content: &'a str,
     },
     User {
-        content: &'a str,
+        content: Cow<'a, str>,
     },
     #[serde(rename = "user")]
     UserParts {
@@ -91,8 +96,16 @@ struct SentFunction<'a> {
 #[derive(Serialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 enum ChatPart<'a> {
-    Text { text: &'a str },
+    Text { text: Cow<'a, str> },
     ImageUrl { image_url: ImageUrl<'a> },
+    File { file: File<'a> },
+    DocumentUrl { document_url: &'a str, document_name: &'a str },
+}
+
+#[derive(Serialize)]
+struct File<'a> {
+    filename: &'a str,
+    file_data: &'a str,
 }
 
 #[derive(Serialize)]
@@ -125,13 +138,22 @@ impl Format for Chat {
         format!("{base}/chat/completions")
     }
 
+    fn attachment_rules(&self, endpoint: &Endpoint) -> Rules {
+        let pdfs = match endpoint.provider.pdf_part {
+            None => Pdfs::Refused,
+            Some(PdfPart::File) => Pdfs::Inline,
+            Some(PdfPart::FileOrUrl | PdfPart::DocumentUrl) => Pdfs::InlineOrUrl,
+        };
+        Rules::of_openai(&endpoint.model, pdfs)
+    }
+
     fn encode(&self, endpoint: &Endpoint, settings: &Settings, request: &Request) -> Result<Vec<u8>> {
         let provider = endpoint.provider;
         let (schema, system) = request.place_schema(provider.takes_schema_in(request));
         let mut messages = Vec::with_capacity(request.turns.len() + 1);
         messages.extend((!system.is_empty()).then_some(ChatMessage::System { content: &system }));
         for turn in request.turns {
-            add_messages(turn, settings, &mut messages);
+            add_messages(turn, settings, provider.pdf_part, &mut messages);
         }
         if provider.needs_reasoning_content && !request.tools.is_empty() {
             for message in &mut messages {
@@ -175,21 +197,31 @@ impl Format for Chat {
     }
 }
 
-fn add_messages<'a>(turn: &'a Turn, settings: &'a Settings, messages: &mut Vec<ChatMessage<'a>>) {
+fn add_messages<'a>(
+    turn: &'a Turn,
+    settings: &'a Settings,
+    pdf_part: Option<PdfPart>,
+    messages: &mut Vec<ChatMessage<'a>>,
+) {
     match turn {
-        Turn::User { text, images } if images.is_empty() => {
-            messages.push(ChatMessage::User { content: text })
+        // Servers for models that read only text may refuse a list of parts.
+        Turn::User { text, attachments } if attachments.iter().all(Attachment::is_text) => {
+            messages.push(ChatMessage::User { content: with_text_files(text, attachments) })
         }
-        Turn::User { text, images } => {
-            let detail = settings.image_detail.as_deref();
-            let images = images.iter().map(|url| ChatPart::ImageUrl { image_url: ImageUrl { url, detail } });
-            messages.push(ChatMessage::UserParts {
-                content: (!text.is_empty())
-                    .then_some(ChatPart::Text { text })
-                    .into_iter()
-                    .chain(images)
-                    .collect(),
+        Turn::User { text, attachments } => {
+            let (text, detail) = (with_text_files(text, attachments), settings.image_detail.as_deref());
+            let files = attachments.iter().filter_map(|attachment| match attachment {
+                Attachment::Image(url) => Some(ChatPart::ImageUrl { image_url: ImageUrl { url, detail } }),
+                Attachment::Pdf { name, url, .. } if pdf_part == Some(PdfPart::DocumentUrl) => {
+                    Some(ChatPart::DocumentUrl { document_url: url, document_name: name })
+                }
+                Attachment::Pdf { name, url, .. } => {
+                    Some(ChatPart::File { file: File { filename: name, file_data: url } })
+                }
+                Attachment::Text { .. } => None,
             });
+            let text = (!text.is_empty()).then_some(ChatPart::Text { text });
+            messages.push(ChatMessage::UserParts { content: text.into_iter().chain(files).collect() });
         }
         // A list is from Responses, to which a model's requests may have moved.
         Turn::Assistant { raw: Some(raw), .. } if raw.get().starts_with('{') => {

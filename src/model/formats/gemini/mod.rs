@@ -2,16 +2,19 @@
 
 mod reader;
 
+use std::borrow::Cow;
+
 use serde::Serialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
 use self::reader::CandidateReader;
 use crate::core::error::Result;
+use crate::io::attachment::{Attachment, media_type_of};
+use crate::model::attachments::{Data, Pdfs, Rules, with_text_files};
 use crate::model::endpoint::Endpoint;
 use crate::model::format::{Format, Reader, with_version};
 use crate::model::json::to_body;
-use crate::model::picture::{self, Picture};
 use crate::model::{Request, Settings, ToolCall, ToolResult, Turn};
 use crate::output::Dialect;
 
@@ -58,7 +61,7 @@ enum GeminiContent<'a> {
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
 enum GeminiPart<'a> {
-    Text(&'a str),
+    Text(Cow<'a, str>),
     InlineData {
         mime_type: &'a str,
         data: &'a str,
@@ -129,6 +132,10 @@ impl Format for Gemini {
         Some("x-goog-api-key")
     }
 
+    fn attachment_rules(&self, _endpoint: &Endpoint) -> Rules {
+        Rules { most_pages: 1000, most_pdf_megabytes: 100, ..Rules::open(Pdfs::InlineOrUrl) }
+    }
+
     fn encode(&self, endpoint: &Endpoint, settings: &Settings, request: &Request) -> Result<Vec<u8>> {
         // From version 3 on, models want a signature on each call, and take a schema beside tools.
         let is_recent = !["gemini-1.", "gemini-2.", "gemma"].iter().any(|old| endpoint.model.contains(old));
@@ -141,9 +148,10 @@ impl Format for Gemini {
             description: &tool.description,
             parameters_json_schema: tool.parameters.lowered(Dialect::Gemini),
         });
+        let has_images = request.attachments().any(Attachment::is_image);
         to_body(&GeminiBody {
             system_instruction: (!system.is_empty())
-                .then(|| GeminiContent::User(vec![GeminiPart::Text(&system)])),
+                .then(|| GeminiContent::User(vec![GeminiPart::Text(Cow::Borrowed(&system))])),
             contents: contents.filter_map(Result::transpose).collect::<Result<_>>()?,
             tools: (!request.tools.is_empty())
                 .then(|| [Tools { function_declarations: declarations.collect() }]),
@@ -153,7 +161,7 @@ impl Format for Gemini {
                 response_mime_type: schema.map(|_| "application/json"),
                 response_json_schema: schema
                     .and_then(|schema| Some(schema.lowered(Dialect::Gemini)?.json.clone())),
-                media_resolution: match settings.image_detail.as_deref().filter(|_| request.has_images()) {
+                media_resolution: match settings.image_detail.as_deref().filter(|_| has_images) {
                     Some("low") => Some("MEDIA_RESOLUTION_LOW"),
                     Some("high") => Some("MEDIA_RESOLUTION_HIGH"),
                     _ => None,
@@ -173,15 +181,17 @@ fn content<'a>(
     before: Option<&Turn>,
     wants_signatures: bool,
 ) -> Result<Option<GeminiContent<'a>>> {
-    let text_part = |text: &'a str| (!text.is_empty()).then_some(GeminiPart::Text(text));
+    let text_part = |text: Cow<'a, str>| (!text.is_empty()).then_some(GeminiPart::Text(text));
     let content = match turn {
-        Turn::User { text, images } => GeminiContent::User(
-            images.iter().map(|url| image(url)).chain(text_part(text).map(Ok)).collect::<Result<_>>()?,
-        ),
+        Turn::User { text, attachments } => {
+            let files = attachments.iter().filter(|one| !one.is_text()).map(|one| file(one.content()));
+            let text = text_part(with_text_files(text, attachments));
+            GeminiContent::User(files.chain(text.map(Ok)).collect::<Result<_>>()?)
+        }
         Turn::Assistant { raw: Some(raw), .. } => GeminiContent::Raw(raw),
         Turn::Assistant { text, calls, .. } => {
             let calls = calls.iter().map(|call| call_part(call, wants_signatures.then_some(NO_SIGNATURE)));
-            GeminiContent::Model(text_part(text).into_iter().chain(calls).collect())
+            GeminiContent::Model(text_part(Cow::Borrowed(text)).into_iter().chain(calls).collect())
         }
         Turn::Tool { results } => {
             GeminiContent::User(results.iter().map(|result| response(result, before)).collect())
@@ -192,14 +202,10 @@ fn content<'a>(
     ))
 }
 
-fn image(url: &str) -> Result<GeminiPart<'_>> {
-    Ok(match Picture::of(url)? {
-        Picture::Inline { media_type, base64 } => {
-            GeminiPart::InlineData { mime_type: media_type, data: base64 }
-        }
-        Picture::Remote(url) => {
-            GeminiPart::FileData { file_uri: url, mime_type: picture::media_type_of(url) }
-        }
+fn file(url: &str) -> Result<GeminiPart<'_>> {
+    Ok(match Data::of(url)? {
+        Data::Inline { media_type, base64 } => GeminiPart::InlineData { mime_type: media_type, data: base64 },
+        Data::Remote(url) => GeminiPart::FileData { file_uri: url, mime_type: media_type_of(url) },
     })
 }
 

@@ -117,7 +117,7 @@ impl Reader for CandidateReader {
         reply.set_calls(self.calls);
         if self.parts.iter().any(|part| matches!(part, Kept::Raw(_))) {
             let parts = self.parts.iter().map(|part| match part {
-                Kept::Text(range) => GeminiPart::Text(&reply.text[range.clone()]),
+                Kept::Text(range) => GeminiPart::Text(reply.text[range.clone()].into()),
                 Kept::Raw(raw) => GeminiPart::Raw(raw),
             });
             reply.raw = Some(to_raw(&parts.collect::<Vec<_>>())?);

@@ -2,12 +2,16 @@
 
 mod reader;
 
+use std::borrow::Cow;
+
 use serde::Serialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
 use self::reader::ResponseReader;
 use crate::core::error::Result;
+use crate::io::attachment::{Attachment, is_data_url};
+use crate::model::attachments::{Pdfs, Rules, with_text_files};
 use crate::model::endpoint::Endpoint;
 use crate::model::format::{Format, Reader, parse};
 use crate::model::json::to_body;
@@ -67,8 +71,21 @@ enum Input<'a> {
 #[derive(Serialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 enum InputPart<'a> {
-    InputText { text: &'a str },
-    InputImage { image_url: &'a str, detail: &'a str },
+    InputText {
+        text: Cow<'a, str>,
+    },
+    InputImage {
+        image_url: &'a str,
+        detail: &'a str,
+    },
+    InputFile {
+        filename: &'a str,
+        file_data: &'a str,
+    },
+    #[serde(rename = "input_file")]
+    RemoteFile {
+        file_url: &'a str,
+    },
 }
 
 #[derive(Serialize)]
@@ -98,6 +115,11 @@ struct TextFormat<'a> {
 impl Format for Responses {
     fn path(&self, base: &str, _model: &str, _stream: bool) -> String {
         format!("{base}/responses")
+    }
+
+    fn attachment_rules(&self, endpoint: &Endpoint) -> Rules {
+        let pdfs = if endpoint.provider.pdf_part.is_some() { Pdfs::InlineOrUrl } else { Pdfs::Refused };
+        Rules::of_openai(&endpoint.model, pdfs)
     }
 
     fn encode(&self, endpoint: &Endpoint, settings: &Settings, request: &Request) -> Result<Vec<u8>> {
@@ -137,13 +159,22 @@ impl Format for Responses {
 
 fn add_input<'a>(turn: &'a Turn, settings: &'a Settings, input: &mut Vec<Input<'a>>) -> Result<()> {
     match turn {
-        Turn::User { text, images } if images.is_empty() => {
+        Turn::User { text, attachments } if attachments.is_empty() => {
             input.push(Input::Message { role: "user", content: text })
         }
-        Turn::User { text, images } => {
+        Turn::User { text, attachments } => {
             let detail = settings.image_detail.as_deref().unwrap_or("auto");
-            let images = images.iter().map(|image_url| InputPart::InputImage { image_url, detail });
-            let content = [InputPart::InputText { text }].into_iter().chain(images).collect();
+            let files = attachments.iter().filter_map(|attachment| match attachment {
+                Attachment::Image(image_url) => Some(InputPart::InputImage { image_url, detail }),
+                Attachment::Pdf { name, url, .. } if is_data_url(url) => {
+                    Some(InputPart::InputFile { filename: name, file_data: url })
+                }
+                Attachment::Pdf { url, .. } => Some(InputPart::RemoteFile { file_url: url }),
+                // As an `input_file`, a CSV file would be cut to its first 1,000 rows.
+                Attachment::Text { .. } => None,
+            });
+            let text = InputPart::InputText { text: with_text_files(text, attachments) };
+            let content = [text].into_iter().chain(files).collect();
             input.push(Input::Parts { role: "user", content });
         }
         // An object is from Chat Completions, where the conversation may have begun.
