@@ -179,3 +179,32 @@ test('Mermaid draws every kind of team, with any name as text', async (t) => {
   ];
   assert.deepEqual(await labelsOf({ tasks: batch }), ['a', 'b', 'c', 'together']);
 });
+
+test("a team's row is one item and one failure, and shows its steps, on both pages", async (t) => {
+  t.mock.method(console, 'warn', () => {});
+  const { baseUrl } = await modelServer(t, 'Sorted.');
+  const file = ({ item }) => (item === 'b' ? Promise.reject(new Error('No shelf.')) : 'Filed.');
+  const team = new Team({
+    agents: [new Agent({ instructions: 'Sort.', baseUrl })],
+    tasks: [{ name: 'sort', description: 'Sort ticket {{item}}' }, task('file', { handler: file })],
+  });
+  const cwd = tempFolder(t);
+  const report = await new Team({
+    tasks: [{ name: 'each', loopOver: 'list', team }],
+    store: `sqlite:${join(cwd, 'runs.db')}`,
+    verbose: false,
+  }).run({ list: ['a', 'b', 'c'] }, { runId: 'run' });
+  await praisonai(cwd, 'report', 'run', '--store', 'runs.db');
+  for (const html of [report.toHTML(), readFileSync(join(cwd, 'run.html'), 'utf8')]) {
+    const { page, texts, troubles } = await openReport(t, html);
+    const [items, failed, , requests] = await texts('#figures dd');
+    assert.deepEqual([items, failed, requests], ['3', '1', '3']);
+    assert.deepEqual(await texts('.cause b'), ['each[1]']);
+    assert.deepEqual(await texts('.inner h2'), ['sort', 'file']);
+    assert.deepEqual(await texts('.inner pre'), ['Sort ticket b', 'Sorted.', 'No shelf.']);
+    await page.fill('#search', 'ticket c');
+    assert.deepEqual(await texts('.row b'), ['each[2]']);
+    assert.deepEqual(await texts('#detail .answer'), ['Sorted.', 'Filed.']);
+    assert.deepEqual(troubles, []);
+  }
+});

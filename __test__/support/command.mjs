@@ -15,6 +15,10 @@ export function contentsOf(html) {
   const blocks = [...html.matchAll(/<script type="application\/gzip">([^<]*)/g)];
   const [summary, ...rows] = blocks.map(([, text]) => JSON.parse(gunzipSync(Buffer.from(text, 'base64'))));
   const bases = new Map();
+  const unpack = (packed) => {
+    const row = withPrompt(packed);
+    return row.steps ? { ...row, steps: row.steps.map(unpack) } : row;
+  };
   const withPrompt = ({ sharedPrompt, ...row }) => {
     if (!sharedPrompt) return row;
     const { id, text = bases.get(id), pieces } = sharedPrompt;
@@ -22,5 +26,5 @@ export function contentsOf(html) {
     const textOf = (piece) => (typeof piece === 'string' ? piece : text.slice(...piece));
     return { ...row, prompt: pieces.map(textOf).join('') };
   };
-  return { summary, rows: rows.flat().map(withPrompt) };
+  return { summary, rows: rows.flat().map(unpack) };
 }

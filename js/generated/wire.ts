@@ -594,7 +594,11 @@ metadata?: string, };
 
 export type StoredMatch = { document: StoredDocument, score: number, };
 
-export type StoredResult = { visit: TaskRunId, task: TaskId, startUs: number, durationUs: number, };
+export type StoredResult = { visit: TaskRunId, task: TaskId, 
+/**
+ * For a step of an inner team: the visit and the item that the team ran for.
+ */
+within?: [TaskRunId, number | null], startUs: number, durationUs: number, };
 
 export type StoredRun = { runId: string, status: RunStatus | 'running' | 'interrupted', startedMs: number, updatedMs: number, usd: number | null, };
 

@@ -26,6 +26,10 @@ struct StoredTask<'a> {
 pub(super) struct StoredResult {
     visit: TaskRunId,
     task: TaskId,
+    /// For a step of an inner team: the visit and the item that the team ran for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(test, ts(optional))]
+    within: Option<(TaskRunId, Option<usize>)>,
     start_us: u64,
     duration_us: u64,
     /// Input tokens, output tokens and requests, as the manual describes the store.
@@ -106,7 +110,9 @@ impl Run {
         let [input, output, _, requests] = std::mem::take(&mut result.usage);
         result.faults.append(&mut result.tool_faults);
         let usage = [input, output, requests];
-        StoredResult { visit: work_id.task_run, task: work_id.task, start_us, duration_us, usage, result }
+        let within = self.inner.as_ref().map(|run| (run.parent.task_run, run.parent.item));
+        let (visit, task) = (work_id.task_run, work_id.task);
+        StoredResult { visit, task, within, start_us, duration_us, usage, result }
     }
 }
 

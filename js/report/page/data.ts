@@ -17,6 +17,8 @@ export interface Row {
   isLoop?: boolean;
   /** For a loop that kept no results, of whose items only some failures have rows. */
   counts?: Record<TaskStatus, number>;
+  /** If its work is a team: what that did, with a loop as its items. `usage` includes theirs. */
+  steps?: Row[];
   status: TaskStatus;
   answer: string;
   prompt?: string;
@@ -31,6 +33,11 @@ export interface Row {
   usage: Usage;
   startMs: number;
   durationMs: number;
+}
+
+/** Each row, and after it its steps. Shared prompts are packed in this order. */
+export function withSteps(rows: Row[]): Row[] {
+  return rows.flatMap((row) => (row.steps ? [row, ...withSteps(row.steps)] : row));
 }
 
 /** How every page begins. */

@@ -51,6 +51,7 @@ function rowOf(task: TaskOutput, prompts: PromptWriter): Row {
     status: task.status,
     answer: task.items ? '' : task.raw,
     ...prompts.pack(task),
+    steps: task.steps?.flatMap((step) => rowsOfStep(step, prompts)),
     agent: task.agent,
     error: task.error && { code: task.error.code, message: task.error.message },
     attempts: task.attempts,
@@ -61,4 +62,10 @@ function rowOf(task: TaskOutput, prompts: PromptWriter): Row {
     startMs: Math.round(task.startMs * 1000) / 1000,
     durationMs: Math.round(task.durationMs * 1000) / 1000,
   };
+}
+
+/** A step that is no loop has its row's index, which would only be repeated. */
+function rowsOfStep(step: TaskOutput, prompts: PromptWriter): Row[] {
+  const items = step.items?.map((item) => rowOf(item, prompts)) ?? [];
+  return [...items, { ...rowOf(step, prompts), index: undefined }];
 }

@@ -4,30 +4,72 @@ import type { StoredResult, StoredRun, StoredTask, StoredUnit, Usage } from '../
 import { faultsOf, usageOf, type SparseResult } from '../work-result';
 import type { Row, Summary } from './data';
 
+/** A stored unit, with its accounts put together. */
+interface Unit extends Pick<StoredUnit, 'item' | 'text'> {
+  result: StoredResult & SparseResult;
+  task: StoredTask;
+}
+
 export function storedPage(call: StoredCall): [Summary, Row[]] {
   const { runId, status, usd, updatedMs }: StoredRun = JSON.parse(call.run);
   const tasks: StoredTask[] = JSON.parse(call.tasks);
-  const rows = call.units.map((unit) => rowOf(JSON.parse(unit), tasks));
-  const sum = (key: keyof Usage): number => rows.reduce((total, { usage }) => total + usage[key], 0);
-  const usage = usageOf({
-    usage: (['inputTokens', 'outputTokens', 'totalTokens', 'requests'] as const).map(sum),
+  const unsentTexts = new Map<string, string | undefined>();
+  const units = call.units.map((json): Unit => {
+    const { item, text, accounts, sharedTexts }: StoredUnit = JSON.parse(json);
+    for (const [id, shared] of Object.entries(sharedTexts)) unsentTexts.set(id, shared);
+    const parts: SparseResult[] = accounts.map((account) => JSON.parse(account));
+    const result: Unit['result'] = Object.assign({}, ...parts, { status: parts.at(-1)!.status });
+    return { item, text, result, task: tasks[result.task]! };
   });
-  return [{ runId, status, usage, usd: usd ?? undefined, updatedMs }, rows];
+  const { outermost, stepsOf } = nest(units);
+
+  const treeOf = (unit: Unit, parent?: Unit): Row => {
+    const row = rowOf(unit, parent);
+    if (row.sharedPrompt) {
+      row.sharedPrompt.text = unsentTexts.get(row.sharedPrompt.id);
+      unsentTexts.delete(row.sharedPrompt.id);
+    }
+    row.steps = stepsOf.get(unit)?.map((step) => treeOf(step, unit));
+    if (row.steps) row.usage = totalUsage([row, ...row.steps]);
+    return row;
+  };
+  const rows = outermost.map((unit) => treeOf(unit));
+  return [{ runId, status, usage: totalUsage(rows), usd: usd ?? undefined, updatedMs }, rows];
 }
 
-function rowOf({ item, text, accounts, sharedTexts }: StoredUnit, tasks: StoredTask[]): Row {
-  const parts: SparseResult[] = accounts.map((json) => JSON.parse(json));
-  const result: StoredResult & SparseResult = Object.assign({}, ...parts);
-  const { sharedPrompt } = result;
-  const { name, agent, loops } = tasks[result.task]!;
+/** Finds each step's row. The steps of a row that has not ended stand alone, gathered by task. */
+function nest(units: Unit[]): { outermost: Unit[]; stepsOf: Map<Unit, Unit[]> } {
+  const byId = new Map(
+    units.map((unit) => [`${unit.result.visit} ${unit.task.loops ? unit.item : null}`, unit]),
+  );
+  const stepsOf = new Map<Unit, Unit[]>();
+  const outermost: Unit[] = [];
+  const alone: Unit[] = [];
+  for (const unit of units) {
+    const { within } = unit.result;
+    const parent = within && byId.get(`${within[0]} ${within[1]}`);
+    if (!parent) (within ? alone : outermost).push(unit);
+    else if (stepsOf.has(parent)) stepsOf.get(parent)!.push(unit);
+    else stepsOf.set(parent, [unit]);
+  }
+  return { outermost: outermost.concat(alone.toSorted((a, b) => a.result.task - b.result.task)), stepsOf };
+}
+
+function totalUsage(rows: Row[]): Usage {
+  const sum = (key: keyof Usage): number => rows.reduce((total, { usage }) => total + usage[key], 0);
+  return usageOf({ usage: (['inputTokens', 'outputTokens', 'totalTokens', 'requests'] as const).map(sum) });
+}
+
+function rowOf({ item, text, result, task: { name, agent, loops } }: Unit, parent: Unit | undefined): Row {
   return {
-    name,
-    index: item ?? undefined,
+    // Within its row, a step needs neither the row's name nor its index.
+    name: parent ? name.slice(parent.task.name.length + 1) : name,
+    index: parent && !loops ? undefined : (item ?? undefined),
     isLoop: loops && item === null,
-    status: parts.at(-1)!.status ?? 'completed',
+    status: result.status ?? 'completed',
     answer: text,
     prompt: result.prompt ?? undefined,
-    sharedPrompt: sharedPrompt ? { ...sharedPrompt, text: sharedTexts[sharedPrompt.id] } : undefined,
+    sharedPrompt: result.sharedPrompt ?? undefined,
     agent: result.handedTo ?? agent ?? undefined,
     error: result.error ? { code: result.error.code, message: result.error.message } : undefined,
     attempts: result.attempts ?? 0,

@@ -18,6 +18,8 @@ use crate::task::{Context, ExecutionState, Executor, Item, Run, RunInput, Variab
 pub struct InnerRun {
     /// The id of its first task run.
     pub first_run: TaskRunId,
+    /// The work item that it is for.
+    pub parent: WorkId,
     /// The work item of the outermost run that it is part of.
     pub outermost: WorkId,
     /// The items that it is for, the nearest first.
@@ -109,6 +111,7 @@ impl WorkItem<'_> {
         unstarted.extend((self.task.start_hooks && !has_started).then_some(self.task.id));
         let inner = Rc::new(InnerRun {
             first_run,
+            parent: self.id(),
             outermost: self.outermost_id(),
             items: self.items().cloned().collect(),
             context: self.context.clone(),

@@ -4,16 +4,23 @@ import { byId, element, figure, fill, pill, type Child } from './dom';
 import { count, duration, label } from './format';
 
 const MOST_MARKS = 200;
+const MOST_STEPS = 200;
 
 export function showDetail(row: Row | undefined, search: RegExp | undefined): void {
   const pane = byId('detail');
   pane.scrollTop = 0;
-  if (!row) return fill(pane, [element('p', 'muted', 'Nothing to show.')]);
+  fill(pane, row ? partsOf(row, search) : [element('p', 'muted', 'Nothing to show.')]);
+}
+
+function partsOf(row: Row, search: RegExp | undefined): Child[] {
   const { usage, error } = row;
   const part = (title: string, text: string, className: string): HTMLElement =>
     element('section', '', element('h3', '', title), element('pre', className, ...marked(text, search)));
-  const hasAnswer = row.answer !== '' || (!row.isLoop && row.status === 'completed');
-  fill(pane, [
+  // A loop's items stand for it, unless it failed as a whole.
+  const steps = row.steps?.filter((step) => !step.isLoop || step.error) ?? [];
+  const hasAnswer =
+    (row.answer !== '' || (!row.isLoop && row.status === 'completed')) && row.answer !== steps.at(-1)?.answer;
+  return [
     element(
       'div',
       'heading',
@@ -35,8 +42,10 @@ export function showDetail(row: Row | undefined, search: RegExp | undefined): vo
     error && part(error.code, error.message, `error ${row.status}`),
     row.prompt !== undefined && part('Prompt', row.prompt, 'prompt'),
     ...row.faults.map((fault, at) => part(`Attempt ${at + 1} failed`, fault, 'fault degraded')),
+    ...steps.slice(0, MOST_STEPS).map((step) => element('article', 'inner', ...partsOf(step, search))),
+    steps.length > MOST_STEPS && element('p', 'muted', `${count(steps.length - MOST_STEPS)} more steps`),
     hasAnswer && part('Answer', row.answer, 'answer'),
-  ]);
+  ];
 }
 
 /** `search` captures its match, so every other piece is one. */

@@ -9,7 +9,7 @@ import { isFailure } from './visits';
 const FILTERS: Record<string, (row: Row) => boolean> = {
   All: () => true,
   Failed: isFailure,
-  Retried: ({ attempts }) => attempts > 1,
+  Retried: isRetried,
   Degraded: ({ status }) => status === 'degraded',
   'Not run': ({ status }) => status === 'skipped' || status === 'cancelled',
 };
@@ -81,5 +81,12 @@ function mentions(row: Row, pattern: RegExp): boolean {
     row.error?.message,
     ...row.faults,
   ];
-  return texts.some((text) => text !== undefined && pattern.test(text));
+  return (
+    texts.some((text) => text !== undefined && pattern.test(text)) ||
+    Boolean(row.steps?.some((step) => mentions(step, pattern)))
+  );
+}
+
+function isRetried({ attempts, steps }: Row): boolean {
+  return attempts > 1 || Boolean(steps?.some(isRetried));
 }

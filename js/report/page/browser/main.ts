@@ -1,6 +1,6 @@
 // The page's script: unpacks the run and shows it.
 import { PromptReader } from '../../shared-prompt';
-import type { Row, Summary } from '../data';
+import { withSteps, type Row, type Summary } from '../data';
 import { byId } from './dom';
 import { Explorer } from './explorer';
 import { showFailures, showPath, showSummary } from './overview';
@@ -18,7 +18,7 @@ async function main(): Promise<void> {
   const blocks = [...document.querySelectorAll('script[type="application/gzip"]')];
   const [summary, ...chunks] = (await Promise.all(blocks.map(unpack))) as [Summary, ...Row[][]];
   const [all, prompts] = [chunks.flat(), new PromptReader()];
-  for (const row of all) if (row.sharedPrompt) prompts.unpack(row, row.sharedPrompt);
+  for (const row of withSteps(all)) if (row.sharedPrompt) prompts.unpack(row, row.sharedPrompt);
   const visits = visitsOf(all, summary);
   const rows = visits.flatMap((visit) => visit.rows);
   const byStart = visits.toSorted((a, b) => a.startMs - b.startMs);
