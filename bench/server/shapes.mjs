@@ -2,6 +2,7 @@
 import { chatCompletions } from './chat-completions.mjs';
 import { asBytes, chunk, json, refusal, STREAM_END, STREAM_HEAD } from './http.mjs';
 import { findId, MODELS, tokensFor } from './script.mjs';
+import { latencyOf, orderOf, PROMPTS, sortOf, stepsOf, textOf } from './triage.mjs';
 
 const ROUTE = /^\/shaped\/(\w+)\/(\d+)\/v1\/(?:chat\/completions|embeddings)$/;
 const SLOT = '<id>';
@@ -92,6 +93,30 @@ const SHAPES = {
         clearInterval(timer);
         send([...rest.slice(next), STREAM_END]);
       }, TRICKLE_MS);
+    };
+  },
+  /** Answers a step on its ticket's route, streamed or not, with a median latency of `size` ms. */
+  triage(size) {
+    const prepare = (tokens) => {
+      const { start, rest } = events(tokens);
+      const end = Buffer.from(rest.join('') + STREAM_END, 'latin1');
+      return { whole: whole(tokens), streamed: (filling) => [...start(filling), end] };
+    };
+    const [typed, worded] = [prepare([SLOT]), prepare(tokensFor(SLOT))];
+    const escaped = (value) => JSON.stringify(JSON.stringify(value)).slice(1, -1);
+    return (body, send) => {
+      const id = findId(body);
+      const step =
+        id && stepsOf(id).find((name) => body.includes(PROMPTS[name](textOf(id), sortOf(id).topic)));
+      if (!step) return send(refusal("This is no step of the ticket's route."));
+      if (step !== 'reply' && !body.includes('"properties"')) return send(refusal('There is no schema.'));
+      const form = chatCompletions.isStreamed({ body }) ? 'streamed' : 'whole';
+      const reply =
+        step === 'reply'
+          ? worded[form](id)
+          : typed[form](escaped(step === 'sort' ? sortOf(id) : orderOf(id)));
+      if (size === 0) send(reply);
+      else setTimeout(send, latencyOf(id, step, size), reply);
     };
   },
   /** One of `size` vectors, chosen by the text's ticket. Like OpenAI, it gives base64 if asked. */
