@@ -171,10 +171,16 @@ impl Run {
         let (place, read) = (target.clone(), self.inputs.paths(|_| true));
         let find = move || {
             let found = place.names_beside(PARTIAL).take_while(|partial| partial.path.is_file());
-            found.filter(|partial| !read.iter().any(|input| partial.is(input))).collect::<Vec<_>>()
+            let unread = found.filter(|partial| !read.iter().any(|input| partial.is(input)));
+            // A call that ended just as it made the file has left it empty and unclaimed.
+            unread
+                .map(|partial| (partial.path.metadata().is_ok_and(|file| file.len() == 0), partial))
+                .collect::<Vec<_>>()
         };
-        for partial in background::blocking(find).await? {
-            if !self.files.is_output(&partial.path) && self.is_own(&partial, None).await.unwrap_or_default() {
+        for (is_empty, partial) in background::blocking(find).await? {
+            if !self.files.is_output(&partial.path)
+                && (is_empty || self.is_own(&partial, None).await.unwrap_or_default())
+            {
                 let checksums = self.checksum_file(&partial);
                 background::blocking(move || {
                     let _ = std::fs::remove_file(&partial.path);
