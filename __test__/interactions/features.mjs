@@ -279,6 +279,15 @@ export const FEATURES = {
     fits: isModel,
     apply: ({ task }) => (task.retainFullContext = true),
   },
+  'as the step of an inner team': {
+    odds: 0.3,
+    // A row's variables are its own, and its file has the fields of a schema in place of the text.
+    fits: (task) =>
+      !task.decides &&
+      !has(task, 'variable', 'reads a variable', 'loop over an output file') &&
+      !(has(task, 'schema') && has(task, 'output file')),
+    apply: (draft) => (draft.isStep = true),
+  },
   hooks: {
     odds: 0.2,
     neutral: true,

@@ -57,14 +57,26 @@ function handlerOf({ task: { name }, steps, format, effect, setsKey }, { decides
   };
 }
 
+const OF_STEP = /^(description|agent|handler|outputPydantic|guardrails|caching|needsApproval|hooks)$/;
+
+/** The step is named `output`, so that its column is that of a plain loop. A handler before it passes on its input. */
+function asInnerTeam(task) {
+  const part = (isOfStep) =>
+    Object.fromEntries(Object.entries(task).filter(([key]) => OF_STEP.test(key) === isOfStep));
+  const pass = { name: 'before', handler: ({ previousResult }) => previousResult };
+  return { ...part(false), team: new Team({ tasks: [pass, { ...part(true), name: 'output' }] }) };
+}
+
 export function build(plan, call, options) {
   const variables = {};
   const scripts = new Map();
   const tasks = plan.tasks.map((planned) => {
     const draft = draftOf(planned, plan, call, variables, scripts);
-    return planned.kind === 'model'
-      ? { ...draft.task, agent: draft.newAgent(planned.name, draft.agent, draft) }
-      : { ...draft.task, handler: handlerOf(draft, planned) };
+    const task =
+      planned.kind === 'model'
+        ? { ...draft.task, agent: draft.newAgent(planned.name, draft.agent, draft) }
+        : { ...draft.task, handler: handlerOf(draft, planned) };
+    return draft.isStep ? asInnerTeam(task) : task;
   });
   const { process, concurrency } = plan;
   const team = () => new Team({ tasks, variables, process, concurrency, verbose: false, ...options });
