@@ -40,7 +40,7 @@ test('a variable of that name wins', async (t) => {
 test('naming a task makes it a dependency', async (t) => {
   const { team } = await fixture(t);
   const use = shows('use', { description: '{{plan.topic}}' });
-  assert.match((await team([use, plan()], { process: 'parallel' }).start())[0], /^tides/);
+  assert.equal((await team([use, plan()], { process: 'parallel' }).start())[0], 'tides');
   assert.deepEqual(statuses(await team([plan({ handler: explode }), named('between'), use]).run()), [
     'plan: failed',
     'between: completed',

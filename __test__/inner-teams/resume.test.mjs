@@ -85,13 +85,13 @@ test("a step's handler is replayed with the variables that it set, until what it
   const keys = [];
   const price = ({ item, variables, idempotencyKey }) => (
     keys.push(idempotencyKey),
-    { variables: { cost: variables.prices[item] } }
+    { variables: { cost: variables.prices[item].eur } }
   );
   const inner = teamOf([step('price', price), ask('{{item}} costs {{cost}}')]);
-  const table = Object.fromEntries(Array.from({ length: 3000 }, (_, at) => [`key ${at}`, at]));
-  const call = (prices) =>
+  const table = Object.fromEntries(Array.from({ length: 3000 }, (_, at) => [`key ${at}`, { eur: at }]));
+  const call = ({ a, b }) =>
     run([{ loopOver: 'list', team: inner }], {
-      input: { list: ['a', 'b'], prices: { ...table, ...prices } },
+      input: { list: ['a', 'b'], prices: { ...table, a: { eur: a }, b: { eur: b } } },
     });
   await call({ a: 1, b: 2 });
   assert.deepEqual(

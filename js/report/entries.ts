@@ -40,13 +40,16 @@ export class Entries {
     return failures?.find(({ index }) => index === item) ?? this.get(visit, item);
   }
 
-  add(visit: number, item: number | null, entry: Entry): void {
-    if (item === null) this.#byVisit[visit] = entry;
-    else this.#itemsOf(visit)[(entry.index = item)] = entry;
+  add(visit: number, item: number | null, entry: Entry, task: { loops: boolean; keepsResults: boolean }): void {
+    if (item === null) {
+      this.#byVisit[visit] = entry;
+      if (task.loops) this.#closeLoop(visit, entry, task.keepsResults);
+    } else if (task.keepsResults) this.#itemsOf(visit)[(entry.index = item)] = entry;
+    else this.#count(visit, item, entry);
   }
 
   /** Counts an item in place of adding it. The first failures are kept. */
-  count(visit: number, item: number, entry: Entry): void {
+  #count(visit: number, item: number, entry: Entry): void {
     const summary = this.#summaryOf(visit);
     entry.index = item;
     summary.counts[entry.status]++;
@@ -62,7 +65,7 @@ export class Entries {
   }
 
   /** Gives a loop's own entry its items, and their joined text and values when someone asks. */
-  closeLoop(visit: number, entry: Entry, keptResults: boolean): void {
+  #closeLoop(visit: number, entry: Entry, keptResults: boolean): void {
     if (!keptResults) {
       const summary = this.#summaryOf(visit);
       const startMs = Math.min(summary.startMs, entry.startMs);

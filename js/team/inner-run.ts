@@ -102,10 +102,9 @@ export class InnerRun implements RunState {
   }
 
   add(visit: number, item: number | null, step: Step, entry: Entry): void {
-    this.#entries.add(visit - this.#first, item, entry);
+    this.#entries.add(visit - this.#first, item, entry, step);
     if (item !== null) return;
-    if (step.loops) this.#entries.closeLoop(visit - this.#first, entry, true);
-    else if (this.index !== null) entry.index = this.index;
+    if (!step.loops && this.index !== null) entry.index = this.index;
     if (this.#step.team!.hasHandlers) updateResults(this.results, entry);
   }
 

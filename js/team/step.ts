@@ -33,6 +33,7 @@ export interface Step extends StepHooks {
   agent: Agent | undefined;
   handler: Handler | undefined;
   loops: boolean;
+  keepsResults: boolean;
   /** The engine may still refuse what the handler returns. */
   checksOutput: boolean;
 }
@@ -94,6 +95,7 @@ export function stepOf(
     agent,
     handler,
     loops: Boolean(options.loopOver || options.inputFile),
+    keepsResults: options.keepResults !== false,
     checksOutput:
       Boolean(schema || options.routing || options.condition) ||
       guardsOutput(options.guardrails ?? options.guardrail),

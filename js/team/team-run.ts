@@ -130,15 +130,12 @@ export class TeamRun extends TaskRun<{ Ok: RunEnd } | { Err: Failure }> {
     return report;
   }
 
-  protected add(visit: number, item: number | null, { task, loops }: Step, entry: Entry): boolean {
+  protected add(visit: number, item: number | null, step: Step, entry: Entry): boolean {
     // A visit that was cancelled during its completion hooks keeps its result.
     if (this.#entries.get(visit, item)) return false;
-    const keepsResults = task.options.keepResults !== false;
-    if (item === null || keepsResults) this.#entries.add(visit, item, entry);
-    else this.#entries.count(visit, item, entry);
+    this.#entries.add(visit, item, entry, step);
     if (item !== null) return true;
-    if (loops) this.#entries.closeLoop(visit, entry, keepsResults);
-    task.endVisit(this.#number, entry);
+    step.task.endVisit(this.#number, entry);
     if (this.plan.hasHandlers) updateResults(this.results, entry);
     return true;
   }

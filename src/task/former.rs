@@ -69,6 +69,8 @@ impl WorkItem<'_> {
             return;
         }
         let was_shown = |earlier: &&Earlier| match (&earlier.output, source) {
+            // Version 1 had no results by name.
+            _ if earlier.only_if_quoted => false,
             (Output::Items(partner), _) if partner.source == *source => true,
             (Output::File(filed), SourceId::File(path)) if filed.target.path == *path => false,
             _ if Some(earlier.task_run) != publisher => true,

@@ -4,8 +4,9 @@ use std::collections::{HashMap, HashSet};
 
 use serde_json::Value;
 
-use super::graph::{Node, dependencies_first};
+use super::graph::{Node, Process, dependencies_first};
 use super::plan::Plan;
+use super::scheduler::Flow;
 use crate::core::error::{Error, Result};
 use crate::core::ids::TaskId;
 use crate::io::rows::same_name;
@@ -118,11 +119,12 @@ pub fn add_dependencies(tasks: &[Task], nodes: &mut [Node], listed: &[usize], is
         if nodes[at].dependencies.contains(&named) {
             continue;
         }
-        nodes[at].dependencies.push(named);
+        // First, since in a parallel team the last dependency gives the previous result.
+ nodes[at].dependencies.insert(0, named);
         if (named < at && is_in_order) || dependencies_first(nodes, listed).is_ok() {
             nodes[at].only_named.push(named);
         } else {
-            nodes[at].dependencies.pop();
+            nodes[at].dependencies.remove(0);
         }
     }
 }
@@ -137,8 +139,10 @@ impl Plan {
         latest: impl Fn(TaskId) -> Option<Earlier>,
     ) {
         let node = self.node(task.id);
+ let is_parallel = matches!(&self.flow, Flow::Fixed(sequence) if sequence.process == Process::Parallel);
         for earlier in context.earlier.iter_mut().filter(|_| !node.retain_full_context) {
             let is_only_named = self.position(earlier.task).is_some_and(|at| node.only_named.contains(&at));
+            context.previous.take_if(|previous| is_parallel && is_only_named && *previous == earlier.task_run);
             earlier.only_if_quoted |= is_only_named && Some(earlier.task_run) != context.previous;
         }
         for &Reference { task: named, .. } in &task.references {

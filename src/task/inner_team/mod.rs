@@ -143,7 +143,9 @@ impl WorkItem<'_> {
         if started.run.lacks_a_result.get() {
             return Err(Error::internal("a step has no stored result"));
         }
-        end.outcome.clone().map(Accepted::unchecked)
+        // A team that could have waited and has ended all the same, as after an inner loop's own wait, cannot go on.
+        let outcome = end.outcome.clone().map_err(|error| Error { is_final: error.is_final || state.may_wait, ..error });
+        outcome.map(Accepted::unchecked)
     }
 
     /// Lets the steps that wait out an outage fail, since their work item has.
