@@ -138,7 +138,7 @@ impl Format for Anthropic {
         Rules {
             pdfs: Pdfs::InlineOrUrl,
             most_pages: 600,
-            most_pdf_megabytes: 128,
+            most_pdf_megabytes: 32,
             most_image_megabytes: 10,
             image_types: USUAL_IMAGE_TYPES,
         }
