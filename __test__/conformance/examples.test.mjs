@@ -1,15 +1,41 @@
 import assert from 'node:assert/strict';
+import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { email, supportDesk } from '../../examples/support-desk.mjs';
+import { contentsOf } from '../support/command.mjs';
 import { failure, modelServer, packageRoot, runNode, tempFolder } from '../support/index.mjs';
 
 const ticket = (fields) =>
   JSON.stringify({ customerName: 'Maria', orderNumber: 4711, problem: 'damaged', ...fields });
 
-function start(t, { example = 'start', env, files } = {}) {
+function start(t, { example = 'answer-email', env, files } = {}) {
   return runNode([join(packageRoot, `examples/${example}.mjs`)], { cwd: tempFolder(t, files), env });
 }
+
+test('npm start routes each ticket, says where its file and page are, and can be run again', async (t) => {
+  const cwd = tempFolder(t);
+  for (let round = 0; round < 2; round++) {
+    const { code, stdout } = await runNode([join(packageRoot, 'examples/start.mjs')], { cwd });
+    assert.equal(code, 0);
+    const read = (label) => readFileSync(new RegExp(`^${label}: +(.+)`, 'm').exec(stdout)[1], 'utf8');
+    const file = read('Output file').replaceAll('"', '');
+    assert.match(file, /id,text,sort\.kind,sort\.topic,order\.number,order\.dollars,reply,status/);
+    assert.match(file, /^1,.*,refund,payment,4712,59,,completed,/m);
+    assert.deepEqual(
+      contentsOf(read('Run page')).rows.map(({ steps }) => steps.map(({ name }) => name).join()),
+      ['sort,order', 'sort,reply', 'sort'],
+    );
+  }
+});
+
+test('npm start exits with 1 when the provider refuses the key', async (t) => {
+  const server = await modelServer(t, () => failure(401));
+  const { code, stdout } = await start(t, { example: 'start', env: { OPENAI_BASE_URL: server.baseUrl } });
+  assert.equal(code, 1);
+  assert.match(stdout, /The API key was refused/);
+  assert.doesNotMatch(stdout, /Output file/);
+});
 
 test('with no provider, the example replays its recording and says so in one line', async (t) => {
   const { code, stdout, stderr } = await start(t);

@@ -15,8 +15,12 @@ async function runLive(t, example) {
   return stdout;
 }
 
-test('the start example gets real answers from a real model', async (t) => {
-  const stdout = await runLive(t, 'start');
+test('the start example takes down the order of a refund', async (t) => {
+  assert.match(await runLive(t, 'start'), /order: \{"number":4712,"dollars":59\}/);
+});
+
+test('the email example gets real answers from a real model', async (t) => {
+  const stdout = await runLive(t, 'answer-email');
   assert.match(stdout, /"orderNumber":4712,"problem":"damaged"/);
   assert.match(stdout, /apologise \(writer\)\n +\S/);
   assert.match(stdout, /We will refund your \$59\.\n\nRun completed\./);
