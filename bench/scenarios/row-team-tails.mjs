@@ -4,9 +4,9 @@ import { withCheckedFiles } from '../harness/triage.mjs';
 import { shapedEndpoint } from '../server/shapes.mjs';
 import { latencyOf, REPLIES, stepsOf } from '../server/triage.mjs';
 
-export const title = '5,000 rows through a routed team, 64 at a time, with heavy-tailed latency';
+export const title = '6,000 rows through a routed team, 64 at a time, with heavy-tailed latency';
 export const adapter = 'row-team-ways';
-export const cases = [{ rows: 5000, concurrency: 64, medianMs: 40 }];
+export const cases = [{ rows: 6000, concurrency: 64, medianMs: 50 }];
 export const metrics = {
   boundMs: { label: 'lower bound for any order, ms' },
   idealMs: { label: 'ideal in file order, ms' },

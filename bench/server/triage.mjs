@@ -5,8 +5,8 @@ import { answerFor } from './script.mjs';
 export const KINDS = ['refund', 'angry', 'spam'];
 const TOPICS = ['delivery', 'payment', 'quality'];
 const STEPS = ['sort', 'order', 'reply'];
-/** Of the log-normal latency. One call in a hundred takes 16 times the median. */
-const SIGMA = 1.2;
+/** Of the log-normal latency. One call in a hundred takes ten times the median. */
+const SIGMA = 1;
 
 /** A number between 0 and 1 that depends only on the ticket and on `draw`, which is below 8. */
 function uniform(id, draw) {

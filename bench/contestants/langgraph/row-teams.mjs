@@ -3,7 +3,9 @@ import { CONCURRENCY, HANDLERS, Kind, Order, readTickets, writeResults } from '.
 import { PROMPTS } from '../../server/triage.mjs';
 import { createModel } from './model.mjs';
 
-export const mostRows = { model: 2000, handlers: 2000 };
+export const mostRows = { model: 2000, handlers: 10_000 };
+
+const { sort: sortPrompt, order: orderPrompt, reply: replyPrompt } = PROMPTS;
 
 const Ticket = Annotation.Root({
   id: Annotation(),
@@ -25,9 +27,9 @@ function asking(model, { instructions }) {
     ]);
   const [sorter, extractor] = [Kind, Order].map((schema) => model.withStructuredOutput(schema));
   return {
-    sort: ({ text }) => ask(sorter, PROMPTS.sort(text)),
-    order: ({ text }) => ask(extractor, PROMPTS.order(text)),
-    reply: async ({ text, sort }) => (await ask(model, PROMPTS.reply(text, sort.topic))).content,
+    sort: ({ text }) => ask(sorter, sortPrompt(text)),
+    order: ({ text }) => ask(extractor, orderPrompt(text)),
+    reply: async ({ text, sort }) => (await ask(model, replyPrompt(text, sort.topic))).content,
   };
 }
 

@@ -4,7 +4,9 @@ import { CONCURRENCY, HANDLERS, Kind, Order, readTickets, writeResults } from '.
 import { PROMPTS } from '../../server/triage.mjs';
 import { createAgent } from './agent.mjs';
 
-export const mostRows = { model: 2000, handlers: 10_000 };
+export const mostRows = { model: 2000, handlers: 30_000 };
+
+const { sort: sortPrompt, order: orderPrompt, reply: replyPrompt } = PROMPTS;
 
 // The other contestants validate only the two typed results, so Mastra need not check more.
 const schemas = { inputSchema: z.any(), outputSchema: z.any() };
@@ -14,9 +16,9 @@ function asking(agent) {
   const typed = async (prompt, schema) =>
     (await agent.generate(prompt, { structuredOutput: { schema } })).object;
   return {
-    sort: ({ text }) => typed(PROMPTS.sort(text), Kind),
-    order: ({ text }) => typed(PROMPTS.order(text), Order),
-    reply: async ({ text, sort }) => (await agent.generate(PROMPTS.reply(text, sort.topic))).text,
+    sort: ({ text }) => typed(sortPrompt(text), Kind),
+    order: ({ text }) => typed(orderPrompt(text), Order),
+    reply: async ({ text, sort }) => (await agent.generate(replyPrompt(text, sort.topic))).text,
   };
 }
 
