@@ -147,6 +147,29 @@ interface StandardIssue {
 }
 /** What an answer must fit. */
 type Schema = JsonSchema | StandardSchema;
+/** The type of the values that a JSON Schema, written in place, allows. An object that may also be something else is `Mixed`. */
+type FromJsonSchema<S, Mixed = never> = S extends {
+  enum: readonly (infer Choice)[];
+} ? Choice : S extends {
+  type: "string";
+} ? string : S extends {
+  type: "number" | "integer";
+} ? number : S extends {
+  type: "boolean";
+} ? boolean : S extends {
+  type: "array";
+} ? (S extends {
+  items: infer Item;
+} ? FromJsonSchema<Item, Mixed> : unknown)[] : S extends {
+  properties: infer Fields;
+} ? FromFields<Fields, S extends {
+  required: readonly (infer Key)[];
+} ? Key : never, Mixed> | (S extends {
+  type: "object";
+} ? never : Mixed) : unknown;
+type FromFields<Fields, Required, Mixed> = { -readonly [Key in keyof Fields as Key extends Required ? Key : never]: FromJsonSchema<Fields[Key], Mixed> } & { -readonly [Key in keyof Fields as Key extends Required ? never : Key]?: FromJsonSchema<Fields[Key], Mixed> };
+/** The type of an answer that fits a schema. */
+type SchemaOutput<S> = S extends StandardSchema<infer Output> ? Output : FromJsonSchema<S, unknown>;
 interface RequestSettings extends GenerationSettings {
   /** From the agent's `vision`. */
   imageDetail?: "low" | "high" | "auto";
@@ -316,25 +339,6 @@ interface ToolContext {
   /** Fires when the call is cancelled. */
   signal: AbortSignal;
 }
-/** The type of the values that a JSON Schema, written in place, allows. */
-type FromJsonSchema<S> = S extends {
-  enum: readonly (infer Choice)[];
-} ? Choice : S extends {
-  type: "string";
-} ? string : S extends {
-  type: "number" | "integer";
-} ? number : S extends {
-  type: "boolean";
-} ? boolean : S extends {
-  type: "array";
-} ? (S extends {
-  items: infer Item;
-} ? FromJsonSchema<Item> : unknown)[] : S extends {
-  properties: infer Fields;
-} ? FromFields<Fields, S extends {
-  required: readonly (infer Key)[];
-} ? Key : never> : unknown;
-type FromFields<Fields, Required> = { -readonly [Key in keyof Fields as Key extends Required ? Key : never]: FromJsonSchema<Fields[Key]> } & { -readonly [Key in keyof Fields as Key extends Required ? never : Key]?: FromJsonSchema<Fields[Key]> };
 /** With no schema the arguments are typed as text, but only their presence is checked. */
 type ToolArguments<Parameters> = [Parameters] extends [StandardSchema<infer Output>] ? Output : [Parameters] extends [{
   properties: unknown;
@@ -483,6 +487,94 @@ interface ChatOptions extends RunOptions {
 }
 /** Run variables, by name. */
 type Variables = Record<string, unknown>;
+/** What the options hold under any of these keys. It includes `undefined` unless one is certainly set. */
+type Option<O, Keys> = NonNullable<O[keyof O & Keys]> | (true extends SurelySet<O, Keys> ? never : undefined);
+type SurelySet<O, Keys> = Keys extends keyof O ? (undefined extends O[Keys] ? false : true) : false;
+/** `true`, `false`, or both if the type does not tell. */
+type Has<O, Keys> = IsSet<Option<O, Keys>>;
+type IsSet<Value> = Value extends undefined | false ? false : true;
+type IsList<O> = Has<O, "loopOver" | "inputFile" | "inputFiles" | "groupBy">;
+type SchemaOf<O> = Option<O, "outputPydantic" | "outputSchema"> extends infer Own ? Own extends undefined ? Option<O, "outputConfig"> extends infer Config ? Config extends undefined ? undefined : Option<Config, "pydanticModel"> : never : Own : never;
+/** The options of a `Task`, a plain object or a string in a team's list. */
+type OptionsOf<Listed> = Listed extends string ? {
+  description: string;
+} : "~task" extends keyof Listed ? Listed extends {
+  readonly "~task"?: TaskMark<infer O>;
+} ? O : never : Listed;
+/** The value of one answer, or of one run of a team. `Plain` is that of a task with neither schema nor team. */
+type One<O, Plain, Inner = Option<O, "team">> = Inner extends undefined ? FromSchema<SchemaOf<O>, Plain> : "~team" extends keyof Inner ? Inner extends {
+  readonly "~team"?: TeamMark<infer TeamOptions>;
+} ? ByStep<TeamOptions> : never : Record<string, unknown>;
+type FromSchema<S, Plain> = S extends undefined ? Plain : SchemaOutput<S>;
+/** What a step adds to the `parsed` of its team. */
+type StepValue<O, List = IsList<O>> = List extends true ? (One<O, string> | undefined)[] : One<O, string>;
+type NameOf<O, Key = "name"> = O extends unknown ? Literal<Option<O, Key>> : never;
+type Literal<Name> = Name extends string ? ({} extends Record<Name, 1> ? never : Name) : never;
+/** Whether later steps may go unreached because of this one. */
+type Steers<O> = O extends unknown ? Has<O, "routing" | "condition" | "when" | "nextTasks" | "isStart" | "onError"> | MayStop<Option<O, "handler">> : never;
+type MayStop<Handler> = Handler extends ((context: never) => infer Returned) ? Stops<Awaited<Returned>> : false;
+type Stops<Returned> = Returned extends string | number | bigint | boolean | null | void ? false : "stopWorkflow" extends keyof Returned ? true : object extends Returned ? true : false;
+type Waits = "dependsOn" | "context" | "dependencies" | "asyncExecution" | "async";
+/** The places of the steps that every run with a result has reached: all of them, the first, or none. */
+type SurePlaces<TeamOptions, Tasks extends readonly unknown[]> = number extends Tasks["length"] ? never : true extends Steers<OptionsOf<Tasks[number]>> ? true extends MayHave<OptionsOf<Tasks[number]>, "isStart"> | MayHave<OptionsOf<Tasks[0]>, "onError" | Waits> | ("parallel" extends Option<TeamOptions, "process"> ? true : false) ? never : "0" : keyof Tasks & `${number}`;
+type MayHave<O, Keys> = O extends unknown ? Has<O, Keys> : never;
+/** A name counts only if the step can have no other. */
+type SureName<O, Name = NameOf<O>> = Name extends unknown ? [O] extends [{
+  name: Name;
+}] ? Name : never : never;
+type SureNames<Tasks, Places> = Places extends keyof Tasks ? SureName<OptionsOf<Tasks[Places]>> : never;
+type Unnamed<O> = O extends unknown ? ([NameOf<O>] extends [never] ? true : false) : never;
+type ByStep<TeamOptions> = TeamOptions extends {
+  tasks: infer Tasks extends readonly unknown[];
+} ? Fields$1<OptionsOf<Tasks[number]>, SureNames<Tasks, SurePlaces<TeamOptions, Tasks>>> : Record<string, unknown>;
+type Fields$1<Steps, Sure> = Flat<{ [O in Steps as NameOf<O> & Sure & string]: StepValue<O> } & { [O in Steps as Exclude<NameOf<O>, Sure>]?: StepValue<O> } & (true extends Unnamed<Steps> ? Record<string, unknown> : unknown)>;
+type Flat<T> = { [Key in keyof T]: T[Key] } & {};
+/** An item that failed has no value, or if its work is a team, only that of some steps. */
+type Unfinished<O> = (true extends Has<O, "team"> ? Partial<One<O, unknown>> : One<O, unknown>) | undefined;
+type Valued<Value, Status> = {
+  status: Status;
+  parsed: Value;
+  readonly pydantic: Value;
+};
+type Done = "completed" | "degraded";
+type WithSteps<O, Entry> = Has<O, "team"> extends true ? {
+  steps: Entry[];
+} : unknown;
+type Single<O, Entry> = Entry & Valued<One<O, unknown>, Done> & WithSteps<O, Entry>;
+type Loop$1<O, Entry, Keeps = Option<O, "keepResults">> = Keeps extends false ? Entry & Valued<undefined, Done> & {
+  counts: Record<TaskStatus, number>;
+  items?: undefined;
+} : Omit<Entry, "items"> & Valued<Unfinished<O>[], Done> & {
+  items: (Single<O, Entry> | (Entry & Valued<Unfinished<O>, Exclude<TaskStatus, Done>>))[];
+};
+type ResultFor<O, Entry, List = IsList<O>> = List extends true ? Loop$1<O, Entry> : Single<O, Entry>;
+/** `Entry`, with the fields that this task's options give a type. */
+type Typed<Listed, Entry> = Listed extends string ? Entry : OptionsOf<Listed> extends infer O ? O extends unknown ? boolean extends IsList<O> & Has<O, "team"> ? Entry : ResultFor<O, Entry> : never : never;
+/**
+* Each task's type is an optional field under its own name. So one task can be assigned to a variable that began
+* with another, and yet a list of tasks is not taken for a list of its first.
+*/
+type Marks<Steps> = { [O in Steps as O extends unknown ? MarkOf<O> : never]?: Marked<O> } & {
+  "~"?: never;
+};
+type MarkOf<O, Name = NameOf<O>, Text = NameOf<O, "description">> = [Name] extends [never] ? [Text] extends [never] ? "" : Text : Name;
+type Marked<O> = unknown extends One<O, unknown> ? unknown : StepValue<O>;
+/** Always empty. Its `-?` makes TypeScript compare two marks field by field, and not by their type arguments. */
+type ByFields<O> = { [Key in keyof O & "~"]-?: O[Key] };
+/** How a `Task` carries the type of its options. */
+interface TaskMark<O> {
+  marks: Marks<O>;
+  byFields: ByFields<O>;
+}
+/** How a `Team` does. */
+interface TeamMark<O> {
+  marks: Marks<O extends {
+    tasks: readonly (infer Listed)[];
+  } ? OptionsOf<Listed> : never>;
+  byFields: ByFields<O>;
+}
+/** A parameter that is checked as `Checked`, misspelt options included, while `Written` is inferred from it. */
+type Inferring<Written, Checked> = Checked | ([Written] extends [never] ? Written : never);
 /** How one visit to a task ended. */
 interface TaskOutput {
   name: string;
@@ -519,6 +611,13 @@ interface TaskOutput {
   /** For such a loop: its first ten failed items, and the first with each other error code. */
   failures?: TaskOutput[];
 }
+/** The entry of a task that has a result, with `parsed` typed by its schema, its loop and its team. */
+type TaskResult<Task> = Typed<Task, TaskOutput>;
+/**
+* The latest result of a `Task`, of a plain object that the team lists, or of the task with a name.
+* @throws {PraisonError} if it has none, or is not one of the team's.
+*/
+type ResultOf = <Task extends object | string>(task: Task) => TaskResult<Task>;
 type ItemCounts = Record<TaskStatus, number>;
 /** Something that a paused run waits for a person to decide. */
 interface ApprovalRequest {
@@ -547,6 +646,8 @@ interface RunReport {
   usd?: number;
   /** What a paused run waits for. */
   approvals?: ApprovalRequest[];
+  /** A task's latest result, typed by its options. It throws if there is none. */
+  resultOf: ResultOf;
   /** The run as one self-contained web page. It holds every prompt and answer. */
   toHTML(): string;
 }
@@ -582,6 +683,8 @@ declare class Agent {
   stream(prompt: Prompt, options?: ChatOptions): AsyncGenerator<string, void>;
   /** Does a task, after those it depends on. Given text or nothing, it is `start()`. */
   execute(task?: Executable[keyof Executable], options?: RunOptions): Promise<string>;
+  /** Answers `prompt` with a value that fits `schema`. Like a task, it neither reads the history nor adds to it. */
+  generate<const S extends Schema>(prompt: string, schema: S, options?: RunOptions): Promise<SchemaOutput<S>>;
   /** The turns that were last read from `db`, and those that `chat()` has added since, oldest first. */
   getHistory(): ChatMessage[];
   /** Forgets the history at once. Resolves when the session is deleted from `db` too. */
@@ -787,8 +890,11 @@ interface RoutingOptions {
   elseTask?: Targets;
 }
 /** A function that runs instead of the model. */
-type Handler = (context: HandlerContext) => HandlerResult | PromiseLike<HandlerResult>;
-interface HandlerContext {
+type Handler<Item = unknown> = {
+  handle(context: HandlerContext<Item>): HandlerResult | PromiseLike<HandlerResult>;
+}["handle"];
+/** What a handler is given. `Item` is your word for what its loop runs over, and is not checked. */
+interface HandlerContext<Item = unknown> {
   /** The prompt that this task would have sent the model. */
   input: string;
   /** The output of the task before this one, unless that failed. */
@@ -802,8 +908,10 @@ interface HandlerContext {
   signal: AbortSignal;
   /** The results so far, by task name. */
   results: Record<string, TaskOutput>;
+  /** One of `results`, typed by its task's options. It throws if there is none. */
+  resultOf: ResultOf;
   /** In a loop, or in a team that runs for its items: the list's item, or the file's row. */
-  item?: unknown;
+  item: Item;
   /** In a loop: the item's place, from 0. */
   index?: number;
   /** In a run with a `runId`: the same whenever this work is repeated, as after a crash, whatever the earlier results are. */
@@ -820,9 +928,12 @@ interface Executable {
   task: Task | TaskOptions;
 }
 /** A task gives back each option as it was set. `execute` is the method. */
-interface Task extends Readonly<Omit<TaskOptions, "name" | "description" | "expectedOutput" | "agent" | "execute">> {}
+interface Task<Options extends TaskOptions = TaskOptions> extends Readonly<Omit<TaskOptions, "name" | "description" | "expectedOutput" | "agent" | "execute">> {
+  /** Only a type, from which `resultOf()` has its own. */
+  readonly "~task"?: TaskMark<Options>;
+}
 /** One piece of work, for a model or a handler. A team also takes a string or a plain object in its place. */
-declare class Task {
+declare class Task<const Options extends TaskOptions = TaskOptions> {
   #private;
   /** Its own, or the one that its team gave it. */
   name: string;
@@ -830,7 +941,7 @@ declare class Task {
   readonly expectedOutput: string;
   /** In the latest run. `'pending'` until that reaches and ends it. */
   status: TaskStatus | "pending";
-  constructor(options: TaskOptions | string);
+  constructor(options: Inferring<Options, TaskOptions> | string);
   /** The agent that it names, or the one built from its `agentConfig`. */
   get agent(): Agent | undefined;
   /** Its text in the latest run. */
@@ -1180,7 +1291,7 @@ interface Budget {
   /** US dollars for a million tokens: one price, or one for each model by name. */
   prices?: Price | Record<string, Price>;
 }
-interface TeamOptions extends Hooks, PrintOptions, RecallOptions {
+interface TeamOptions$1 extends Hooks, PrintOptions, RecallOptions {
   /** The members. A team of handlers needs none. */
   agents?: readonly Agent[];
   /** Default: one for each member, which is its instructions. */
@@ -1323,13 +1434,15 @@ interface DryRunOption<Flag extends boolean = boolean> {
 /** Text is the request, which every task is shown. An object adds run variables. */
 type TeamInput = string | object;
 /** Runs tasks, each by an agent or a handler. Mistakes in its options are refused here, before any run. */
-declare class Team {
+declare class Team<const Options extends TeamOptions$1 = TeamOptions$1> {
   #private;
+  /** Only a type, from which `resultOf()` has that of a task whose work is this team. */
+  readonly "~team"?: TeamMark<Options>;
   readonly agents: readonly Agent[];
   readonly tasks: readonly Task[];
   readonly verbose: boolean;
   readonly pretty: boolean;
-  constructor(optionsOrAgents: TeamOptions | readonly Agent[]);
+  constructor(optionsOrAgents: Inferring<Options, TeamOptions$1> | readonly Agent[]);
   /**
   * Runs the tasks and resolves to their outputs. A failed handler gives `''` and a warning.
   * @throws {TeamError} for any other failure that no task planned for.
@@ -1381,4 +1494,4 @@ declare class ToolRegistry {
   list(): Tool[];
   getByCategory(category: string): Tool[];
 }
-export { Agent, type AgentEvent, AgentFlow, AgentFlow as Pipeline, AgentFlow as Workflow, type AgentOptions, Team as AgentTeam, Team as Agents, Team as PraisonAIAgents, Team, type AiSdkModel, type ApprovalDecision, type ApprovalRequest, type AttachedFile, type Backend, type Branch, type Budget, type ChatMessage, type ChatOptions, type ContentPart, type CustomModel, type CustomModelReply, type CustomModelRequest, type Database, type DbAdapter, type DryRunReport, type DryRunTask, type EmbeddingModel, type EmbeddingProvider, type ErrorCode, type Estimate, type EventOrigin, type ExecutionOptions, FlowError, type FlowResult, type FlowRunOptions, Guardrail, type GuardrailCheck, GuardrailManager, type GuardrailOptions, type GuardrailResult, type GuardrailSet, type GuardrailsOption, type Handler, type HandlerContext, type HandlerControl, type HandlerResult, type Handoff, type HandoffCondition, type Hooks, type ImageDetail, type ItemLoopOptions, type Job, type JsonSchema, type Knowledge, KnowledgeBase, type KnowledgeBaseOptions, type KnowledgeDocument, type KnowledgeMatch, LLMGuardrail, type LLMGuardrailOptions, type LlmConfig, type Loop, type LoopCondition, type LoopContext, type LoopOptions, type LoopResults, type McpHttpOptions, type McpOptions, type McpServer, type McpStdioOptions, Memory, type MemoryConfig, type MemoryContextOptions, type MemoryEntry, type MemoryMatch, type MemoryOptions, type MemoryStore, type Model, type NewKnowledgeDocument, type ObjectRequest, PraisonError, type Process, type Prompt, type PromptMessage, type RateLimit, type RecallOptions, type Route, Router, type RouterOptions, type RoutingOptions, type RoutingTable, type RunOptions, type RunReport, type RunStatus, type Schema, type Searchable, type SessionMessage, type StandardSchema, type StepContext, type StepFunction, type StepOptions, type StepResult, type Targets, Task, type TaskOptions as TaskConfig, type TaskOptions, type TaskEvent, type TaskOutput, type TaskReference, type TaskStatus, TeamError, type TeamEvent, type TeamInput, type TeamOptions, type TeamRunOptions, type Tool, type ToolArguments, type ToolContext, type ToolDefinition, type ToolFunction, type ToolLike, type ToolOptions, ToolRegistry, type UntilOptions, type Usage, type Variables, type WhileOptions, builtinGuardrails, createKnowledgeBase, createMemory, tool$1 as createTool, tool$1 as tool, db, guardrail, handoff, handoffFilters, loop, mcp, parallel, resolveBackend, route };
+export { Agent, type AgentEvent, AgentFlow, AgentFlow as Pipeline, AgentFlow as Workflow, type AgentOptions, Team as AgentTeam, Team as Agents, Team as PraisonAIAgents, Team, type AiSdkModel, type ApprovalDecision, type ApprovalRequest, type AttachedFile, type Backend, type Branch, type Budget, type ChatMessage, type ChatOptions, type ContentPart, type CustomModel, type CustomModelReply, type CustomModelRequest, type Database, type DbAdapter, type DryRunReport, type DryRunTask, type EmbeddingModel, type EmbeddingProvider, type ErrorCode, type Estimate, type EventOrigin, type ExecutionOptions, FlowError, type FlowResult, type FlowRunOptions, Guardrail, type GuardrailCheck, GuardrailManager, type GuardrailOptions, type GuardrailResult, type GuardrailSet, type GuardrailsOption, type Handler, type HandlerContext, type HandlerControl, type HandlerResult, type Handoff, type HandoffCondition, type Hooks, type ImageDetail, type ItemLoopOptions, type Job, type JsonSchema, type Knowledge, KnowledgeBase, type KnowledgeBaseOptions, type KnowledgeDocument, type KnowledgeMatch, LLMGuardrail, type LLMGuardrailOptions, type LlmConfig, type Loop, type LoopCondition, type LoopContext, type LoopOptions, type LoopResults, type McpHttpOptions, type McpOptions, type McpServer, type McpStdioOptions, Memory, type MemoryConfig, type MemoryContextOptions, type MemoryEntry, type MemoryMatch, type MemoryOptions, type MemoryStore, type Model, type NewKnowledgeDocument, type ObjectRequest, PraisonError, type Process, type Prompt, type PromptMessage, type RateLimit, type RecallOptions, type Route, Router, type RouterOptions, type RoutingOptions, type RoutingTable, type RunOptions, type RunReport, type RunStatus, type Schema, type SchemaOutput, type Searchable, type SessionMessage, type StandardSchema, type StepContext, type StepFunction, type StepOptions, type StepResult, type Targets, Task, type TaskOptions as TaskConfig, type TaskOptions, type TaskEvent, type TaskOutput, type TaskReference, type TaskResult, type TaskStatus, TeamError, type TeamEvent, type TeamInput, type TeamOptions$1 as TeamOptions, type TeamRunOptions, type Tool, type ToolArguments, type ToolContext, type ToolDefinition, type ToolFunction, type ToolLike, type ToolOptions, ToolRegistry, type UntilOptions, type Usage, type Variables, type WhileOptions, builtinGuardrails, createKnowledgeBase, createMemory, tool$1 as createTool, tool$1 as tool, db, guardrail, handoff, handoffFilters, loop, mcp, parallel, resolveBackend, route };

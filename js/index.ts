@@ -1,8 +1,8 @@
 import { setTeamRunner } from './agent/team-runner';
 import { codeOf } from './team/resume/fingerprint';
-import { reportAsker, runAlone } from './team/run-alone';
+import { generate, reportAsker, runAlone } from './team/run-alone';
 
-setTeamRunner({ codeOf, runAlone, reportAsker });
+setTeamRunner({ codeOf, runAlone, reportAsker, generate });
 
 export { Agent } from './agent/agent';
 export type { AgentOptions } from './agent/agent';
@@ -37,9 +37,9 @@ export type { McpHttpOptions, McpOptions, McpStdioOptions } from './mcp/options'
 export { mcp, type McpServer } from './mcp/server';
 export { createMemory, Memory } from './stores/memory';
 export type { MemoryContextOptions, MemoryEntry, MemoryMatch, MemoryOptions } from './stores/memory';
-export type { RunReport, TaskOutput } from './report/report';
+export type { RunReport, TaskOutput, TaskResult } from './report/report';
 export type { RunOptions } from './shared/run-options';
-export type { JsonSchema, Schema, StandardSchema } from './model/schema';
+export type { JsonSchema, Schema, SchemaOutput, StandardSchema } from './model/schema';
 export { Task } from './team/task';
 export type { TaskOptions, TaskOptions as TaskConfig, TaskReference } from './team/task';
 export {

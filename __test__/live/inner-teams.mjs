@@ -23,7 +23,19 @@ function price({ item, variables, previousResult, results }) {
   };
 }
 
+const twice = {
+  name: 'twice',
+  loopOver: 'list',
+  outputSchema: { type: 'number' },
+  handler: ({ item }) => item * 2,
+};
+export const sum = {
+  outputSchema: { type: 'number' },
+  handler: ({ resultOf }) => resultOf(twice).parsed.reduce((a, b) => a + b),
+};
+
 export const teams = {
+  typed: () => team([{ name: 'none', loopOver: 'empty', handler: () => 1 }, twice, sum]),
   tickets: tickets(
     ticketSteps({ reply: { description: process.env.REPLY ?? 'Answer {{sort.topic}}: {{text}}' } }),
   ),

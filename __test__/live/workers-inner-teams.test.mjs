@@ -7,6 +7,7 @@ import { TICKETS, ticketAnswer } from '../inner-teams/tickets.mjs';
 import { captureWarnings, failure, modelServer, tempFolder } from '../support/index.mjs';
 import { decideAll } from '../support/stored-runs.mjs';
 import { redisServer, workerProcess } from '../support/workers.mjs';
+import { sum, teams } from './inner-teams.mjs';
 
 const TEAMS = new URL('inner-teams.mjs', import.meta.url).href;
 
@@ -91,4 +92,14 @@ test('on workers, rows wait out an outage and repeat no step', async (t) => {
     at >= 30 && ++refusals <= 60 ? failure(503) : ticketAnswer(prompt);
   const { run, model } = await setUp(t, 'tickets', script, rows);
   assert.deepEqual([(await run()).status, model.requests.length], ['completed', 80 + 60]);
+});
+
+test('on workers, resultOf() works in a handler and on the report, for an empty loop too', async (t) => {
+  const { run } = await setUp(t, 'typed');
+  const input = { list: [1, 2], empty: [] };
+  const report = await run(input);
+  assert.deepEqual([report.resultOf('none').parsed, report.resultOf({ name: 'twice' }).parsed], [[], [2, 4]]);
+  assert.deepEqual(report.resultOf('twice').items, report.tasks.slice(0, 2));
+  assert.throws(() => report.resultOf(sum), { code: 'INVALID_OPTION', message: /has no name/ });
+  assert.equal((await run(input, { team: teams.typed() })).resultOf(sum).parsed, 6);
 });

@@ -9,10 +9,11 @@ import { fromAddon, optionError } from '../shared/errors';
 import type { AgentHandle } from '../generated/addon';
 import { toWire, isObject } from '../shared/json';
 import { attachedFields, type ChatMessage } from '../model/custom-model';
-import { checkOptions, check, listOf, type Check, type Checks } from '../shared/options';
+import { schemaCheck, type Schema, type SchemaOutput } from '../model/schema';
+import { checkOptions, check, listOf, show, type Check, type Checks } from '../shared/options';
 import { readPrompt, type ChatOptions, type Prompt } from './prompt';
 import { storesOf, type Stores } from '../stores/recall';
-import type { RunOptions } from '../shared/run-options';
+import { signalOf, type RunOptions } from '../shared/run-options';
 import { Session } from '../stores/session';
 import { printOptions } from '../shared/terminal';
 import { agentTool } from './tools/delegate';
@@ -142,6 +143,25 @@ export class Agent {
   async execute(task?: Executable[keyof Executable], options?: RunOptions): Promise<string> {
     if (!task || typeof task !== 'object') return this.start(task, options);
     return (await teamRunner.runAlone(task, this, options)).raw;
+  }
+
+  /** Answers `prompt` with a value that fits `schema`. Like a task, it neither reads the history nor adds to it. */
+  async generate<const S extends Schema>(
+    prompt: string,
+    schema: S,
+    options?: RunOptions,
+  ): Promise<SchemaOutput<S>> {
+    const method = `Agent "${this.name}": generate()`;
+    if (typeof prompt !== 'string' || prompt.trim() === '')
+      throw optionError(`${method} takes a prompt of text, not ${show(prompt)}.`);
+    if (!schemaCheck.test(schema))
+      throw optionError(`${method} takes ${schemaCheck.expected}, not ${show(schema)}.`);
+    return (await teamRunner.generate(
+      this,
+      prompt,
+      schema,
+      signalOf('generate()', options),
+    )) as SchemaOutput<S>;
   }
 
   /** The turns that were last read from `db`, and those that `chat()` has added since, oldest first. */

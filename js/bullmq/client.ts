@@ -42,7 +42,7 @@ export async function submit(
   return visitRun(options.runId ?? randomUUID(), options, async (visit) => {
     const call = await open(visit, name, text, options);
     const summary = call ? await follow(visit, options, call) : summaryOfUnstarted();
-    return loadReport(visit.store, summary, values, visit.onAnswer);
+    return loadReport(visit.store, summary, values, visit.onAnswer, options.team?.parts.plan.nameOf);
   });
 }
 

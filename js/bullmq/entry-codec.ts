@@ -59,8 +59,12 @@ export function receiveError({ code, message, status, requestId, cause }: SentEr
 }
 
 /** What a new `Entry` has already is left out. */
-export function sendEntry(entry: TaskOutput, prompts: PromptWriter = new PromptWriter()): SentEntry {
-  const { name, agent, startMs, durationMs, index, status, attempts, error, items, counts } = entry;
+export function sendEntry(
+  entry: TaskOutput,
+  prompts: PromptWriter = new PromptWriter(),
+  items: TaskOutput[] | undefined = entry.items,
+): SentEntry {
+  const { name, agent, startMs, durationMs, index, status, attempts, error, counts } = entry;
   return {
     name,
     agent,

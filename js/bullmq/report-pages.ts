@@ -1,8 +1,9 @@
 // A call's report on the server: a short summary, and its entries in pages.
-import { PraisonError } from '../shared/errors';
+import { optionError, PraisonError } from '../shared/errors';
 import { setOwn, type Variables } from '../shared/json';
-import { withPage } from '../report/page/load';
-import type { RunReport } from '../report/report';
+import { giveItems } from '../report/entries';
+import { visitsOf, withMethods, type ReportData } from '../report/methods';
+import { nameOf, type RunReport, type TaskOutput } from '../report/report';
 import { PromptReader, PromptWriter } from '../report/shared-prompt';
 import { readBlob, type Blobs, type Reference } from './blobs';
 import {
@@ -22,8 +23,38 @@ type Summary =
   | { error: SentError }
   | (Pick<RunReport, 'status' | 'usage' | 'usd' | 'approvals'> & {
       pages: Reference[];
+      /** Release 0.1.0 did not store this. */
+      visits?: Reference;
       variables: [name: string, value: Reference][];
     });
+
+/** Where a visit's entry is in `tasks`. For a loop: its own entry, and where its items are. */
+type Visit = number | [loop: SentEntry, first: number, count: number];
+
+function placesOf(report: RunReport): Visit[] {
+  let next = 0;
+  return visitsOf(report).map((visit) => {
+    const [first, { items }] = [next, visit];
+    next += items?.length ?? 0;
+    if (report.tasks[next] === visit) return next++;
+    return [sendEntry(visit, undefined, []), first, next - first];
+  });
+}
+
+function visitAt(tasks: TaskOutput[], place: Visit): TaskOutput {
+  if (typeof place === 'number') return tasks[place]!;
+  const [loop, first, count] = place;
+  const entry = receiveEntry(loop);
+  giveItems(entry, tasks.slice(first, first + count));
+  return entry;
+}
+
+/** With no team at hand, a task is known only by its name. */
+function ownName(task: unknown): string {
+  const name = nameOf(task);
+  if (name) return name;
+  throw optionError('resultOf(): that task has no name. Give it one, or pass team to submit().');
+}
 
 /** An entry, and whether its text is one of the report's outputs. */
 type Line = [entry: SentEntry, isOutput: 0 | 1];
@@ -56,8 +87,9 @@ export async function storeReport(
     page = '';
     await blobs.send();
   }
+  const visits = blobs.add(JSON.stringify(placesOf(report)));
   await blobs.send();
-  return JSON.stringify({ status, usage, usd, approvals, pages, variables } satisfies Summary);
+  return JSON.stringify({ status, usage, usd, approvals, pages, visits, variables } satisfies Summary);
 }
 
 export function openRequests(summary: string | null | undefined): string[] {
@@ -71,10 +103,11 @@ export async function loadReport(
   json: string,
   values: Variables,
   onPage: () => void,
+  nameOfTask: (task: unknown) => string = ownName,
 ): Promise<RunReport> {
   const summary: Summary = JSON.parse(json);
   if ('error' in summary) throw receiveError(summary.error);
-  const { status, pages, variables, ...rest } = summary;
+  const { status, pages, visits, variables, ...rest } = summary;
   const load = async (reference: Reference): Promise<string> => {
     const text = await readBlob(store, reference);
     onPage();
@@ -82,7 +115,7 @@ export async function loadReport(
     const message = `The report of run "${store.runId}" expired, or the run was submitted again, while it was being read.`;
     throw new PraisonError('RUN_NOT_FOUND', message);
   };
-  const report: Omit<RunReport, 'toHTML'> = { status, outputs: [], tasks: [], variables: values, ...rest };
+  const report: ReportData = { status, outputs: [], tasks: [], variables: values, ...rest };
   const prompts = new PromptReader();
   for (const page of pages) {
     for (const [sent, isOutput] of JSON.parse(await load(page)) as Line[]) {
@@ -95,5 +128,8 @@ export async function loadReport(
     if (value === '') delete values[name];
     else setOwn(values, name, variableOf(await load(value)));
   }
-  return withPage(report, store.runId);
+  const own = visits
+    ? (JSON.parse(await load(visits)) as Visit[]).map((place) => visitAt(report.tasks, place))
+    : report.tasks.filter(({ index }) => index === undefined);
+  return withMethods(report, store.runId, own, nameOfTask);
 }

@@ -36,6 +36,31 @@ interface StandardIssue {
 /** What an answer must fit. */
 export type Schema = JsonSchema | StandardSchema;
 
+/** The type of the values that a JSON Schema, written in place, allows. An object that may also be something else is `Mixed`. */
+export type FromJsonSchema<S, Mixed = never> = S extends { enum: readonly (infer Choice)[] }
+  ? Choice
+  : S extends { type: 'string' }
+    ? string
+    : S extends { type: 'number' | 'integer' }
+      ? number
+      : S extends { type: 'boolean' }
+        ? boolean
+        : S extends { type: 'array' }
+          ? (S extends { items: infer Item } ? FromJsonSchema<Item, Mixed> : unknown)[]
+          : S extends { properties: infer Fields }
+            ? | FromFields<Fields, S extends { required: readonly (infer Key)[] } ? Key : never, Mixed>
+              | (S extends { type: 'object' } ? never : Mixed)
+            : unknown;
+
+type FromFields<Fields, Required, Mixed> = {
+  -readonly [Key in keyof Fields as Key extends Required ? Key : never]: FromJsonSchema<Fields[Key], Mixed>;
+} & {
+  -readonly [Key in keyof Fields as Key extends Required ? never : Key]?: FromJsonSchema<Fields[Key], Mixed>;
+};
+
+/** The type of an answer that fits a schema. */
+export type SchemaOutput<S> = S extends StandardSchema<infer Output> ? Output : FromJsonSchema<S, unknown>;
+
 export function isStandard(schema: unknown): schema is StandardSchema {
   return typeof (schema as StandardSchema | undefined)?.['~standard']?.validate === 'function';
 }

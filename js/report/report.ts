@@ -1,7 +1,9 @@
 import { outerCancellation } from '../native/scope';
-import type { PraisonError } from '../shared/errors';
+import { optionError, PraisonError } from '../shared/errors';
 import type { RunStatus, TaskStatus, Usage } from '../generated/wire';
-import type { Variables } from '../shared/json';
+import { isObject, type Variables } from '../shared/json';
+import { show } from '../shared/options';
+import type { Typed } from './result-types';
 
 /** How one visit to a task ended. */
 export interface TaskOutput {
@@ -40,6 +42,15 @@ export interface TaskOutput {
   failures?: TaskOutput[];
 }
 
+/** The entry of a task that has a result, with `parsed` typed by its schema, its loop and its team. */
+export type TaskResult<Task> = Typed<Task, TaskOutput>;
+
+/**
+ * The latest result of a `Task`, of a plain object that the team lists, or of the task with a name.
+ * @throws {PraisonError} if it has none, or is not one of the team's.
+ */
+export type ResultOf = <Task extends object | string>(task: Task) => TaskResult<Task>;
+
 export type ItemCounts = Record<TaskStatus, number>;
 
 /** Something that a paused run waits for a person to decide. */
@@ -70,6 +81,8 @@ export interface RunReport {
   usd?: number;
   /** What a paused run waits for. */
   approvals?: ApprovalRequest[];
+  /** A task's latest result, typed by its options. It throws if there is none. */
+  resultOf: ResultOf;
   /** The run as one self-contained web page. It holds every prompt and answer. */
   toHTML(): string;
 }
@@ -114,6 +127,19 @@ export class Entry implements TaskOutput {
 
 export function hasResult({ status }: TaskOutput): boolean {
   return status === 'completed' || status === 'degraded';
+}
+
+/** `''` for a plain object with no name. */
+export function nameOf(task: unknown): string {
+  if (typeof task === 'string') return task;
+  if (isObject(task)) return String(task.name ?? '');
+  throw optionError(`resultOf() takes a task or its name, not ${show(task)}.`);
+}
+
+export function noResult(name: string, last: TaskOutput | undefined): PraisonError {
+  const why = last ? (last.error?.message ?? `it was ${last.status}.`) : 'it has not run, or has failed.';
+  const details = last?.error && { cause: last.error };
+  return new PraisonError('DEPENDENCY_FAILED', `Task "${name}" has no result: ${why}`, details);
 }
 
 /** What the user's function threw, if that is what failed. */

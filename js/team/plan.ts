@@ -9,7 +9,7 @@ import { guardrailsSpec } from '../agent/guardrails/spec';
 import { toolSpecs, type ToolsOptions } from '../agent/tools/spec';
 import { budgetSpec } from './budget';
 import { cannotChange, fingerprints } from './resume/fingerprint';
-import { NO_HOOKS, stepOf, withHooks, type Step } from './step';
+import { NO_HOOKS, stepOf, withHooks, type Listing, type Step } from './step';
 import type { Tool } from '../agent/tools/tool';
 import { toWire } from '../shared/json';
 import { llmSpec } from '../model/llm';
@@ -21,18 +21,11 @@ import { edgesSpec } from './edges';
 import { notice } from '../shared/terminal';
 import { schemaSpec } from '../model/schema';
 import { Task, dependenciesOf, type TaskOptions, type TaskReference } from './task';
+import { nameFrom } from './result-of';
 import { outputSchemaOf } from './task-options';
 import type { TeamOptions } from './team-options';
 
 const MANAGERS_TASK = "Get the work done by your team's members, then give the final result.";
-
-/** One team's tasks, by the objects that its options refer to them by. */
-interface Listing {
-  steps: Step[];
-  /** Indexes into `steps`, as the user listed them. */
-  listed: number[];
-  byReference: Map<TaskReference, number>;
-}
 
 export class Plan {
   /** As listed, so a task that is listed twice is here twice. */
@@ -44,6 +37,8 @@ export class Plan {
   /** The name of a task that needs a person's approval, or whose tool does. */
   readonly needsApproval: string | undefined;
   readonly options: TeamOptions;
+  /** The name of the task that a report's `resultOf()` is asked for. */
+  readonly nameOf: (task: unknown) => string;
   #hasLastingFingerprints = false;
   readonly #callbacks = new Callbacks();
   readonly #listings: Listing[] = [];
@@ -54,6 +49,7 @@ export class Plan {
     const spec = this.#teamSpec(this.options, storesOf(options), undefined);
     const { steps, listed } = this.#listings[0]!;
     this.tasks = listed.map((index) => steps[index]!.task);
+    this.nameOf = nameFrom.bind(undefined, steps[0]);
     this.hasHandlers = this.steps.some(({ handler }) => handler);
 
     const asks = ({ tools }: ToolsOptions): boolean | undefined =>
@@ -111,6 +107,7 @@ export class Plan {
     );
     const steps = this.steps.slice(first);
     outer.team = {
+      steps,
       variables: options.variables,
       hasHandlers: steps.some(({ handler }) => handler),
       hiddenResults: new Set(
@@ -219,8 +216,9 @@ export class Plan {
 
 function listTasks(options: TeamOptions, outer: Step | undefined): Listing {
   const given = options.tasks ?? tasksOfMembers(options);
-  const team = { options, outer, hooks: withHooks(withHooks(NO_HOOKS, options.hooks), options) };
   const [steps, byReference]: [Step[], Listing['byReference']] = [[], new Map()];
+  const hooks = withHooks(withHooks(NO_HOOKS, options.hooks), options);
+  const team = { options, outer, hooks, siblings: { steps, byReference } };
   const taken = new Set(given.map(givenName));
   const listed = given.map((source, position) => {
     const known = byReference.get(source);

@@ -1,6 +1,8 @@
 import type { Agent } from '../agent/agent';
 import { PraisonError } from '../shared/errors';
 import { throwFirstFailure, type TaskOutput, type RunReport } from '../report/report';
+import { isStandard, type Schema } from '../model/schema';
+import { toJson } from '../shared/json';
 import { signalOf, type RunOptions } from '../shared/run-options';
 import { Task, dependenciesOf, type TaskOptions } from './task';
 import { Team } from './team';
@@ -62,12 +64,33 @@ export function reportAsker(
   agent: Agent,
   description = '{{input}}',
   verbose: boolean = agent.verbose,
+  outputSchema?: Schema,
 ): Ask<RunReport> {
   const { name, pretty } = agent;
-  const team = new Team({ tasks: [{ name, description, agent }], verbose, pretty });
+  const team = new Team({ tasks: [{ name, description, agent, outputSchema }], verbose, pretty });
   return async (request, signal) => {
     const report = await team.runUnlisted(request, signal);
     throwFirstFailure(report);
     return report;
   };
+}
+
+/** Each agent's teams for its latest schemas, since building one compiles the schema. */
+const askers = new WeakMap<Agent, Map<unknown, Ask<RunReport>>>();
+const SCHEMAS_KEPT = 64;
+
+export async function generate(
+  agent: Agent,
+  prompt: string,
+  schema: Schema,
+  signal: AbortSignal | undefined,
+): Promise<unknown> {
+  const known = askers.get(agent) ?? new Map<unknown, Ask<RunReport>>();
+  // A JSON Schema that is written in place is a new object in each call.
+  const key = isStandard(schema) ? schema : toJson(schema);
+  const ask = known.get(key) ?? reportAsker(agent, undefined, undefined, schema);
+  known.delete(key);
+  askers.set(agent, known.set(key, ask));
+  if (known.size > SCHEMAS_KEPT) known.delete(known.keys().next().value);
+  return (await ask(prompt, signal)).resultOf(agent.name).parsed;
 }

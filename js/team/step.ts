@@ -1,7 +1,7 @@
 // A task as one team runs it.
 import type { Agent } from '../agent/agent';
 import { guardsOutput } from '../agent/guardrails/spec';
-import type { Handler, Hooks, Task } from './task';
+import type { Handler, Hooks, Task, TaskReference } from './task';
 import type { Hook } from './hooks';
 import type { TaskOutput } from '../report/report';
 import { stepContext, type StepFunction } from './handler';
@@ -15,6 +15,14 @@ export interface StepHooks {
   onComplete: Hook<TaskOutput>[] | undefined;
 }
 
+/** One team's tasks, by the objects that its options refer to them by. */
+export interface Listing {
+  steps: Step[];
+  /** Indexes into `steps`, as the user listed them. */
+  listed: number[];
+  byReference: Map<TaskReference, number>;
+}
+
 export interface Step extends StepHooks {
   task: Task;
   /** In an inner team, it follows that of the outer task, as in `tickets.sort`. */
@@ -22,6 +30,8 @@ export interface Step extends StepHooks {
   /** What its own team calls it. */
   ownName: string;
   teamOptions: TeamOptions;
+  siblings: Membership['siblings'];
+  outer: Membership['outer'];
   /** If its work is a team. */
   team: InnerTeam | undefined;
   /** Its item, or the one that its team runs for, is a file's row. */
@@ -39,6 +49,8 @@ export interface Step extends StepHooks {
 }
 
 export interface InnerTeam {
+  /** Those of the teams within it too. */
+  steps: Step[];
   variables: Variables | undefined;
   hasHandlers: boolean;
   /** The names of the outer team's results that its handlers are not shown. */
@@ -49,6 +61,7 @@ export interface InnerTeam {
 export interface Membership {
   options: TeamOptions;
   hooks: StepHooks;
+  siblings: Omit<Listing, 'listed'>;
   /** The task whose work the team is. */
   outer: Step | undefined;
 }
@@ -71,7 +84,7 @@ export function stepOf(
   task: Task,
   name: string,
   position: number,
-  { options: teamOptions, hooks: teamHooks, outer }: Membership,
+  { options: teamOptions, hooks: teamHooks, outer, siblings }: Membership,
 ): Step {
   const { options } = task;
   const { hooks, callback, execute } = options;
@@ -88,6 +101,8 @@ export function stepOf(
     name: outer ? `${outer.name}.${name}` : name,
     ownName: name,
     teamOptions,
+    siblings,
+    outer,
     team: undefined,
     readsFile: Boolean(options.inputFile || (!options.loopOver && outer?.readsFile)),
     traceContent: agent?.options.traceContent ?? (outer && (teamOptions.traceContent ?? outer.traceContent)),

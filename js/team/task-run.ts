@@ -22,6 +22,7 @@ import { Traffic } from './resume/traffic';
 import { AccessTracker } from './resume/access-tracker';
 import { PromptReader } from '../report/shared-prompt';
 import { faultsOf, usageOf, type SparseResult } from '../report/work-result';
+import { resultFrom } from './result-of';
 import type { Step } from './step';
 import type { RunVariables } from './variables';
 
@@ -121,7 +122,7 @@ export abstract class TaskRun<End> extends EngineRun<End> implements RunState {
     // A row of JSON Lines may hold a 64-bit id.
     const parse = step.readsFile ? parseExactly : JSON.parse;
     const extras: HandlerExtras | undefined = extrasJson === null ? undefined : parse(extrasJson);
-    const context: HandlerContext = {
+    const context = {
       input,
       previousResult: undefined,
       currentStep: step.ownName,
@@ -129,7 +130,8 @@ export abstract class TaskRun<End> extends EngineRun<End> implements RunState {
       task: step.task,
       signal: this.signal,
       results: state.results,
-    };
+      resultOf: (wanted: unknown): unknown => resultFrom(step, context.results, wanted),
+    } as HandlerContext;
     let tracker: AccessTracker | undefined;
     try {
       if (previous !== null)

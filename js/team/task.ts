@@ -16,7 +16,8 @@ import {
   type Checks,
 } from '../shared/options';
 import { storesOf, type Stores } from '../stores/recall';
-import { hasResult, type TaskOutput } from '../report/report';
+import { hasResult, type ResultOf, type TaskOutput } from '../report/report';
+import type { Inferring, TaskMark } from '../report/result-types';
 import type { RunOptions } from '../shared/run-options';
 import { notice } from '../shared/terminal';
 import { AS_TOOL } from '../agent/tools/tool';
@@ -70,9 +71,13 @@ export interface RoutingOptions {
 }
 
 /** A function that runs instead of the model. */
-export type Handler = (context: HandlerContext) => HandlerResult | PromiseLike<HandlerResult>;
+export type Handler<Item = unknown> = {
+  // As a method it may ask for a narrower context, one with a typed `item`.
+  handle(context: HandlerContext<Item>): HandlerResult | PromiseLike<HandlerResult>;
+}['handle'];
 
-export interface HandlerContext {
+/** What a handler is given. `Item` is your word for what its loop runs over, and is not checked. */
+export interface HandlerContext<Item = unknown> {
   /** The prompt that this task would have sent the model. */
   input: string;
   /** The output of the task before this one, unless that failed. */
@@ -86,8 +91,10 @@ export interface HandlerContext {
   signal: AbortSignal;
   /** The results so far, by task name. */
   results: Record<string, TaskOutput>;
+  /** One of `results`, typed by its task's options. It throws if there is none. */
+  resultOf: ResultOf;
   /** In a loop, or in a team that runs for its items: the list's item, or the file's row. */
-  item?: unknown;
+  item: Item;
   /** In a loop: the item's place, from 0. */
   index?: number;
   /** In a run with a `runId`: the same whenever this work is repeated, as after a crash, whatever the earlier results are. */
@@ -149,13 +156,16 @@ const FOR_LOOPS = ['concurrency', 'outageTimeout', 'limit'] as const;
 
 /** A task gives back each option as it was set. `execute` is the method. */
 // oxlint-disable-next-line no-unsafe-declaration-merging
-export interface Task extends Readonly<
+export interface Task<Options extends TaskOptions = TaskOptions> extends Readonly<
   Omit<TaskOptions, 'name' | 'description' | 'expectedOutput' | 'agent' | 'execute'>
-> {}
+> {
+  /** Only a type, from which `resultOf()` has its own. */
+  readonly '~task'?: TaskMark<Options>;
+}
 
 /** One piece of work, for a model or a handler. A team also takes a string or a plain object in its place. */
 // oxlint-disable-next-line no-unsafe-declaration-merging
-export class Task {
+export class Task<const Options extends TaskOptions = TaskOptions> {
   /** Its own, or the one that its team gave it. */
   name: string;
   readonly description: string;
@@ -188,7 +198,7 @@ export class Task {
     }
   }
 
-  constructor(options: TaskOptions | string);
+  constructor(options: Inferring<Options, TaskOptions> | string);
   /** @internal */
   constructor(options: TaskOptions | string, defaultName: string);
   constructor(options: TaskOptions | string, defaultName?: string) {

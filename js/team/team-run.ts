@@ -14,7 +14,7 @@ import {
   type TaskOutput,
   type ApprovalRequest,
 } from '../report/report';
-import { withPage } from '../report/page/load';
+import { withMethods } from '../report/methods';
 import { inRunOrder } from './resume/approvals';
 import { codeOf, formerFingerprints } from './resume/fingerprint';
 import { checkRedo, Reuse } from './resume/redo';
@@ -109,7 +109,7 @@ export class TeamRun extends TaskRun<{ Ok: RunEnd } | { Err: Failure }> {
     this.#reuse?.print(this.#resume!.runId, this.plan.steps);
     if (end.rejection) this.rejection = this.#entries.at(end.rejection);
     const { outputs, tasks } = await this.#entries.list(end.order);
-    const report = withPage(
+    const report = withMethods(
       {
         status: end.status,
         outputs,
@@ -118,6 +118,8 @@ export class TeamRun extends TaskRun<{ Ok: RunEnd } | { Err: Failure }> {
         usage: end.usage,
       },
       this.#resume?.runId,
+      this.#entries.visits(end.order),
+      this.plan.nameOf,
     );
     if (end.usd !== null) report.usd = end.usd;
     if (this.#approvals) report.approvals = inRunOrder(this.#approvals);

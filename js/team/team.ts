@@ -11,6 +11,7 @@ import { observersOf } from '../report/observe/observers';
 import { streamEvents } from './stream';
 import { Plan } from './plan';
 import { unlessCancelled, type RunReport } from '../report/report';
+import type { Inferring, TeamMark } from '../report/result-types';
 import { checkRunOptions, resumeSpec, type DryRunOption, type TeamRunOptions } from './team-run-options';
 import type { Task } from './task';
 import { teamChecks, type TeamOptions } from './team-options';
@@ -23,7 +24,9 @@ import { AS_TOOL, type Tool } from '../agent/tools/tool';
 export type TeamInput = string | object;
 
 /** Runs tasks, each by an agent or a handler. Mistakes in its options are refused here, before any run. */
-export class Team {
+export class Team<const Options extends TeamOptions = TeamOptions> {
+  /** Only a type, from which `resultOf()` has that of a task whose work is this team. */
+  declare readonly '~team'?: TeamMark<Options>;
   readonly agents: readonly Agent[];
   readonly tasks: readonly Task[];
   readonly verbose: boolean;
@@ -35,7 +38,7 @@ export class Team {
   readonly #traceContent: boolean | undefined;
   readonly #variables: Variables | undefined;
 
-  constructor(optionsOrAgents: TeamOptions | readonly Agent[]) {
+  constructor(optionsOrAgents: Inferring<Options, TeamOptions> | readonly Agent[]) {
     const options = (
       Array.isArray(optionsOrAgents) ? { agents: optionsOrAgents } : optionsOrAgents
     ) as TeamOptions;

@@ -1,7 +1,13 @@
 import { callable, checkOptions, flag, name, text, type Checks } from '../../shared/options';
 import { optionError } from '../../shared/errors';
 import { isObject } from '../../shared/json';
-import { schemaCheck, type JsonSchema, type Schema, type StandardSchema } from '../../model/schema';
+import {
+  schemaCheck,
+  type FromJsonSchema,
+  type JsonSchema,
+  type Schema,
+  type StandardSchema,
+} from '../../model/schema';
 
 /** What a tool is told of the call that it serves. */
 export interface ToolContext {
@@ -11,25 +17,6 @@ export interface ToolContext {
   /** Fires when the call is cancelled. */
   signal: AbortSignal;
 }
-
-/** The type of the values that a JSON Schema, written in place, allows. */
-export type FromJsonSchema<S> = S extends { enum: readonly (infer Choice)[] }
-  ? Choice
-  : S extends { type: 'string' }
-    ? string
-    : S extends { type: 'number' | 'integer' }
-      ? number
-      : S extends { type: 'boolean' }
-        ? boolean
-        : S extends { type: 'array' }
-          ? (S extends { items: infer Item } ? FromJsonSchema<Item> : unknown)[]
-          : S extends { properties: infer Fields }
-            ? FromFields<Fields, S extends { required: readonly (infer Key)[] } ? Key : never>
-            : unknown;
-
-type FromFields<Fields, Required> = {
-  -readonly [Key in keyof Fields as Key extends Required ? Key : never]: FromJsonSchema<Fields[Key]>;
-} & { -readonly [Key in keyof Fields as Key extends Required ? never : Key]?: FromJsonSchema<Fields[Key]> };
 
 /** With no schema the arguments are typed as text, but only their presence is checked. */
 export type ToolArguments<Parameters> = [Parameters] extends [StandardSchema<infer Output>]

@@ -87,12 +87,14 @@ function digestOfResult(result: TaskOutput): string {
   // A loop that kept no results shows only its path, whatever the file now holds, so its reader always runs.
   if (result.counts && !ofResults.has(result)) ofResults.set(result, crypto.randomUUID());
   if (!ofResults.has(result)) {
-    ofResults.set(
-      result,
-      digest([result.status, result.items?.map(({ status, raw }) => [status, raw]) ?? result.raw]),
-    );
+    ofResults.set(result, digest(contentOf(result)));
   }
   return ofResults.get(result)!;
+}
+
+/** The text of a team is only that of its last step, but `parsed` shows them all. */
+function contentOf({ status, raw, items, steps }: TaskOutput): unknown {
+  return [status, steps?.map((step) => [step.name, contentOf(step)]) ?? items?.map(contentOf) ?? raw];
 }
 
 function stillHolds(state: Readable, [source, name, before, path, after]: Read): boolean {

@@ -1,0 +1,34 @@
+// A report's methods. They are not enumerable, so it still compares, logs and clones as plain data.
+import { pageWriter } from './page/load';
+import { hasResult, noResult, type RunReport, type TaskOutput } from './report';
+
+export type ReportData = Omit<RunReport, 'toHTML' | 'resultOf'>;
+
+const visitsByReport = new WeakMap<RunReport['tasks'], TaskOutput[]>();
+
+/** `visits` has each loop's own entry, where the report lists its items. `nameOf` says which task is meant. */
+export function withMethods(
+  data: ReportData,
+  runId: string | undefined,
+  visits: TaskOutput[],
+  nameOf: (task: unknown) => string,
+): RunReport {
+  const report = data as RunReport;
+  const resultOf = (task: unknown): TaskOutput => latestResult(visits, nameOf(task));
+  if (runId !== undefined) visitsByReport.set(report.tasks, visits);
+  Object.defineProperty(report, 'resultOf', { value: resultOf });
+  return Object.defineProperty(report, 'toHTML', { value: () => pageWriter().reportPage(report, runId) });
+}
+
+/** Of a run with a `runId`, for a worker to send on. */
+export function visitsOf({ tasks }: RunReport): TaskOutput[] {
+  return visitsByReport.get(tasks) ?? [];
+}
+
+/** As in a handler's `results`, a failed visit hides an earlier result, and a skipped one does not. */
+function latestResult(visits: TaskOutput[], name: string): TaskOutput {
+  const own = visits.filter((visit) => visit.name === name);
+  const last = own.findLast((visit) => hasResult(visit) || visit.status === 'failed') ?? own.at(-1);
+  if (last && hasResult(last)) return last;
+  throw noResult(name, last);
+}
