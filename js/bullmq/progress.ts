@@ -16,7 +16,7 @@ export class ProgressLog implements Observer {
   onEvent(event: TeamEvent): void {
     if (event.type === 'report') return;
     const known = this.#visits.get(event.visit) ?? { name: event.task, status: 'running' };
-    if (event.type === 'loopStart') Object.assign(known, { total: event.total, done: 0 });
+    if (event.type === 'loopStart') Object.assign(known, { total: event.total ?? undefined, done: 0 });
     else if (event.type === 'taskEnd' && event.index === undefined) known.status = event.output.status;
     else if (event.type === 'taskEnd') known.done!++;
     this.#visits.set(event.visit, known);

@@ -1,17 +1,21 @@
 // The lists that a run loops over. Items stay here, so that handlers get the very objects.
-import type { ListedItem, HostRequest, OpenedList } from '../generated/wire';
+import { types } from 'node:util';
+import type { ListedItem, HostRequest, OpenedList, PulledItem } from '../generated/wire';
 import { replyTo, type CheckedReply } from '../native/protocol';
 import { parseExactly, toJson } from '../shared/json';
 import { markParsed } from '../outside-data';
 import { show } from '../shared/options';
 import { slotText, valueAt, type RunVariables } from './variables';
 import { describe } from '../shared/errors';
+import { isIterable, IterableReader } from './iterables';
 
 interface List {
   id: number;
   items: readonly unknown[];
   /** What the task needs of each item. `''` is the whole item. */
   paths: string[];
+  /** For an iterable, in place of `items`. */
+  reader?: IterableReader;
 }
 
 export class Lists {
@@ -28,6 +32,7 @@ export class Lists {
         request,
         this.#batch(request, (item, _paths, index) => jsonOf(item, index)),
       );
+    if (request.type === 'pull') return replyTo(request, this.#pull(request));
     if (request.type !== 'openList') return undefined;
     const { visit, variable, paths, otherwise } = request;
     const own = valueAt(variables.values, variable);
@@ -46,28 +51,53 @@ export class Lists {
     return this.#parsed.get(json);
   }
 
-  #open(visit: number, value: unknown, variable: string, paths: string[]): Omit<OpenedList, 'publisher'> {
+  #open(visit: number, given: unknown, variable: string, paths: string[]): Omit<OpenedList, 'publisher'> {
+    const value = types.isSet(given) || types.isMap(given) ? [...given] : given;
+    const last = this.#byVariable.get(variable);
+    const keep = (list: List): number => {
+      this.#byVisit.set(visit, list);
+      this.#byVariable.set(variable, list);
+      return list.id;
+    };
+    if (!Array.isArray(value) && isIterable(value)) {
+      const id = last?.reader?.source === value ? last.id : visit;
+      return { id: keep({ id, items: [], paths, reader: new IterableReader(value, variable) }), length: null };
+    }
     if (!Array.isArray(value)) {
       const found =
-        value === undefined ? 'which is not a run variable' : `which is ${show(value)}, not an array`;
+        value === undefined ? 'which is not a run variable' : `which is ${show(value)}, not an array or another kind of list`;
       throw new TypeError(`loopOver names "${variable}", ${found}.`);
     }
     const absent = paths.find((path) => path && value.every((item) => valueAt(item, path) === undefined));
     if (absent && value.length > 0)
       throw new TypeError(`No item of "${variable}" has the field "${absent}".`);
 
-    const last = this.#byVariable.get(variable);
-    const same =
-      last?.items.length === value.length && last.items.every((item, at) => Object.is(item, value[at]));
+    // A Map makes its entries anew each time.
+    const isSame = (item: unknown, at: number): boolean =>
+      types.isMap(given) && Array.isArray(item)
+        ? item.length === 2 && item.every((part, side) => Object.is(part, value[at][side]))
+        : Object.is(item, value[at]);
+    const same = last?.items.length === value.length && !last.reader && last.items.every(isSame);
     // A copy, so that a handler that changes the list does not shift the items under the loop.
     const list = { ...(same ? last : { id: visit, items: [...value] }), paths };
-    this.#byVisit.set(visit, list);
-    this.#byVariable.set(variable, list);
-    return { id: list.id, length: value.length };
+    return { id: keep(list), length: value.length };
   }
 
   item(visit: number, index: number): unknown {
-    return this.#byVisit.get(visit)?.items[index];
+    const list = this.#byVisit.get(visit);
+    return list?.reader ? list.reader.items.get(index) : list?.items[index];
+  }
+
+  readerOf(visit: number): IterableReader | undefined {
+    return this.#byVisit.get(visit)?.reader;
+  }
+
+  async #pull({ visit, json }: HostRequest & { type: 'pull' }): Promise<PulledItem | null> {
+    const { reader, paths } = this.#byVisit.get(visit)!;
+    const index = await reader!.pull();
+    if (index === undefined) return null;
+    const item = reader!.items.get(index);
+    return { item: textsOf(item, paths), json: json ? jsonOf(item, index) : null };
   }
 
   #batch<Listed extends ListedItem>(

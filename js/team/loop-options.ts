@@ -3,18 +3,22 @@ import {
   amount,
   check,
   concurrencyCheck,
+  either,
   flag,
   limit,
   name,
   wireLimit,
   type Checks,
 } from '../shared/options';
+import { storeFile } from './team-run-options';
 
 export interface LoopOptions {
-  /** The run variable that holds a list. The task runs once for each item. */
+  /** The run variable that holds an array, or an iterable such as a generator, a stream or a cursor. The task runs once for each item. */
   loopOver?: string;
   /** A CSV, TSV, JSON, JSON Lines or text file, gzipped or not, or an `.xlsx`, `.xls` or `.ods` workbook. The task runs once for each row. Variables in the path are filled. */
   inputFile?: string;
+  /** A glob, or several. The task runs once for each file, and has `{{path}}`, `{{name}}` and `{{content}}`. */
+  inputFiles?: string | readonly string[];
   /** The slot that stands for the item. Default: `item`. */
   loopVar?: string;
   /** Run only the first so many items. A later run with the same `runId` reuses them. */
@@ -38,6 +42,10 @@ export interface LoopOptions {
 export const loopChecks: Checks<LoopOptions> = {
   loopOver: name,
   inputFile: name,
+  inputFiles: either(
+    name,
+    check('an array of globs', (value) => Array.isArray(value) && value.length > 0 && [...value].every(name.test)),
+  ),
   loopVar: name,
   limit,
   keepResults: flag,
@@ -51,12 +59,14 @@ export const loopChecks: Checks<LoopOptions> = {
   ),
 };
 
-export function loopSpec(options: LoopOptions): LoopSpec | undefined {
+export function loopSpec(options: LoopOptions, store: string | undefined): LoopSpec | undefined {
   const { loopOver, inputFile, loopVar, concurrency, outageTimeout, header, separator, encoding } = options;
-  if (!loopOver && !inputFile) return undefined;
+  const { inputFiles } = options;
+  if (!loopOver && !inputFile && !inputFiles) return undefined;
   return {
     loopOver,
     inputFile,
+    ...(inputFiles && { inputFiles: [inputFiles].flat(), store: storeFile(store) }),
     loopVar,
     limit: options.limit,
     keepResults: options.keepResults,

@@ -161,7 +161,7 @@ export class Plan {
             : undefined,
         guardrails: guardrailsSpec(options.guardrails ?? options.guardrail, this.#callbacks),
         approval: options.needsApproval === true ? 'input' : options.needsApproval || undefined,
-        looping: loopSpec(options),
+        looping: loopSpec(options, this.options.store),
         outputFile: outputFileSpec(options, this.options.store),
         caching: options.caching,
         attempts: options.maxRetries,

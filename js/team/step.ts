@@ -104,12 +104,12 @@ export function stepOf(
     siblings,
     outer,
     team: undefined,
-    readsFile: Boolean(options.inputFile || (!options.loopOver && outer?.readsFile)),
+    readsFile: Boolean(options.inputFile || options.inputFiles || (!options.loopOver && outer?.readsFile)),
     traceContent: agent?.options.traceContent ?? (outer && (teamOptions.traceContent ?? outer.traceContent)),
     position,
     agent,
     handler,
-    loops: Boolean(options.loopOver || options.inputFile),
+    loops: Boolean(options.loopOver || options.inputFile || options.inputFiles),
     keepsResults: options.keepResults !== false,
     checksOutput:
       Boolean(schema || options.routing || options.condition) ||

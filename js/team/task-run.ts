@@ -7,6 +7,7 @@ import { readResult } from './handler';
 import type { HandlerContext } from './task';
 import { runHooks } from './hooks';
 import { InnerRuns, type RunState, type Shown } from './inner-run';
+import type { IterableReader } from './iterables';
 import { Lists } from './lists';
 import { giveSteps } from '../report/entries';
 import { approvalRequest } from './resume/approvals';
@@ -39,6 +40,8 @@ export abstract class TaskRun<End> extends EngineRun<End> implements RunState {
   protected request = '';
   protected lists: Lists | undefined;
   protected innerRuns: InnerRuns | undefined;
+  /** By visit. Here and not with an inner run, which a cancellation may end first. */
+  #readers: Map<number, IterableReader> | undefined;
   #traffic: Traffic | undefined;
   /** By visit and item: the variables that a handler returned with a result that a person has yet to judge. */
   #unapproved: Map<string, Variables> | undefined;
@@ -263,6 +266,7 @@ export abstract class TaskRun<End> extends EngineRun<End> implements RunState {
     if (typeof details?.steps === 'string') giveSteps(entry, this.receiveSteps!(details.steps));
     else if (step.team) this.innerRuns?.close({ visit, task, item }, entry, details?.steps ?? undefined);
 
+    if (item !== null) this.#readers?.get(visit)?.items.delete(item);
     const inner = this.innerRuns?.of(visit);
     if (inner) inner.add(visit, item, step, entry);
     else if (!this.add(visit, item, step, entry)) return;
@@ -317,12 +321,21 @@ export abstract class TaskRun<End> extends EngineRun<End> implements RunState {
       }
       case 'openList':
       case 'items':
+      case 'pull':
       case 'jsonItems': {
         const { lists, variables } = this.innerRuns?.of(request.visit) ?? {
           lists: (this.lists ??= new Lists()),
           variables: this.variables,
         };
-        return lists.answer(request, variables);
+        const reply = lists.answer(request, variables);
+        const reader = request.type === 'openList' && lists.readerOf(request.visit);
+        if (reader) (this.#readers ??= new Map()).set(request.visit, reader);
+        return reply;
+      }
+      case 'closeIterable': {
+        const reader = this.#readers?.get(request.visit);
+        this.#readers?.delete(request.visit);
+        return replyTo(request, reader?.close());
       }
       case 'teamStart': {
         const { workId, firstRun } = request;

@@ -277,7 +277,7 @@ export class Task<const Options extends TaskOptions = TaskOptions> {
 
   #checkCombinations(): void {
     const options = this.#options;
-    const { handler, execute, loopOver, inputFile, taskType } = options;
+    const { handler, execute, loopOver, inputFile, inputFiles, taskType } = options;
     const say = (text: string): string => `${this.name ? `Task "${this.name}"` : 'Task'}: ${text}`;
     const unused = (keys: readonly (keyof TaskOptions)[], why: string): void => {
       for (const key of keys) {
@@ -297,8 +297,8 @@ export class Task<const Options extends TaskOptions = TaskOptions> {
       throw optionError(say('it needs a description or a handler.'));
 
     if (!options.outputFile) unused(['overwrite'], 'without outputFile');
-    if (!inputFile) unused(FOR_FILES, 'without inputFile');
-    if (!inputFile && !loopOver) {
+    if (!inputFile) unused(FOR_FILES.filter((key) => !inputFiles || key !== 'encoding'), 'without inputFile');
+    if (!inputFile && !inputFiles && !loopOver) {
       if (taskType === 'loop') throw optionError(say("taskType 'loop' needs loopOver or inputFile."));
       if (options.keepResults === false)
         throw optionError(say('keepResults: false needs loopOver or inputFile.'));

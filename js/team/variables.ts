@@ -2,6 +2,7 @@
 import { types } from 'node:util';
 import { describe } from '../shared/errors';
 import type { RunInput } from '../generated/wire';
+import { isIterable } from './iterables';
 import { isObject, kindOf, setOwn, toJson, toText, type Variables } from '../shared/json';
 
 /** The value at `a.b.c`. A key that itself holds dots wins over a path. */
@@ -28,7 +29,8 @@ export function slotText(value: unknown): string {
 function ownCopy(value: unknown): unknown {
   if (typeof value !== 'object' || Object.isFrozen(value)) return value;
   if (Array.isArray(value)) return value.slice();
-  return isObject(value) && kindOf(value) === 'Object' ? { ...value } : value;
+  // A copy of an iterator would hide that it has been read.
+  return isObject(value) && kindOf(value) === 'Object' && !isIterable(value) ? { ...value } : value;
 }
 
 /**

@@ -39,9 +39,9 @@ impl Listening {
 #[cfg_attr(test, derive(ts_rs::TS), ts(export, export_to = "wire.ts"))]
 pub enum EngineEvent {
     TaskStart,
-    /// A loop has opened its list or file.
+    /// A loop has opened its list or file. An iterable has no total.
     LoopStart {
-        total: usize,
+        total: Option<usize>,
     },
     /// `parent` is the tool call by which a manager gave out this work.
     Request {

@@ -24,6 +24,10 @@ requests! {
         Items { visit: TaskRunId, from: usize, items: usize, bytes: usize } -> Vec<ListedItem>;
         /// The same, with each whole item as JSON text.
         JsonItems { visit: TaskRunId, from: usize, items: usize, bytes: usize } -> Vec<String>;
+        /// The next item of a task run's iterable, if it has one.
+        Pull { visit: TaskRunId, json: bool } -> Option<PulledItem>;
+        /// No more of it will be taken.
+        CloseIterable { visit: TaskRunId } -> Done;
         ReadEnvironment { names: Vec<&'static str> } -> Environment;
         /// Every trusted root certificate, as PEM.
         Certificates {} -> String;
@@ -99,7 +103,8 @@ pub struct GivenList {
 #[derive(Deserialize)]
 #[cfg_attr(test, derive(ts_rs::TS), ts(export, export_to = "wire.ts"))]
 pub struct OpenedList {
-    pub length: usize,
+    /// `None` for an iterable, whose items are pulled.
+    pub length: Option<usize>,
     /// The same for two lists of the same items.
     pub id: TaskRunId,
     /// The task run whose handler published it.
@@ -113,6 +118,14 @@ pub struct OpenedList {
 pub enum ListedItem {
     Texts(Vec<String>),
     Fault(String),
+}
+
+#[derive(Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS), ts(export, export_to = "wire.ts"))]
+pub struct PulledItem {
+    pub item: ListedItem,
+    /// The whole item, if that was asked for.
+    pub json: Option<String>,
 }
 
 /// The variables that were asked for and are set, by where they came from.

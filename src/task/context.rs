@@ -48,6 +48,8 @@ pub enum SourceId {
     File(PathBuf),
     /// A workbook, and the place of a sheet in it.
     Sheet(PathBuf, usize),
+    /// Digests of the globs, and of the paths that they matched.
+    Files { globs: Key, paths: Key },
 }
 
 const BETWEEN_ITEMS: &str = "\n\n";

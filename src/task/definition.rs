@@ -248,9 +248,10 @@ impl Task {
     /// All that its own options name: in slots, in its `when`, and as what it loops over.
     pub fn names(&self) -> impl Iterator<Item = String> {
         let (list, path) = match self.looping.as_ref().map(|looping| &looping.source) {
-            Some(Source::List(name)) => (Some(name.clone()), None),
-            Some(Source::File(path, _)) => (None, Some(path)),
-            None => (None, None),
+            Some(Source::List(name)) => (Some(name.clone()), &[][..]),
+            Some(Source::File(path, _)) => (None, std::slice::from_ref(path)),
+            Some(Source::Files(globs)) => (None, &globs.patterns[..]),
+            None => (None, &[][..]),
         };
         let judged = match self.branch.as_deref() {
             Some(Branch::When(condition)) => condition.variables(),

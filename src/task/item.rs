@@ -1,13 +1,16 @@
 //! What a loop runs over, and one item of it.
 
 use std::borrow::Cow;
+use std::cell::RefCell;
 use std::rc::Rc;
+use std::sync::Arc;
 
 use serde::Deserialize;
 use serde_json::Value;
 
 use crate::core::error::{Error, Result};
 use crate::core::template::Template;
+use crate::io::files::{FIELDS, MatchedFile};
 use crate::io::rows::{Layout, Row, SheetOption, same_name};
 
 #[derive(Deserialize)]
@@ -16,6 +19,9 @@ use crate::io::rows::{Layout, Row, SheetOption, same_name};
 pub struct LoopSpec {
     loop_over: Option<String>,
     input_file: Option<String>,
+    input_files: Option<Vec<String>>,
+    /// With `input_files`: the path of the team's run store.
+    store: Option<String>,
     loop_var: Option<String>,
     header: Option<bool>,
     separator: Option<char>,
@@ -42,6 +48,15 @@ pub enum Source {
     /// The path of a run variable.
     List(String),
     File(Template, Layout),
+    Files(Globs),
+}
+
+pub struct Globs {
+    pub patterns: Vec<Template>,
+    pub encoding: Option<String>,
+    pub store: String,
+    /// The `outputFile` of each task of its team and of the teams around that, and whether that task has these globs.
+    pub outputs: RefCell<Vec<(Rc<Template>, bool)>>,
 }
 
 impl Source {
@@ -51,6 +66,9 @@ impl Source {
             (Self::List(one), Self::List(other)) => one == other,
             (Self::File(one, ours), Self::File(other, theirs)) => {
                 one.text() == other.text() && ours.sheet == theirs.sheet
+            }
+            (Self::Files(one), Self::Files(other)) => {
+                one.patterns.iter().map(Template::text).eq(other.patterns.iter().map(Template::text))
             }
             _ => false,
         }
@@ -67,9 +85,16 @@ impl Loop {
             sheet: spec.sheet,
             ..Layout::default()
         };
-        let source = match (spec.loop_over, spec.input_file) {
-            (Some(path), None) => Source::List(path),
-            (None, Some(path)) => Source::File(Template::parse(path), layout),
+        let source = match (spec.loop_over, spec.input_file, spec.input_files) {
+            (Some(path), None, None) => Source::List(path),
+            (None, Some(path), None) => Source::File(Template::parse(path), layout),
+            (None, None, Some(patterns)) => Source::Files(Globs {
+                patterns: patterns.into_iter().map(Template::parse).collect(),
+                encoding: layout.encoding,
+                store: spec.store.unwrap_or_default(),
+                outputs: RefCell::default(),
+            }),
+            (_, _, Some(_)) => return Err(Error::option("set only one of loopOver, inputFile and inputFiles.")),
             _ => return Err(Error::option("set loopOver or inputFile, not both.")),
         };
         Ok(Self {
@@ -80,6 +105,11 @@ impl Loop {
             limit: spec.limit,
             keep_results: spec.keep_results != Some(false),
         })
+    }
+
+    /// Whether `slot` is the item's, which is known without opening the source.
+    pub fn fills(&self, slot: &str) -> bool {
+        self.field(slot).is_some() || matches!(self.source, Source::Files(_)) && FIELDS.contains(&slot)
     }
 
     /// The path within the item that `slot` names: empty for `{{item}}`, `a.b` for `{{item.a.b}}`.
@@ -101,11 +131,36 @@ pub enum ItemValue {
     /// The text of each path that the task uses, sorted by path, or why the item has none. The item itself stays with the host.
     Listed(Result<Vec<(String, String)>, String>),
     Row(Row),
+    File(Arc<MatchedFile>),
+}
+
+impl ItemValue {
+    /// The handler's `item` as JSON, unless the host has the item itself.
+    pub fn json(&self) -> Option<String> {
+        match self {
+            Self::Listed(_) => None,
+            Self::Row(row) => Some(row.json()),
+            Self::File(file) => Some(file.json()),
+        }
+    }
+
+    pub fn file(&self) -> Option<&MatchedFile> {
+        if let Self::File(file) = self { Some(file) } else { None }
+    }
+
+    /// Fails if it is a file that could not be read.
+    pub fn check(&self) -> Result<()> {
+        self.file().and_then(|file| file.fault.clone()).map_or(Ok(()), Err)
+    }
 }
 
 impl Item {
     pub fn slot(&self, name: &str) -> Option<Cow<'_, str>> {
-        let column = if let ItemValue::Row(row) = &self.value { row.field(name) } else { None };
+        let column = match &self.value {
+            ItemValue::Row(row) => row.field(name),
+            ItemValue::File(file) => file.field(name),
+            ItemValue::Listed(_) => None,
+        };
         column.or_else(|| self.field(self.looping.field(name)?))
     }
 
@@ -133,6 +188,7 @@ impl Item {
         match &self.value {
             ItemValue::Row(row) if path.is_empty() => Some(row.text()),
             ItemValue::Row(row) => row.field(path),
+            ItemValue::File(file) => file.field(path),
             ItemValue::Listed(fields) => {
                 let fields = fields.as_ref().ok()?;
                 let at = fields.binary_search_by_key(&path, |(known, _)| known).ok()?;

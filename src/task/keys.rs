@@ -133,6 +133,7 @@ impl WorkItem<'_> {
             let request = self.request_identity(member, journal, prompter, inputs).await?;
             let rank = self.run.keys.roster.rank(&task.name).to_le_bytes();
             let record = self.key_root(journal).with([request.as_ref(), fingerprint.as_bytes(), &rank]);
+            let record = self.with_contents(record);
             return Ok(Keys { record, handler: None, former });
         }
         let of_task = self.with_redo(self.key_root(journal).with([&task.name, &fingerprint]));
@@ -213,7 +214,13 @@ impl WorkItem<'_> {
         })
     }
 
+    /// A handler or a tool may read an item's file, of which the prompt has only the path.
+    fn with_contents(&self, key: Key) -> Key {
+        self.items().filter_map(|item| item.value.file()?.digest).fold(key, |key, digest| key.with([digest]))
+    }
+
     pub(super) fn with_item(&self, key: Key) -> Key {
+        let key = self.with_contents(key);
         match &self.item {
             Some(Item { value: ItemValue::Row(row), .. }) => key.with([row.json()]),
             Some(item) => key.with(item.field("").as_deref()),

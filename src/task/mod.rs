@@ -41,7 +41,7 @@ use self::executors::Effects;
 pub use self::executors::{Attempt, Ended, Executor, Held};
 pub use self::inner_team::{InnerRun, InnerTeam, Runnable, TeamEnd};
 use self::inner_team::{TeamPayload, TeamProgress};
-pub use self::item::{Item, ItemValue, Loop, Source};
+pub use self::item::{Globs, Item, ItemValue, Loop, Source};
 pub use self::job_payload::JobPayload;
 pub use self::job_result::JobResult;
 pub use self::keys::KeyState;

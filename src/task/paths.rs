@@ -9,6 +9,7 @@ use crate::core::background;
 use crate::core::error::{Code, Error, Result, excerpt};
 use crate::core::template::{Slot, Template};
 use crate::io::attachment::is_url;
+use crate::io::files::{self, Glob};
 
 /// What fills a slot.
 struct Value<'a> {
@@ -55,14 +56,26 @@ impl WorkItem<'_> {
     pub async fn input_path(&self, template: &Template) -> Result<String> {
         let paths = self.run.input.paths_in([template].into_iter());
         let variables = Variables::fetch(self.run, paths).await?;
-        let value = |slot: Slot| {
-            let of_item =
-                self.run.inner.iter().flat_map(|run| &run.items).find_map(|item| item_value(item, slot));
-            of_item
-                .or_else(|| variables.get(slot.name).map(|text| Value { text: text.into(), is_own: true }))
-                .or_else(|| Some(Value { text: self.referred(slot.name)?.ok()?, is_own: false }))
-        };
-        confine("inputFile", fill(template, value), None).await
+        confine("inputFile", fill(template, |slot| self.input_value(slot, &variables)), None).await
+    }
+
+    /// A glob of `inputFiles`. Values stay text, and single braces are the glob's own.
+    pub async fn input_glob(&self, template: &Template) -> Result<Glob> {
+        let variables = Variables::fetch(self.run, self.run.input.paths_in([template].into_iter())).await?;
+        let value = |slot: Slot| self.input_value(slot, &variables).filter(|_| slot.doubled);
+        if let Some(Slot { name, .. }) = template.slots().find(|&slot| slot.doubled && value(slot).is_none()) {
+            let message = format!("inputFiles holds {{{{{name}}}}}, which is not a run variable.");
+            return Err(Error::new(Code::BadVariable, message));
+        }
+        let pattern = template.fill(|slot| value(slot).map(|value| files::escape(&value.text)));
+        Glob::new(confine("inputFiles", fill(template, value), None).await?, &pattern)
+    }
+
+    fn input_value<'a>(&'a self, slot: Slot, variables: &'a Variables) -> Option<Value<'a>> {
+        let of_item = self.run.inner.iter().flat_map(|run| &run.items).find_map(|item| item_value(item, slot));
+        of_item
+            .or_else(|| variables.get(slot.name).map(|text| Value { text: text.into(), is_own: true }))
+            .or_else(|| Some(Value { text: self.referred(slot.name)?.ok()?, is_own: false }))
     }
 
     /// An entry of `option`, as a URL or a path.
@@ -90,7 +103,13 @@ impl WorkItem<'_> {
 
 fn item_value<'a>(item: &'a Item, slot: Slot) -> Option<Value<'a>> {
     let text = item.slot(slot.name).filter(|_| slot.doubled)?;
-    Some(Value { text, is_own: matches!(item.value, ItemValue::Listed(_)) })
+    let is_own = match item.value {
+        ItemValue::Listed(_) => true,
+        ItemValue::Row(_) => false,
+        // The program's glob chose the file, but not what is in it.
+        ItemValue::File(_) => item.looping.field(slot.name).unwrap_or(slot.name) == "path",
+    };
+    Some(Value { text, is_own })
 }
 
 /// An absolute path from outside must lie in the working folder, or beside the file of `rows` that gave it.

@@ -58,6 +58,12 @@ impl<'a, F: Future> Pool<'a, F> {
     }
 
     pub async fn event(&mut self) -> Event<F::Output> {
+        self.event_or(None::<std::future::Pending<()>>).await
+    }
+
+    /// While `arrival` brings more work, the pool is not empty, and what is running goes on.
+    pub async fn event_or(&mut self, arrival: Option<impl Future<Output = ()>>) -> Event<F::Output> {
+        let mut arrival = std::pin::pin!(arrival);
         let batch_was_full = std::mem::take(&mut self.started_in_batch) >= BATCH;
         self.ended_in_batch += 1;
         if batch_was_full || self.ended_in_batch >= BATCH {
@@ -69,6 +75,7 @@ impl<'a, F: Future> Pool<'a, F> {
             match self.running.poll_next_unpin(context) {
                 Poll::Ready(Some(output)) => Poll::Ready(Event::Ended(output)),
                 _ if (batch_was_full || caught_up) && self.has_room() => Poll::Ready(Event::Room),
+                _ if let Some(arrival) = arrival.as_mut().as_pin_mut() => arrival.poll(context).map(|()| Event::Room),
                 Poll::Ready(None) if self.backpressure.is_none() => Poll::Ready(Event::Empty),
                 _ => Poll::Pending,
             }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::keys::Keys;
 use super::prompt::Prompter;
-use super::{Approval, ExecutionState, Item, ItemValue, Variables, WorkItem};
+use super::{Approval, ExecutionState, Variables, WorkItem};
 use crate::agent::recall::Recalled;
 use crate::core::error::{Error, Result};
 use crate::host::{Gap, is_default};
@@ -95,8 +95,8 @@ impl WorkItem<'_> {
             && task.approval != Some(Approval::Input);
         let mut prepared =
             Prepared { attachments: inputs.attachments, redone: self.is_redone(), ..Prepared::default() };
-        if let (None, Some(Item { value: ItemValue::Row(row), .. })) = (&task.member, self.items().next()) {
-            prepared.row = Some(row.json());
+        if let (None, Some(item)) = (&task.member, self.items().next()) {
+            prepared.row = item.value.json();
         }
         let gaps = (only_handler_reads_it && executor.is_real()).then_some(&mut prepared.gaps);
         match prompter.write(&inputs.recalled, gaps) {

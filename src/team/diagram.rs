@@ -93,6 +93,10 @@ fn node(plan: &Plan, id: &str, task: &Task) -> Vec<String> {
     let label = match task.looping.as_ref().map(|looping| &looping.source) {
         Some(Source::List(path)) => format!("{name}<br>each of {}", as_text(path)),
         Some(Source::File(..)) => format!("{name}<br>each row of a file"),
+        Some(Source::Files(globs)) => {
+            let patterns: Vec<_> = globs.patterns.iter().map(|pattern| as_text(pattern.text())).collect();
+            format!("{name}<br>each file of {}", patterns.join(", "))
+        }
         None => name,
     };
     if let Some(inner) = plan.inner.get(&task.id) {

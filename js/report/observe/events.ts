@@ -29,7 +29,7 @@ export type TaskEvent =
   | AgentEvent
   /** A task that is skipped, or whose dependency failed, only ends. */
   | { type: 'taskStart' }
-  | { type: 'loopStart'; total: number }
+  | { type: 'loopStart'; total: number | null }
   /** One or more tokens. An answer that a guardrail must see first has none. */
   | { type: 'token'; text: string }
   /** The tasks that run next. None, if the path ends here. */

@@ -6,7 +6,8 @@ const MOST_SAMPLES = 30;
 
 /** Counts a loop's items as they end. */
 export class LoopMeter {
-  readonly #total: number;
+  /** An iterable has none. */
+  readonly #total: number | null;
   #done = 0;
   #failed = 0;
   #resumed = 0;
@@ -14,11 +15,12 @@ export class LoopMeter {
   /** How many items had been worked on by when, oldest first. The rate is taken from the oldest. */
   readonly #samples: { at: number; worked: number }[] = [];
 
-  constructor(total: number) {
+  constructor(total: number | null) {
     this.#total = total;
   }
 
-  get fraction(): number {
+  get fraction(): number | undefined {
+    if (this.#total === null) return undefined;
     return this.#total === 0 ? 1 : this.#done / this.#total;
   }
 
@@ -39,12 +41,13 @@ export class LoopMeter {
 
   /** The figures, those that matter most first. */
   figures(running: boolean): string[] {
-    const figures = [`${count(this.#done)}/${count(this.#total)}`];
+    const figures = [count(this.#done) + (this.#total === null ? ' done' : `/${count(this.#total)}`)];
     if (this.#failed > 0) figures.push(`${count(this.#failed)} failed`);
     const [oldest] = this.#samples;
     if (running && oldest) {
       const perMs = (this.#done - this.#resumed - oldest.worked) / Math.max(1, performance.now() - oldest.at);
-      figures.push(`${roughDuration((this.#total - this.#done) / perMs)} left`, rate(perMs * 1000));
+      if (this.#total !== null) figures.push(`${roughDuration((this.#total - this.#done) / perMs)} left`);
+      figures.push(rate(perMs * 1000));
     }
     if (this.#tokens > 0) figures.push(`${count(this.#tokens)} tokens`);
     if (this.#resumed > 0) figures.push(`${count(this.#resumed)} resumed`);

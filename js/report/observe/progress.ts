@@ -129,7 +129,7 @@ function runningLine({ name, since, attempt, loop }: Visit, columns: number): st
   const room = (): number => columns - widthOf(`› ${label}  ${figures.join(' · ')}`);
   while (room() < 0 && figures.length > 1) figures.pop();
   const width = Math.min(WIDEST_BAR, room() - 1);
-  const bar = loop && width >= NARROWEST_BAR ? `${barOf(loop.fraction, width)} ` : '';
+  const bar = loop?.fraction !== undefined && width >= NARROWEST_BAR ? `${barOf(loop.fraction, width)} ` : '';
   return `${paint('cyan', '›')} ${label}  ${bar}${figures.join(' · ')}`;
 }
 

@@ -23,6 +23,7 @@ mod sniff;
 mod table;
 #[cfg(test)]
 mod tests;
+mod text;
 mod workbook;
 
 use std::fmt::Display;
@@ -40,6 +41,7 @@ use self::json_array::JsonArray;
 use self::lines::Lines;
 pub use self::records::MOST_COLUMNS;
 pub use self::row::Row;
+pub use self::text::read_text;
 pub use self::workbook::SheetOption;
 use crate::core::error::{Code, Error, Result, excerpt};
 

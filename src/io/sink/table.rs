@@ -61,11 +61,13 @@ pub struct InputColumns {
     names: IndexSet<String>,
     /// For an item that is a single value.
     lone_name: String,
+    /// Not every item has been seen, so later ones may have other fields.
+    pub is_partial: bool,
 }
 
 impl InputColumns {
     pub fn new(lone_name: &str) -> Self {
-        Self { names: IndexSet::new(), lone_name: lone_name.into() }
+        Self { names: IndexSet::new(), lone_name: lone_name.into(), is_partial: false }
     }
 
     pub fn add(&mut self, row: &Row) -> Result<()> {
@@ -131,6 +133,8 @@ pub struct Table {
     parsed: Option<IndexMap<String, String>>,
     /// For a team's results, in place of the output and its fields: each column, and the keys that lead to its value.
     steps: Option<Vec<(String, Vec<String>)>>,
+    /// The column of a CSV file that holds, as JSON, the fields of an item that have none of their own.
+    others: Option<String>,
     taken: Taken,
 }
 
@@ -140,7 +144,8 @@ impl Table {
         let own = ["output", "status", "error"].map(|name| taken.claim(name));
         let parsed = declared
             .map(|fields| fields.into_iter().map(|field| (field.into(), taken.claim(field))).collect());
-        Self { format, inputs, own, parsed, steps: None, taken }
+        let others = (inputs.is_partial && format == Format::Csv).then(|| taken.claim("other_fields"));
+        Self { format, inputs, own, parsed, steps: None, others, taken }
     }
 
     /// For lines whose output is a JSON object of results by step.
@@ -177,7 +182,7 @@ impl Table {
             let parsed = self.parsed.iter().flat_map(IndexMap::values);
             let steps = self.steps.iter().flatten().map(|(name, _)| name);
             let output = self.steps.is_none().then_some(output);
-            let names = self.inputs.names.iter().chain(output).chain(parsed).chain(steps).chain(rest);
+            let names = self.inputs.names.iter().chain(&self.others).chain(output).chain(parsed).chain(steps).chain(rest);
             write_cells(&mut csv, names.map(Into::into))?;
         }
         lines.iter().try_for_each(|line| self.csv_line(line, &mut csv))?;
@@ -192,6 +197,7 @@ impl Table {
         let (input, answer) = (self.inputs.fields(&input)?, self.answer_fields(line));
         let status = serde_json::to_value(line.status)?;
         let cells = (self.inputs.names.iter().map(|name| cell(input.get(name).copied())))
+            .chain(self.others.as_ref().map(|_| self.other_fields(&input)).transpose()?.map(Into::into))
             .chain(self.steps.is_none().then(|| line.output.as_deref().unwrap_or_default().into()))
             .chain(self.parsed.iter().flat_map(IndexMap::keys).map(|field| cell(answer.get(field).copied())))
             .chain(self.step_values(line).map(|(_, value)| cell(value)))
@@ -199,12 +205,20 @@ impl Table {
         write_cells(csv, cells)
     }
 
+    fn other_fields(&self, input: &Fields) -> serde_json::Result<String> {
+        let others: IndexMap<_, _> = input.iter().filter(|(name, _)| !self.inputs.names.contains(*name)).collect();
+        if others.is_empty() { Ok(String::new()) } else { serde_json::to_string(&others) }
+    }
+
     fn json_line(&self, line: &Line, out: &mut Vec<u8>) -> io::Result<()> {
         let [output, status, error] = &self.own;
         let start = out.len();
         let mut serializer = serde_json::Serializer::new(&mut *out);
         let mut object = serializer.serialize_map(None)?;
+        let mut taken = Cow::Borrowed(&self.taken);
         for (name, value) in self.inputs.fields(&line.input.json())? {
+            let is_late = self.inputs.is_partial && !self.inputs.names.contains(&name);
+            let name = if is_late { taken.to_mut().claim(&name) } else { name };
             object.serialize_entry(&name, value)?;
         }
         if self.steps.is_none() {
@@ -213,7 +227,6 @@ impl Table {
         for (name, value) in self.step_values(line) {
             object.serialize_entry(name, &value)?;
         }
-        let mut taken = Cow::Borrowed(&self.taken);
         for (field, value) in self.answer_fields(line) {
             match self.parsed.as_ref().and_then(|parsed| parsed.get(&field)) {
                 Some(name) => object.serialize_entry(name, value)?,

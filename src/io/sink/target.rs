@@ -114,6 +114,15 @@ impl Target {
         })
     }
 
+    /// Whether `path` has a name that a partial or an earlier version of this file is given.
+    pub fn has_beside(&self, path: &Path) -> bool {
+        let stem = path.file_stem().unwrap_or_default().to_string_lossy();
+        let digits = stem.rsplit_once('-').and_then(|(_, number)| number.parse::<u16>().ok());
+        let at = usize::from(digits.unwrap_or(1).saturating_sub(1));
+        let is_at = |label| self.names_beside(label).nth(at).is_some_and(|beside| beside.path == path);
+        ["partial", "edited", "earlier"].into_iter().any(|label| stem.contains(label) && is_at(label))
+    }
+
     /// Makes an empty file under the first of those names that is free.
     pub fn create_beside(&self, label: &'static str) -> Result<(Self, File)> {
         let created = self.names_beside(label).find_map(|beside| match self.create_like(&beside.path) {

@@ -107,9 +107,10 @@ impl<'a, F: Future<Output = Ended<'a>>> ItemPool<'a, F> {
         }
     }
 
-    pub async fn event(&mut self) -> Event<Ended<'a>> {
+    /// `arrival` is that of an iterable's next item. Workers are given no iterable.
+    pub async fn event(&mut self, arrival: Option<impl Future<Output = ()>>) -> Event<Ended<'a>> {
         match self {
-            Self::Singly { pool, .. } => pool.event().await,
+            Self::Singly { pool, .. } => pool.event_or(arrival).await,
             Self::InChunks(chunks) => chunks.event().await,
         }
     }

@@ -54,7 +54,7 @@ impl InnerTeam {
             let is_own = |name: &str| {
                 is_built_in(name)
                     || step.reference(name).is_some()
-                    || step.looping.as_ref().is_some_and(|looping| looping.field(name).is_some())
+                    || step.looping.as_ref().is_some_and(|looping| looping.fills(name))
                     || [name, name.split('.').next().unwrap_or(name)]
                         .iter()
                         .any(|key| variables.contains(*key))

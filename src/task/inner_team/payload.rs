@@ -1,11 +1,13 @@
 //! What a worker needs to run a work item's team, whose prompts it writes itself.
 
 use std::rc::Rc;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
 use super::{StepKeys, TeamProgress};
 use crate::core::ids::{TaskId, TaskRunId};
+use crate::io::files::MatchedFile;
 use crate::io::rows::Row;
 use crate::task::{Context, Earlier, ExecutionState, ItemValue, Output, WorkItem};
 
@@ -25,6 +27,7 @@ enum SentItem {
     /// With its text, if that is not its JSON.
     Row(String, Option<String>),
     Listed(Result<Vec<(String, String)>, String>),
+    File(Arc<MatchedFile>),
 }
 
 #[derive(Deserialize, Serialize)]
@@ -46,6 +49,7 @@ impl TeamPayload {
     pub(in crate::task) fn of(work: &WorkItem, state: &ExecutionState) -> Self {
         let item = work.item.as_ref().map(|item| match &item.value {
             ItemValue::Listed(fields) => SentItem::Listed(fields.clone()),
+            ItemValue::File(file) => SentItem::File(file.clone()),
             ItemValue::Row(row) => {
                 let (json, text) = (row.json(), row.text());
                 let text = (text != json).then(|| text.into());
@@ -70,6 +74,7 @@ impl TeamPayload {
         if let Some((item, sent)) = work.item.as_mut().zip(self.item) {
             item.value = match sent {
                 SentItem::Row(json, text) => ItemValue::Row(Row::of_json_and_text(json, text)),
+                SentItem::File(file) => ItemValue::File(file),
                 SentItem::Listed(fields) => ItemValue::Listed(fields),
             };
         }

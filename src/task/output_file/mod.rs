@@ -13,7 +13,7 @@ use serde::Deserialize;
 pub use self::loop_file::LoopFile;
 use self::ownership::Origin;
 pub use self::run_files::RunFiles;
-use super::{Branch, ExecutionState, Run, Source, Task, Variables, WorkItem};
+use super::{Branch, ExecutionState, Run, Source, Task, Variables, WorkItem, with_steps};
 use crate::core::background;
 use crate::core::error::{Code, Error, Result};
 use crate::core::key::Key;
@@ -84,9 +84,10 @@ impl OutputFile {
     pub fn link(tasks: &mut [Task]) -> Result<()> {
         let input = |task: &Task| match &task.looping.as_ref()?.source {
             Source::File(path, _) => Some(Template::parse(path.text().into())),
-            Source::List(_) => None,
+            Source::List(_) | Source::Files(_) => None,
         };
         let inputs: Rc<[Template]> = tasks.iter().filter_map(input).collect();
+        tell_globs(&with_steps(tasks));
         for task in tasks {
             check_options(task).map_err(|error| error.within(format_args!("Task \"{}\"", task.name)))?;
             if let Some(output) = &mut task.output_file {
@@ -94,6 +95,18 @@ impl OutputFile {
             }
         }
         Ok(())
+    }
+}
+
+/// Gives each glob the output files, which it must not match.
+fn tell_globs(tasks: &[&Task]) {
+    for looping in tasks.iter().filter_map(|task| task.looping.as_ref()) {
+        let Source::Files(globs) = &looping.source else { continue };
+        let output = |task: &&Task| {
+            let is_alike = task.looping.as_ref().is_some_and(|own| own.source.is_written_like(&looping.source));
+            Some((Rc::new(Template::parse(task.output_file.as_ref()?.path.text().into())), is_alike))
+        };
+        globs.outputs.replace(tasks.iter().filter_map(output).collect());
     }
 }
 

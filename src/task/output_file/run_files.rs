@@ -36,6 +36,14 @@ impl RunFiles {
         self.written.borrow().contains_key(path)
     }
 
+    pub fn has_any(&self) -> bool {
+        !self.written.borrow().is_empty()
+    }
+
+    pub fn is_placed(&self, path: &Path) -> bool {
+        self.written.borrow().get(path).is_some_and(|written| written.placed.is_some())
+    }
+
     /// Whether a loop of this run has put its rows there.
     pub fn has_rows(&self, path: &Path) -> bool {
         self.written.borrow().get(path).is_some_and(|written| written.has_rows)

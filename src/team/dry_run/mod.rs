@@ -196,7 +196,11 @@ impl<'a> DryRun<'a> {
                     let item = Some(Item { index, looping: looping.clone(), value });
                     let mut work = WorkItem { item, context: shared.clone(), fields: None, ..*whole };
                     pair(&mut work.context, &items.id, index, false)?;
-                    if let Err(error) = add(&work, estimate).await {
+                    let added = match work.item.iter().try_for_each(|item| item.value.check()) {
+                        Ok(()) => add(&work, estimate).await,
+                        unreadable => unreadable,
+                    };
+                    if let Err(error) = added {
                         faults = (faults.0 + 1, faults.1.or(Some((index, error))));
                     }
                     if index % ITEMS_PER_TURN == 0 {
@@ -228,10 +232,22 @@ impl<'a> DryRun<'a> {
         }
         let items = match Items::open(whole, looping, variables, Slots::AllFilled).await {
             Err(error) if self.after_handler && matches!(error.code, Code::BadFile | Code::BadVariable) => {
-                Items::open(whole, looping, variables, Slots::SomeToCome).await?
+                Items::open(whole, looping, variables, Slots::SomeToCome).await
+            }
+            items => items,
+        };
+        let may_make_files = |error: &Error| self.after_handler || error.code == Code::BadFile && self.run.files.has_any();
+        let items = match items {
+            Err(error) if matches!(looping.source, Source::Files(_)) && may_make_files(&error) => {
+                estimate.unknown.push(format!("Its items are not known. An earlier task must make them. {error}"));
+                return Ok(None);
             }
             items => items?,
         };
+        if items.is_iterable() {
+            estimate.unknown.push("Its items are not known. A dry run does not read an iterable.".into());
+            return Ok(None);
+        }
         if self.after_handler && matches!(items.id, SourceId::List(_)) {
             estimate.unknown.push("An earlier handler may change its list.".into());
         }
@@ -251,6 +267,7 @@ impl<'a> DryRun<'a> {
                     self.run.inner.iter().flat_map(|run| &run.items).any(|item| item.slot(name).is_some());
                 return Ok(found.is_ok_and(|found| found.get(name).is_none() && !is_of_item).then(why));
             }
+            Source::Files(_) => return Ok(None),
             Source::File(path, _) => match self.run.fill_path(path).await? {
                 (_, Some(slot)) if self.after_handler => return Ok(Some(left_to_handler(&slot))),
                 (path, _) => path,

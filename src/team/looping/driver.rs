@@ -3,6 +3,8 @@
 use std::collections::VecDeque;
 use std::time::Instant;
 
+use futures::FutureExt;
+
 use super::LoopRun;
 use super::circuit_breaker::{self, CircuitBreaker};
 use super::streak::{self, Streaks};
@@ -48,11 +50,16 @@ impl<'a> Driver<'a, '_> {
         );
         let mut probe_is_due = false;
         loop {
+            let mut awaits_item = false;
             while pool.has_room()
                 && self.may_start()
                 && !self.streaks.is_too_long()
                 && (probe_is_due || !self.outage.is_on())
             {
+                awaits_item = self.has_only_awaited_item();
+                if awaits_item {
+                    break;
+                }
                 match self.next().await {
                     Ok(attempt) => {
                         probe_is_due &= attempt.is_none();
@@ -61,7 +68,8 @@ impl<'a> Driver<'a, '_> {
                     Err(error) => self.halt = Some(error),
                 }
             }
-            match pool.event().await {
+            let arrival = awaits_item.then(|| self.loop_run.items.arrival(self.run.host()));
+            match pool.event(arrival).await {
                 Event::Ended(Ended::Held(held)) => self.outage.hold(*held),
                 Event::Ended(Ended::Reported { work, outcome, key, tried_server }) => {
                     let reached_server =
@@ -102,6 +110,13 @@ impl<'a> Driver<'a, '_> {
         self.loop_run.items.remaining() + self.unstarted.len()
     }
 
+    /// During an outage, a held item is tried in its place.
+    fn has_only_awaited_item(&self) -> bool {
+        self.loop_run.items.is_awaited()
+            && self.second_chances.len() + self.unstarted.len() == 0
+            && !self.outage.is_on()
+    }
+
     fn may_start(&self) -> bool {
         self.halt.is_none()
             && !self.run.stopped.get()
@@ -127,7 +142,8 @@ impl<'a> Driver<'a, '_> {
         if let Some((held, is_back)) = self.second_chances.pop_front() {
             return Ok(Some(again(held, is_back)));
         }
-        if self.loop_run.items.remaining() == 0 || !self.unstarted.is_empty() {
+        let items = &self.loop_run.items;
+        if items.remaining() == 0 || items.is_awaited() || !self.unstarted.is_empty() {
             return Ok(self.unstarted.pop_front().or_else(|| Some(again(self.outage.take_oldest()?, false))));
         }
         Ok(self.loop_run.next().await?.map(|work| Attempt { work, state: None, is_last: false }))
@@ -184,7 +200,10 @@ impl<'a> Driver<'a, '_> {
             let name = &self.loop_run.whole.task.name;
             self.run.host().warn(format!("Task \"{name}\" pauses until the server answers again: {error}"));
         }
+        // An iterable has the pause in which to give a new item to probe with.
+        self.loop_run.items.arrival(self.run.host()).now_or_never();
         self.halt = background::sleep(pause).await.err();
+        self.loop_run.items.arrival(self.run.host()).now_or_never();
         self.halt.is_none()
     }
 }

@@ -15,6 +15,7 @@ use std::rc::Rc;
 use self::output_sink::{OutputSink, RowOutcome};
 
 pub use self::pairing::{pair, shared_context};
+use self::source::Closer;
 pub use self::source::{Items, Slots};
 use super::missing::{FlawedItems, InheritedFlaws, Upstream};
 use super::outcome::{Outcome, TaskFailure};
@@ -25,26 +26,36 @@ use crate::task::{Context, FileOutput, Item, ItemOutputs, Loop, Output, SourceId
 
 pub async fn run(work: &mut WorkItem<'_>, looping: &Rc<Loop>, upstream: &Upstream<'_>) -> Outcome {
     let (plan, mut opened) = (upstream.plan, None);
+    let mut closer = None;
     let outcome = async {
         let variables = work.variables().await?;
         let check = upstream.check_file(work, &looping.source).await;
         upstream.enforce(work, check)?;
         let items = open(work, looping, &variables, upstream).await?;
         opened = Some((items.id.clone(), items.available));
+        if items.is_iterable() {
+            closer = Some(Closer::new(work));
+            source::check_executor(&work.run.executor)?;
+        }
+        let total = (!items.is_iterable()).then_some(items.total);
         let context = shared_context(work, &items, plan).await?;
         work.note_former_context(&context, &items.id, items.publisher);
         upstream.enforce(work, upstream.check_shown(work, &variables))?;
         let inherited = upstream.flaws(work, &items, &context).await?;
         work.run
             .ctx
-            .emit(Some(work.id()), || crate::host::event::EngineEvent::LoopStart { total: items.total });
+            .emit(Some(work.id()), || crate::host::event::EngineEvent::LoopStart { total });
         let skip_on_failure = plan.node(work.task.id).skip_on_failure;
         let mut loop_run = LoopRun::new(work, looping, items, context, inherited, skip_on_failure).await?;
         let concurrency = looping.concurrency.unwrap_or(plan.concurrency);
         driver::drive(&mut loop_run, &variables, concurrency).await;
         loop_run.conclude(&variables).await
     };
-    let (mut outcome, error) = match outcome.await {
+    let outcome = outcome.await;
+    if let Some(closer) = closer {
+        closer.close().await;
+    }
+    let (mut outcome, error) = match outcome {
         Ok(outcome) => (outcome, None),
         Err(error) => {
             // A `when` is judged only once every item has its result.
@@ -197,7 +208,10 @@ impl<'a> LoopRun<'a> {
         let Self { whole, items, mut flawed, trouble, .. } = self;
         let failures = flawed.failed.len();
         if let Some(error) = self.halt {
-            let left = format!("The loop stopped with {unattempted} of {} items unattempted", items.total);
+            let left = match items.is_open() {
+                true => format!("The loop stopped after {} items of its iterable", items.taken - self.unstarted),
+                false => format!("The loop stopped with {unattempted} of {} items unattempted", items.total),
+            };
             return Err(error.within(left));
         }
         if self.awaiting > 0 {
@@ -232,7 +246,7 @@ impl<'a> LoopRun<'a> {
     /// `None` if the next item failed without running. One must remain.
     async fn next(&mut self) -> Result<Option<WorkItem<'a>>> {
         let item = self.take().await?;
-        let index = item.index;
+        let (index, readable) = (item.index, item.value.check());
         if self.looping.keep_results {
             self.outputs.push(None);
             self.fields.extend(self.whole.task.team.as_ref().map(|_| None));
@@ -241,7 +255,7 @@ impl<'a> LoopRun<'a> {
             WorkItem { item: Some(item), context: self.context.clone(), fields: None, ..*self.whole };
         work.count_item();
         let paired = pairing::pair(&mut work.context, &self.items.id, index, self.skip_on_failure);
-        match paired.and_then(|()| self.inherited.check(index)) {
+        match readable.and(paired).and_then(|()| self.inherited.check(index)) {
             Ok(degraded) => Ok(Some(WorkItem { degraded, ..work })),
             Err(error) => {
                 work.run.report(work.id(), WorkResult::failed(error.clone()));

@@ -26,6 +26,7 @@ pub struct OutputSink<'a> {
 impl<'a> OutputSink<'a> {
     pub async fn open(whole: &'a WorkItem<'a>, output: &'a OutputFile, items: &mut Items) -> Result<Self> {
         let target = whole.choose_target(output).await?;
+        items.learn_columns(whole.run.host()).await?;
         let columns = items.columns.take().ok_or_else(|| Error::internal("the columns are gone"))?;
         let (task, format) = (whole.task, Format::of(&target.given)?);
         let declared =
@@ -57,6 +58,7 @@ impl<'a> OutputSink<'a> {
     pub fn begin(&mut self, items: &mut Items, item: &Item) {
         let input = match &item.value {
             ItemValue::Row(row) => row.clone(),
+            ItemValue::File(file) => Row::of_json(file.json()),
             ItemValue::Listed(_) => items.take_listed(item.index),
         };
         self.unended.insert(item.index, input);

@@ -15,6 +15,7 @@ pub async fn shared_context(whole: &WorkItem<'_>, items: &Items, plan: &Plan) ->
     let skip_on_failure = plan.node(whole.task.id).skip_on_failure;
     let mut context = Context { earlier: Vec::new(), previous: whole.context.previous };
     for earlier in &whole.context.earlier {
+        check_same_files(earlier, whole, items)?;
         let is_previous = Some(earlier.task_run) == context.previous;
         if is_for_every_item(earlier, whole, items, plan).await? {
             context.earlier.push(earlier.clone());
@@ -33,6 +34,11 @@ pub async fn shared_context(whole: &WorkItem<'_>, items: &Items, plan: &Plan) ->
         if other.source != items.id {
             // Joined now, or each item would add up its size again.
             earlier.output.text();
+        } else if items.is_iterable() {
+            let message = format!(
+                "It loops over the same iterable as \"{name}\", so their items cannot be paired. Make them the tasks of one loop's team, or use an array."
+            );
+            return Err(Error::new(Code::BadVariable, message));
         } else if other.available != items.available {
             let message = format!(
                 "It reads {} items where \"{name}\" read {}, so they cannot be paired. Give both the same header option.",
@@ -50,6 +56,19 @@ pub async fn shared_context(whole: &WorkItem<'_>, items: &Items, plan: &Plan) ->
         }
     }
     Ok(context)
+}
+
+/// Two loops over one glob are meant to be paired. Only a loop that is visited again starts afresh.
+fn check_same_files(earlier: &Earlier, whole: &WorkItem, items: &Items) -> Result<()> {
+    if let (Output::Items(other), SourceId::Files { globs, paths }) = (&earlier.output, &items.id)
+        && matches!(&other.source, SourceId::Files { globs: same, paths: theirs } if same == globs && theirs != paths)
+        && earlier.task != whole.task.id
+    {
+        let name = &earlier.name;
+        let message = format!("Its inputFiles match other files than they did for \"{name}\", so the two cannot be paired.");
+        return Err(Error::new(Code::BadFile, message));
+    }
+    Ok(())
 }
 
 /// A result that holds many rows' data would show each item the others', and be paid for with each.

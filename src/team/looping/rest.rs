@@ -1,4 +1,5 @@
 //! The items that a loop did not reach. Each still gets its row, with its result if an earlier call stored one.
+//! An iterable is not read any further, since it may never end.
 
 use super::LoopRun;
 use crate::core::background;
@@ -11,7 +12,7 @@ const MOST_VAIN_SEARCHES: usize = 1000;
 
 impl LoopRun<'_> {
     pub(super) async fn file_the_rest(&mut self, variables: &Variables) -> Result<()> {
-        if self.sink.is_none() || self.items.remaining() == 0 {
+        if self.sink.is_none() || self.items.remaining() == 0 || self.items.is_iterable() {
             return Ok(());
         }
         let executor = &self.whole.run.executor;

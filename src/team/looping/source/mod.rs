@@ -1,7 +1,13 @@
-//! Opens a loop's list or file, checks it against the task's slots, and hands out its items in batches.
+//! Opens a loop's list, iterable, file or files, checks it against the task's slots, and hands out its items in batches.
+
+mod files;
+mod iterable;
 
 use std::collections::VecDeque;
 
+use self::files::Files;
+use self::iterable::Iterable;
+pub use self::iterable::{Closer, check_executor};
 use crate::core::background;
 use crate::core::error::{Code, Error, Result};
 use crate::core::ids::TaskRunId;
@@ -30,6 +36,7 @@ pub struct Items {
     pub total: usize,
     /// For an output file: the columns of all the items, and each item of a list as JSON.
     pub columns: Option<InputColumns>,
+    has_output_file: bool,
     listed: Vec<String>,
     pub publisher: Option<TaskRunId>,
     /// How many have been handed out.
@@ -45,6 +52,8 @@ enum Supply {
     },
     /// `None` while another thread is reading.
     File(Option<Box<Reader>>),
+    Files(Files),
+    Iterable(Iterable),
     /// Rows were lost with the error, so no later one would have its right index.
     Broken(Error),
 }
@@ -89,7 +98,14 @@ impl Items {
                     paths.push(String::new());
                 }
                 paths.sort_unstable();
-                Self::open_list(work, path, paths, columns).await?
+                Self::open_list(work, path, paths, columns, looping.limit).await?
+            }
+            Source::Files(globs) => {
+                let slots: Vec<_> = slots.iter().map(|&name| (name, is_known(name))).collect();
+                let (id, files) = Box::pin(Files::open(work, looping, globs, &slots)).await?;
+                let (mut columns, item) = (columns, Row::of_json(r#"{"path":"","name":""}"#.into()));
+                columns.iter_mut().try_for_each(|columns| columns.add(&item))?;
+                Self { columns, ..Self::new(id, files.paths.len(), Supply::Files(files)) }
             }
             Source::File(path, layout) => {
                 let mut layout = layout.clone();
@@ -108,6 +124,7 @@ impl Items {
             }
         };
         items.total = items.available.min(looping.limit.unwrap_or(usize::MAX));
+        items.has_output_file = items.columns.is_some();
         Ok(items)
     }
 
@@ -116,6 +133,7 @@ impl Items {
         path: &str,
         paths: Vec<String>,
         mut columns: Option<InputColumns>,
+        limit: Option<usize>,
     ) -> Result<Self> {
         let open = OpenList {
             visit: work.task_run,
@@ -124,10 +142,14 @@ impl Items {
             otherwise: given_list(work, path),
         };
         let list = work.run.host().query(open).await.into_json(Code::BadVariable)?;
+        let Some(length) = list.length else {
+            let supply = Supply::Iterable(Iterable::new(work.task_run, paths, limit));
+            return Ok(Self { publisher: list.publisher, columns, ..Self::new(SourceId::List(list.id), 0, supply) });
+        };
         let supply = Supply::List { task_run: work.task_run, paths };
         // All copied now, so that the rows do not depend on what handlers have done to the items by then.
         let mut listed = Vec::new();
-        while let Some(columns) = columns.as_mut().filter(|_| listed.len() < list.length) {
+        while let Some(columns) = columns.as_mut().filter(|_| listed.len() < length) {
             let batch = JsonItems {
                 visit: work.task_run,
                 from: listed.len(),
@@ -143,7 +165,7 @@ impl Items {
             publisher: list.publisher,
             columns,
             listed,
-            ..Self::new(SourceId::List(list.id), list.length, supply)
+            ..Self::new(SourceId::List(list.id), length, supply)
         })
     }
 
@@ -187,6 +209,7 @@ impl Items {
             available: total,
             total,
             columns: None,
+            has_output_file: false,
             listed: Vec::new(),
             publisher: None,
             taken: 0,
@@ -195,11 +218,12 @@ impl Items {
         }
     }
 
+    /// An iterable that has not ended counts as one more.
     pub fn remaining(&self) -> usize {
-        self.total - self.taken
+        self.total - self.taken + usize::from(self.is_open())
     }
 
-    /// The next item and its index. There must be one remaining.
+    /// The next item and its index. There must be one remaining, which is not awaited.
     pub async fn take(&mut self, host: &dyn Host) -> Result<(usize, ItemValue)> {
         if self.batch.is_empty() {
             self.batch = Box::pin(self.fetch(host)).await?;
@@ -211,7 +235,10 @@ impl Items {
 
     /// An item of a list, for its row of the output file.
     pub fn take_listed(&mut self, index: usize) -> Row {
-        Row::of_json(std::mem::take(&mut self.listed[index]))
+        Row::of_json(match &mut self.supply {
+            Supply::Iterable(source) => source.json.take().unwrap_or_default(),
+            _ => std::mem::take(&mut self.listed[index]),
+        })
     }
 
     async fn fetch(&mut self, host: &dyn Host) -> Result<VecDeque<ItemValue>> {
@@ -224,14 +251,10 @@ impl Items {
                     bytes: BATCH_BYTES,
                 };
                 let items = host.query(batch).await.into_json(Code::BadVariable)?;
-                let value = |item| match item {
-                    ListedItem::Texts(texts) => {
-                        ItemValue::Listed(Ok(paths.iter().cloned().zip(texts).collect()))
-                    }
-                    ListedItem::Fault(why) => ItemValue::Listed(Err(why)),
-                };
-                Ok(items.into_iter().map(value).collect())
+                Ok(items.into_iter().map(|item| listed_value(paths, item)).collect())
             }
+            Supply::Files(files) => Ok([files.read_next(host).await?].into()),
+            Supply::Iterable(source) => source.failure.clone().map_or(Ok(VecDeque::new()), Err),
             Supply::File(slot) => {
                 let mut reader = slot.take().ok_or_else(|| Error::internal("the reader is gone"))?;
                 let (batch, reader) = background::blocking(move || (read_batch(&mut reader), reader)).await?;
@@ -241,6 +264,13 @@ impl Items {
             Supply::Broken(error) => Err(error.clone()),
         }
     }
+}
+
+fn listed_value(paths: &[String], item: ListedItem) -> ItemValue {
+    ItemValue::Listed(match item {
+        ListedItem::Texts(texts) => Ok(paths.iter().cloned().zip(texts).collect()),
+        ListedItem::Fault(why) => Err(why),
+    })
 }
 
 /// What `name` stands for in an outer team's item or in an earlier result.
