@@ -745,10 +745,12 @@ interface StepContext {
 /** The step form of a handler. In a team, its input is the previous result, or the prompt if there is none. */
 type StepFunction<Input = string, Output = unknown> = (input: Input, context: StepContext) => Output | PromiseLike<Output>;
 interface LoopOptions {
-  /** The run variable that holds a list. The task runs once for each item. */
+  /** The run variable that holds an array, or an iterable such as a generator, a stream or a cursor. The task runs once for each item. */
   loopOver?: string;
   /** A CSV, TSV, JSON, JSON Lines or text file, gzipped or not, or an `.xlsx`, `.xls` or `.ods` workbook. The task runs once for each row. Variables in the path are filled. */
   inputFile?: string;
+  /** A glob, or several. The task runs once for each file, and has `{{path}}`, `{{name}}` and `{{content}}`. */
+  inputFiles?: string | readonly string[];
   /** The slot that stands for the item. Default: `item`. */
   loopVar?: string;
   /** Run only the first so many items. A later run with the same `runId` reuses them. */
@@ -1366,7 +1368,7 @@ type TaskEvent = AgentEvent /** A task that is skipped, or whose dependency fail
   type: "taskStart";
 } | {
   type: "loopStart";
-  total: number;
+  total: number | null;
 } /** One or more tokens. An answer that a guardrail must see first has none. */ | {
   type: "token";
   text: string;

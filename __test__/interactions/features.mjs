@@ -1,5 +1,6 @@
 // What a generated team can be made of. A new shape or feature is one entry here.
 
+import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { Team, tool } from 'praisonai';
 import { z } from 'zod';
@@ -37,6 +38,20 @@ export const isLoop = (task) => has(task, 'loop');
 const isModel = (task) => task.kind === 'model';
 const isHandler = (task) => task.kind === 'handler';
 const isCorrected = (messages) => messages.filter(({ role }) => role === 'user').length > 1;
+
+/** Gives its rows anew for each visit of a loop. */
+class Cursor {
+  constructor(rows) {
+    this.rows = rows;
+  }
+
+  async *[Symbol.asyncIterator]() {
+    for (const id of this.rows) yield { id };
+  }
+}
+
+/** The id of a handler's item, or of a row of an output file. A file has it in its name. */
+export const idOf = (item) => item?.id ?? item?.name?.split('-')[1];
 
 /** The task before this one, if it has always ended by the time this one starts. */
 function predecessor(task, { shape, tasks }) {
@@ -76,7 +91,13 @@ export const FEATURES = {
     odds: 0.5,
     fits(task, plan) {
       const writer = predecessor(task, plan);
-      return !task.decides && writer && isLoop(writer) && has(writer, 'output file');
+      return (
+        !task.decides &&
+        writer &&
+        isLoop(writer) &&
+        has(writer, 'output file') &&
+        !has(writer, 'loop over files')
+      );
     },
     apply({ task, folder }, planned, plan) {
       const { name, features } = predecessor(planned, plan);
@@ -98,6 +119,25 @@ export const FEATURES = {
     odds: 0.4,
     fits: (task) => !task.decides && !isLoop(task),
     apply: ({ task, folder }) => Object.assign(task, { inputFile: join(folder, 'rows.csv'), header: true }),
+  },
+  'loop over an iterable': {
+    odds: 0.15,
+    fits: (task) => !task.decides && !isLoop(task),
+    apply({ task, variables }, _, { rows }) {
+      task.loopOver = `${task.name}_rows`;
+      variables[task.loopOver] = new Cursor(rows);
+    },
+  },
+  'loop over files': {
+    odds: 0.15,
+    fits: (task) => !task.decides && !isLoop(task),
+    apply({ task, folder }, _, { rows }) {
+      const files = `${task.name}_files`;
+      mkdirSync(join(folder, files), { recursive: true });
+      rows.forEach((id, index) => writeFileSync(join(folder, files, `${100 + index}-${id}`), id));
+      task.inputFiles = `${folder}/${files}/*`;
+      task.description = task.description.replace('{{item.id}}', '{{content}}');
+    },
   },
   ...Object.fromEntries(
     ['jsonl', 'csv'].map((extension) => [

@@ -1,7 +1,7 @@
 // What must hold for every team under every condition.
 
 import assert from 'node:assert/strict';
-import { has, isLoop } from './features.mjs';
+import { has, idOf, isLoop } from './features.mjs';
 
 const succeeded = ({ status }) => status === 'completed' || status === 'degraded';
 const workOf = ({ name, index }, plan) => `${name} on ${plan.rows[index] ?? 'all'}`;
@@ -163,12 +163,16 @@ export const INVARIANTS = {
         const file = written.find((one) => one.includes('.partial')) ?? written[0];
         if (!file) continue;
         const rows = rowsOf(file, files[file]);
-        const expected = report.status === 'cancelled' ? plan.rows.slice(0, rows.length) : plan.rows;
-        assert.deepEqual(
-          rows.map(({ id }) => id),
-          expected,
-          `${file} of call ${number} is:\n${files[file]}`,
-        );
+        // An iterable is not read past where its loop stopped.
+        const isCut =
+          report.status === 'cancelled' ||
+          (brokeOff &&
+            has(
+              plan.tasks.find((task) => task.name === name),
+              'loop over an iterable',
+            ));
+        const expected = isCut ? plan.rows.slice(0, rows.length) : plan.rows;
+        assert.deepEqual(rows.map(idOf), expected, `${file} of call ${number} is:\n${files[file]}`);
         for (const { index, status, raw } of items.filter(succeeded)) {
           assert.deepEqual(
             [column(rows[index], 'status'), column(rows[index], 'output')],

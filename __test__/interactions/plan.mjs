@@ -25,7 +25,7 @@ export function seeds(count) {
   return Array.from({ length: last - first + 1 }, (_, index) => Number(first) + index);
 }
 
-export function planOf(seed) {
+export function planOf(seed, without) {
   const { between, chance, pick } = dice(seed);
   // A few lists are longer than a loop's concurrency, so that some rows have not started when it stops.
   const length = between(3, 7) * (seed % 50 === 0 ? 6 : 1);
@@ -41,7 +41,8 @@ export function planOf(seed) {
   for (const task of tasks) {
     for (const [name, { odds, fits = () => true }] of Object.entries(FEATURES)) {
       // Each feature has its own dice, so a new one leaves the rest of every seed's team as it was.
-      if (fits(task, plan) && dice([seed, task.name, name]).chance(odds)) task.features.push(name);
+      if (name !== without && fits(task, plan) && dice([seed, task.name, name]).chance(odds))
+        task.features.push(name);
     }
   }
   return plan;

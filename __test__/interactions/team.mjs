@@ -1,7 +1,7 @@
 // From a plan to a team, and to the script that the model server follows for it.
 
 import { Agent, Team } from 'praisonai';
-import { FEATURES, isLoop } from './features.mjs';
+import { FEATURES, idOf, isLoop } from './features.mjs';
 import { digest } from './plan.mjs';
 
 /**
@@ -44,7 +44,7 @@ function draftOf(planned, plan, call, variables, scripts) {
 
 function handlerOf({ task: { name }, steps, format, effect, setsKey }, { decides }) {
   return (context) => {
-    const [work, on] = [`${name} on ${context.item?.id ?? 'all'}`, digest(context.previousResult)];
+    const [work, on] = [`${name} on ${idOf(context.item) ?? 'all'}`, digest(context.previousResult)];
     return effect('handler', work, on, async () => {
       const found = [];
       for (const step of steps) found.push(await step({ work, on }, context));

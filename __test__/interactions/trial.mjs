@@ -59,7 +59,7 @@ const filesIn = (folder) =>
   Object.fromEntries(
     readdirSync(folder)
       .filter((name) => /^\w.*\.(csv|jsonl)$/.test(name))
-      .map((name) => [name, readFileSync(join(folder, name), 'utf8')]),
+      .map((name) => [name, readFileSync(join(folder, name), 'utf8').replaceAll(folder, '')]),
   );
 
 /** A function that runs `plan` to its end. With no condition, that is the plain run: one call, and no store. */
@@ -108,12 +108,12 @@ function story(calls) {
 }
 
 /** Tests each seed's team under each of `conditions`. `executor(t)` resolves to the executor to use. */
-export function crossAll(title, { seeds, conditions, executor, concurrency }) {
+export function crossAll(title, { seeds, conditions, executor, concurrency, without }) {
   test(title, { concurrency }, async (t) => {
     captureWarnings(t);
     const execute = await executor(t);
     const cross = async (t, seed) => {
-      const plan = planOf(seed);
+      const plan = planOf(seed, without);
       const run = await runner(t, plan);
       const [plain] = await run([], inProcess);
       const counts = { requests: plain.requests, effects: plain.effects.length };

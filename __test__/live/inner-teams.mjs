@@ -36,6 +36,18 @@ export const sum = {
 
 export const teams = {
   typed: () => team([{ name: 'none', loopOver: 'empty', handler: () => 1 }, twice, sum]),
+  files: () =>
+    team([
+      {
+        inputFiles: '*.txt',
+        team: team([
+          '{{content}}',
+          { handler: ({ item, previousResult }) => `${item.name}: ${previousResult}` },
+        ]),
+      },
+    ]),
+  generated: () =>
+    team([{ description: '{{item}}', loopOver: 'rows' }], { variables: { rows: ['a'].values() } }),
   tickets: tickets(
     ticketSteps({ reply: { description: process.env.REPLY ?? 'Answer {{sort.topic}}: {{text}}' } }),
   ),

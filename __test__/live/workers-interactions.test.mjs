@@ -23,4 +23,5 @@ crossAll('generated teams keep the invariants on workers', {
   conditions: CONDITIONS,
   executor: onWorkers,
   concurrency: 4,
+  without: 'loop over an iterable',
 });

@@ -68,8 +68,7 @@ export class Dispatcher {
       await store.write(call, ['HDEL', 'results', stale], ['HDEL', 'failures', [...keys, id]]);
       sender.forgetVariables();
     }
-    if (plan.steps[workId.task]!.readsFile)
-      await leaderHandoff.hasFile(store, call, workId.task);
+    if (plan.steps[workId.task]!.readsFile) await leaderHandoff.hasFile(store, call, workId.task);
     let lost: Failure | undefined;
     for (let sent = 0; ; sent++) {
       const [{ endings, doubtful, end }, [remembered]] = await Promise.all([

@@ -40,7 +40,12 @@ export class Entries {
     return failures?.find(({ index }) => index === item) ?? this.get(visit, item);
   }
 
-  add(visit: number, item: number | null, entry: Entry, task: { loops: boolean; keepsResults: boolean }): void {
+  add(
+    visit: number,
+    item: number | null,
+    entry: Entry,
+    task: { loops: boolean; keepsResults: boolean },
+  ): void {
     if (item === null) {
       this.#byVisit[visit] = entry;
       if (task.loops) this.#closeLoop(visit, entry, task.keepsResults);

@@ -29,7 +29,7 @@ export function isIterable(value: unknown): value is ItemSource {
 export class IterableReader {
   readonly source: ItemSource;
   /** Those under way, by index. */
-  readonly items = new Map<number, unknown>();
+  readonly items: Map<number, unknown> = new Map();
   readonly #variable: string;
   #iterator: AnyIterator | undefined;
   #count = 0;

@@ -61,11 +61,16 @@ export class Lists {
     };
     if (!Array.isArray(value) && isIterable(value)) {
       const id = last?.reader?.source === value ? last.id : visit;
-      return { id: keep({ id, items: [], paths, reader: new IterableReader(value, variable) }), length: null };
+      return {
+        id: keep({ id, items: [], paths, reader: new IterableReader(value, variable) }),
+        length: null,
+      };
     }
     if (!Array.isArray(value)) {
       const found =
-        value === undefined ? 'which is not a run variable' : `which is ${show(value)}, not an array or another kind of list`;
+        value === undefined
+          ? 'which is not a run variable'
+          : `which is ${show(value)}, not an array or another kind of list`;
       throw new TypeError(`loopOver names "${variable}", ${found}.`);
     }
     const absent = paths.find((path) => path && value.every((item) => valueAt(item, path) === undefined));

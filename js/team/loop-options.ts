@@ -44,7 +44,10 @@ export const loopChecks: Checks<LoopOptions> = {
   inputFile: name,
   inputFiles: either(
     name,
-    check('an array of globs', (value) => Array.isArray(value) && value.length > 0 && [...value].every(name.test)),
+    check(
+      'an array of globs',
+      (value) => Array.isArray(value) && value.length > 0 && [...value].every(name.test),
+    ),
   ),
   loopVar: name,
   limit,

@@ -297,7 +297,11 @@ export class Task<const Options extends TaskOptions = TaskOptions> {
       throw optionError(say('it needs a description or a handler.'));
 
     if (!options.outputFile) unused(['overwrite'], 'without outputFile');
-    if (!inputFile) unused(FOR_FILES.filter((key) => !inputFiles || key !== 'encoding'), 'without inputFile');
+    if (!inputFile)
+      unused(
+        FOR_FILES.filter((key) => !inputFiles || key !== 'encoding'),
+        'without inputFile',
+      );
     if (!inputFile && !inputFiles && !loopOver) {
       if (taskType === 'loop') throw optionError(say("taskType 'loop' needs loopOver or inputFile."));
       if (options.keepResults === false)

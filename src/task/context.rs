@@ -49,7 +49,10 @@ pub enum SourceId {
     /// A workbook, and the place of a sheet in it.
     Sheet(PathBuf, usize),
     /// Digests of the globs, and of the paths that they matched.
-    Files { globs: Key, paths: Key },
+    Files {
+        globs: Key,
+        paths: Key,
+    },
 }
 
 const BETWEEN_ITEMS: &str = "\n\n";

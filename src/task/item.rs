@@ -94,7 +94,9 @@ impl Loop {
                 store: spec.store.unwrap_or_default(),
                 outputs: RefCell::default(),
             }),
-            (_, _, Some(_)) => return Err(Error::option("set only one of loopOver, inputFile and inputFiles.")),
+            (_, _, Some(_)) => {
+                return Err(Error::option("set only one of loopOver, inputFile and inputFiles."));
+            }
             _ => return Err(Error::option("set loopOver or inputFile, not both.")),
         };
         Ok(Self {

@@ -63,7 +63,8 @@ impl WorkItem<'_> {
     pub async fn input_glob(&self, template: &Template) -> Result<Glob> {
         let variables = Variables::fetch(self.run, self.run.input.paths_in([template].into_iter())).await?;
         let value = |slot: Slot| self.input_value(slot, &variables).filter(|_| slot.doubled);
-        if let Some(Slot { name, .. }) = template.slots().find(|&slot| slot.doubled && value(slot).is_none()) {
+        if let Some(Slot { name, .. }) = template.slots().find(|&slot| slot.doubled && value(slot).is_none())
+        {
             let message = format!("inputFiles holds {{{{{name}}}}}, which is not a run variable.");
             return Err(Error::new(Code::BadVariable, message));
         }
@@ -72,7 +73,8 @@ impl WorkItem<'_> {
     }
 
     fn input_value<'a>(&'a self, slot: Slot, variables: &'a Variables) -> Option<Value<'a>> {
-        let of_item = self.run.inner.iter().flat_map(|run| &run.items).find_map(|item| item_value(item, slot));
+        let of_item =
+            self.run.inner.iter().flat_map(|run| &run.items).find_map(|item| item_value(item, slot));
         of_item
             .or_else(|| variables.get(slot.name).map(|text| Value { text: text.into(), is_own: true }))
             .or_else(|| Some(Value { text: self.referred(slot.name)?.ok()?, is_own: false }))

@@ -75,7 +75,9 @@ impl<'a, F: Future> Pool<'a, F> {
             match self.running.poll_next_unpin(context) {
                 Poll::Ready(Some(output)) => Poll::Ready(Event::Ended(output)),
                 _ if (batch_was_full || caught_up) && self.has_room() => Poll::Ready(Event::Room),
-                _ if let Some(arrival) = arrival.as_mut().as_pin_mut() => arrival.poll(context).map(|()| Event::Room),
+                _ if let Some(arrival) = arrival.as_mut().as_pin_mut() => {
+                    arrival.poll(context).map(|()| Event::Room)
+                }
                 Poll::Ready(None) if self.backpressure.is_none() => Poll::Ready(Event::Empty),
                 _ => Poll::Pending,
             }

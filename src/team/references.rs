@@ -120,7 +120,7 @@ pub fn add_dependencies(tasks: &[Task], nodes: &mut [Node], listed: &[usize], is
             continue;
         }
         // First, since in a parallel team the last dependency gives the previous result.
- nodes[at].dependencies.insert(0, named);
+        nodes[at].dependencies.insert(0, named);
         if (named < at && is_in_order) || dependencies_first(nodes, listed).is_ok() {
             nodes[at].only_named.push(named);
         } else {
@@ -139,10 +139,13 @@ impl Plan {
         latest: impl Fn(TaskId) -> Option<Earlier>,
     ) {
         let node = self.node(task.id);
- let is_parallel = matches!(&self.flow, Flow::Fixed(sequence) if sequence.process == Process::Parallel);
+        let is_parallel =
+            matches!(&self.flow, Flow::Fixed(sequence) if sequence.process == Process::Parallel);
         for earlier in context.earlier.iter_mut().filter(|_| !node.retain_full_context) {
             let is_only_named = self.position(earlier.task).is_some_and(|at| node.only_named.contains(&at));
-            context.previous.take_if(|previous| is_parallel && is_only_named && *previous == earlier.task_run);
+            context
+                .previous
+                .take_if(|previous| is_parallel && is_only_named && *previous == earlier.task_run);
             earlier.only_if_quoted |= is_only_named && Some(earlier.task_run) != context.previous;
         }
         for &Reference { task: named, .. } in &task.references {

@@ -121,7 +121,13 @@ class Outline {
   called(team: Team): unknown {
     const { process, variables } = team.parts.plan.options;
     const wiring = team.tasks.map(({ options }) => [
-      [options.loopOver, options.inputFile ?? options.inputFiles, options.images, options.when, ...(options.attachments ?? [])],
+      [
+        options.loopOver,
+        options.inputFile ?? options.inputFiles,
+        options.images,
+        options.when,
+        ...(options.attachments ?? []),
+      ],
       dependenciesOf(options).map((other) => (typeof other === 'string' ? other : other.name)),
     ]);
     const constants = Object.entries(variables ?? {}).filter(([, value]) => typeof value !== 'object');

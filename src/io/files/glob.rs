@@ -33,7 +33,9 @@ impl Glob {
     pub fn new(text: String, pattern: &str) -> Result<Self> {
         let part = |(plain, pattern): (&str, &str)| match pattern {
             "**" => Ok(Part::Folders),
-            _ if escape(plain).replace("[,]", ",") == pattern.replace("[,]", ",") => Ok(Part::Name(plain.into())),
+            _ if escape(plain).replace("[,]", ",") == pattern.replace("[,]", ",") => {
+                Ok(Part::Name(plain.into()))
+            }
             _ => match GlobBuilder::new(pattern).backslash_escape(false).empty_alternates(true).build() {
                 Ok(glob) => Ok(Part::Pattern(glob.compile_matcher())),
                 Err(error) => Err(fault(&text, format_args!("\"{plain}\" is no glob: {}.", error.kind()))),
@@ -59,7 +61,10 @@ impl Glob {
 
     fn walk(&self, found: &mut Vec<String>) -> Result<()> {
         if !Path::new(self.folder()).is_dir() {
-            return Err(fault(&self.text, format_args!("There is no folder \"{}\".", absolute(self.folder()).display())));
+            return Err(fault(
+                &self.text,
+                format_args!("There is no folder \"{}\".", absolute(self.folder()).display()),
+            ));
         }
         // A folder is entered once for each part, so links cannot make a loop. They come last, so that a
         // folder goes by its own name.
@@ -74,9 +79,16 @@ impl Glob {
                 let path = format!("{folder}{name}");
                 let (kind, is_link) = (std::fs::metadata(&path), || Path::new(&path).is_symlink());
                 match kind {
-                    Ok(kind) if kind.is_dir() && is_last && self.parts.len() == 1 && matches!(part, Part::Name(_)) => {
+                    Ok(kind)
+                        if kind.is_dir()
+                            && is_last
+                            && self.parts.len() == 1
+                            && matches!(part, Part::Name(_)) =>
+                    {
                         let folder = path.trim_end_matches('/');
-                        let advice = format!("Write \"{folder}/*\" for its files, or \"{folder}/**\" for those of its subfolders too.");
+                        let advice = format!(
+                            "Write \"{folder}/*\" for its files, or \"{folder}/**\" for those of its subfolders too."
+                        );
                         return Err(fault(&self.text, format_args!("It is a folder. {advice}")));
                     }
                     Ok(kind) if kind.is_dir() && !is_last && is_link() => ahead.push_back((path + "/", next)),
@@ -84,8 +96,15 @@ impl Glob {
                     Ok(kind) if kind.is_file() && is_last => found.push(path),
                     Ok(_) => {}
                     // It becomes an item that fails with the cause, as a broken link does.
-                    Err(_) if is_last && (self.parts.len() == 1 || !matches!(part, Part::Name(_)) || is_link()) => found.push(path),
-                    Err(error) if error.kind() == ErrorKind::PermissionDenied => return Err(self.unreadable(&path, error)),
+                    Err(_)
+                        if is_last
+                            && (self.parts.len() == 1 || !matches!(part, Part::Name(_)) || is_link()) =>
+                    {
+                        found.push(path)
+                    }
+                    Err(error) if error.kind() == ErrorKind::PermissionDenied => {
+                        return Err(self.unreadable(&path, error));
+                    }
                     Err(_) => {}
                 }
             }
@@ -127,9 +146,13 @@ pub fn matches(globs: &[Glob], counts: impl Fn(&str) -> bool) -> Result<Vec<Stri
     found.sort_unstable();
     found.retain(|path| counts(path) && (globs.len() == 1 || seen.insert(absolute(path))));
     if found.is_empty() {
-        let place = |glob: &Glob| format!("\"{}\" in \"{}\"", excerpt(&glob.text), absolute(glob.folder()).display());
+        let place =
+            |glob: &Glob| format!("\"{}\" in \"{}\"", excerpt(&glob.text), absolute(glob.folder()).display());
         let places: Vec<_> = globs.iter().map(place).collect();
-        return Err(Error::new(Code::BadFile, format!("inputFiles: No file matches {}.", places.join(" or "))));
+        return Err(Error::new(
+            Code::BadFile,
+            format!("inputFiles: No file matches {}.", places.join(" or ")),
+        ));
     }
     found.shrink_to_fit();
     Ok(found)

@@ -182,7 +182,15 @@ impl Table {
             let parsed = self.parsed.iter().flat_map(IndexMap::values);
             let steps = self.steps.iter().flatten().map(|(name, _)| name);
             let output = self.steps.is_none().then_some(output);
-            let names = self.inputs.names.iter().chain(&self.others).chain(output).chain(parsed).chain(steps).chain(rest);
+            let names = self
+                .inputs
+                .names
+                .iter()
+                .chain(&self.others)
+                .chain(output)
+                .chain(parsed)
+                .chain(steps)
+                .chain(rest);
             write_cells(&mut csv, names.map(Into::into))?;
         }
         lines.iter().try_for_each(|line| self.csv_line(line, &mut csv))?;
@@ -206,7 +214,8 @@ impl Table {
     }
 
     fn other_fields(&self, input: &Fields) -> serde_json::Result<String> {
-        let others: IndexMap<_, _> = input.iter().filter(|(name, _)| !self.inputs.names.contains(*name)).collect();
+        let others: IndexMap<_, _> =
+            input.iter().filter(|(name, _)| !self.inputs.names.contains(*name)).collect();
         if others.is_empty() { Ok(String::new()) } else { serde_json::to_string(&others) }
     }
 

@@ -144,7 +144,10 @@ impl WorkItem<'_> {
             return Err(Error::internal("a step has no stored result"));
         }
         // A team that could have waited and has ended all the same, as after an inner loop's own wait, cannot go on.
-        let outcome = end.outcome.clone().map_err(|error| Error { is_final: error.is_final || state.may_wait, ..error });
+        let outcome = end
+            .outcome
+            .clone()
+            .map_err(|error| Error { is_final: error.is_final || state.may_wait, ..error });
         outcome.map(Accepted::unchecked)
     }
 

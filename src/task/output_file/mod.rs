@@ -103,7 +103,8 @@ fn tell_globs(tasks: &[&Task]) {
     for looping in tasks.iter().filter_map(|task| task.looping.as_ref()) {
         let Source::Files(globs) = &looping.source else { continue };
         let output = |task: &&Task| {
-            let is_alike = task.looping.as_ref().is_some_and(|own| own.source.is_written_like(&looping.source));
+            let is_alike =
+                task.looping.as_ref().is_some_and(|own| own.source.is_written_like(&looping.source));
             Some((Rc::new(Template::parse(task.output_file.as_ref()?.path.text().into())), is_alike))
         };
         globs.outputs.replace(tasks.iter().filter_map(output).collect());

@@ -236,10 +236,13 @@ impl<'a> DryRun<'a> {
             }
             items => items,
         };
-        let may_make_files = |error: &Error| self.after_handler || error.code == Code::BadFile && self.run.files.has_any();
+        let may_make_files =
+            |error: &Error| self.after_handler || error.code == Code::BadFile && self.run.files.has_any();
         let items = match items {
             Err(error) if matches!(looping.source, Source::Files(_)) && may_make_files(&error) => {
-                estimate.unknown.push(format!("Its items are not known. An earlier task must make them. {error}"));
+                estimate
+                    .unknown
+                    .push(format!("Its items are not known. An earlier task must make them. {error}"));
                 return Ok(None);
             }
             items => items?,

@@ -42,9 +42,7 @@ pub async fn run(work: &mut WorkItem<'_>, looping: &Rc<Loop>, upstream: &Upstrea
         work.note_former_context(&context, &items.id, items.publisher);
         upstream.enforce(work, upstream.check_shown(work, &variables))?;
         let inherited = upstream.flaws(work, &items, &context).await?;
-        work.run
-            .ctx
-            .emit(Some(work.id()), || crate::host::event::EngineEvent::LoopStart { total });
+        work.run.ctx.emit(Some(work.id()), || crate::host::event::EngineEvent::LoopStart { total });
         let skip_on_failure = plan.node(work.task.id).skip_on_failure;
         let mut loop_run = LoopRun::new(work, looping, items, context, inherited, skip_on_failure).await?;
         let concurrency = looping.concurrency.unwrap_or(plan.concurrency);
@@ -209,7 +207,9 @@ impl<'a> LoopRun<'a> {
         let failures = flawed.failed.len();
         if let Some(error) = self.halt {
             let left = match items.is_open() {
-                true => format!("The loop stopped after {} items of its iterable", items.taken - self.unstarted),
+                true => {
+                    format!("The loop stopped after {} items of its iterable", items.taken - self.unstarted)
+                }
                 false => format!("The loop stopped with {unattempted} of {} items unattempted", items.total),
             };
             return Err(error.within(left));

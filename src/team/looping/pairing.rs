@@ -65,7 +65,9 @@ fn check_same_files(earlier: &Earlier, whole: &WorkItem, items: &Items) -> Resul
         && earlier.task != whole.task.id
     {
         let name = &earlier.name;
-        let message = format!("Its inputFiles match other files than they did for \"{name}\", so the two cannot be paired.");
+        let message = format!(
+            "Its inputFiles match other files than they did for \"{name}\", so the two cannot be paired."
+        );
         return Err(Error::new(Code::BadFile, message));
     }
     Ok(())

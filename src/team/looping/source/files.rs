@@ -86,7 +86,12 @@ fn is_the_runs_own(path: &Path, outputs: &[(Target, bool)], store: &Target) -> b
     let is_output = |(output, is_input): &(Target, bool)| {
         is_named_like(output) && (!is_input && output.is_at(path) || output.has_beside(&place().path))
     };
+    // SQLite's journals and the runs' locks add to the store's name.
+    let is_of_store = |real: &Path| {
+        let (real, store) = (real.to_string_lossy(), store.path.to_string_lossy());
+        real.strip_prefix(&*store).is_some_and(|rest| rest.is_empty() || rest.starts_with('-'))
+    };
     name.starts_with(".praisonai-")
         || outputs.iter().any(is_output)
-        || is_named_like(store) && place().is_part_of(&store.path)
+        || is_named_like(store) && is_of_store(&place().path)
 }

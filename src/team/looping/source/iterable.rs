@@ -69,7 +69,9 @@ impl Items {
     /// An output file takes its columns from the first item, since no other is known when it is begun.
     pub async fn learn_columns(&mut self, host: &dyn Host) -> Result<()> {
         self.arrival(host).await;
-        let (Supply::Iterable(source), Some(columns)) = (&self.supply, &mut self.columns) else { return Ok(()) };
+        let (Supply::Iterable(source), Some(columns)) = (&self.supply, &mut self.columns) else {
+            return Ok(());
+        };
         source.json.iter().try_for_each(|json| columns.add(&Row::of_json(json.clone())))?;
         columns.is_partial = true;
         source.failure.clone().map_or(Ok(()), Err)

@@ -144,7 +144,11 @@ impl Items {
         let list = work.run.host().query(open).await.into_json(Code::BadVariable)?;
         let Some(length) = list.length else {
             let supply = Supply::Iterable(Iterable::new(work.task_run, paths, limit));
-            return Ok(Self { publisher: list.publisher, columns, ..Self::new(SourceId::List(list.id), 0, supply) });
+            return Ok(Self {
+                publisher: list.publisher,
+                columns,
+                ..Self::new(SourceId::List(list.id), 0, supply)
+            });
         };
         let supply = Supply::List { task_run: work.task_run, paths };
         // All copied now, so that the rows do not depend on what handlers have done to the items by then.
