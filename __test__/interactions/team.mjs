@@ -57,7 +57,8 @@ function handlerOf({ task: { name }, steps, format, effect, setsKey }, { decides
   };
 }
 
-const OF_STEP = /^(description|agent|handler|outputPydantic|guardrails|caching|needsApproval|hooks)$/;
+const OF_STEP =
+  /^(description|agent|handler|attachments|outputPydantic|guardrails|caching|needsApproval|hooks)$/;
 
 /** The step is named `output`, so that its column is that of a plain loop. A handler before it passes on its input. */
 function asInnerTeam(task) {

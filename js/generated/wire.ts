@@ -124,7 +124,7 @@ export type EmbedderChoice = string | Callback<Array<string>, Array<string>>;
 
 export type EmbedderSpec = { model: EmbedderChoice, settings: Settings, };
 
-export type EngineEvent = { "type": "taskStart" } | { "type": "loopStart", total: number, } | { "type": "request", span: SpanId, parent: SpanId | null, agent: string, provider: string, model: string, } | { "type": "response", span: SpanId, usage: Usage, error: Failure | null, } | { "type": "toolCall", span: SpanId, parent: SpanId | null, id: string, tool: string, arguments: string, } | { "type": "toolResult", span: SpanId, text: string, failed: boolean, } | { "type": "retry", attempt: number, error: Failure, } | { "type": "route", to: Array<TaskId>, };
+export type EngineEvent = { "type": "taskStart" } | { "type": "loopStart", total: number | null, } | { "type": "request", span: SpanId, parent: SpanId | null, agent: string, provider: string, model: string, } | { "type": "response", span: SpanId, usage: Usage, error: Failure | null, } | { "type": "toolCall", span: SpanId, parent: SpanId | null, id: string, tool: string, arguments: string, } | { "type": "toolResult", span: SpanId, text: string, failed: boolean, } | { "type": "retry", attempt: number, error: Failure, } | { "type": "route", to: Array<TaskId>, };
 
 export type EngineJob = { runId: string, workId: WorkId, concurrency: number, model: string | null, orders: Array<JobPayload>, 
 /**
@@ -242,9 +242,9 @@ condition?: Callback<string, boolean>, };
  */
 export type Hierarchy = { manager: number, members: Array<number>, maxRounds?: number, };
 
-export type HostReplies = { variables: { [key in string]: string }, openList: OpenedList, items: Array<ListedItem>, jsonItems: Array<string>, readEnvironment: Environment, certificates: string, restore: boolean, agentCode: string, formerFingerprints: Array<[string, boolean]>, innerFailure: [ErrorCode, number | null] | null, starting: Done, };
+export type HostReplies = { variables: { [key in string]: string }, openList: OpenedList, items: Array<ListedItem>, jsonItems: Array<string>, pull: PulledItem | null, closeIterable: Done, readEnvironment: Environment, certificates: string, restore: boolean, agentCode: string, formerFingerprints: Array<[string, boolean]>, innerFailure: [ErrorCode, number | null] | null, starting: Done, };
 
-export type HostRequest = { "type": "variables", visit: TaskRunId, paths: Array<string>, json: boolean, kept: CallId | null, } | { "type": "openList", visit: TaskRunId, variable: string, paths: Array<string>, otherwise: GivenList | null, } | { "type": "items", visit: TaskRunId, from: number, items: number, bytes: number, } | { "type": "jsonItems", visit: TaskRunId, from: number, items: number, bytes: number, } | { "type": "readEnvironment", names: Array<string>, } | { "type": "certificates", } | { "type": "restore", workId: WorkId, memo: string, given: Given, } | { "type": "agentCode", agent: string, } | { "type": "formerFingerprints", } | { "type": "innerFailure", call: CallId, } | { "type": "starting", task: TaskId, } | { "type": "call", callback: number, argument: unknown, } | { "type": "accepted", call: CallId, visit: TaskRunId, } | { "type": "approved", workId: WorkId, } | { "type": "approval", id: string, workId: WorkId, kind: string, tool: string | null, text: string, } | { "type": "teamStart", workId: WorkId, firstRun: TaskRunId, } | { "type": "teamDropped", workId: WorkId, } | { "type": "text", workId: WorkId | null, text: string, } | { "type": "answer", text: string, } | { "type": "event", workId: WorkId | null, event: EngineEvent, } | { "type": "nestedEvent", workId: WorkId, event: EngineEvent, } | { "type": "hookUsage", workId: WorkId, usage: Usage, } | { "type": "discardText" } | { "type": "warning", text: string, 
+export type HostRequest = { "type": "variables", visit: TaskRunId, paths: Array<string>, json: boolean, kept: CallId | null, } | { "type": "openList", visit: TaskRunId, variable: string, paths: Array<string>, otherwise: GivenList | null, } | { "type": "items", visit: TaskRunId, from: number, items: number, bytes: number, } | { "type": "jsonItems", visit: TaskRunId, from: number, items: number, bytes: number, } | { "type": "pull", visit: TaskRunId, json: boolean, } | { "type": "closeIterable", visit: TaskRunId, } | { "type": "readEnvironment", names: Array<string>, } | { "type": "certificates", } | { "type": "restore", workId: WorkId, memo: string, given: Given, } | { "type": "agentCode", agent: string, } | { "type": "formerFingerprints", } | { "type": "innerFailure", call: CallId, } | { "type": "starting", task: TaskId, } | { "type": "call", callback: number, argument: unknown, } | { "type": "accepted", call: CallId, visit: TaskRunId, } | { "type": "approved", workId: WorkId, } | { "type": "approval", id: string, workId: WorkId, kind: string, tool: string | null, text: string, } | { "type": "teamStart", workId: WorkId, firstRun: TaskRunId, } | { "type": "teamDropped", workId: WorkId, } | { "type": "text", workId: WorkId | null, text: string, } | { "type": "answer", text: string, } | { "type": "event", workId: WorkId | null, event: EngineEvent, } | { "type": "nestedEvent", workId: WorkId, event: EngineEvent, } | { "type": "hookUsage", workId: WorkId, usage: Usage, } | { "type": "discardText" } | { "type": "warning", text: string, 
 /**
  * It only repeats a failure that the report has.
  */
@@ -310,7 +310,17 @@ export type Listening = "no" | "tasks" | "events" | "tokens";
  */
 export type Llm = string | Callback<ModelCommand, ModelStep> | { callback: Callback<ModelCommand, ModelStep>, dialect: Dialect, };
 
-export type LoopSpec = { loopOver?: string, inputFile?: string, loopVar?: string, header?: boolean, separator?: string, encoding?: string, sheet?: string | number, concurrency?: number, outageTimeout?: number, limit?: number, keepResults?: boolean, };
+export type LoopSpec = { loopOver?: string, inputFile?: string, inputFiles?: Array<string>, 
+/**
+ * With `input_files`: the path of the team's run store.
+ */
+store?: string, loopVar?: string, header?: boolean, separator?: string, encoding?: string, sheet?: string | number, concurrency?: number, outageTimeout?: number, limit?: number, keepResults?: boolean, };
+
+export type MatchedFile = { path: string, content: string | null, 
+/**
+ * Of its bytes, so that a stored result is not used for an edited file.
+ */
+digest: Key | null, };
 
 export type MemberSpec = { agent: AgentSpec, llm?: Llm, settings: Settings, tools: Array<ToolSpec>, 
 /**
@@ -349,7 +359,11 @@ export type Opaque = unknown;
 /**
  * What the host knows of a list.
  */
-export type OpenedList = { length: number, 
+export type OpenedList = { 
+/**
+ * `None` for an iterable, whose items are pulled.
+ */
+length: number | null, 
 /**
  * The same for two lists of the same items.
  */
@@ -421,6 +435,12 @@ export type Price = { input: number, output: number, };
 export type Process = "sequential" | "parallel" | "workflow" | "hierarchical";
 
 export type PromptPiece = string | [number, number];
+
+export type PulledItem = { item: ListedItem, 
+/**
+ * The whole item, if that was asked for.
+ */
+json: string | null, };
 
 export type RateLimitSpec = { requestsPerMinute?: number, tokensPerMinute?: number, maxWaitMs?: number, };
 
@@ -526,7 +546,7 @@ validate?: Callback<CheckedJson, Array<string>>, };
 
 export type Screening = "passed" | { "changed": string } | { "blocked": string };
 
-export type SentItem = { "row": [string, string | null] } | { "listed": { Ok : Array<[string, string]> } | { Err : string } };
+export type SentItem = { "row": [string, string | null] } | { "listed": { Ok : Array<[string, string]> } | { Err : string } } | { "file": MatchedFile };
 
 export type SentResult = { visit: TaskRunId, task: TaskId, name: string, text: string, 
 /**

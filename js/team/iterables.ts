@@ -1,4 +1,5 @@
 // Reads a generator, a stream or a cursor for a loop, one item at a time.
+import { types } from 'node:util';
 import { describe } from '../shared/errors';
 import { warn } from '../shared/terminal';
 
@@ -23,7 +24,7 @@ export function isIterable(value: unknown): value is ItemSource {
   if (typeof value !== 'object' || value === null) return false;
   const source: ItemSource = value;
   if (typeof (source[Symbol.asyncIterator] ?? source[Symbol.iterator]) !== 'function') return false;
-  return !ArrayBuffer.isView(value) && !(value instanceof String);
+  return !ArrayBuffer.isView(value) && !types.isStringObject(value);
 }
 
 export class IterableReader {

@@ -30,7 +30,9 @@ function ownCopy(value: unknown): unknown {
   if (typeof value !== 'object' || Object.isFrozen(value)) return value;
   if (Array.isArray(value)) return value.slice();
   // A copy of an iterator would hide that it has been read.
-  return isObject(value) && kindOf(value) === 'Object' && !isIterable(value) ? { ...value } : value;
+  return isObject(value) && kindOf(value) === 'Object' && !isIterable(value)
+    ? { ...(value as object) }
+    : value;
 }
 
 /**
