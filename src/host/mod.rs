@@ -15,6 +15,7 @@ use crate::core::ids::{CallId, TaskId, TaskRunId};
 use crate::core::key::Key;
 
 pub mod event;
+mod gate;
 mod protocol;
 mod record;
 pub mod remote;
@@ -23,6 +24,7 @@ pub mod request;
 pub mod scripted;
 mod site;
 
+pub use self::gate::Gate;
 use self::protocol::Query;
 pub use self::protocol::{Callback, Done};
 pub use self::record::{PackedPrompt, Parsed, Piece, Record, Steps, TaskStatus, WorkResult, is_default};
@@ -139,7 +141,14 @@ impl dyn Host + '_ {
         typed(self.ask(HostMessage::Other(Box::new(query.into()))))
     }
 
-    pub fn call<A: Serialize, R>(
+    /// Calls one of the user's functions, once the [`Gate`] of the loop at hand has room.
+    pub async fn call<A: Serialize, R>(&self, callback: Callback<A, R>, argument: A) -> Typed<R> {
+        let _permit = Gate::enter().await;
+        self.call_at_once(callback, argument).await
+    }
+
+    /// For a call in the midst of a model request, which the code inside the gate may be waiting for.
+    pub fn call_at_once<A: Serialize, R>(
         &self,
         callback: Callback<A, R>,
         argument: A,

@@ -122,6 +122,10 @@ impl Model {
         if let Some(Llm::Named(name)) = &self.llm { name } else { "" }
     }
 
+    pub fn is_object(&self) -> bool {
+        matches!(self.llm, Some(Llm::Own(_) | Llm::Sdk { .. }))
+    }
+
     pub fn max_tokens(&self) -> Option<u64> {
         self.settings.max_tokens
     }

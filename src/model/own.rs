@@ -157,10 +157,11 @@ impl ModelExchange<'_> {
         idle: Option<IdleLimits>,
         on_text: Option<&dyn Fn(String)>,
     ) -> Result<Reply> {
+        let _permit = crate::host::Gate::enter_model_object().await;
         let mut command = ModelCommand::Begin { id: self.id, request, live: on_text.is_some(), idle };
         let (mut fault, mut streamed) = (ModelFault::default(), false);
         let own = loop {
-            let step = self.host.call(self.callback, command).await;
+            let step = self.host.call_at_once(self.callback, command).await;
             self.open = !step.answer.failed;
             match step.into_json(Code::ServerError) {
                 Ok(ModelStep::Text(text)) => streamed = on_text.map(|on_text| on_text(text)).is_some(),

@@ -92,6 +92,8 @@ pub struct Task {
     pub team: Option<Box<InnerTeam>>,
     /// Its steps' too, if they are to tasks outside its team.
     pub references: Vec<Reference>,
+    /// As a loop, it may have more items under way than it began with: it asks a provider, and no `concurrency` is set.
+    pub may_widen: bool,
     own_schema: Option<Box<Schema>>,
     pub tools: Vec<Rc<Tool>>,
     /// Its agent's and then its own.
@@ -174,6 +176,7 @@ impl Task {
             own_name: own_name.into(),
             team: None,
             references: Vec::new(),
+            may_widen: false,
         };
         if let (Some(Branch::Table(choices)), Some(fields)) = (&mut branch, task.declared_fields()) {
             choices.read_from(fields);

@@ -32,6 +32,7 @@ use std::pin::pin;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
+use futures::future::OptionFuture;
 use serde_json::json;
 
 pub use self::branch::Branch;
@@ -62,7 +63,8 @@ use crate::core::key::Key;
 use crate::core::usage::Usage;
 use crate::host::event::EngineEvent;
 use crate::host::{
-    CallSite, HostMessage, HostRequest, PackedPrompt, Parsed, Record, TaskStatus, WorkId, WorkResult, request,
+    CallSite, Gate, Host, HostMessage, HostRequest, PackedPrompt, Parsed, Record, TaskStatus, WorkId,
+    WorkResult, request,
 };
 use crate::output::Accepted;
 
@@ -101,6 +103,15 @@ pub struct ExecutionState {
     team: Option<Box<TeamProgress>>,
     /// A loop will try it again if it meets an outage.
     may_wait: bool,
+}
+
+/// A result whose hooks wait for their turn. It is reported without them if the run is cancelled.
+struct Unsent<'a>(&'a dyn Host, Option<HostMessage>);
+
+impl Drop for Unsent<'_> {
+    fn drop(&mut self) {
+        self.1.take().into_iter().for_each(|finished| self.0.tell(finished));
+    }
 }
 
 impl ExecutionState {
@@ -216,6 +227,7 @@ impl WorkItem<'_> {
         let outer = self.run.inner.as_ref().map(|run| run.unstarted.take()).unwrap_or_default();
         let is_due = self.task.start_hooks && !std::mem::replace(&mut state.ran_start_hooks, true);
         for task in outer.into_iter().chain(is_due.then_some(self.task.id)) {
+            let _permit = Gate::enter().await;
             let hooks = pin!(async { self.run.host().query(request::Starting { task }).await });
             self.call_site(state).around(hooks).await;
             state.started = Instant::now();
@@ -324,11 +336,18 @@ impl WorkItem<'_> {
         let (work_id, host) = (self.id(), self.run.host());
         let site = CallSite { key: at.map(|at| at.key), ..CallSite::of(work_id) };
         let _under_way = HooksUnderWay(&self.run.ctx, at);
-        site.around(pin!(async { self.await_hooks(raw, host.ask(finished)).await })).await;
+        // The result is stored already, so hooks that have to wait are marked as due in case the run ends first.
+        let are_due = were_refused || (Gate::is_full() && replay::store(&self.run.ctx, at, &true).is_ok());
+        let mut unsent = Unsent(host, Some(finished));
+        let hooks = async {
+            let _permit = Gate::enter().await;
+            OptionFuture::from(unsent.1.take().map(|finished| host.ask(finished))).await
+        };
+        site.around(pin!(self.await_hooks(raw, hooks))).await;
         let mut stats = CallStats { work_id: Some(work_id), ..CallStats::default() };
         // The result stands, and the run remembers a refusal.
         let are_refused = self.run.ctx.settle_nested(&mut stats).is_err();
-        if are_refused != were_refused {
+        if are_refused != are_due {
             // A boolean always has a JSON form.
             let _ = replay::store(&self.run.ctx, at, &are_refused);
         }

@@ -46,6 +46,11 @@ impl<'a, F: Future> Pool<'a, F> {
         self.running.len() < self.limit && self.started_in_batch < BATCH && self.backpressure.is_none()
     }
 
+    /// What is running beyond a lower limit goes on to its end.
+    pub fn set_limit(&mut self, limit: usize) {
+        self.limit = limit;
+    }
+
     pub fn start(&mut self, future: F) {
         self.running.push(future);
         self.count_start();

@@ -79,6 +79,8 @@ pub struct Plan {
     /// By task, for those that have routes.
     pub route_labels: HashMap<usize, Vec<String>>,
     pub concurrency: usize,
+    /// The user has set one: on the team, or on any task or team within it.
+    sets_concurrency: bool,
     pub budget: Option<BudgetSpec>,
     /// What the user should know about the plan, though it can run.
     pub notices: Vec<String>,
@@ -135,6 +137,7 @@ impl Plan {
             || nodes.iter().any(|node| node.is_start || !node.routes.is_empty());
         let variables = spec.variables.take().unwrap_or_default();
         let (mut inner, mut notices) = (HashMap::new(), Vec::new());
+        let mut sets_concurrency = false;
         let mut next = TaskId(nesting.first.0 + tasks.len());
         for (at, team) in teams.into_iter().enumerate() {
             let (task, outer) = (&tasks[at], nesting.outer);
@@ -162,6 +165,15 @@ impl Plan {
                 next.0 += tasks[at].all_steps().len();
             }
             tasks[at].references = references;
+            let is_set = spec.concurrency.is_some()
+                || tasks[at].looping.as_ref().is_some_and(|looping| looping.concurrency.is_some())
+                || inner.get(&tasks[at].id).is_some_and(|plan| plan.sets_concurrency);
+            sets_concurrency |= is_set;
+            // A loop within a row would multiply the width of the loop around it.
+            tasks[at].may_widen = !is_set
+                && !nesting.is_looped
+                && tasks[at].asks_a_model()
+                && !tasks[at].members().any(|member| member.model.is_object());
         }
         references::add_dependencies(&tasks, &mut nodes, &spec.listed, is_routed);
         let flow = flow(&spec, &tasks, &nodes, is_routed, &mut notices)?;
@@ -175,6 +187,7 @@ impl Plan {
             route_labels,
             budget: spec.budget,
             concurrency: spec.concurrency.unwrap_or(DEFAULT_CONCURRENCY),
+            sets_concurrency,
             notices,
         })
     }

@@ -96,6 +96,13 @@ impl<'a, F: Future<Output = Ended<'a>>> ItemPool<'a, F> {
         }
     }
 
+    /// How many items may be under way from now on. On workers it stays as it began.
+    pub fn set_width(&mut self, width: usize) {
+        if let Self::Singly { pool, .. } = self {
+            pool.set_limit(width);
+        }
+    }
+
     /// `None` counts an item that failed without running.
     pub fn start(&mut self, attempt: Option<Attempt<'a>>) {
         match (self, attempt) {

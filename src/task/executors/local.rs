@@ -8,7 +8,7 @@ use crate::agent::{AgentRequest, Member, StreamMode};
 use crate::core::error::{Code, Error, Result};
 use crate::core::key::Key;
 use crate::host::event::Listening;
-use crate::host::{HandlerCall, HostMessage, HostRequest};
+use crate::host::{Gate, HandlerCall, HostMessage, HostRequest};
 use crate::model::Turn;
 use crate::output::{Accepted, Expects, Origin};
 use crate::task::prepare::Prepared;
@@ -47,7 +47,9 @@ impl WorkItem<'_> {
                 edited,
                 row,
             };
+            let permit = Gate::enter().await;
             let mut answer = self.run.host().ask(HostMessage::Handler(Box::new(call))).await;
+            drop(permit);
             self.run.ctx.check_nested()?;
             let (call, stop) = (answer.call, answer.stop);
             (effects.stop, effects.variables) = (stop, answer.memo.take());

@@ -10,6 +10,7 @@ use super::circuit_breaker::{self, CircuitBreaker};
 use super::streak::{self, Streaks};
 use crate::core::background;
 use crate::core::error::{Code, Error, Result};
+use crate::host::Gate;
 use crate::output::Accepted;
 use crate::task::pool::Event;
 use crate::task::{Attempt, Ended, Held, Run, Variables, WorkItem};
@@ -21,6 +22,7 @@ pub async fn drive<'a>(loop_run: &mut LoopRun<'a>, variables: &'a Variables, con
         second_chances: VecDeque::new(),
         unstarted: VecDeque::new(),
         streaks: Streaks::new(concurrency),
+        width: concurrency,
         halt: None,
         loop_run,
     };
@@ -36,6 +38,8 @@ struct Driver<'a, 'p> {
     /// Items that the pool gave back.
     unstarted: VecDeque<Attempt<'a>>,
     streaks: Streaks,
+    /// How many items may be under way. Only a task that `may_widen` can have it raised.
+    width: usize,
     /// Why no more items may start.
     halt: Option<Error>,
 }
@@ -49,8 +53,11 @@ impl<'a> Driver<'a, '_> {
             concurrency,
         );
         let mut probe_is_due = false;
+        // However wide the loop becomes, the user's own code runs no more often at once than at its start.
+        let gate = self.loop_run.whole.task.may_widen.then(|| Gate::new(concurrency));
         loop {
             let mut awaits_item = false;
+            pool.set_width(self.width);
             while pool.has_room()
                 && self.may_start()
                 && !self.streaks.is_too_long()
@@ -69,7 +76,11 @@ impl<'a> Driver<'a, '_> {
                 }
             }
             let arrival = awaits_item.then(|| self.loop_run.items.arrival(self.run.host()));
-            match pool.event(arrival).await {
+            let event = match &gate {
+                Some(gate) => gate.around(pool.event(arrival)).await,
+                None => pool.event(arrival).await,
+            };
+            match event {
                 Event::Ended(Ended::Held(held)) => self.outage.hold(*held),
                 Event::Ended(Ended::Reported { work, outcome, key, tried_server }) => {
                     let reached_server =
