@@ -69,6 +69,7 @@ export function sendEntry(
     name,
     agent,
     index,
+    group: entry.group,
     ...prompts.pack(entry),
     counts,
     startMs: Math.round(startMs * 1e3) / 1e3,

@@ -2,6 +2,7 @@
 import { setImmediate } from 'node:timers/promises';
 import type { WorkId } from '../generated/wire';
 import { Entry, hasResult, type ItemCounts, type RunReport, type TaskOutput } from './report';
+import { Partials } from './partials';
 import { setOwn } from '../shared/json';
 import { defineOnRead } from '../shared/lazy';
 
@@ -20,6 +21,7 @@ interface Summary {
 
 export class Entries {
   #summaries: Map<number, Summary> | undefined;
+  #partials: Map<number, Partials> | undefined;
   readonly #byVisit: Entry[] = [];
   #itemsByVisit: Map<number, Entry[]> | undefined;
 
@@ -44,12 +46,14 @@ export class Entries {
     visit: number,
     item: number | null,
     entry: Entry,
-    task: { loops: boolean; keepsResults: boolean },
+    task: { loops: boolean; keepsResults: boolean; reduces?: 'whole' | 'groups' },
   ): void {
     if (item === null) {
       this.#byVisit[visit] = entry;
-      if (task.loops) this.#closeLoop(visit, entry, task.keepsResults);
-    } else if (task.keepsResults) this.#itemsOf(visit)[(entry.index = item)] = entry;
+      if (task.reduces) this.#closeReduce(visit, entry, task.reduces === 'groups');
+      else if (task.loops) this.#closeLoop(visit, entry, task.keepsResults);
+    } else if (entry.partial) this.#partialsOf(visit).add(Object.assign(entry, { index: item }));
+    else if (task.keepsResults) this.#itemsOf(visit)[(entry.index = item)] = entry;
     else this.#count(visit, item, entry);
   }
 
@@ -82,6 +86,21 @@ export class Entries {
     giveItems(entry, items);
   }
 
+  /** As `#closeLoop`. Without groups, the entry becomes that of its one last call. */
+  #closeReduce(visit: number, entry: Entry, isGrouped: boolean): void {
+    const [items, partials] = [this.#itemsOf(visit), this.#partialsOf(visit)];
+    items.forEach((item, at) => (items[at] = partials.addedTo(item)));
+    const [last] = items;
+    if (isGrouped) this.#closeLoop(visit, entry, true);
+    else if (last) {
+      const { status, error } = entry;
+      Object.defineProperties(entry, Object.getOwnPropertyDescriptors(last));
+      delete Object.assign(entry, { status, error }).index;
+      if (!hasResult(entry)) Object.assign(entry, { raw: '', parsed: undefined });
+    }
+    partials.addRestTo(entry);
+  }
+
   async list(order: number[]): Promise<Pick<RunReport, 'tasks' | 'outputs'>> {
     const tasks: TaskOutput[] = [];
     const outputs: string[] = [];
@@ -103,6 +122,12 @@ export class Entries {
       if (!itemsStandIn && turnIsDue(entry, true)) await setImmediate();
     }
     return { tasks, outputs };
+  }
+
+  #partialsOf(visit: number): Partials {
+    let partials = (this.#partials ??= new Map()).get(visit);
+    if (!partials) this.#partials.set(visit, (partials = new Partials()));
+    return partials;
   }
 
   #summaryOf(visit: number): Summary {
@@ -131,7 +156,7 @@ export function giveItems(entry: Entry, items: TaskOutput[]): void {
   defineOnRead(entry, 'raw', () =>
     items
       .filter(hasResult)
-      .map(({ raw }) => raw)
+      .map(({ raw, group }) => (group === undefined ? raw : `${group ?? '(none)'}:\n${raw}`))
       .join('\n\n'),
   );
   defineOnRead(entry, 'parsed', () => items.map(({ parsed }) => parsed));

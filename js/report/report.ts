@@ -32,6 +32,10 @@ export interface TaskOutput {
   durationMs: number;
   /** For an item of a loop, or a step of its team: its place in the input, from 0. */
   index?: number;
+  /** For a result of a `reduce` with `groupBy`: the group's value, or `null` for the items that have none. */
+  group?: string | null;
+  /** In an event: this call of a `reduce` is only a step towards its result. */
+  partial?: true;
   /** For a loop as a whole: its items. `raw` is then their texts joined, and `parsed` a list. */
   items?: TaskOutput[];
   /** For a task whose work is a team: each visit to its tasks. `raw` is then the last result, and `parsed` all of them by name. */
@@ -107,6 +111,8 @@ export class Entry implements TaskOutput {
   startMs: number;
   durationMs: number;
   declare index?: number;
+  declare group?: string | null;
+  declare partial?: true;
   declare items?: TaskOutput[];
   declare steps?: TaskOutput[];
   declare counts?: ItemCounts;

@@ -4,7 +4,7 @@ import { Entries, giveSteps } from '../report/entries';
 import { hasResult, type Entry, type TaskOutput } from '../report/report';
 import { setOwn } from '../shared/json';
 import { Lists } from './lists';
-import type { Step } from './step';
+import { hasRows, type Step } from './step';
 import { RunVariables, readOnlyFields } from './variables';
 
 /** The size of the block in which an inner run numbers its visits, as in `src/core/ids.rs`. */
@@ -104,7 +104,7 @@ export class InnerRun implements RunState {
   add(visit: number, item: number | null, step: Step, entry: Entry): void {
     this.#entries.add(visit - this.#first, item, entry, step);
     if (item !== null) return;
-    if (!step.loops && this.index !== null) entry.index = this.index;
+    if (!hasRows(step) && this.index !== null) entry.index = this.index;
     if (this.#step.team!.hasHandlers) updateResults(this.results, entry);
   }
 

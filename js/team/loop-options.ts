@@ -1,4 +1,4 @@
-import type { LoopSpec } from '../generated/wire';
+import type { LoopSpec, Reduce } from '../generated/wire';
 import {
   amount,
   check,
@@ -61,6 +61,12 @@ export const loopChecks: Checks<LoopOptions> = {
     typeof value === 'string' ? value !== '' : Number.isSafeInteger(value) && Number(value) >= 1,
   ),
 };
+
+export function reduceSpec({ concurrency, outageTimeout }: LoopOptions, reduce: Reduce): LoopSpec {
+  // No slot has an empty name.
+  const loopVar = reduce.groupBy ? 'group' : '';
+  return { reduce, loopVar, concurrency: wireLimit(concurrency), outageTimeout };
+}
 
 export function loopSpec(options: LoopOptions, store: string | undefined): LoopSpec | undefined {
   const { loopOver, inputFile, loopVar, concurrency, outageTimeout, header, separator, encoding } = options;

@@ -9,11 +9,11 @@ import { guardrailsSpec } from '../agent/guardrails/spec';
 import { toolSpecs, type ToolsOptions } from '../agent/tools/spec';
 import { budgetSpec } from './budget';
 import { cannotChange, fingerprints } from './resume/fingerprint';
-import { NO_HOOKS, stepOf, withHooks, type Listing, type Step } from './step';
+import { NO_HOOKS, hasRows, stepOf, withHooks, type Listing, type Step } from './step';
 import type { Tool } from '../agent/tools/tool';
 import { toWire } from '../shared/json';
 import { llmSpec } from '../model/llm';
-import { loopSpec } from './loop-options';
+import { loopSpec, reduceSpec } from './loop-options';
 import { wireLimit } from '../shared/options';
 import { outputFileSpec } from './output-options';
 import { recallSpec, storesOf, type Stores } from '../stores/recall';
@@ -110,9 +110,7 @@ export class Plan {
       steps,
       variables: options.variables,
       hasHandlers: steps.some(({ handler }) => handler),
-      hiddenResults: new Set(
-        [...siblings.filter(({ loops }) => loops), ...steps].map(({ ownName }) => ownName),
-      ),
+      hiddenResults: new Set([...siblings.filter(hasRows), ...steps].map(({ ownName }) => ownName)),
     };
     // Its error quotes that of a step.
     if (steps.some(({ traceContent }) => traceContent === false)) outer.traceContent = false;
@@ -134,6 +132,7 @@ export class Plan {
         `Task "${name}": a function as condition works only in an AgentFlow. In a team, use when or routing.`,
       );
     }
+    const { reduce, groupBy, maxInputTokens } = options;
     const schema = outputSchemaOf(options);
     const dependencies = dependenciesOf(options);
     const nameOf = (field: string, other: TaskReference): string => nameIn(listing, name, field, other);
@@ -161,7 +160,9 @@ export class Plan {
             : undefined,
         guardrails: guardrailsSpec(options.guardrails ?? options.guardrail, this.#callbacks),
         approval: options.needsApproval === true ? 'input' : options.needsApproval || undefined,
-        looping: loopSpec(options, this.options.store),
+        looping: reduce
+          ? reduceSpec(options, { of: nameOf('reduce', reduce), groupBy, maxInputTokens })
+          : loopSpec(options, this.options.store),
         outputFile: outputFileSpec(options, this.options.store),
         caching: options.caching,
         attempts: options.maxRetries,

@@ -43,6 +43,8 @@ export interface Step extends StepHooks {
   agent: Agent | undefined;
   handler: Handler | undefined;
   loops: boolean;
+  /** If it has `reduce`: what it gives a result for. */
+  reduces: 'whole' | 'groups' | undefined;
   keepsResults: boolean;
   /** The engine may still refuse what the handler returns. */
   checksOutput: boolean;
@@ -109,7 +111,8 @@ export function stepOf(
     position,
     agent,
     handler,
-    loops: Boolean(options.loopOver || options.inputFile || options.inputFiles),
+    loops: Boolean(options.loopOver || options.inputFile || options.inputFiles || options.reduce),
+    reduces: options.reduce ? (options.groupBy ? 'groups' : 'whole') : undefined,
     keepsResults: options.keepResults !== false,
     checksOutput:
       Boolean(schema || options.routing || options.condition) ||
@@ -117,6 +120,11 @@ export function stepOf(
     onStart,
     onComplete,
   };
+}
+
+/** Whether it has a result for each of several items or groups. */
+export function hasRows({ loops, reduces }: Step): boolean {
+  return loops && reduces !== 'whole';
 }
 
 /** An arrow function with no parameters, which has no `arguments` either. */

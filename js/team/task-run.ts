@@ -286,6 +286,8 @@ export abstract class TaskRun<End> extends EngineRun<End> implements RunState {
     entry.prompt = prompt ?? undefined;
     if (sharedPrompt) (this.#prompts ??= new PromptReader()).unpack(entry, sharedPrompt);
     if (details.faults || details.toolFaults) entry.faults = faultsOf(details);
+    if (typeof details.batch?.group === 'string') entry.group = details.batch.group || null;
+    if (details.batch?.isPartial) entry.partial = true;
     if (handedTo) entry.agent = handedTo;
     if (parsed) entry.parsed = parsed === 'raw' ? parseExactly(entry.raw) : this.takeKept(parsed.kept);
     if (parsed && this.plan.hasHandlers) markParsed(entry.parsed, entry.raw);

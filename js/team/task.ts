@@ -7,6 +7,7 @@ import {
   snapshot,
   callable,
   check,
+  count,
   either,
   flag,
   listOf,
@@ -36,6 +37,12 @@ export interface TaskOptions extends TaskSettings, RoutingOptions {
   context?: readonly TaskReference[];
   /** Another spelling of `dependsOn`. */
   dependencies?: readonly TaskReference[];
+  /** A loop of the same team. The model is shown all its results, in as many calls as they need. */
+  reduce?: TaskReference;
+  /** With `reduce`: a field of those results, or else a column of the loop's input. Each value gets a result. */
+  groupBy?: string;
+  /** With `reduce`: about how long each prompt may be. Default: 8,000. */
+  maxInputTokens?: number;
   /** Runs instead of the model. */
   handler?: Handler;
   /** Runs instead of the model: once, or in a loop once for each item. */
@@ -136,6 +143,9 @@ export const taskChecks: Checks<TaskOptions> = {
   dependsOn: references,
   context: references,
   dependencies: references,
+  reduce: taskCheck,
+  groupBy: name,
+  maxInputTokens: count,
   handler: callable,
   team: check('a Team', (value) => isObject(value) && 'toMermaid' in value && 'parts' in value),
   hooks: nested(hookChecks),
@@ -151,6 +161,10 @@ const FOR_MODELS = ['images', 'attachments', 'caching', 'agentConfig', 'tools', 
 const FOR_STEPS =
   `agent handler execute outputPydantic outputSchema outputConfig expectedOutput expected_output routing condition guardrails guardrail
   needsApproval maxRetries retryDelay memory knowledge config version`.split(/\s+/) as (keyof TaskOptions)[];
+const NOT_FOR_REDUCE =
+  'handler execute team loopOver inputFile inputFiles loopVar limit images attachments routing condition'.split(
+    ' ',
+  ) as (keyof TaskOptions)[];
 const FOR_FILES = ['header', 'separator', 'encoding', 'sheet'] as const;
 const FOR_LOOPS = ['concurrency', 'outageTimeout', 'limit'] as const;
 
@@ -292,6 +306,10 @@ export class Task<const Options extends TaskOptions = TaskOptions> {
     if (misplaced) throw optionError(say(`${misplaced} cannot go beside team. Set it on that team's tasks.`));
     if (options.team && options.onError === 'retry')
       throw optionError(say("onError: 'retry' cannot go beside team. Set it on that team's tasks."));
+    const needsReduce = (['groupBy', 'maxInputTokens'] as const).find((key) => options[key]);
+    if (needsReduce && !options.reduce) throw optionError(say(`${needsReduce} needs reduce.`));
+    const besideReduce = options.reduce && NOT_FOR_REDUCE.find((key) => (options[key] ?? null) !== null);
+    if (besideReduce) throw optionError(say(`${besideReduce} cannot go beside reduce.`));
     if (handler || execute) unused(FOR_MODELS, 'when a handler runs instead of the model');
     else if (this.description.trim() === '' && !options.team)
       throw optionError(say('it needs a description or a handler.'));
@@ -306,7 +324,7 @@ export class Task<const Options extends TaskOptions = TaskOptions> {
       if (taskType === 'loop') throw optionError(say("taskType 'loop' needs loopOver or inputFile."));
       if (options.keepResults === false)
         throw optionError(say('keepResults: false needs loopOver or inputFile.'));
-      unused(FOR_LOOPS, 'without loopOver or inputFile');
+      if (!options.reduce) unused(FOR_LOOPS, 'without loopOver or inputFile');
     }
     const decides = options.routing || options.condition;
     if (decides) unused(['when'], 'beside a routing table');

@@ -19,7 +19,7 @@ import { inRunOrder } from './resume/approvals';
 import { codeOf, formerFingerprints } from './resume/fingerprint';
 import { checkRedo, Reuse } from './resume/redo';
 import { ReplayOrder } from './resume/replay-order';
-import type { Step } from './step';
+import { hasRows, type Step } from './step';
 import { TaskRun } from './task-run';
 import { AnswerPrinter } from '../shared/terminal';
 import { RunVariables } from './variables';
@@ -145,7 +145,8 @@ export class TeamRun extends TaskRun<{ Ok: RunEnd } | { Err: Failure }> {
   protected override onEntry(workId: WorkId, step: Step, entry: Entry): void {
     if (workId.item !== null || !step.loops) this.#reuse?.add(step, entry.resumed);
     if (this.observers) this.#emit(workId, { type: 'taskEnd', output: entry });
-    const isAnswer = !step.handler && !step.loops && step.teamOptions === this.plan.options;
+    const isAnswer =
+      !step.handler && !hasRows(step) && workId.item === null && step.teamOptions === this.plan.options;
     if (this.#team.verbose && isAnswer && hasResult(entry) && !entry.resumed)
       new AnswerPrinter(this.#team.pretty && [step.name, entry.agent ?? []].flat().join(' · ')).end(
         entry.raw,

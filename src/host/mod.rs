@@ -27,7 +27,9 @@ mod site;
 pub use self::gate::Gate;
 use self::protocol::Query;
 pub use self::protocol::{Callback, Done};
-pub use self::record::{PackedPrompt, Parsed, Piece, Record, Steps, TaskStatus, WorkResult, is_default};
+pub use self::record::{
+    BatchRole, PackedPrompt, Parsed, Piece, Record, Steps, TaskStatus, WorkResult, is_default,
+};
 pub use self::remote::{JournalStep, RemoteRequest};
 pub use self::request::HostRequest;
 pub use self::site::CallSite;

@@ -60,6 +60,20 @@ pub struct WorkResult {
     /// If its work is a team.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub steps: Option<Steps>,
+    /// If it is a call of a `reduce`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub batch: Option<Box<BatchRole>>,
+}
+
+/// The part that one call has in a `reduce`.
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[cfg_attr(test, derive(ts_rs::TS), ts(export, export_to = "wire.ts"))]
+pub struct BatchRole {
+    /// With `groupBy`. It is empty for the items that have no value.
+    pub group: Option<String>,
+    /// A later call is shown its answer.
+    pub is_partial: bool,
 }
 
 #[derive(Clone, Debug, Deserialize, Serialize)]
@@ -85,6 +99,7 @@ impl WorkResult {
             && self.shared_prompt.is_none()
             && self.parsed.is_none()
             && self.steps.is_none()
+            && self.batch.is_none()
     }
 }
 

@@ -11,6 +11,7 @@ mod queue;
 mod search;
 pub mod sessions;
 pub mod split;
+pub mod spool;
 mod vectors;
 pub mod words;
 

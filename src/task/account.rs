@@ -98,8 +98,12 @@ impl Run {
     /// Stores the end of a task run or an item that did no work of its own.
     pub(super) fn store_outcome(&self, work_id: WorkId, text: &str, result: &WorkResult) {
         let Some(file) = self.ctx.journal.as_deref().and_then(Journal::file) else { return };
-        let result =
-            WorkResult { status: result.status, error: result.error.clone(), ..WorkResult::default() };
+        let result = WorkResult {
+            status: result.status,
+            error: result.error.clone(),
+            batch: result.batch.clone(),
+            ..WorkResult::default()
+        };
         let details = self.stored_result(work_id, Instant::now(), result).json();
         file.change(Change::Outcome { item: work_id.item, record: None, text: Some(text.into()), details });
     }

@@ -8,7 +8,7 @@ use serde_json::{Map, Value};
 
 use super::item::{Loop, LoopSpec};
 use super::output_file::{OutputFile, OutputFileSpec};
-use super::{Branch, InnerTeam, Reference, Source};
+use super::{Branch, InnerTeam, Reducer, Reference, Source};
 use crate::agent::Member;
 use crate::agent::recall::Recall;
 use crate::agent::tools::{self, Tool, ToolSpec};
@@ -47,6 +47,11 @@ pub struct WorkSpec {
 }
 
 impl WorkSpec {
+    /// The name of the loop that it reduces.
+    pub fn reduced(&self) -> Option<&String> {
+        Some(&self.looping.as_ref()?.reduce.as_ref()?.of)
+    }
+
     /// Gives a handler the attempts of a model, unless its task names a number.
     pub fn retry_handler(&mut self) {
         if self.agent.is_none() {
@@ -94,6 +99,8 @@ pub struct Task {
     pub references: Vec<Reference>,
     /// As a loop, it may have more items under way than it began with: it asks a provider, and no `concurrency` is set.
     pub may_widen: bool,
+    /// The tasks that reduce its results.
+    pub reducers: Vec<Reducer>,
     own_schema: Option<Box<Schema>>,
     pub tools: Vec<Rc<Tool>>,
     /// Its agent's and then its own.
@@ -177,6 +184,7 @@ impl Task {
             team: None,
             references: Vec::new(),
             may_widen: false,
+            reducers: Vec::new(),
         };
         if let (Some(Branch::Table(choices)), Some(fields)) = (&mut branch, task.declared_fields()) {
             choices.read_from(fields);
@@ -254,7 +262,7 @@ impl Task {
             Some(Source::List(name)) => (Some(name.clone()), &[][..]),
             Some(Source::File(path, _)) => (None, std::slice::from_ref(path)),
             Some(Source::Files(globs)) => (None, &globs.patterns[..]),
-            None => (None, &[][..]),
+            Some(Source::Results(_)) | None => (None, &[][..]),
         };
         let judged = match self.branch.as_deref() {
             Some(Branch::When(condition)) => condition.variables(),

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::{Batch, Reduce};
 use crate::core::error::{Error, Result};
 use crate::core::template::Template;
 use crate::io::files::{FIELDS, MatchedFile};
@@ -32,6 +33,7 @@ pub struct LoopSpec {
     outage_timeout: Option<f64>,
     limit: Option<usize>,
     keep_results: Option<bool>,
+    pub(super) reduce: Option<Reduce>,
 }
 
 pub struct Loop {
@@ -48,6 +50,8 @@ pub enum Source {
     /// The path of a run variable.
     List(String),
     File(Template, Layout),
+    /// Batches of another loop's results.
+    Results(Reduce),
     Files(Globs),
 }
 
@@ -97,6 +101,7 @@ impl Loop {
             (_, _, Some(_)) => {
                 return Err(Error::option("set only one of loopOver, inputFile and inputFiles."));
             }
+            (None, None, None) if let Some(reduce) = spec.reduce => Source::Results(reduce),
             _ => return Err(Error::option("set loopOver or inputFile, not both.")),
         };
         Ok(Self {
@@ -133,6 +138,7 @@ pub enum ItemValue {
     /// The text of each path that the task uses, sorted by path, or why the item has none. The item itself stays with the host.
     Listed(Result<Vec<(String, String)>, String>),
     Row(Row),
+    Batch(Box<Batch>),
     File(Arc<MatchedFile>),
 }
 
@@ -140,7 +146,7 @@ impl ItemValue {
     /// The handler's `item` as JSON, unless the host has the item itself.
     pub fn json(&self) -> Option<String> {
         match self {
-            Self::Listed(_) => None,
+            Self::Listed(_) | Self::Batch(_) => None,
             Self::Row(row) => Some(row.json()),
             Self::File(file) => Some(file.json()),
         }
@@ -150,9 +156,14 @@ impl ItemValue {
         if let Self::File(file) = self { Some(file) } else { None }
     }
 
-    /// Fails if it is a file that could not be read.
+    /// Fails if it is a file that could not be read, or a batch that lacks a part.
     pub fn check(&self) -> Result<()> {
-        self.file().and_then(|file| file.fault.clone()).map_or(Ok(()), Err)
+        let fault = if let Self::Batch(batch) = self {
+            batch.fault.as_ref()
+        } else {
+            self.file().and_then(|file| file.fault.as_ref())
+        };
+        fault.cloned().map_or(Ok(()), Err)
     }
 }
 
@@ -161,7 +172,7 @@ impl Item {
         let column = match &self.value {
             ItemValue::Row(row) => row.field(name),
             ItemValue::File(file) => file.field(name),
-            ItemValue::Listed(_) => None,
+            ItemValue::Listed(_) | ItemValue::Batch(_) => None,
         };
         column.or_else(|| self.field(self.looping.field(name)?))
     }
@@ -191,6 +202,7 @@ impl Item {
             ItemValue::Row(row) if path.is_empty() => Some(row.text()),
             ItemValue::Row(row) => row.field(path),
             ItemValue::File(file) => file.field(path),
+            ItemValue::Batch(batch) => batch.role.label().filter(|_| path.is_empty()).map(Into::into),
             ItemValue::Listed(fields) => {
                 let fields = fields.as_ref().ok()?;
                 let at = fields.binary_search_by_key(&path, |(known, _)| known).ok()?;

@@ -7,12 +7,13 @@ use serde::{Deserialize, Serialize};
 use super::keys::{HandlerKeys, Keys};
 use super::prepare::Prepared;
 use super::{
-    Context, Earlier, Ended, ExecutionState, Item, ItemValue, JobResult, Output, Run, Task, TeamPayload,
-    WorkItem,
+    Batch, Context, Earlier, Ended, ExecutionState, Item, ItemValue, JobResult, Output, Run, Task,
+    TeamPayload, WorkItem,
 };
 use crate::core::error::{Error, Result};
 use crate::core::ids::TaskRunId;
 use crate::core::key::Key;
+use crate::host::BatchRole;
 use crate::output::GuardrailIds;
 
 #[derive(Deserialize, Serialize)]
@@ -46,6 +47,9 @@ pub struct JobPayload {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[cfg_attr(test, ts(optional))]
     team: Option<Box<TeamPayload>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(test, ts(optional))]
+    batch: Option<BatchRole>,
 }
 
 /// The result of the task just before.
@@ -89,6 +93,7 @@ impl JobPayload {
             degraded: work.degraded,
             started: state.ran_start_hooks,
             team: work.task.team.as_ref().map(|_| TeamPayload::of(work, state).into()),
+            batch: work.batch().map(|batch| batch.role.clone()),
         })
     }
 
@@ -103,8 +108,9 @@ impl JobPayload {
         let context = Context { earlier: earlier.collect(), previous };
         // The prepared data and the host have the item's value.
         let item = self.item.zip(task.looping.clone());
-        let item =
-            item.map(|(index, looping)| Item { index, looping, value: ItemValue::Listed(Ok(Vec::new())) });
+        let batch = self.batch.map(|role| ItemValue::Batch(Batch { role, ..Batch::default() }.into()));
+        let value = batch.unwrap_or(ItemValue::Listed(Ok(Vec::new())));
+        let item = item.map(|(index, looping)| Item { index, looping, value });
         let mut work = WorkItem { run, task, task_run, item, context, degraded: self.degraded, fields: None };
         let mut state = ExecutionState {
             keys: Some(Keys { record: self.key, handler: self.handler, former: self.former }.into()),

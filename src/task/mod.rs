@@ -20,6 +20,7 @@ mod paths;
 pub mod pool;
 mod prepare;
 mod prompt;
+mod reduce;
 mod reference;
 mod roster;
 mod run;
@@ -50,7 +51,8 @@ use self::keys::Keys;
 pub use self::output_file::{LoopFile, OutputFile};
 use self::prepare::{Inputs, Prepared};
 pub use self::prompt::is_built_in;
-pub use self::reference::Reference;
+pub use self::reduce::{Batch, GROUP_SLOT, GroupBy, Reduce, Reducer};
+pub use self::reference::{Reference, field_of};
 pub use self::run::{Resume, Run, RunInput};
 use self::shared_prompt::SharedPrompt;
 pub use self::variables::Variables;
@@ -225,7 +227,9 @@ impl WorkItem<'_> {
 
     async fn run_start_hooks(&self, state: &mut ExecutionState) {
         let outer = self.run.inner.as_ref().map(|run| run.unstarted.take()).unwrap_or_default();
-        let is_due = self.task.start_hooks && !std::mem::replace(&mut state.ran_start_hooks, true);
+        let is_due = self.task.start_hooks
+            && !self.is_partial()
+            && !std::mem::replace(&mut state.ran_start_hooks, true);
         for task in outer.into_iter().chain(is_due.then_some(self.task.id)) {
             let _permit = Gate::enter().await;
             let hooks = pin!(async { self.run.host().query(request::Starting { task }).await });
@@ -260,7 +264,7 @@ impl WorkItem<'_> {
     }
 
     async fn remember(&self, accepted: &Accepted, state: &ExecutionState) -> Result<()> {
-        let is_new = !(state.stats.cached || state.resumed || state.skips_memory);
+        let is_new = !(state.stats.cached || state.resumed || state.skips_memory || self.is_partial());
         let Some(recall) = self.task.recall.as_ref().filter(|_| is_new) else {
             return Ok(());
         };
@@ -314,7 +318,9 @@ impl WorkItem<'_> {
             details,
         }));
         // The host runs the completion hooks before it answers.
-        if let Some(accepted) = accepted.filter(|_| self.task.complete_hooks && runs_hooks) {
+        if let Some(accepted) =
+            accepted.filter(|_| self.task.complete_hooks && runs_hooks && !self.is_partial())
+        {
             let at = state.keys.as_ref().map(|keys| Checkpoint { key: keys.hooks(), work_id: self.id() });
             let were_refused = matches!(replay::find(&self.run.ctx, at), Ok(Some(true)));
             if !resumed || were_refused {
@@ -387,6 +393,7 @@ impl WorkItem<'_> {
             parsed: None,
             error: error.cloned(),
             steps: state.team.as_ref().and_then(|progress| progress.steps.clone()),
+            batch: self.batch().map(|batch| batch.role.clone().into()),
         }
     }
 

@@ -245,7 +245,9 @@ impl<'a> Prompter<'a> {
         let mut text = String::with_capacity(size.min(LONG_RESULT) + 16);
         task.description.fill_into(&mut text, |slot| self.value(slot));
         self.check_item()?;
-        if !self.quoted_item.get() && self.work.items().next().is_some() {
+        if let Some(batch) = self.work.batch() {
+            batch.add_to(&mut text, task);
+        } else if !self.quoted_item.get() && self.work.items().next().is_some() {
             add_section(&mut text, &["Item"], &self.item_text().unwrap_or_default());
         }
         Ok(text)

@@ -10,6 +10,7 @@ use serde::Deserialize;
 use super::input_files::InputFiles;
 use super::keys::KeyState;
 use super::output_file::RunFiles;
+use super::reduce::Spools;
 use super::roster::Redo;
 use super::shared_prompt::SharedPrompts;
 use super::{Executor, InnerRun};
@@ -80,6 +81,7 @@ pub struct Run {
     pub files: Rc<RunFiles>,
     pub keys: Rc<KeyState>,
     pub prompts: Rc<SharedPrompts>,
+    pub spools: Spools,
     pub started: Instant,
     /// If it is the work of another run's task.
     pub inner: Option<Rc<InnerRun>>,
@@ -99,6 +101,7 @@ impl Run {
             files: Rc::default(),
             keys: Rc::default(),
             prompts: Rc::default(),
+            spools: Spools::default(),
             inner: None,
             inner_runs: Rc::default(),
         }

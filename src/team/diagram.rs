@@ -97,6 +97,10 @@ fn node(plan: &Plan, id: &str, task: &Task) -> Vec<String> {
             let patterns: Vec<_> = globs.patterns.iter().map(|pattern| as_text(pattern.text())).collect();
             format!("{name}<br>each file of {}", patterns.join(", "))
         }
+        Some(Source::Results(reduce)) => {
+            let by = reduce.group_by.as_ref().map(|path| format!(" by {}", as_text(path)));
+            format!("{name}<br>all of {}{}", as_text(&reduce.of), by.unwrap_or_default())
+        }
         None => name,
     };
     if let Some(inner) = plan.inner.get(&task.id) {

@@ -319,6 +319,9 @@ async fn perform(upstream: Upstream<'_>, mut work: WorkItem<'_>) -> (TaskRunId, 
     let task = work.task;
     if let Some(looping) = &task.looping {
         work.run.ctx.emit(Some(work.id()), || event::EngineEvent::TaskStart);
+        if task.reduce().is_some() {
+            return (work.task_run, Box::pin(looping::reduce::run(&mut work, looping, &upstream)).await);
+        }
         return (work.task_run, Box::pin(looping::run(&mut work, looping, &upstream)).await);
     }
     if task.member.is_some() && !upstream.failed.is_empty() {

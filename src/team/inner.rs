@@ -48,6 +48,8 @@ fn value_of(task: &Task, output: &Output) -> String {
         }
         Output::File(filed) => quoted(&filed.target.given),
         Output::Team(_, fields) => fields.to_string(),
+        // A `reduce` of no results.
+        Output::Text(json) if json.is_empty() && task.reduce().is_some() => "null".into(),
         Output::Text(json) if task.expects().schema.is_some() => json.to_string(),
         Output::Text(text) => quoted(text),
     }

@@ -77,6 +77,10 @@ pub struct InheritedFlaws<'a> {
 }
 
 impl InheritedFlaws<'_> {
+    pub fn of_all(is_degraded: bool) -> Self {
+        Self { is_shared: is_degraded, loops: Vec::new() }
+    }
+
     /// Says whether the item at `index` is degraded, if it can run.
     pub fn check(&self, index: usize) -> Result<bool> {
         let mut is_degraded = self.is_shared;

@@ -7,6 +7,7 @@ use serde::Deserialize;
 
 use super::edges::EdgesSpec;
 use super::graph::{self, Cycle, Node, OnError, Process};
+use super::looping::reduce;
 use super::references::{self, Scope};
 use super::routing::{Flaw, Routes};
 use super::scheduler::{Flow, Scheduler};
@@ -175,6 +176,7 @@ impl Plan {
                 && tasks[at].asks_a_model()
                 && !tasks[at].members().any(|member| member.model.is_object());
         }
+        reduce::link(&mut tasks, &positions)?;
         references::add_dependencies(&tasks, &mut nodes, &spec.listed, is_routed);
         let flow = flow(&spec, &tasks, &nodes, is_routed, &mut notices)?;
         OutputFile::link(&mut tasks)?;
@@ -283,7 +285,7 @@ fn node(task: &TaskSpec, positions: &HashMap<String, usize>) -> Result<(Node, Op
     };
     let (routes, branch) =
         task.edges.as_ref().map(|edges| edges.compile(&find)).transpose()?.unwrap_or_default();
-    let node = Node {
+    let mut node = Node {
         dependencies: task
             .depends_on
             .iter()
@@ -299,6 +301,8 @@ fn node(task: &TaskSpec, positions: &HashMap<String, usize>) -> Result<(Node, Op
         retain_full_context: task.retain_full_context == Some(true),
         on_error: task.on_error.unwrap_or_default(),
     };
+    let reduced = task.work.reduced().map(|name| find("reduce", name)).transpose()?;
+    node.dependencies.extend(reduced.filter(|reduced| !node.dependencies.contains(reduced)));
     Ok((node, branch))
 }
 

@@ -13,7 +13,7 @@ use crate::io::rows::same_name;
 use crate::task::{Context, Earlier, Reference, Task};
 
 /// The field that stands for a result's text, unless its schema has one of that name.
-const TEXT: &str = "output";
+pub const TEXT: &str = "output";
 
 /// What a task can name: the tasks of its team, and then those of each team that its own runs in.
 #[derive(Clone, Copy)]
@@ -75,7 +75,7 @@ impl Scope<'_> {
 }
 
 /// Whether the task's results are known to have a value at `path`. If they are known not to, the fields that they have there.
-fn declares(task: &Task, path: &str) -> std::result::Result<bool, Vec<String>> {
+pub fn declares(task: &Task, path: &str) -> std::result::Result<bool, Vec<String>> {
     if let Some(team) = &task.team {
         let (name, rest) = path.split_once('.').map_or((path, None), |(name, rest)| (name, Some(rest)));
         let steps = team.steps();

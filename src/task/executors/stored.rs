@@ -117,7 +117,7 @@ impl WorkItem<'_> {
             Some(accepted) => accepted,
             None => self.work_and_store(keys.steps(), &[keys.record], prepared, state, on_miss).await?,
         };
-        match self.task.approval {
+        match self.task.approval.filter(|_| !self.is_partial()) {
             None => Ok(accepted),
             Some(_) => Box::pin(self.approve_result(self.at(keys.steps()), accepted, state)).await,
         }

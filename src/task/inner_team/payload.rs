@@ -50,6 +50,8 @@ impl TeamPayload {
         let item = work.item.as_ref().map(|item| match &item.value {
             ItemValue::Listed(fields) => SentItem::Listed(fields.clone()),
             ItemValue::File(file) => SentItem::File(file.clone()),
+            // A team reduces nothing.
+            ItemValue::Batch(_) => SentItem::Listed(Ok(Vec::new())),
             ItemValue::Row(row) => {
                 let (json, text) = (row.json(), row.text());
                 let text = (text != json).then(|| text.into());

@@ -136,6 +136,7 @@ impl WorkItem<'_> {
             files: outer.files.clone(),
             keys: outer.keys.clone(),
             prompts: outer.prompts.clone(),
+            spools: RefCell::default(),
             started: outer.started,
             inner: Some(inner.clone()),
             inner_runs: outer.inner_runs.clone(),

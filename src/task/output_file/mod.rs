@@ -84,7 +84,7 @@ impl OutputFile {
     pub fn link(tasks: &mut [Task]) -> Result<()> {
         let input = |task: &Task| match &task.looping.as_ref()?.source {
             Source::File(path, _) => Some(Template::parse(path.text().into())),
-            Source::List(_) | Source::Files(_) => None,
+            Source::List(_) | Source::Files(_) | Source::Results(_) => None,
         };
         let inputs: Rc<[Template]> = tasks.iter().filter_map(input).collect();
         tell_globs(&with_steps(tasks));
@@ -112,7 +112,7 @@ fn tell_globs(tasks: &[&Task]) {
 }
 
 fn check_options(task: &Task) -> Result<()> {
-    let Some(looping) = &task.looping else { return Ok(()) };
+    let Some(looping) = task.looping.as_ref().filter(|_| task.has_rows()) else { return Ok(()) };
     match task.output_file.as_ref().map(|output| output.path.text()) {
         None if !looping.keep_results => {
             Err(Error::option("keepResults: false needs an outputFile, or the results would be lost."))
@@ -173,7 +173,7 @@ impl WorkItem<'_> {
         if writer != self.task.id && !output.overwrite {
             return Err(target.error("Another task of this run writes it. Give each its own file."));
         }
-        if self.task.looping.is_some() && is_placed && !output.overwrite {
+        if self.task.has_rows() && is_placed && !output.overwrite {
             return Err(target.error(IS_REVISITED));
         }
         Ok(target)
@@ -262,7 +262,7 @@ impl WorkItem<'_> {
         background::blocking(move || place.move_to(&kept)).await?
     }
 
-    async fn write_result(&self, output: &OutputFile, target: &Target, text: String) -> Result<()> {
+    pub async fn write_result(&self, output: &OutputFile, target: &Target, text: String) -> Result<()> {
         let (checksum, text) =
             background::compute(text.len(), || (Checksum::of(text.as_bytes()), text)).await?;
         let occupant = self.occupant(output, target).await?.or_refuse(target)?;
@@ -275,6 +275,13 @@ impl WorkItem<'_> {
         self.install(output, target, text, Some(checksum), may_replace).await.map(drop)
     }
 
+    /// Where the task will write, once that is known to work.
+    pub async fn try_target(&self, output: &OutputFile) -> Result<Target> {
+        let target = self.choose_target(output).await?;
+        self.check_target(output, &target).await?;
+        background::blocking(move || target.draft(&[]).map(|_| target)).await?
+    }
+
     /// Tries the path before the result is paid for, and then writes that whole.
     pub(super) async fn produce_into(
         &self,
@@ -282,9 +289,7 @@ impl WorkItem<'_> {
         variables: &Variables,
         state: &mut ExecutionState,
     ) -> Result<Accepted> {
-        let target = self.choose_target(output).await?;
-        self.check_target(output, &target).await?;
-        let target = background::blocking(move || target.draft(&[]).map(|_| target)).await??;
+        let target = self.try_target(output).await?;
         let accepted = self.produce(variables, state).await?;
         self.write_result(output, &target, accepted.raw.to_string()).await?;
         Ok(accepted)

@@ -82,8 +82,7 @@ impl WorkItem<'_> {
     }
 
     pub(super) fn note_placed(&self, target: &Target, checksum: Option<Key>) {
-        let written =
-            Written { task: self.task.id, placed: Some(checksum), has_rows: self.task.looping.is_some() };
+        let written = Written { task: self.task.id, placed: Some(checksum), has_rows: self.task.has_rows() };
         self.run.files.written.borrow_mut().insert(target.path.clone(), written);
     }
 }

@@ -8,7 +8,7 @@ use std::rc::Rc;
 use serde::Serialize;
 
 use self::estimate::Sizes;
-use super::looping::{Items, Slots, output_of, pair, shared_context};
+use super::looping::{Items, Slots, output_of, pair, reduce, shared_context};
 use super::plan::Plan;
 use super::scheduler::{Flow, Released, Verdict};
 use crate::agent::RunContext;
@@ -156,7 +156,7 @@ impl<'a> DryRun<'a> {
             return Ok(None);
         }
         let target = work.choose_target(output).await?;
-        if work.task.looping.is_some() {
+        if work.task.has_rows() {
             Format::of(&target.given)?;
         }
         match self.run.input.resume.is_some() {
@@ -174,6 +174,19 @@ impl<'a> DryRun<'a> {
         steps: &mut Vec<TaskEstimate>,
     ) -> Result<Option<Items>> {
         let (task, variables) = (whole.task, whole.variables().await?);
+        if let Some((looping, own)) = task.looping.as_ref().zip(task.reduce()) {
+            let call =
+                reduce::sample_call(whole, looping, self.plan, &format!("[the results of \"{}\"]", own.of))
+                    .await?;
+            estimate.samples.push(call.produce(&variables, &mut call.new_state()).await?.raw.to_string());
+            estimate
+                .unknown
+                .push(format!("Its requests depend on how long the results of \"{}\" are.", own.of));
+            return match reduce::check(&call, &variables) {
+                Err(error) if !(self.after_handler && error.code == Code::BadVariable) => Err(error),
+                _ => Ok(None),
+            };
+        }
         if !task.asks_a_model() {
             self.estimate(task, Sizes::default(), estimate).await?;
         }
@@ -259,6 +272,7 @@ impl<'a> DryRun<'a> {
 
     async fn why_absent(&self, task: &Task, looping: &Loop) -> Result<Option<String>> {
         let path = match &looping.source {
+            Source::Results(_) => return Ok(None),
             Source::List(name) if !self.after_handler && task.reference(name).is_none() => return Ok(None),
             Source::List(name) => {
                 let found = Variables::fetch(self.run, vec![name.clone()]).await;

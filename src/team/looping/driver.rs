@@ -49,7 +49,7 @@ impl<'a> Driver<'a, '_> {
         let mut pool = self.run.executor.item_pool(
             self.loop_run.whole,
             variables,
-            self.loop_run.items.total,
+            self.loop_run.items.remaining(),
             concurrency,
         );
         let mut probe_is_due = false;

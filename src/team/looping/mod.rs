@@ -4,6 +4,7 @@ mod circuit_breaker;
 mod driver;
 mod output_sink;
 mod pairing;
+pub mod reduce;
 mod rest;
 mod source;
 pub mod streak;
@@ -13,6 +14,7 @@ use std::cell::OnceCell;
 use std::rc::Rc;
 
 use self::output_sink::{OutputSink, RowOutcome};
+use self::reduce::{Answers, Collector};
 
 pub use self::pairing::{pair, shared_context};
 use self::source::Closer;
@@ -22,11 +24,17 @@ use super::outcome::{Outcome, TaskFailure};
 use crate::core::error::{Code, Error, Result};
 use crate::host::{TaskStatus, WorkResult};
 use crate::output::Accepted;
-use crate::task::{Context, FileOutput, Item, ItemOutputs, Loop, Output, SourceId, Variables, WorkItem};
+use crate::task::{
+    Context, FileOutput, Item, ItemOutputs, ItemValue, Loop, Output, SourceId, Variables, WorkItem,
+};
 
 pub async fn run(work: &mut WorkItem<'_>, looping: &Rc<Loop>, upstream: &Upstream<'_>) -> Outcome {
     let (plan, mut opened) = (upstream.plan, None);
     let mut closer = None;
+    work.run
+        .spools
+        .borrow_mut()
+        .retain(|task, _| work.task.reducers.iter().all(|reducer| reducer.task != *task));
     let outcome = async {
         let variables = work.variables().await?;
         let check = upstream.check_file(work, &looping.source).await;
@@ -111,6 +119,12 @@ struct LoopRun<'a> {
     /// Also empty unless its work is a team.
     fields: Vec<Option<Rc<str>>>,
     sink: Option<OutputSink<'a>>,
+    /// One for each task that reduces it.
+    collectors: Vec<Collector<'a>>,
+    /// For a level of a `reduce` but the last: takes the results, in place of `outputs`.
+    answers: Option<Answers>,
+    /// For the last level of one with `groupBy`: the group of each of `outputs`.
+    labels: Vec<String>,
     flawed: FlawedItems,
     /// Items that wait for a person.
     awaiting: usize,
@@ -132,12 +146,15 @@ impl<'a> LoopRun<'a> {
         inherited: InheritedFlaws<'a>,
         skip_on_failure: bool,
     ) -> Result<Self> {
-        let sink = match &whole.task.output_file {
+        let sink = match whole.task.output_file.as_ref().filter(|_| items.columns.is_some()) {
             Some(output) => Some(OutputSink::open(whole, output, &mut items).await?),
             None => None,
         };
         Ok(Self {
             sink,
+            collectors: Collector::all_of(whole),
+            answers: None,
+            labels: Vec::new(),
             skip_on_failure,
             whole,
             looping,
@@ -176,6 +193,10 @@ impl<'a> LoopRun<'a> {
     fn skip(&mut self, index: usize) {
         self.unstarted += 1;
         self.file(index, RowOutcome::Unrun(self.halt.as_ref().map(|error| error.code)), None);
+    }
+
+    fn keeps_results(&self) -> bool {
+        self.looping.keep_results && self.answers.is_none()
     }
 
     fn unattempted(&self) -> usize {
@@ -234,6 +255,8 @@ impl<'a> LoopRun<'a> {
             Some(filed) => Output::File(Rc::new(filed)),
             None => output_of(items.id, items.available, self.outputs, self.fields),
         };
+        self.collectors.into_iter().for_each(|collector| collector.hand_over(whole));
+        reduce::label_groups(&output, &self.labels);
         // No route is followed after a stop, and what `when` names may never have been published.
         let route = if whole.run.stopped.get() { 0 } else { whole.route_after(&output, None).await? };
         flawed.failed.sort_unstable();
@@ -247,8 +270,11 @@ impl<'a> LoopRun<'a> {
     async fn next(&mut self) -> Result<Option<WorkItem<'a>>> {
         let item = self.take().await?;
         let (index, readable) = (item.index, item.value.check());
-        if self.looping.keep_results {
+        if self.keeps_results() {
             self.outputs.push(None);
+            if let ItemValue::Batch(batch) = &item.value {
+                self.labels.extend(batch.role.label().map(Into::into));
+            }
             self.fields.extend(self.whole.task.team.as_ref().map(|_| None));
         }
         let mut work =
@@ -258,7 +284,8 @@ impl<'a> LoopRun<'a> {
         match readable.and(paired).and_then(|()| self.inherited.check(index)) {
             Ok(degraded) => Ok(Some(WorkItem { degraded, ..work })),
             Err(error) => {
-                work.run.report(work.id(), WorkResult::failed(error.clone()));
+                let batch = work.batch().map(|batch| batch.role.clone().into());
+                work.run.report(work.id(), WorkResult { batch, ..WorkResult::failed(error.clone()) });
                 self.record(work, Some(Err(error)));
                 Ok(None)
             }
@@ -278,11 +305,15 @@ impl<'a> LoopRun<'a> {
                 .map_or_else(RowOutcome::Error, |accepted| RowOutcome::Result(status, &accepted.raw)),
             work.fields.as_deref(),
         );
+        self.answers.iter_mut().for_each(|answers| answers.add(&work, &outcome));
+        if let Ok(accepted) = &outcome {
+            self.collectors.iter_mut().for_each(|collector| collector.add(&work, &accepted.raw));
+        }
         if let Some(fields) = self.fields.get_mut(index) {
             *fields = work.fields;
         }
         match outcome {
-            Ok(accepted) if self.looping.keep_results => self.outputs[index] = Some(accepted.raw),
+            Ok(accepted) if self.keeps_results() => self.outputs[index] = Some(accepted.raw),
             Ok(_) => {}
             Err(error) if error.code == Code::AwaitingApproval => self.awaiting += 1,
             Err(error) => {

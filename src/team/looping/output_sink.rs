@@ -59,6 +59,7 @@ impl<'a> OutputSink<'a> {
         let input = match &item.value {
             ItemValue::Row(row) => row.clone(),
             ItemValue::File(file) => Row::of_json(file.json()),
+            ItemValue::Batch(batch) => super::reduce::row_of(batch),
             ItemValue::Listed(_) => items.take_listed(item.index),
         };
         self.unended.insert(item.index, input);

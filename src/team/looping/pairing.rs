@@ -96,7 +96,9 @@ async fn is_for_every_item(
     let node = plan.node(whole.task.id);
     // A handler is told why it cannot read results that were not kept.
     let is_explained = whole.task.is_handler() && matches!(earlier.output, Output::File(_));
+    // One `reduce` that saw the result of another would be redone whole for any changed row.
     Ok(task.looping.is_none()
+        || !task.has_rows() && whole.task.reduce().is_none()
         || node.retain_full_context
         || node.dependencies.contains(&position) && !node.only_named.contains(&position)
         || is_explained)

@@ -8,6 +8,7 @@ use std::collections::VecDeque;
 use self::files::Files;
 use self::iterable::Iterable;
 pub use self::iterable::{Closer, check_executor};
+use super::reduce::{Batches, no_such_group};
 use crate::core::background;
 use crate::core::error::{Code, Error, Result};
 use crate::core::ids::TaskRunId;
@@ -54,6 +55,7 @@ enum Supply {
     File(Option<Box<Reader>>),
     Files(Files),
     Iterable(Iterable),
+    Batches(Option<Box<Batches>>),
     /// Rows were lost with the error, so no later one would have its right index.
     Broken(Error),
 }
@@ -93,6 +95,7 @@ impl Items {
                 let is_keyed_by_item = work.task.member.is_none() && work.run.ctx.journal.is_some();
                 if is_keyed_by_item
                     || work.task.team.is_some()
+                    || work.task.group_columns().next().is_some()
                     || !described.any(|slot| looping.field(slot.name).is_some())
                 {
                     paths.push(String::new());
@@ -117,11 +120,13 @@ impl Items {
                         None => layout.required.push(name.into()),
                     }
                 }
+                layout.optional.extend(work.task.group_columns().map(|by| by.path.clone()));
                 let path = work.input_path(path).await?;
                 work.run.executor.locate_input(work, &path).await;
                 let items = Self::open_file(work, path, layout, columns).await;
                 items.inspect_err(|_| work.run.inputs.note_unreadable(work.task_run))?
             }
+            Source::Results(_) => return Err(Error::internal("a reduce has no items to open")),
         };
         items.total = items.available.min(looping.limit.unwrap_or(usize::MAX));
         items.has_output_file = items.columns.is_some();
@@ -189,12 +194,22 @@ impl Items {
             layout.header.get_or_insert(true);
         }
         let shared = snapshot.clone();
+        let must_be_columns = work.task.group_columns().filter(|by| by.is_field == Some(false));
+        let column = |path: &str| {
+            work.task.looping.as_ref().and_then(|own| own.field(path)).unwrap_or(path).to_owned()
+        };
+        let mut unseen: Vec<_> = must_be_columns.map(|by| column(&by.path)).collect();
+        let name = work.task.own_name.to_string();
         let (total, notice, reader, columns) = background::blocking(move || -> Result<_> {
             let mut check = Reader::open(&path, shared, &layout)?;
             let total = std::iter::from_fn(|| check.next_row().transpose()).try_fold(0, |n, row| {
                 let row = row?;
+                unseen.retain(|column| row.field(column).is_none());
                 columns.as_mut().map_or(Ok(()), |columns| columns.add(&row)).map(|()| n + 1)
             })?;
+            if let Some(column) = unseen.first().filter(|_| total > 0) {
+                return Err(no_such_group(column, &name));
+            }
             Ok((total, check.notice(), Box::new(check.restart()?), columns))
         })
         .await??;
@@ -205,6 +220,15 @@ impl Items {
         work.check_partners(&id, &snapshot)?;
         notice.into_iter().for_each(|notice| work.run.host().warn(notice));
         Ok(Self { columns, ..Self::new(id, total, Supply::File(Some(reader))) })
+    }
+
+    /// Those of one level of a `reduce`, which have these `indexes`.
+    pub(super) fn of_batches(
+        id: SourceId,
+        batches: Option<Batches>,
+        indexes: std::ops::Range<usize>,
+    ) -> Self {
+        Self { taken: indexes.start, ..Self::new(id, indexes.end, Supply::Batches(batches.map(Box::new))) }
     }
 
     fn new(id: SourceId, total: usize, supply: Supply) -> Self {
@@ -265,6 +289,7 @@ impl Items {
                 *slot = Some(reader);
                 batch.inspect_err(|error| self.supply = Supply::Broken(error.clone()))
             }
+            Supply::Batches(batches) => batches.iter().map(|batches| batches.get(self.taken)).collect(),
             Supply::Broken(error) => Err(error.clone()),
         }
     }
