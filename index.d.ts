@@ -602,6 +602,10 @@ interface TaskOutput {
   durationMs: number;
   /** For an item of a loop, or a step of its team: its place in the input, from 0. */
   index?: number;
+  /** For a result of a `reduce` with `groupBy`: the group's value, or `null` for the items that have none. */
+  group?: string | null;
+  /** In an event: this call of a `reduce` is only a step towards its result. */
+  partial?: true;
   /** For a loop as a whole: its items. `raw` is then their texts joined, and `parsed` a list. */
   items?: TaskOutput[];
   /** For a task whose work is a team: each visit to its tasks. `raw` is then the last result, and `parsed` all of them by name. */
@@ -862,6 +866,12 @@ interface TaskOptions extends TaskSettings, RoutingOptions {
   context?: readonly TaskReference[];
   /** Another spelling of `dependsOn`. */
   dependencies?: readonly TaskReference[];
+  /** A loop of the same team. The model is shown all its results, in as many calls as they need. */
+  reduce?: TaskReference;
+  /** With `reduce`: a field of those results, or else a column of the loop's input. Each value gets a result. */
+  groupBy?: string;
+  /** With `reduce`: about how long each prompt may be. Default: 8,000. */
+  maxInputTokens?: number;
   /** Runs instead of the model. */
   handler?: Handler;
   /** Runs instead of the model: once, or in a loop once for each item. */

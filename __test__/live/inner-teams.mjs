@@ -48,6 +48,19 @@ export const teams = {
     ]),
   generated: () =>
     team([{ description: '{{item}}', loopOver: 'rows' }], { variables: { rows: ['a'].values() } }),
+  counted: () =>
+    team([
+      { name: 'rows', inputFile: 'in.csv', handler: ({ item }) => item.text },
+      {
+        name: 'sum',
+        reduce: 'rows',
+        groupBy: 'shop',
+        description: 'Count.',
+        maxInputTokens: 250,
+        callback: ({ group, raw }) => appendFileSync('counted', `${group} ${raw}\n`),
+      },
+      { name: 'after', handler: ({ previousResult }) => previousResult },
+    ]),
   tickets: tickets(
     ticketSteps({ reply: { description: process.env.REPLY ?? 'Answer {{sort.topic}}: {{text}}' } }),
   ),

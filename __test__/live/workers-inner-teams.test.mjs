@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { test } from 'node:test';
 import { submit } from 'praisonai/bullmq';
 import { TICKETS, ticketAnswer } from '../inner-teams/tickets.mjs';
+import { count } from '../reduce/counting.mjs';
 import { captureWarnings, failure, modelServer, tempFolder } from '../support/index.mjs';
 import { decideAll } from '../support/stored-runs.mjs';
 import { redisServer, workerProcess } from '../support/workers.mjs';
@@ -102,4 +103,17 @@ test('on workers, resultOf() works in a handler and on the report, for an empty 
   assert.deepEqual(report.resultOf('twice').items, report.tasks.slice(0, 2));
   assert.throws(() => report.resultOf(sum), { code: 'INVALID_OPTION', message: /has no name/ });
   assert.equal((await run(input, { team: teams.typed() })).resultOf(sum).parsed, 6);
+});
+
+test('on workers, a reduce gives a result for each group, and its hooks see only those', async (t) => {
+  const rows = Array.from({ length: 120 }, (_, id) => `note ${id} of the day,${id % 3 ? 'east' : 'north'}\n`);
+  const { run, read, model } = await setUp(t, 'counted', count, `text,shop\n${rows.join('')}`);
+  const { tasks, outputs } = await run();
+  assert.deepEqual(outputs.slice(120), ['80', '40', 'east:\n80\n\nnorth:\n40']);
+  assert.deepEqual(read('counted').trim().split('\n').toSorted(), ['east 80', 'north 40']);
+  assert.deepEqual(
+    [tasks[120].group, tasks[120].usage.requests + tasks[121].usage.requests],
+    ['east', model.requests.length],
+  );
+  assert.ok(model.requests.length > 4);
 });

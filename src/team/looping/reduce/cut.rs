@@ -8,9 +8,6 @@ use std::collections::VecDeque;
 use crate::core::key::Key;
 use crate::store::spool::Spooled;
 
-/// A rank depends on about 64 times this many bytes, so that it varies even among a few short labels.
-const BYTES_PER_SHIFT: usize = 4;
-
 pub struct Cutter {
     room: usize,
     /// The fewest lines of a batch but the last, even if they do not fit. With two, a level always shrinks.
@@ -27,7 +24,8 @@ impl Cutter {
     }
 
     pub fn push(&mut self, line: Spooled) {
-        let shift = (line.text.len() / BYTES_PER_SHIFT).clamp(1, 64) as u32;
+        // A rank depends on the lines in the last 64 bytes, so that it varies even among a few short labels.
+        let shift = line.text.len().min(64) as u32;
         let digest = Key::ROOT.with([&line.text]).short();
         self.rank = self.rank.checked_shl(shift).unwrap_or(0).wrapping_add(digest);
         self.bytes += line.text.len() + 1;
