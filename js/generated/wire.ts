@@ -26,6 +26,19 @@ export type Attachment = string | { name: string, url: string,
  */
 pages: number | null, } | { name: string, text: string, };
 
+/**
+ * The part that one call has in a `reduce`.
+ */
+export type BatchRole = { 
+/**
+ * With `groupBy`. It is empty for the items that have no value.
+ */
+group: string | null, 
+/**
+ * A later call is shown its answer.
+ */
+isPartial: boolean, };
+
 export type BudgetSpec = { tokens?: number, requests?: number, usd?: number, 
 /**
  * By model name, with `*` for any.
@@ -269,7 +282,7 @@ guardrails?: GuardrailIds, item: number | null, previous?: Previous, degraded?: 
 /**
  * Its start hooks ran before it met an outage.
  */
-started?: boolean, team?: TeamPayload, prompt: string, 
+started?: boolean, team?: TeamPayload, batch?: BatchRole, prompt: string, 
 /**
  * Why there is no prompt. A handler that never reads it can still run.
  */
@@ -314,7 +327,7 @@ export type LoopSpec = { loopOver?: string, inputFile?: string, inputFiles?: Arr
 /**
  * With `input_files`: the path of the team's run store.
  */
-store?: string, loopVar?: string, header?: boolean, separator?: string, encoding?: string, sheet?: string | number, concurrency?: number, outageTimeout?: number, limit?: number, keepResults?: boolean, };
+store?: string, loopVar?: string, header?: boolean, separator?: string, encoding?: string, sheet?: string | number, concurrency?: number, outageTimeout?: number, limit?: number, keepResults?: boolean, reduce?: Reduce, };
 
 export type MatchedFile = { path: string, content: string | null, 
 /**
@@ -463,6 +476,12 @@ export type Redo = { tasks: Array<string>,
  * Tells this call from every other. Each of its leaders has the same.
  */
 call: string, };
+
+export type Reduce = { 
+/**
+ * The name of the loop.
+ */
+of: string, groupBy?: string, maxInputTokens?: number, };
 
 export type RemoteReplies = { dispatch: Delivery, missingFile: Done, thrown: string, sendSteps: string, rethrow: Done, awaitStop: Done, flush: Done, ledger: Array<Opaque>, pace: number, };
 
@@ -741,7 +760,11 @@ toolFaults: Array<string>, parsed: Parsed | null, error: Failure | null,
 /**
  * If its work is a team.
  */
-steps: Steps | null, };
+steps: Steps | null, 
+/**
+ * If it is a call of a `reduce`.
+ */
+batch: BatchRole | null, };
 
 export type WorkSpec = { description: string, expectedOutput?: string, 
 /**

@@ -107,7 +107,7 @@ fn item_value<'a>(item: &'a Item, slot: Slot) -> Option<Value<'a>> {
     let text = item.slot(slot.name).filter(|_| slot.doubled)?;
     let is_own = match item.value {
         ItemValue::Listed(_) => true,
-        ItemValue::Row(_) => false,
+        ItemValue::Row(_) | ItemValue::Batch(_) => false,
         // The program's glob chose the file, but not what is in it.
         ItemValue::File(_) => item.looping.field(slot.name).unwrap_or(slot.name) == "path",
     };
