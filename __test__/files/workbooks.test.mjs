@@ -245,3 +245,14 @@ test('a sheet goes to an output file, and a resume pays only for its new row', a
   assert.equal(server.requests.length, 2);
   assert.match(readFileSync(outputFile, 'utf8'), /"Zip","Note",.*\r\n00501,"Late",.*\r\n2,"Lost",/);
 });
+
+test('a negative number that only its colour shows keeps its sign, and a time with dots its hour', async (t) => {
+  const sums = table(['Sum'], ...[-59, 59].map((value) => [{ format: '0.00;[Red]0.00', value }]));
+  assert.deepEqual((await read(t, 'a.xlsx', sums, HEADER)).inputs, ['-59.00', '59.00']);
+  const shown = (text, value) => cell(`<text:p>${text}</text:p>`, value);
+  const cells =
+    shown('59.00', 'office:value="-59"') + shown('1.3.2024 14.30', 'office:date-value="2024-03-01T14:30:00"');
+  assert.deepEqual((await read(t, 'a.ods', ods(row(cells)), { header: false })).items, [
+    ['-59.00', '2024-03-01T14:30:00'],
+  ]);
+});

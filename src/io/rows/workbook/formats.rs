@@ -82,7 +82,7 @@ impl Style {
             shown.remove(0);
         }
         // The spaces only align a column, and a format that shows nothing hides a value that is there.
-        if shown.trim().is_empty() { in_full(number) } else { shown.trim().to_owned() }
+        if shown.trim().is_empty() { in_full(number) } else { with_sign(shown.trim(), number) }
     }
 
     fn moment(&self, serial: &ExcelDateTime, is_1904: bool) -> String {
@@ -108,6 +108,14 @@ impl Style {
             date(day, is_1904)
         }
     }
+}
+
+/// A format may show a negative number only by its colour, which text does not have.
+pub fn with_sign(shown: &str, number: f64) -> String {
+    let lacks_sign = number < 0.0
+        && shown.contains(|digit| matches!(digit, '1'..='9'))
+        && !shown.contains(['-', '−', '(']);
+    [if lacks_sign { "-" } else { "" }, shown].concat()
 }
 
 fn date(day: i64, is_1904: bool) -> String {

@@ -13,7 +13,7 @@ use quick_xml::events::{BytesStart, Event};
 use zip::read::ZipFile;
 
 use super::archive::Archive;
-use super::formats::{DAY_MS, boolean, clock, in_full, time_of_day};
+use super::formats::{DAY_MS, boolean, clock, in_full, time_of_day, with_sign};
 use super::{Book, Cell, Stop, Tab, Visit, damaged, stop_at_data, too_large, uncalculated};
 use crate::io::rows::Fault;
 use crate::io::rows::blocks::Bytes;
@@ -247,12 +247,15 @@ fn from_value(key: &str, value: &str, shown: &str) -> Option<String> {
             let is_exponent =
                 |signs: &[u8]| matches!(signs, [b'0'..=b'9', b'E' | b'e', b'+' | b'-' | b'0'..=b'9']);
             let is_in_full = is_blank || shown.as_bytes().windows(3).any(is_exponent);
-            Some(if is_in_full { in_full(value.parse().ok()?) } else { shown.trim().into() })
+            let number = value.parse().ok()?;
+            Some(if is_in_full { in_full(number) } else { with_sign(shown.trim(), number) })
         }
         "office:date-value" if is_blank => Some(value.into()),
         "office:date-value" => {
             let (date, time) = value.split_once('T').unwrap_or((value, "00:00:00"));
-            if !shown.contains(':') {
+            // A date alone has three numbers at most. Some countries write a time with dots.
+            let numbers = shown.split(|c: char| !c.is_ascii_digit()).filter(|number| !number.is_empty());
+            if !shown.contains(':') && numbers.count() <= 3 {
                 return Some(date.into());
             }
             let seconds =
