@@ -121,3 +121,31 @@ test('a resumed task is asked again only if a field that it names has changed', 
   assert.equal(server.requests.length, 1);
   assert.equal((await call({ topic: 'moons' })).outputs[2], 'ON MOONS');
 });
+
+test("a loop's field is a list of its items' values, with their types", async (t) => {
+  const { team } = await fixture(t);
+  const tasks = [
+    step('count', ({ item }) => ({ n: item }), { loopOver: 'list' }),
+    step('add', ({ item }) => item + 1, { loopOver: 'count.n' }),
+  ];
+  assert.deepEqual((await team(tasks).start({ list: [10, 20] })).slice(2), ['11', '21']);
+});
+
+test("a handler's prompt that names a missing field throws when it is read", async (t) => {
+  const { run } = await storedFixture(t);
+  const description = '{{found.phone}}';
+  const tasks = [
+    step('found', () => ({})),
+    named('ignores', { description }),
+    shows('reads', { description }),
+  ];
+  assert.deepEqual(statuses(await run(tasks)), ['found: completed', 'ignores: completed', 'reads: failed']);
+});
+
+test('in a sequence, the name of a later task is left to a variable', async (t) => {
+  const { team } = await fixture(t);
+  const [first] = await team([shows('check', { description: '{{plan.topic}}' }), plan()]).start({
+    plan: { topic: 'moons' },
+  });
+  assert.equal(first, 'moons');
+});

@@ -147,3 +147,12 @@ test('rows that a stopped loop did not reach keep what an earlier call gave them
     [true, true, true],
   );
 });
+
+test('removing a row costs nothing, though a later step quotes only what the rows have in common', async (t) => {
+  const { run, teamOf, server } = await tickets(t, (prompt) => prompt);
+  const inner = teamOf([ask('Sum up {{item.text}}'), ask('Translate into {{item.lang}}')]);
+  const list = ['a', 'b', 'c'].map((text) => ({ text, lang: 'French' }));
+  for (const rows of [list, list.slice(1)])
+    await run([{ loopOver: 'rows', team: inner }], { input: { rows } });
+  assert.equal(server.requests.length, 6);
+});

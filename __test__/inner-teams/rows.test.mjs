@@ -131,6 +131,29 @@ test("a row sees the outer run's variables and results, and nothing of other row
   assert.deepEqual(report.variables, { list: ['a', 'b'], tone: 'calm' });
 });
 
+test('no row sees what another added within a variable', async (t) => {
+  const { team } = await fixture(t);
+  const add = step('add', ({ variables, item }) => (variables.state.notes.push(item), variables.state.notes));
+  const variables = { state: { notes: [] } };
+  assert.deepEqual(await team([each(team([add], { variables }))]).start({ list: ['a', 'b'] }), [
+    '["a"]',
+    '["b"]',
+  ]);
+  assert.equal((await team([each(team([add]))], { variables }).run({ list: ['a'] })).status, 'failed');
+  assert.deepEqual(variables.state.notes, []);
+});
+
+test('rows whose step is a loop wait out an outage too', async (t) => {
+  const { team, server } = await fixture(t, (prompt, request, at) =>
+    at >= 2 && at < 10 ? failure(503) : 'fine',
+  );
+  const inner = team([ask('tag {{tag}}', { loopOver: 'item', loopVar: 'tag', maxRetries: 1 })]);
+  const report = await team([each(inner, { concurrency: 1 })]).run({
+    list: Array.from({ length: 6 }, () => ['x', 'y']),
+  });
+  assert.deepEqual([report.status, server.requests.length], ['completed', 12 + 8]);
+});
+
 test("a row cannot add to the outer run's list", async (t) => {
   const { team } = await fixture(t);
   const inner = team([step('add', ({ variables, item }) => variables.seen.push(item))]);

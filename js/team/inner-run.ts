@@ -5,7 +5,7 @@ import { hasResult, type Entry, type TaskOutput } from '../report/report';
 import { setOwn } from '../shared/json';
 import { Lists } from './lists';
 import { hasRows, type Step } from './step';
-import { RunVariables, readOnlyFields } from './variables';
+import { innerVariables, type RunVariables } from './variables';
 
 /** The size of the block in which an inner run numbers its visits, as in `src/core/ids.rs`. */
 const BLOCK = 2 ** 24;
@@ -30,8 +30,7 @@ export function updateResults(results: Record<string, TaskOutput>, entry: Entry)
 
 /** What all the inner runs of one visit start from. */
 interface Start {
-  /** Made once, since a loop may have a million rows. */
-  fields: PropertyDescriptorMap;
+  newVariables(): RunVariables;
   /** For a team with no handler, whose variables never change. */
   variables?: RunVariables;
 }
@@ -60,7 +59,7 @@ export class InnerRun implements RunState {
   }
 
   get variables(): RunVariables {
-    const make = (): RunVariables => new RunVariables(this.#step.team!.variables, this.#start.fields);
+    const make = this.#start.newVariables;
     return (this.#variables ??= this.#step.team!.hasHandlers ? make() : (this.#start.variables ??= make()));
   }
 
@@ -132,7 +131,9 @@ export class InnerRuns {
 
   open(outer: RunState, workId: WorkId, step: Step, first: number): void {
     const starts = this.#starts.get(outer) ?? new Map<number, Start>();
-    const start = starts.get(workId.visit) ?? { fields: readOnlyFields(outer.variables.values) };
+    const start = starts.get(workId.visit) ?? {
+      newVariables: innerVariables(step.team!.variables ?? {}, outer.variables.values),
+    };
     this.#starts.set(outer, starts.set(workId.visit, start));
     this.#byBlock.set(first / BLOCK, new InnerRun(outer, workId, step, start, first));
     this.#blocks.set(`${workId.visit} ${workId.item}`, first / BLOCK);

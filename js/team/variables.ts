@@ -39,7 +39,7 @@ function ownCopy(value: unknown): unknown {
  * The variables of a run, as fields for each of its inner runs. Assigning to one changes it for that inner run
  * alone. A list or an object is a frozen copy, since all rows share it and none may change what another sees.
  */
-export function readOnlyFields(variables: Variables): PropertyDescriptorMap {
+function readOnlyFields(variables: Variables): PropertyDescriptorMap {
   const field = (name: string): PropertyDescriptor => {
     let held: { value: unknown } | undefined;
     return {
@@ -54,9 +54,42 @@ export function readOnlyFields(variables: Variables): PropertyDescriptorMap {
   return Object.fromEntries(Object.keys(variables).map((name) => [name, field(name)]));
 }
 
+/** Copies its plain objects and lists at every depth. `copies` has each of them afterwards. */
+function deepCopy(value: unknown, copies: Map<unknown, Variables>): unknown {
+  if (!Array.isArray(value) && !(isObject(value) && kindOf(value) === 'Object')) return value;
+  if (copies.has(value)) return copies.get(value);
+  const copy = (Array.isArray(value) ? value.slice() : { ...value }) as Variables;
+  copies.set(value, copy);
+  for (const key of Object.keys(copy)) setOwn(copy, key, deepCopy(copy[key], copies));
+  return copy;
+}
+
 function frozenCopy(value: unknown): unknown {
-  const copy = ownCopy(value);
-  return copy === value ? value : Object.freeze(copy);
+  const copies = new Map<unknown, Variables>();
+  const copy = deepCopy(value, copies);
+  for (const part of copies.values()) Object.freeze(part);
+  return copy;
+}
+
+/** Past this many values, a variable of an inner team is a table, which rows share frozen and do not copy. */
+const MOST_COPIED = 1000;
+
+/** Makes the variables that each run of an inner team starts with. */
+export function innerVariables(own: Variables, outer: Variables): () => RunVariables {
+  const [fields, copied] = [readOnlyFields(outer), [] as string[]];
+  for (const name of Object.keys(own)) {
+    const copies = new Map<unknown, Variables>();
+    deepCopy(own[name], copies);
+    const size = [...copies.values()].reduce((sum, part) => sum + Object.keys(part).length, 0);
+    if (size > MOST_COPIED) Object.assign(fields, readOnlyFields({ [name]: own[name] }));
+    else copied.push(name);
+  }
+  return () => {
+    const variables = new RunVariables(undefined);
+    Object.defineProperties(variables.values, fields);
+    for (const name of copied) setOwn(variables.values, name, deepCopy(own[name], new Map()));
+    return variables;
+  };
 }
 
 /** One run's variables. */
@@ -65,9 +98,8 @@ export class RunVariables {
   /** The visit that last published each variable. */
   #publishers: Map<string, number> | undefined;
 
-  /** An inner run also has those of its `outer` run. */
-  constructor(initial: Variables | undefined, outer?: PropertyDescriptorMap) {
-    this.values = outer ? Object.defineProperties({}, outer) : {};
+  constructor(initial: Variables | undefined) {
+    this.values = {};
     for (const key in initial) setOwn(this.values, key, ownCopy(initial[key]));
   }
 

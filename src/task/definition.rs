@@ -112,6 +112,8 @@ pub struct Task {
     pub approval: Option<Approval>,
     pub fingerprint: RefCell<Fingerprint>,
     pub caching: bool,
+    /// Its failure is planned for.
+    pub may_fail: bool,
     pub retry: Policy,
     pub start_hooks: bool,
     pub complete_hooks: bool,
@@ -182,6 +184,7 @@ impl Task {
             name,
             own_name: own_name.into(),
             team: None,
+            may_fail: false,
             references: Vec::new(),
             may_widen: false,
             reducers: Vec::new(),

@@ -190,8 +190,11 @@ impl WorkItem<'_> {
         let recalled = Recalled { memory: Vec::new(), knowledge: inputs.recalled.knowledge.clone() };
         let key = match prompter.add_to_key(key, &recalled, journal) {
             Ok(key) => key,
+            // A handler need not read its prompt.
             Err(error)
-                if task.member.is_some() || !matches!(error.code, Code::TooLarge | Code::ResultsNotKept) =>
+                if task.member.is_some()
+                    || error.code == Code::Internal
+                    || prompter.check_item().is_err() =>
             {
                 return Err(error);
             }

@@ -136,15 +136,14 @@ impl ExecutionState {
 }
 
 impl WorkItem<'_> {
-    /// Resolves to the result and the route that it picks. A step that `may_wait` waits with its row through an outage.
-    pub async fn perform(&mut self, may_wait: bool) -> Result<(Output, usize)> {
+    /// Resolves to the result and the route that it picks.
+    pub async fn perform(&mut self) -> Result<(Output, usize)> {
         let mut state = self.begin().await;
         let outcome = async {
             let variables = self.variables().await?;
             self.check_slots(&variables)?;
             let mut accepted = match &self.task.output_file {
                 Some(output) => Box::pin(self.produce_into(output, &variables, &mut state)).await?,
-                None if may_wait => Box::pin(self.produce_through_outage(&variables, &mut state)).await?,
                 None => self.produce(&variables, &mut state).await?,
             };
             if matches!(self.task.branch.as_deref(), Some(Branch::When(_))) && !self.run.stopped.get() {
@@ -156,26 +155,6 @@ impl WorkItem<'_> {
         .await;
         self.finish(&outcome, &mut state).await;
         outcome.map(|accepted| (Output::new(accepted.raw, self.fields.take()), accepted.route))
-    }
-
-    async fn produce_through_outage(
-        &self,
-        variables: &Variables,
-        state: &mut ExecutionState,
-    ) -> Result<Accepted> {
-        loop {
-            let row = self.run.inner.as_ref().filter(|row| row.may_wait.get());
-            state.may_wait = row.is_some();
-            match (self.produce(variables, state).await, row) {
-                (Err(error), Some(row)) if error.suggests_outage() => {
-                    if !row.wait_out(self.task.as_step_error(None, error.clone())).await {
-                        self.run.stop();
-                        return Err(error);
-                    }
-                }
-                (outcome, _) => return outcome,
-            }
-        }
     }
 
     /// In a row, a slot that nothing fills would spoil every prompt. Elsewhere it may be meant as text.
@@ -250,6 +229,13 @@ impl WorkItem<'_> {
     }
 
     pub async fn produce(&self, variables: &Variables, state: &mut ExecutionState) -> Result<Accepted> {
+        match &self.run.inner {
+            None => self.attempt(variables, state).await,
+            Some(row) => Box::pin(row.produce(self, variables, state)).await,
+        }
+    }
+
+    async fn attempt(&self, variables: &Variables, state: &mut ExecutionState) -> Result<Accepted> {
         let mut prepared = match state.prepared.take() {
             Some(prepared) => *prepared,
             None => self.prepare(variables, state).await?,

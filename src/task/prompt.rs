@@ -200,12 +200,11 @@ impl<'a> Prompter<'a> {
         self.check_slots().map(|()| prompt)
     }
 
-    /// A handler need not read its prompt, so there a slot with no value stays as written.
     fn check_slots(&self) -> Result<()> {
-        self.fault.take().filter(|_| !self.work.task.is_handler()).map_or(Ok(()), |fault| Err(*fault))
+        self.fault.take().map_or(Ok(()), |fault| Err(*fault))
     }
 
-    fn check_item(&self) -> Result<()> {
+    pub fn check_item(&self) -> Result<()> {
         match &self.work.item {
             Some(Item { value: ItemValue::Listed(Err(why)), .. }) => {
                 Err(Error::new(Code::BadVariable, why.clone()))

@@ -9,7 +9,7 @@ use serde_json::{Map, Value};
 use super::{Earlier, Output, WorkItem};
 use crate::core::error::{Code, Error, Result, excerpt};
 use crate::core::ids::TaskId;
-use crate::io::rows::Row;
+use crate::io::rows::{Row, json_text};
 
 /// A name in a task's options that stands for another task's result.
 #[derive(Clone)]
@@ -58,20 +58,25 @@ impl Output {
     /// As it goes into a prompt. A loop's is the JSON list of each item's.
     fn field(&self, path: &str) -> Option<String> {
         let Self::Items(items) = self else { return field_of(self.fields(), path) };
-        let of_item = |index| items.item(index).and_then(|item| item.field(path));
-        let values: Vec<_> = (0..items.outputs.len()).map(of_item).collect();
-        (values.is_empty() || values.iter().any(Option::is_some))
-            .then(|| serde_json::json!(values).to_string())
+        let values: Vec<_> =
+            (0..items.outputs.len()).map(|index| json_at(items.item(index)?.fields(), path)).collect();
+        let texts: Vec<_> = values.iter().map(|value| value.as_deref().unwrap_or("null")).collect();
+        (values.is_empty() || values.iter().any(Option::is_some)).then(|| format!("[{}]", texts.join(",")))
     }
 }
 
-/// The text of the value at `path` in `json`. A text on the way may itself be JSON, as a handler's result is.
+/// The text of the value at `path` in `json`.
 pub fn field_of(json: &str, path: &str) -> Option<String> {
+    json_at(json, path).map(|value| json_text(&value).into())
+}
+
+/// A text on the way may itself be JSON, as a handler's result is.
+fn json_at(json: &str, path: &str) -> Option<String> {
     serde_json::from_str::<IgnoredAny>(json).ok()?;
     let row = Row::of_json(json.trim().into());
-    row.field(path).map(Cow::into_owned).or_else(|| {
+    row.json_field(path).map(Into::into).or_else(|| {
         let (first, rest) = path.split_once('.')?;
-        field_of(&row.field(first)?, rest)
+        json_at(&row.field(first)?, rest)
     })
 }
 

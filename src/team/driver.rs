@@ -21,7 +21,7 @@ use crate::host::event;
 use crate::host::{TaskStatus, WorkId, WorkResult};
 use crate::store::journal::{Change, Journal};
 use crate::task::pool::{Event, Pool};
-use crate::task::{Context, Earlier, Executor, InnerRun, KeyState, Output, Run, RunInput, Task, WorkItem};
+use crate::task::{Context, Earlier, Executor, KeyState, Output, Run, RunInput, Task, WorkItem};
 
 /// How a run ended.
 #[derive(Clone, Copy, Serialize)]
@@ -315,7 +315,6 @@ impl<'a> Driver<'a> {
 }
 
 async fn perform(upstream: Upstream<'_>, mut work: WorkItem<'_>) -> (TaskRunId, Outcome) {
-    let _running = work.run.inner.as_deref().map(InnerRun::count_step);
     let task = work.task;
     if let Some(looping) = &task.looping {
         work.run.ctx.emit(Some(work.id()), || event::EngineEvent::TaskStart);
@@ -331,8 +330,7 @@ async fn perform(upstream: Upstream<'_>, mut work: WorkItem<'_>) -> (TaskRunId, 
             return (work.task_run, Outcome::failed(error));
         }
     }
-    let may_wait = work.run.inner.is_some() && !upstream.plan.node(task.id).plans_for_failure();
-    let outcome = work.perform(may_wait).await.map_or_else(Outcome::failed, |(output, route)| {
+    let outcome = work.perform().await.map_or_else(Outcome::failed, |(output, route)| {
         Outcome::new(TaskStatus::with_result(work.degraded), Some(output), route)
     });
     (work.task_run, outcome)

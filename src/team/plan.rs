@@ -136,14 +136,22 @@ impl Plan {
 
         let is_routed = spec.process == Some(Process::Workflow)
             || nodes.iter().any(|node| node.is_start || !node.routes.is_empty());
+        let is_parallel = spec.process == Some(Process::Parallel);
         let variables = spec.variables.take().unwrap_or_default();
         let (mut inner, mut notices) = (HashMap::new(), Vec::new());
         let mut sets_concurrency = false;
         let mut next = TaskId(nesting.first.0 + tasks.len());
         for (at, team) in teams.into_iter().enumerate() {
             let (task, outer) = (&tasks[at], nesting.outer);
-            let scope =
-                Scope { tasks: &tasks, positions: &positions, at, variables: &variables, is_routed, outer };
+            let scope = Scope {
+                tasks: &tasks,
+                positions: &positions,
+                at,
+                variables: &variables,
+                is_routed,
+                is_parallel,
+                outer,
+            };
             let about = |error: Error| error.within(label(&task.own_name));
             let mut references = scope.references().map_err(about)?;
             if nesting.is_looped && task.output_file.is_some() {
@@ -165,7 +173,7 @@ impl Plan {
                 tasks[at].team = Some(team.into());
                 next.0 += tasks[at].all_steps().len();
             }
-            tasks[at].references = references;
+            (tasks[at].references, tasks[at].may_fail) = (references, nodes[at].plans_for_failure());
             let is_set = spec.concurrency.is_some()
                 || tasks[at].looping.as_ref().is_some_and(|looping| looping.concurrency.is_some())
                 || inner.get(&tasks[at].id).is_some_and(|plan| plan.sets_concurrency);

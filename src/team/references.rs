@@ -24,6 +24,7 @@ pub struct Scope<'a> {
     pub at: usize,
     pub variables: &'a HashSet<String>,
     pub is_routed: bool,
+    pub is_parallel: bool,
     pub outer: Option<&'a Scope<'a>>,
 }
 
@@ -57,8 +58,9 @@ impl Scope<'_> {
         let declared = declares(task, path);
         let field = (path != TEXT || declared == Ok(true)).then(|| path.to_owned());
         let is_declared = field.is_none() || declared == Ok(true);
-        // Only a cycle leads back from a later task. Elsewhere a doubtful name is likelier a variable's.
-        let can_come_first = at < self.at || self.is_routed && is_own_team || is_declared && at != self.at;
+        // Only a cycle leads back from a later task. In a sequence the name must be a variable's.
+        let can_come_first =
+            at < self.at || self.is_routed && is_own_team || self.is_parallel && is_declared && at != self.at;
         match declared {
             Err(_) if field.is_some() && at >= self.at => Ok(None),
             Err(fields) if field.is_some() => {

@@ -55,6 +55,11 @@ impl Row {
         }
     }
 
+    /// The JSON text of a field, if the row is JSON.
+    pub fn json_field(&self, path: &str) -> Option<&str> {
+        if let Content::Json(value, members) = &*self.0 { members.find(value, path) } else { None }
+    }
+
     /// What `{{item}}` is: the only value, or else the row as JSON.
     pub fn text(&self) -> Cow<'_, str> {
         match &*self.0 {

@@ -1,7 +1,10 @@
 //! Keeps the stored steps of one row apart from those of another.
 //!
 //! Equal work items are told apart by the order in which they come, but rows reach their later steps in any
-//! order. So each step's number is settled when its row begins, from the part of the row that the step is shown.
+//! order. So each step's number is settled when its row begins, from the part of the row that the step depends on.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
@@ -58,22 +61,32 @@ impl WorkItem<'_> {
         let own = self.key_root(journal).with([self.task.name.as_bytes(), number(whole).as_ref()]);
         let roster = &self.run.keys.roster;
         let mut keys = StepKeys { roots: Vec::new(), is_redone: self.is_redone() };
+        // A step depends on what those before it were shown, and with a paired loop on any of the item.
+        let mut quoted = self.context.earlier.iter().all(|earlier| !earlier.is_partner).then(Quoted::new);
         for step in self.task.all_steps() {
+            quoted = quoted.and_then(|quoted| self.quote(step, quoted));
             let redo = roster.redone.get(&step.name);
             let root = self.root_of(step).unwrap_or_else(|| {
                 journal.root.numbered(roster.rank(&step.name)).with(redo.map(String::as_str))
             });
-            keys.roots.push((step.id, root.with([number(self.part_for(step).unwrap_or(whole))])));
+            keys.roots.push((step.id, root.with([number(quoted.as_ref().map_or(whole, digest))])));
             keys.is_redone |= redo.is_some();
         }
         (own, keys)
     }
 
-    /// A digest of the item's fields that a model's prompt quotes, if it is shown no more than those.
-    fn part_for(&self, step: &Task) -> Option<Key> {
+    /// Adds to `quoted` the item's fields that a step's prompt quotes. `None` if the step may depend on any.
+    fn quote<'a>(&'a self, step: &'a Task, mut quoted: Quoted<'a>) -> Option<Quoted<'a>> {
         let item = self.item.as_ref().filter(|_| step.member.is_some())?;
-        let quoted = step.slots().filter_map(|(name, _)| Some([name.into(), item.slot(name)?]));
-        let parts: Vec<std::borrow::Cow<str>> = quoted.flatten().collect();
-        (!parts.is_empty()).then(|| Key::ROOT.with(parts.iter().map(|part| part.as_bytes())))
+        let mut fields = step.slots().filter_map(|(name, _)| Some((name, item.slot(name)?))).peekable();
+        fields.peek()?;
+        quoted.extend(fields);
+        Some(quoted)
     }
+}
+
+type Quoted<'a> = BTreeMap<&'a str, Cow<'a, str>>;
+
+fn digest(quoted: &Quoted) -> Key {
+    Key::ROOT.with(quoted.iter().flat_map(|(name, text)| [name.as_bytes(), text.as_bytes()]))
 }

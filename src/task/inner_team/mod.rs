@@ -143,7 +143,7 @@ impl WorkItem<'_> {
         if started.run.lacks_a_result.get() {
             return Err(Error::internal("a step has no stored result"));
         }
-        // A team that could have waited and has ended all the same, as after an inner loop's own wait, cannot go on.
+        // A team that could have waited, and has ended all the same, cannot go on.
         let outcome = end
             .outcome
             .clone()

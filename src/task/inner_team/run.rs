@@ -12,6 +12,7 @@ use crate::core::ids::{TaskId, TaskRunId};
 use crate::core::key::Key;
 use crate::core::usage::Usage;
 use crate::host::{HostRequest, WorkId};
+use crate::output::Accepted;
 use crate::task::prepare::Prepared;
 use crate::task::{Context, ExecutionState, Executor, Item, Run, RunInput, Variables, WorkItem};
 
@@ -39,38 +40,42 @@ pub struct InnerRun {
     /// The failures that its result is made in spite of.
     pub faults: RefCell<Vec<String>>,
     /// A loop will try its work item again if a step meets an outage.
-    pub may_wait: Cell<bool>,
-    /// How many steps have begun and not ended.
+    pub(super) may_wait: Cell<bool>,
+    /// How many steps and items of theirs are at work.
     running: Cell<usize>,
     waiting: RefCell<Vec<(Error, oneshot::Sender<bool>)>>,
 }
 
-/// A step that is under way.
-pub struct RunningStep<'a>(&'a InnerRun);
-
-impl Drop for RunningStep<'_> {
-    fn drop(&mut self) {
-        self.0.running.set(self.0.running.get() - 1);
-    }
-}
-
 impl InnerRun {
-    pub fn count_step(&self) -> RunningStep<'_> {
-        self.running.set(self.running.get() + 1);
-        RunningStep(self)
+    /// Does a step or an item of one. In an outage it waits until the loop over the rows says whether to try again.
+    pub(in crate::task) async fn produce(
+        &self,
+        work: &WorkItem<'_>,
+        variables: &Variables,
+        state: &mut ExecutionState,
+    ) -> Result<Accepted> {
+        loop {
+            state.may_wait = self.may_wait.get() && !work.task.may_fail;
+            self.running.set(self.running.get() + 1);
+            let outcome = work.attempt(variables, state).await;
+            self.running.set(self.running.get() - 1);
+            let error = match outcome {
+                Err(error) if state.may_wait && error.suggests_outage() => error,
+                outcome => return outcome,
+            };
+            let (decide, decision) = oneshot::channel();
+            self.waiting.borrow_mut().push((work.task.as_step_error(work.id().item, error.clone()), decide));
+            if decision.await != Ok(true) {
+                work.run.stop();
+                return Err(error);
+            }
+        }
     }
 
-    /// Resolves to whether to try again, once the loop that judges outages has decided.
-    pub(in crate::task) async fn wait_out(&self, error: Error) -> bool {
-        let (decide, decision) = oneshot::channel();
-        self.waiting.borrow_mut().push((error, decide));
-        decision.await.unwrap_or_default()
-    }
-
-    /// Only a run in which every step waits may be left unpolled, since any other holds permits.
+    /// A run may be left unpolled only while no step is at work, since that may hold permits.
     pub(super) fn stalled_by(&self) -> Option<Error> {
         let waiting = self.waiting.borrow();
-        waiting.first().filter(|_| waiting.len() == self.running.get()).map(|(error, _)| error.clone())
+        waiting.first().filter(|_| self.running.get() == 0).map(|(error, _)| error.clone())
     }
 
     pub(super) fn wake_waiting(&self, retry: bool) {
