@@ -2,6 +2,7 @@ import { cpus } from 'node:os';
 import { parseArgs } from 'node:util';
 import { CONTESTANTS, enters, OURS, speaks } from './harness/contestants.mjs';
 import { node, runTrial, startServer } from './harness/processes.mjs';
+import { loadScenario } from './harness/scenarios.mjs';
 import { median } from './harness/stats.mjs';
 import { judge, printTable } from './harness/table.mjs';
 
@@ -27,6 +28,7 @@ const SCENARIOS = [
   'row-team-files',
   'crash',
   'search',
+  'bill',
   'rate-limit',
   'worker-speedup',
   'worker-rows',
@@ -86,7 +88,7 @@ async function sampleSideBySide(name, contestants, params) {
 }
 
 async function runScenario(name, chosen, origin) {
-  const scenario = await import(`./scenarios/${name}.mjs`);
+  const scenario = await loadScenario(name);
   const contestants = chosen.filter((contestant) => enters(contestant, scenario.adapter));
   if (contestants.length === 0) return true;
 

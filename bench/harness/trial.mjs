@@ -1,7 +1,9 @@
 // One contestant in one case of one scenario. The last line of output holds the figures.
+import { loadScenario } from './scenarios.mjs';
+
 const [name, contestant, params] = process.argv.slice(2);
 
-const scenario = await import(`../scenarios/${name}.mjs`);
+const scenario = await loadScenario(name);
 const adapter = await import(`../contestants/${contestant}/${scenario.adapter}.mjs`);
 const figures = await scenario.measure(adapter, JSON.parse(params));
 

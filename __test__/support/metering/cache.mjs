@@ -62,7 +62,7 @@ const RULES = {
     const breakpoints = mode === 'explicit' ? marked : [...marked, places.at(-1)];
     return {
       reads: mode === 'explicit' ? marked : places,
-      writes: breakpoints.slice(-MOST_WRITES).map((place) => ({ ...place, ttl })),
+      writes: breakpoints.slice(-MOST_WRITES).map((place) => ({ ...place, ttl: place.mark?.ttl ?? ttl })),
     };
   },
 

@@ -1,8 +1,8 @@
-import { checkAll } from '../harness/check.mjs';
-import { withCleanups } from '../harness/cleanups.mjs';
-import { timed } from '../harness/meters.mjs';
-import { median } from '../harness/stats.mjs';
-import { withTickets } from '../harness/tickets.mjs';
+import { checkAll } from '../../harness/check.mjs';
+import { withCleanups } from '../../harness/cleanups.mjs';
+import { timed } from '../../harness/meters.mjs';
+import { median } from '../../harness/stats.mjs';
+import { withTickets } from '../../harness/tickets.mjs';
 
 export const title = 'A CPU-heavy handler on one BullMQ worker and on two';
 export const adapter = 'workers';

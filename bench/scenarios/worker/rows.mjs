@@ -1,9 +1,9 @@
 import { readFileSync } from 'node:fs';
-import { checkAll } from '../harness/check.mjs';
-import { withCleanups } from '../harness/cleanups.mjs';
-import { timed } from '../harness/meters.mjs';
-import { withTickets } from '../harness/tickets.mjs';
-import { answerFor, endpoint } from '../server/script.mjs';
+import { checkAll } from '../../harness/check.mjs';
+import { withCleanups } from '../../harness/cleanups.mjs';
+import { timed } from '../../harness/meters.mjs';
+import { withTickets } from '../../harness/tickets.mjs';
+import { answerFor, endpoint } from '../../server/script.mjs';
 
 export const title = 'What a row costs on two BullMQ workers, from file to file, against a local run';
 export const adapter = 'workers';

@@ -1,4 +1,4 @@
-import { withCleanups } from '../harness/cleanups.mjs';
+import { withCleanups } from '../../harness/cleanups.mjs';
 
 export const title = '100,000 rows through a model on two workers, with a worker and the server killed';
 export const adapter = 'workers';
