@@ -9,6 +9,7 @@ export function team(endpoint, batch, t) {
     createAgent(endpoint, endpoint.format === 'responses' && { llm: `openai/${endpoint.model}` }),
   ];
   const tasks = [{ description: '{{item}}', loopOver: 'prompts' }];
-  const options = batch ? { batch, runId: 'bill', store: `sqlite:${join(tempFolder(t), 'runs.db')}` } : {};
-  return (prompts) => new Team({ agents, tasks, verbose: false }).run({ prompts }, options);
+  const store = batch && `sqlite:${join(tempFolder(t), 'runs.db')}`;
+  const options = batch ? { batch, runId: 'bill' } : {};
+  return (prompts) => new Team({ agents, tasks, store, verbose: false }).run({ prompts }, options);
 }
