@@ -2,6 +2,7 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { ask, explode, fixture, gate } from '../support/fixture.mjs';
 import { answer, failure } from '../support/index.mjs';
+import { countsOf } from '../support/usage.mjs';
 
 const cached = (name, options) => ask(name, { description: 'quote', caching: true, ...options });
 
@@ -12,7 +13,7 @@ test('a repeated prompt is answered from the cache, at no cost', async (t) => {
   const [first, second] = [await crew.run(), await crew.run()];
   assert.deepEqual([first.tasks[0].cached, second.tasks[0].cached], [false, true]);
   assert.deepEqual(second.outputs, ['answer 1']);
-  assert.deepEqual(second.usage, { inputTokens: 0, outputTokens: 0, totalTokens: 0, requests: 0 });
+  assert.deepEqual(countsOf(second.usage), { inputTokens: 0, outputTokens: 0, totalTokens: 0, requests: 0 });
   assert.deepEqual([server.requests.length, onTaskComplete.mock.callCount()], [1, 2]);
 });
 

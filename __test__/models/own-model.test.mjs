@@ -4,6 +4,7 @@ import { test } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Agent, PraisonError, Team } from 'praisonai';
 import { ask, gate, rejection } from '../support/fixture.mjs';
+import { countsOf } from '../support/usage.mjs';
 
 const agentOn = (generateText, options) =>
   new Agent({ instructions: 'help', llm: { generateText }, verbose: false, ...options });
@@ -40,7 +41,7 @@ test('its usage is counted', async () => {
     async () => ({ text: 'mine', usage: { inputTokens: 4, outputTokens: 2 } }),
     'one',
   ).run();
-  assert.deepEqual(report.usage, { inputTokens: 4, outputTokens: 2, totalTokens: 6, requests: 1 });
+  assert.deepEqual(countsOf(report.usage), { inputTokens: 4, outputTokens: 2, totalTokens: 6, requests: 1 });
 });
 
 test('it is given the schema, and its answers are checked and asked for again', async (t) => {

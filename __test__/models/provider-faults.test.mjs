@@ -17,6 +17,7 @@ import {
 } from '../support/formats/index.mjs';
 import { namedEvent } from '../support/formats/pieces.mjs';
 import { DONE, event, json, raw, silence } from '../support/index.mjs';
+import { countsOf } from '../support/usage.mjs';
 
 // Room for the first pause after a 429 with no hint, but not for the second.
 const ONE_PAUSE = { maxWait: 1450 };
@@ -162,7 +163,7 @@ for (const format of FORMATS) {
           ]);
           const { tasks, usage } = await run('hi', { stream, tools: [weather] });
           assert.deepEqual([tasks[0].error.code, ran], [code, []]);
-          assert.deepEqual(usage, { inputTokens: 20, outputTokens: 9, totalTokens: 29, requests: 1 });
+          assert.deepEqual(countsOf(usage), { inputTokens: 20, outputTokens: 9, totalTokens: 29, requests: 1 });
         });
       }
     }

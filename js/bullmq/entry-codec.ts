@@ -1,4 +1,5 @@
 // Report entries and errors, in a form that another process can read back.
+import { withBill } from '../shared/usage';
 import { giveItems, giveSteps } from '../report/entries';
 import { PraisonError } from '../shared/errors';
 import type { ErrorCode, PackedPrompt } from '../generated/wire';
@@ -95,6 +96,7 @@ export function receiveEntry(
 ): Entry {
   const entry: Entry = Object.assign(new Entry('', undefined, '', 0, 0), plain);
   const receive = (item: SentEntry): Entry => receiveEntry(item, prompts);
+  if (plain.usage) entry.usage = withBill(plain.usage);
   if (sharedPrompt) prompts.unpack(entry, sharedPrompt);
   if (parsed !== undefined) markParsed((entry.parsed = decode(parsed)), entry.raw);
   if (error) entry.error = receiveError(error);

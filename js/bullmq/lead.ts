@@ -13,7 +13,6 @@ import { Blobs } from './blobs';
 import { Dispatcher } from './dispatcher';
 import { receiveEntry, receiveThrown } from './entry-codec';
 import type { LeadJob, HandlerSnapshot } from './jobs';
-import { spentUsd } from './limits';
 import { Outbox } from './outbox';
 import { ProgressLog } from './progress';
 import { storeReport, summaryOfError } from './report-pages';
@@ -146,7 +145,6 @@ class LeadRun extends TeamRun {
   }
 
   async #summarise(report: RunReport): Promise<string> {
-    if (report.usd !== undefined) report.usd = await spentUsd(this.#store);
     const asks = Object.values(await this.#store.readAll('asks')).map((json): [WorkId, ApprovalRequest] =>
       JSON.parse(json),
     );

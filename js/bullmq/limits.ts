@@ -78,11 +78,6 @@ function run(script: string, store: RunStore, ...values: string[]): Promise<unkn
   return store.server.run(script, [store.key('ledger'), store.key('live')], values);
 }
 
-export async function spentUsd(store: RunStore): Promise<number> {
-  const ledgers = Object.values(await store.readAll('ledger'));
-  return ledgers.reduce((sum, json) => sum + JSON.parse(json).spent[2], 0);
-}
-
 export async function pace(server: Server, model: string, seconds: number[], ask: boolean): Promise<number> {
   return Number(await server.run(PACE, [`${server.prefix}:pace:${model}`], [...seconds, String(ask)]));
 }

@@ -1,4 +1,5 @@
 // A call's report on the server: a short summary, and its entries in pages.
+import { NO_USAGE, withBill } from '../shared/usage';
 import { optionError, PraisonError } from '../shared/errors';
 import { setOwn, type Variables } from '../shared/json';
 import { giveItems } from '../report/entries';
@@ -64,8 +65,7 @@ export function summaryOfError(error: PraisonError): string {
 }
 
 export function summaryOfUnstarted(): string {
-  const usage = { inputTokens: 0, outputTokens: 0, totalTokens: 0, requests: 0 };
-  return JSON.stringify({ status: 'cancelled', usage, pages: [], variables: [] } satisfies Summary);
+  return JSON.stringify({ status: 'cancelled', usage: NO_USAGE, usd: 0, pages: [], variables: [] } satisfies Summary);
 }
 
 /** Stores the pages, and resolves to the summary. */
@@ -116,6 +116,8 @@ export async function loadReport(
     throw new PraisonError('RUN_NOT_FOUND', message);
   };
   const report: ReportData = { status, outputs: [], tasks: [], variables: values, ...rest };
+  report.usage = withBill(report.usage);
+  report.usd ??= report.usage.usd;
   const prompts = new PromptReader();
   for (const page of pages) {
     for (const [sent, isOutput] of JSON.parse(await load(page)) as Line[]) {

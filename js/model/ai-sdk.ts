@@ -16,12 +16,12 @@ export interface AiSdkModel {
 }
 
 /** From v3 on, a count is an object and so is the finish reason. */
-type Count = number | { total?: number } | undefined;
+type Count = number | Partial<Record<'total' | 'cacheRead' | 'cacheWrite' | 'reasoning', number>> | undefined;
 
 interface Result {
   content: Part[];
   finishReason?: string | { unified: string; raw?: string };
-  usage?: { inputTokens: Count; outputTokens: Count };
+  usage?: { inputTokens: Count; outputTokens: Count; cachedInputTokens?: number; reasoningTokens?: number };
   response?: { body?: { choices?: { finish_reason?: unknown }[]; output?: OutputItem[] } };
   warnings?: { type: string; setting?: string; feature?: string }[];
 }
@@ -194,7 +194,9 @@ async function collect(
 
 function toReply(result: Result): ModelReply {
   const { content, usage } = result;
-  const total = (count: Count): unknown => (isObject(count) ? count.total : count);
+  const [input, output] = [usage?.inputTokens, usage?.outputTokens].map((count) => {
+    return typeof count === 'number' ? { total: count } : count;
+  });
   // What the provider ran itself is not ours to run, or to answer.
   const parts = content.filter(({ type, providerExecuted }) => {
     return !providerExecuted && ['text', 'reasoning', 'tool-call', 'custom'].includes(type);
@@ -213,7 +215,13 @@ function toReply(result: Result): ModelReply {
         arguments: toText(part.input),
       })),
     finishReason: reasonOf(result),
-    usage: toUsage(total(usage?.inputTokens), total(usage?.outputTokens)),
+    usage: toUsage({
+      inputTokens: input?.total,
+      outputTokens: output?.total,
+      cachedInputTokens: input?.cacheRead ?? usage?.cachedInputTokens,
+      cacheWriteTokens: input?.cacheWrite,
+      reasoningTokens: output?.reasoning ?? usage?.reasoningTokens,
+    }),
     raw: hasMore ? parts : undefined,
   };
 }

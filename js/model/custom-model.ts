@@ -1,3 +1,4 @@
+import type { TokenCounts } from '../shared/usage';
 import type { Attachment } from '../generated/wire';
 import type { LlmConfig } from './llm-config';
 import type { ModelRequest, RequestSettings } from './model-exchange';
@@ -60,7 +61,7 @@ export interface CustomModelReply {
   toolCalls?: { id?: string; name: string; arguments?: unknown }[];
   /** `'length'` and `'content_filter'` fail the call. */
   finishReason?: string;
-  usage?: { inputTokens?: number; outputTokens?: number };
+  usage?: TokenCounts;
   /** @internal The turn in its provider's own form. */
   raw?: unknown;
 }

@@ -64,7 +64,7 @@ function customExchange(llm: CustomModel): Exchange {
     const calls = (reply.toolCalls ?? []).map((call) => {
       return { id: toText(call.id), name: toText(call.name), arguments: toText(call.arguments) };
     });
-    const usage = toUsage(reply.usage?.inputTokens, reply.usage?.outputTokens);
+    const usage = toUsage(reply.usage);
     return { text, calls, finishReason: reply.finishReason, usage, raw: reply.raw };
   };
 }

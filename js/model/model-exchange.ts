@@ -1,4 +1,5 @@
 // Lets the engine read a model object's answer step by step. `src/model/own.rs` is the other half.
+import type { TokenCounts } from '../shared/usage';
 import type { Callable } from '../native/callbacks';
 import type {
   Attachment,
@@ -167,7 +168,13 @@ function bodyOf({
   }
 }
 
-export function toUsage(input: unknown, output: unknown): ModelReply['usage'] {
+export function toUsage(counts: Partial<Record<keyof TokenCounts, unknown>> | undefined): TokenCounts {
   const tokens = (value: unknown): number => (count.test(value) ? Number(value) : 0);
-  return { inputTokens: tokens(input), outputTokens: tokens(output) };
+  return {
+    inputTokens: tokens(counts?.inputTokens),
+    outputTokens: tokens(counts?.outputTokens),
+    cachedInputTokens: tokens(counts?.cachedInputTokens),
+    cacheWriteTokens: tokens(counts?.cacheWriteTokens),
+    reasoningTokens: tokens(counts?.reasoningTokens),
+  };
 }

@@ -3,6 +3,7 @@ import { optionError, PraisonError } from '../shared/errors';
 import type { RunStatus, TaskStatus, Usage } from '../generated/wire';
 import { isObject, type Variables } from '../shared/json';
 import { show } from '../shared/options';
+import { NO_USAGE } from '../shared/usage';
 import type { Typed } from './result-types';
 
 /** How one visit to a task ended. */
@@ -27,6 +28,8 @@ export interface TaskOutput {
   /** Why each attempt but the last failed, and why each tool failed that the answer had to do without. */
   faults: readonly string[];
   usage: Usage;
+  /** Another name for `usage.usd`. */
+  readonly usd: number | null;
   /** When it began, from the start of the run. */
   startMs: number;
   durationMs: number;
@@ -81,8 +84,8 @@ export interface RunReport {
   /** The run variables as they ended. */
   variables: Variables;
   usage: Usage;
-  /** What the run cost, if its `budget` has `prices`. */
-  usd?: number;
+  /** What this call cost in US dollars, or `null` if the cost of any reply is not known. */
+  usd: number | null;
   /** What a paused run waits for. */
   approvals?: ApprovalRequest[];
   /** A task's latest result, typed by its options. It throws if there is none. */
@@ -92,7 +95,6 @@ export interface RunReport {
 }
 
 const NO_FAULTS: readonly string[] = Object.freeze([]);
-const NO_USAGE: Usage = Object.freeze({ inputTokens: 0, outputTokens: 0, totalTokens: 0, requests: 0 });
 
 /** Starts as a handler's plain success, which is the case that must be cheap. */
 export class Entry implements TaskOutput {
@@ -124,6 +126,10 @@ export class Entry implements TaskOutput {
     this.raw = raw;
     this.startMs = startMs;
     this.durationMs = durationMs;
+  }
+
+  get usd(): number | null {
+    return this.usage.usd;
   }
 
   get pydantic(): unknown {

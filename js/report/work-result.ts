@@ -3,11 +3,14 @@ import type { Usage, WorkResult } from '../generated/wire';
 
 export type SparseResult = Partial<WorkResult>;
 
-export function usageOf({ usage = [] }: SparseResult): Usage {
+export function usageOf({ usage = [], bill }: SparseResult): Usage {
   const [inputTokens = 0, outputTokens = 0] = usage;
   // A run store has no total.
   const totalTokens = usage.length === 4 ? usage[2]! : inputTokens + outputTokens;
-  return { inputTokens, outputTokens, totalTokens, requests: usage.at(-1) ?? 0 };
+  const requests = usage.at(-1) ?? 0;
+  // Release 0.1.0 stored no bill.
+  const [cachedInputTokens, cacheWriteTokens, reasoningTokens, usd] = bill ?? [0, 0, 0, totalTokens ? null : 0];
+  return { inputTokens, outputTokens, totalTokens, requests, cachedInputTokens, cacheWriteTokens, reasoningTokens, usd };
 }
 
 export function faultsOf({ faults = [], toolFaults = [] }: SparseResult): string[] {

@@ -14,6 +14,7 @@ import {
   type TaskOutput,
   type ApprovalRequest,
 } from '../report/report';
+import { addUsage } from '../shared/usage';
 import { withMethods } from '../report/methods';
 import { inRunOrder } from './resume/approvals';
 import { codeOf, formerFingerprints } from './resume/fingerprint';
@@ -116,12 +117,12 @@ export class TeamRun extends TaskRun<{ Ok: RunEnd } | { Err: Failure }> {
         tasks,
         variables: this.variables.values,
         usage: end.usage,
+        usd: end.usage.usd,
       },
       this.#resume?.runId,
       this.#entries.visits(end.order),
       this.plan.nameOf,
     );
-    if (end.usd !== null) report.usd = end.usd;
     if (this.#approvals) report.approvals = inRunOrder(this.#approvals);
     if (end.unstored)
       throw new TeamError(
@@ -181,9 +182,7 @@ export class TeamRun extends TaskRun<{ Ok: RunEnd } | { Err: Failure }> {
       case 'hookUsage': {
         const { visit, item } = request.workId;
         const entry = (this.innerRuns?.of(visit) ?? this).shown(visit, item) as Entry | undefined;
-        const usage = { ...request.usage };
-        for (const key of Object.keys(usage) as (keyof Usage)[]) usage[key] += entry?.usage[key] ?? 0;
-        if (entry) entry.usage = usage;
+        if (entry) entry.usage = addUsage(entry.usage, request.usage);
         return undefined;
       }
       case 'agentCode': {

@@ -6,6 +6,7 @@
 use std::cell::Cell;
 use std::collections::HashMap;
 use std::rc::Rc;
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -16,7 +17,8 @@ use crate::core::background;
 use crate::core::error::{Code, Error, Result};
 use crate::core::usage::Usage;
 use crate::host::{Host, remote};
-use crate::model::may_be_billed;
+use crate::model::prices::{Price, Tier};
+use crate::model::{Connection, may_be_billed};
 
 /// Reserved for an answer when the agent has no `maxTokens`.
 const ASSUMED_LONGEST_ANSWER: f64 = 4096.0;
@@ -27,50 +29,33 @@ pub const TOKENS_PER_BYTE: f64 = 0.25;
 pub struct BudgetSpec {
     tokens: Option<f64>,
     pub requests: Option<f64>,
-    usd: Option<f64>,
+    pub usd: Option<f64>,
     /// By model name, with `*` for any.
-    prices: HashMap<String, Price>,
-}
-
-/// US dollars for a million tokens.
-#[derive(Clone, Copy, Default, Deserialize)]
-#[cfg_attr(test, derive(ts_rs::TS), ts(export, export_to = "wire.ts"))]
-pub struct Price {
-    input: f64,
-    output: f64,
+    #[cfg_attr(test, ts(type = "Record<string, unknown>"))]
+    prices: HashMap<String, Arc<Price>>,
 }
 
 impl BudgetSpec {
-    pub fn check(&self) -> Result<()> {
-        if self.usd.is_some() && !self.has_prices() {
-            return Err(Error::option("Team: budget.usd needs budget.prices."));
+    /// The user's own price for a model.
+    pub fn given_price(&self, model: Connection) -> Option<Arc<Price>> {
+        let (provider, name) = (model.provider_name(), model.model_name());
+        // A provider has several names, so any may stand before the slash. Its own is best, and then the dearest.
+        let prefixed = self.prices.iter().filter_map(|(key, price)| {
+            let (prefix, _) = key.split_once('/').filter(|(_, bare)| *bare == name)?;
+            Some(((prefix == provider, price.of_tokens(1.0, 1.0).to_bits()), price))
+        });
+        let best = || prefixed.max_by_key(|(rank, _)| *rank).map(|(_, price)| price);
+        self.prices.get(name).or_else(best).or(self.prices.get("*")).cloned()
+    }
+
+    /// Refuses a model whose calls could not be counted against a limit in dollars.
+    pub fn check_price(&self, model: &str, price: Option<&Price>) -> Result<()> {
+        if self.usd.is_none() || price.is_some() {
+            return Ok(());
         }
-        Ok(())
-    }
-
-    pub fn has_prices(&self) -> bool {
-        !self.prices.is_empty()
-    }
-
-    /// `None` if no prices were given and none are needed.
-    pub fn price_of(&self, model: &str) -> Result<Option<Price>> {
-        // The provider is not known here, so of several that serve this model the dearest counts.
-        let bare = (self.prices.iter())
-            .filter(|(name, _)| name.split_once('/').is_some_and(|(_, bare)| bare == model))
-            .map(|(_, price)| *price)
-            .reduce(|a, b| Price { input: a.input.max(b.input), output: a.output.max(b.output) });
-        match self.prices.get(model).copied().or(bare).or(self.prices.get("*").copied()) {
-            None if !self.prices.is_empty() => {
-                Err(Error::option(format!("budget.prices has no price for \"{model}\". Add it.")))
-            }
-            price => Ok(price),
-        }
-    }
-}
-
-impl Price {
-    pub fn of(self, input_tokens: f64, output_tokens: f64) -> f64 {
-        (input_tokens * self.input + output_tokens * self.output) / 1e6
+        Err(Error::option(format!(
+            "budget.usd needs a price for \"{model}\", and none is known for it on its server. Add it to budget.prices."
+        )))
     }
 }
 
@@ -78,8 +63,12 @@ impl Price {
 type Amounts = [f64; 3];
 const UNITS: [&str; 3] = ["tokens", "requests", "usd"];
 
-fn cost(price: Price, input_tokens: f64, output_tokens: f64) -> Amounts {
-    [input_tokens + output_tokens, 1.0, price.of(input_tokens, output_tokens)]
+fn cost(price: Option<&Price>, input_tokens: f64, output_tokens: f64) -> Amounts {
+    [
+        input_tokens + output_tokens,
+        1.0,
+        price.map_or(0.0, |price| price.of_tokens(input_tokens, output_tokens)),
+    ]
 }
 
 fn sum(amounts: Amounts, more: Amounts, sign: f64) -> Amounts {
@@ -109,7 +98,7 @@ impl Ledger {
 }
 
 pub struct Budget {
-    spec: BudgetSpec,
+    pub spec: BudgetSpec,
     own: Cell<Ledger>,
     /// For a worker's job: who exchanges ledgers with the run's other jobs, and theirs as last seen.
     host: Option<Rc<dyn Host>>,
@@ -119,8 +108,9 @@ pub struct Budget {
 
 /// A call that wants to start.
 #[derive(Clone, Copy)]
-struct Demand {
-    price: Price,
+pub struct Demand<'a> {
+    model: &'a str,
+    price: Option<&'a Price>,
     bytes: f64,
     max_tokens: Option<f64>,
 }
@@ -128,15 +118,20 @@ struct Demand {
 /// One call's share of the budget. Dropped unsettled, it costs a request and no tokens.
 pub struct Reservation<'a> {
     budget: &'a Budget,
-    demand: Demand,
+    demand: Demand<'a>,
     most: Amounts,
     likely: Amounts,
 }
 
-impl Demand {
+impl<'a> Demand<'a> {
+    pub fn new(model: &'a str, price: Option<&'a Price>, bytes: usize, max_tokens: Option<u64>) -> Self {
+        let price = price.and_then(|price| price.in_tier(Tier::Standard));
+        Self { model, price, bytes: bytes as f64, max_tokens: max_tokens.map(|tokens| tokens as f64) }
+    }
+
     /// What it would cost if it were like the earlier calls, and the most that it could.
     fn estimate(self, Ledger { worst, .. }: Ledger) -> (Amounts, Amounts) {
-        let Self { price, bytes, max_tokens } = self;
+        let Self { price, bytes, max_tokens, .. } = self;
         let (per_byte, longest) = worst.unwrap_or((TOKENS_PER_BYTE, 1.0));
         let likely = cost(price, (bytes * per_byte).ceil(), max_tokens.unwrap_or(longest));
         // No token is shorter than a byte, but images by URL cost more than their bytes.
@@ -154,19 +149,8 @@ impl Budget {
         Self { spec, own: Cell::default(), host, others: Cell::default(), released: Notify::new() }
     }
 
-    pub fn spent_usd(&self) -> Option<f64> {
-        self.spec.has_prices().then(|| self.own.get().spent[2])
-    }
-
-    pub async fn reserve(
-        &self,
-        model: &str,
-        request_bytes: usize,
-        max_tokens: Option<u64>,
-    ) -> Result<Reservation<'_>> {
-        let price = self.spec.price_of(model)?.unwrap_or_default();
-        let demand =
-            Demand { price, bytes: request_bytes as f64, max_tokens: max_tokens.map(|tokens| tokens as f64) };
+    pub async fn reserve<'a>(&'a self, demand: Demand<'a>) -> Result<Reservation<'a>> {
+        self.spec.check_price(demand.model, demand.price)?;
         loop {
             let before = self.own.get();
             if self.admits(demand, before)? {
@@ -273,6 +257,7 @@ impl Reservation<'_> {
             ),
         };
         let [tokens, _, usd] = cost(price, input, output);
+        let usd = usage.usd.dollars().unwrap_or(usd);
         let (spent, worst) = ([tokens, 0.0, usd], Some((input / bytes, output)));
         self.budget.add(Ledger { spent, worst, ..Ledger::default() });
     }
@@ -301,7 +286,6 @@ mod tests {
     use super::*;
 
     const MAX_TOKENS: u64 = 50;
-    const PRICE: Price = Price { input: 2.0, output: 8.0 };
 
     proptest! {
         #![proptest_config(crate::seeded())]
@@ -313,14 +297,15 @@ mod tests {
             steps in prop::collection::vec((1..100_u64, 1..=MAX_TOKENS, any::<Option<prop::sample::Index>>()), 0..200),
         ) {
             let (tokens, requests, usd) = (Some(limits.0), Some(limits.1), Some(limits.2));
-            let budget = Budget::new(BudgetSpec { tokens, requests, usd, prices: [("*".into(), PRICE)].into() }, None);
+            let price: Price = serde_json::from_value(json!({ "input": 2, "output": 8 })).unwrap();
+            let budget = Budget::new(BudgetSpec { tokens, requests, usd, prices: HashMap::new() }, None);
             let (mut billed, mut in_flight) = (Amounts::default(), Vec::new());
             for (input_tokens, output_tokens, ending) in steps {
-                match budget.reserve("any", input_tokens as usize * 4, Some(MAX_TOKENS)).now_or_never() {
+                match budget.reserve(Demand::new("any", Some(&price), input_tokens as usize * 4, Some(MAX_TOKENS))).now_or_never() {
                     Some(Ok(reservation)) => {
-                        billed = sum(billed, cost(PRICE, input_tokens as f64, output_tokens as f64), 1.0);
-                        let total_tokens = input_tokens + output_tokens;
-                        in_flight.push((reservation, Usage { input_tokens, output_tokens, total_tokens, requests: 0 }));
+                        billed = sum(billed, cost(Some(&price), input_tokens as f64, output_tokens as f64), 1.0);
+                        let usage = Usage::tokens(input_tokens, output_tokens);
+                        in_flight.push((reservation, Usage { usd: Some(price.of(usage, 0)).into(), ..usage }));
                     }
                     Some(Err(_)) => prop_assert!(in_flight.is_empty(), "refused while room could still come free"),
                     None => prop_assert!(!in_flight.is_empty(), "waits for nothing"),

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, HashSet};
 use std::rc::{Rc, Weak};
 
 use super::approval::Checkpoint;
-use super::budget::Reservation;
+use super::budget::{Demand, Reservation};
 use super::{Agent, CallStats, RunContext, replay};
 use crate::core::background;
 use crate::core::error::{Code, Error, Result};
@@ -166,12 +166,12 @@ impl RunContext {
     pub(super) async fn reserve<'a>(
         &'a self,
         outer: &'a [OuterRun],
-        (model, bytes, max_tokens): (&str, usize, Option<u64>),
+        demand: Demand<'a>,
     ) -> Result<Vec<Reservation<'a>>> {
         let mut reservations = Vec::new();
         for (depth, ctx) in [self].into_iter().chain(outer.iter().map(|outer| &*outer.ctx)).enumerate() {
             let Some(budget) = &ctx.budget else { continue };
-            match background::wait(budget.reserve(model, bytes, max_tokens)).await {
+            match background::wait(budget.reserve(demand)).await {
                 Ok(reservation) => reservations.push(reservation),
                 Err(_) if depth > 0 && ctx.link.run.borrow().strong_count() == 0 => {}
                 Err(error) => {

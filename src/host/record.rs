@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::WorkId;
 use crate::core::error::Error;
 use crate::core::ids::{CallId, TaskRunId};
+use crate::core::usage::{Bill, Usage};
 
 /// How a task run or an item ended.
 pub struct Record {
@@ -40,6 +41,10 @@ pub struct WorkResult {
     #[serde(skip_serializing_if = "is_default")]
     #[cfg_attr(test, ts(type = "number[]"))]
     pub usage: [u64; 4],
+    /// Cached, cache-write and reasoning tokens, and dollars.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(test, ts(type = "[number, number, number, number | null] | null"))]
+    pub bill: Option<Bill>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub prompt: Option<Rc<str>>,
     /// In place of a long `prompt`.
@@ -89,6 +94,14 @@ pub enum Steps {
 impl WorkResult {
     pub fn failed(error: Error) -> Self {
         Self { status: TaskStatus::without_result(&error), error: Some(error), ..Self::default() }
+    }
+
+    pub fn spent(&self) -> Usage {
+        Usage::unpacked(self.usage, self.bill)
+    }
+
+    pub fn set_spent(&mut self, usage: Usage) {
+        (self.usage, self.bill) = usage.packed();
     }
 
     pub fn is_plain(&self) -> bool {

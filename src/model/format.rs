@@ -87,6 +87,23 @@ impl Count {
     }
 }
 
+/// The counts within a count, under any format's names. All are absent if it is not an object.
+#[derive(Clone, Copy, Default, serde::Deserialize)]
+#[serde(default)]
+pub struct Details {
+    pub cached_tokens: Count,
+    pub cache_write_tokens: Count,
+    #[serde(alias = "thinking_tokens")]
+    pub reasoning_tokens: Count,
+    pub ephemeral_1h_input_tokens: Count,
+}
+
+impl Details {
+    pub fn read<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Ok(serde_json::from_str(<&RawValue>::deserialize(deserializer)?.get()).unwrap_or_default())
+    }
+}
+
 impl<'de> Deserialize<'de> for Count {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let number = <&RawValue>::deserialize(deserializer)?.get().trim_matches('"').parse::<f64>().ok();

@@ -20,6 +20,7 @@ mod negotiate;
 mod openai_models;
 mod own;
 mod pattern;
+pub mod prices;
 mod progress;
 mod providers;
 mod quirks;
@@ -135,11 +136,6 @@ impl Model {
         Self::new(self.llm.clone(), Settings { api_key: Some("none".into()), ..self.settings.clone() })
     }
 
-    /// The name that its calls would use.
-    pub async fn name_without_key(&self, host: &dyn Host) -> Result<String> {
-        Ok(self.without_key()?.connect(host).await?.model_name().into())
-    }
-
     pub async fn connect(&self, host: &dyn Host) -> Result<Connection<'_>> {
         let name = match &self.llm {
             Some(Llm::Own(callback) | Llm::Sdk { callback, .. }) => {
@@ -157,6 +153,11 @@ impl Model {
 impl Connection<'_> {
     pub fn model_name(&self) -> &str {
         if let Route::Http(endpoint) = self.route { &endpoint.model } else { "your own llm" }
+    }
+
+    /// What the bundled table says that it costs.
+    pub fn listed_price(&self) -> Option<Arc<prices::Price>> {
+        if let Route::Http(endpoint) = self.route { endpoint.price.clone() } else { None }
     }
 
     pub fn provider_name(&self) -> &str {

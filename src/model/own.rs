@@ -69,7 +69,7 @@ pub struct ModelReply {
     #[cfg_attr(test, ts(type = "{ id: string, name: string, arguments: string }[]"))]
     calls: Vec<ToolCall>,
     finish_reason: Option<String>,
-    #[cfg_attr(test, ts(type = "{ inputTokens: number, outputTokens: number }"))]
+    #[cfg_attr(test, ts(type = "Partial<Usage>"))]
     usage: Usage,
     #[cfg_attr(test, ts(type = "unknown", optional))]
     raw: Option<Box<RawValue>>,
@@ -176,7 +176,9 @@ impl ModelExchange<'_> {
         if let Some(on_text) = on_text.filter(|_| !streamed && !own.text.is_empty()) {
             on_text(own.text.clone());
         }
+        let Usage { cached_input_tokens: cached, cache_write_tokens: written, .. } = own.usage;
         let usage = Usage::tokens(own.usage.input_tokens, own.usage.output_tokens);
+        let usage = usage.of_which(cached, written, own.usage.reasoning_tokens);
         let mut reply = Reply { text: own.text, usage, raw: own.raw, ..Reply::default() };
         reply.set_calls(own.calls);
         reply.reasoning = own.reasoning.unwrap_or_default();

@@ -7,6 +7,7 @@ use serde_json::value::RawValue;
 
 use super::finish_reason::FinishReason;
 use super::format::{is_json, unfenced, unreadable};
+use super::prices::Tier;
 use super::text_calls::{self, Found};
 use super::{Request, ToolCall, Turn};
 use crate::core::error::{Code, Error, Result};
@@ -20,6 +21,10 @@ const ID_LENGTH: usize = 9;
 pub struct Reply {
     pub text: String,
     pub usage: Usage,
+    /// The one that its server names. Whoever reads it from a batch sets [`Tier::Batch`].
+    pub tier: Tier,
+    /// Those of its cache writes that are kept for an hour.
+    pub(super) hour_writes: u64,
     /// What the server said of its rate limits.
     pub quotas: Option<Box<Quotas>>,
     pub(super) request_id: Option<String>,
@@ -43,6 +48,13 @@ pub struct Reply {
 impl Reply {
     pub(super) fn size(&self) -> usize {
         self.text.len() + self.reasoning.len() + self.other_bytes
+    }
+
+    /// Notes the service tier that a server named, if it did.
+    pub(super) fn served_in(&mut self, tier: Option<&RawValue>) {
+        if let Some(name) = tier.and_then(|tier| tier.get().strip_prefix('"')) {
+            self.tier = Tier::named(name.trim_end_matches('"'));
+        }
     }
 
     /// Notes the reason that a server gave for the end of its answer.

@@ -61,7 +61,7 @@ impl WorkItem<'_> {
         let mut result = self.result(error, state, |shared| shared.for_store(journal));
         // Each step has its own account, with what it spent.
         if result.steps.take().is_some() {
-            result.usage = [0; 4];
+            result.set_spent(Default::default());
         }
         self.run.stored_result(self.id(), state.started, result)
     }

@@ -78,8 +78,7 @@ impl JobResult {
     }
 
     pub(super) fn after_hooks(mut self, spent: Usage, ctx: &RunContext) -> Self {
-        let more = [spent.input_tokens, spent.output_tokens, spent.total_tokens, spent.requests];
-        self.details.usage = std::array::from_fn(|at| self.details.usage[at] + more[at]);
+        self.details.set_spent(self.details.spent() + spent);
         Self { over_budget: ctx.link.refused.get(), ..self }
     }
 
@@ -97,7 +96,8 @@ impl JobResult {
     pub(super) fn decode(json: &str, is_earlier: bool) -> Result<Self> {
         let mut result: Self = serde_json::from_str(json).map_err(Error::internal)?;
         if is_earlier {
-            (result.details.resumed, result.details.usage, result.over_budget) = (true, [0; 4], false);
+            (result.details.resumed, result.over_budget) = (true, false);
+            result.details.set_spent(Usage::default());
         }
         Ok(result)
     }
@@ -130,6 +130,7 @@ impl WorkItem<'_> {
         state: &mut ExecutionState,
     ) -> Option<Result<Accepted>> {
         let JobResult { text, effects, thrown, details, .. } = result;
+        let usage = details.spent();
         let WorkResult { error, resumed, .. } = details;
         let outcome = match error {
             Some(mut error) => match self.apply(&effects, state).await {
@@ -150,8 +151,6 @@ impl WorkItem<'_> {
         (state.resumed, state.stats.tool_faults) = (resumed, details.tool_faults);
         (state.started, state.took) = (Instant::now(), Some(Duration::ZERO));
         // A replayed result can cost something too, in its completion hooks or a new guardrail.
-        let [input_tokens, output_tokens, total_tokens, requests] = details.usage;
-        let usage = Usage { input_tokens, output_tokens, total_tokens, requests };
         self.run.ctx.count(usage);
         self.run.ctx.link.refused.set(self.run.ctx.link.refused.get() || result.over_budget);
         state.stats.usage = state.stats.usage + usage;

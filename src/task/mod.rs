@@ -364,13 +364,14 @@ impl WorkItem<'_> {
     ) -> WorkResult {
         let share = |prompt| state.shared_prompt.get_or_init(|| self.run.prompts.share(prompt).map(Box::new));
         let shared = state.prompt.as_ref().and_then(|prompt| share(prompt).as_deref());
-        let (stats, usage) = (&state.stats, state.stats.usage);
+        let (stats, (usage, bill)) = (&state.stats, state.stats.usage.packed());
         WorkResult {
             status: error.map_or(TaskStatus::with_result(self.degraded), TaskStatus::without_result),
             attempts: stats.attempts,
             cached: stats.cached,
             resumed: state.resumed,
-            usage: [usage.input_tokens, usage.output_tokens, usage.total_tokens, usage.requests],
+            usage,
+            bill,
             prompt: state.prompt.clone().filter(|_| shared.is_none()),
             shared_prompt: shared.map(|shared| pack(shared).into()),
             handed_to: stats.handed_to.clone(),

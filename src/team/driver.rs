@@ -43,7 +43,6 @@ pub struct RunEnd {
     /// The task runs, as the report lists them.
     order: Vec<TaskRunId>,
     usage: Usage,
-    usd: Option<f64>,
     /// The failure or interruption that makes `start()` reject.
     rejection: Option<WorkId>,
     /// Results were made that could not be stored.
@@ -72,7 +71,7 @@ pub async fn run(plan: Rc<Plan>, mut ctx: RunContext, mut input: RunInput) -> Re
     let mut end = driver.conclude(cancelled, is_over_budget);
     background::yield_now().await;
     if let Some(journal) = run.ctx.journal.as_deref().and_then(Journal::file) {
-        if let Some(usd) = end.usd {
+        if let Some(usd) = end.usage.usd.dollars() {
             journal.change(Change::Spent { usd });
         }
         let status = serde_json::json!(end.status).as_str().unwrap_or_default().to_owned();
@@ -307,7 +306,6 @@ impl<'a> Driver<'a> {
             status,
             order,
             usage: self.run.ctx.usage(),
-            usd: self.run.ctx.budget.as_ref().and_then(|budget| budget.spent_usd()),
             rejection: self.interruption.map(|(_, work_id, _)| work_id).or(verdict.rejection),
             unstored: None,
         }

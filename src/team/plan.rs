@@ -109,7 +109,6 @@ impl Plan {
     }
 
     fn compile(mut spec: TeamSpec, nesting: Nesting) -> Result<Self> {
-        spec.budget.as_ref().map(BudgetSpec::check).transpose()?;
         let positions = positions(&spec.tasks)?;
         let compile =
             |task: &TaskSpec| node(task, &positions).map_err(|error| error.within(label(&task.name)));

@@ -39,7 +39,7 @@ ${BROWSER.body}`;
 export function reportPage({ status, usage, usd, tasks }: RunReport, runId: string | undefined): string {
   const prompts = new PromptWriter();
   const rows = tasks.flatMap((task) => [...(task.failures ?? []), task]).map((task) => rowOf(task, prompts));
-  return [...pageParts({ runId, status, usage, usd }, rows)].join('');
+  return [...pageParts({ runId, status, usage, usd: usd ?? undefined }, rows)].join('');
 }
 
 function rowOf(task: TaskOutput, prompts: PromptWriter): Row {

@@ -1,6 +1,7 @@
 // Turns a stored run into what a page holds.
 import type { StoredCall } from '../../generated/addon';
 import type { StoredResult, StoredRun, StoredTask, StoredUnit, Usage } from '../../generated/wire';
+import { addUsage, NO_USAGE } from '../../shared/usage';
 import { faultsOf, usageOf, type SparseResult } from '../work-result';
 import type { Row, Summary } from './data';
 
@@ -56,8 +57,7 @@ function nest(units: Unit[]): { outermost: Unit[]; stepsOf: Map<Unit, Unit[]> } 
 }
 
 function totalUsage(rows: Row[]): Usage {
-  const sum = (key: keyof Usage): number => rows.reduce((total, { usage }) => total + usage[key], 0);
-  return usageOf({ usage: (['inputTokens', 'outputTokens', 'totalTokens', 'requests'] as const).map(sum) });
+  return rows.reduce((total, { usage }) => addUsage(total, usage), NO_USAGE);
 }
 
 function rowOf({ item, text, result, task: { name, agent, loops } }: Unit, parent: Unit | undefined): Row {

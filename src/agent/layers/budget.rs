@@ -2,6 +2,7 @@
 
 use super::events::Received;
 use super::{Layer, ModelCall};
+use crate::agent::budget::Demand;
 use crate::core::error::Result;
 use crate::model::Turn;
 
@@ -13,7 +14,9 @@ impl<Next: Layer<Output = Received>> Layer for Budgeted<Next> {
     async fn send(&self, call: &mut ModelCall<'_>) -> Result<Turn> {
         let model = call.request.model;
         let outer: Vec<_> = call.ctx.outer_runs().collect();
-        let held = call.ctx.reserve(&outer, (model.model_name(), call.weight(), model.max_tokens())).await?;
+        let price = call.price();
+        let demand = Demand::new(model.model_name(), price.as_deref(), call.weight(), model.max_tokens());
+        let held = call.ctx.reserve(&outer, demand).await?;
         let reply = self.0.send(call).await;
         let reply = reply.inspect_err(|error| held.iter().for_each(|one| one.settle_failure(error)))?;
         held.into_iter().for_each(|one| one.settle(reply.usage, reply.text_bytes));

@@ -10,6 +10,7 @@
 mod budget;
 pub mod cache;
 mod events;
+mod price;
 mod provider;
 mod rate_limit;
 pub mod retry;

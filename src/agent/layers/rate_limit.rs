@@ -33,14 +33,14 @@ impl<Next: Layer<Output = Reply>> Layer for RateLimited<Next> {
         }
         let mut ticket = pace.turn().await?;
         ctx.spend(call.stats, Usage::ONE_REQUEST);
-        let reply = loop {
+        let mut reply = loop {
             ticket = match self.0.send(call).await {
                 Ok(reply) => break reply,
                 Err(error) => pace.wait_out(ticket, error, call.streamed.get(), &*ctx.host, told).await?,
             };
         };
         pace.answered(ticket, reply.usage, reply.quotas.as_deref());
-        ctx.spend(call.stats, reply.usage);
+        call.charge(&mut reply);
         ctx.note_answer(limiter);
         Ok(reply)
     }

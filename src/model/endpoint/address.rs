@@ -142,6 +142,20 @@ pub fn owner_of(settings: &Settings) -> Option<&'static Provider> {
     providers::every().skip(1).find(|provider| provider.needs_key && is_standard(provider, &url))
 }
 
+/// The provider whose list prices hold at `url`. Another server may call any model by the same name, so
+/// only its own counts, or one on this machine that stands in for a provider that `llm` names outright.
+pub fn seller(
+    llm: &str,
+    provider: &'static Provider,
+    settings: &Settings,
+    url: &Url,
+) -> Option<&'static Provider> {
+    let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
+    let is_loopback = host.parse().map_or(host == "localhost", |ip: IpAddr| ip.is_loopback());
+    let is_own = is_loopback && named_in(&providers::ALL, llm).is_some() || is_standard(provider, url);
+    is_own.then_some(provider).or_else(|| owner_of(settings))
+}
+
 /// Its regional hosts are below this one.
 pub fn is_openai(url: &Url) -> bool {
     url.domain().is_some_and(|domain| domain == "api.openai.com" || domain.ends_with(".api.openai.com"))

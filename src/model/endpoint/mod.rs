@@ -11,6 +11,7 @@ pub use self::address::first;
 use self::address::{address, choose_vendor, is_local, is_openai, is_standard, owner_of, parse_url};
 use super::format::Format;
 use super::http::Transport;
+use super::prices::Price;
 use super::progress::Timeouts;
 use super::providers::{self, Provider, named_in, vendors};
 use super::{Api, Settings, client, openai_models};
@@ -35,6 +36,7 @@ pub struct Endpoint {
     pub counts_completion_tokens: bool,
     pub transport: Arc<Transport>,
     pub limiter: Arc<Limiter>,
+    pub price: Option<Arc<Price>>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -128,6 +130,8 @@ impl Endpoint {
                 || openai_models::reasons(model)
                 || model.starts_with("gpt-5"),
             is_local: is_local(&url),
+            price: address::seller(llm, provider, settings, &url)
+                .and_then(|seller| Price::listed(seller.names[0], model)),
             url,
             format,
             transport: Arc::new(transport),

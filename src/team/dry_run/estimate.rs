@@ -97,11 +97,10 @@ fn gaps(work: &WorkItem, variables: &Variables, after_handler: bool) -> Vec<Stri
 
 impl DryRun<'_> {
     pub async fn estimate(&self, task: &Task, sizes: Sizes, estimate: &mut TaskEstimate) -> Result<()> {
-        let priced = self.budget.filter(|budget| budget.has_prices());
         let Some(member) = &task.member else {
             (estimate.requests, estimate.input_tokens, estimate.max_output_tokens) =
                 (Some(0), Some(0.0), Some(0.0));
-            (estimate.input_usd, estimate.max_output_usd) = (priced.map(|_| 0.0), priced.map(|_| 0.0));
+            (estimate.input_usd, estimate.max_output_usd) = (Some(0.0), Some(0.0));
             return Ok(());
         };
         let schema = task.expects().schema.and_then(|schema| schema.wire.as_ref());
@@ -135,11 +134,13 @@ impl DryRun<'_> {
         estimate
             .unknown
             .extend(doubts.into_iter().filter(|(applies, _)| *applies).map(|(_, text)| text.into()));
-        if let Some(budget) = priced {
-            let price =
-                budget.price_of(&member.model.name_without_key(self.run.host()).await?)?.unwrap_or_default();
+        let model = member.model.without_key()?;
+        let model = model.connect(self.run.host()).await?;
+        let price = self.budget.and_then(|budget| budget.given_price(model)).or_else(|| model.listed_price());
+        self.budget.map(|budget| budget.check_price(model.model_name(), price.as_deref())).transpose()?;
+        if let Some(price) = price {
             (estimate.input_usd, estimate.max_output_usd) =
-                (Some(price.of(input, 0.0)), output.map(|tokens| price.of(0.0, tokens)));
+                (Some(price.of_tokens(1.0, 0.0) * input), output.map(|tokens| price.of_tokens(0.0, tokens)));
         }
         Ok(())
     }

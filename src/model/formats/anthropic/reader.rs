@@ -9,7 +9,7 @@ use serde_json::value::RawValue;
 use super::{Block, text_block, tool_use};
 use crate::core::error::Result;
 use crate::core::usage::Usage;
-use crate::model::format::{Count, Reader, Stream, Text, parse, text_of, unreadable};
+use crate::model::format::{Count, Details, Reader, Stream, Text, parse, text_of, unreadable};
 use crate::model::json::to_raw;
 use crate::model::{Reply, ToolCall, failure};
 
@@ -63,6 +63,11 @@ struct MessagesUsage {
     cache_creation_input_tokens: Count,
     cache_read_input_tokens: Count,
     output_tokens: Count,
+    #[serde(deserialize_with = "Details::read")]
+    cache_creation: Details,
+    #[serde(deserialize_with = "Details::read")]
+    output_tokens_details: Details,
+    service_tier: Option<Box<RawValue>>,
 }
 
 enum BlockDraft {
@@ -220,13 +225,17 @@ impl MessageReader {
     fn count(&mut self, new: MessagesUsage, reply: &mut Reply) {
         let counts = &mut self.counts;
         let latest = |known: &mut Count, new: Count| *known.0.insert(new.or_zero().max(known.or_zero()));
-        let input = [
+        let input @ [_, written, cached] = [
             latest(&mut counts.input_tokens, new.input_tokens),
             latest(&mut counts.cache_creation_input_tokens, new.cache_creation_input_tokens),
             latest(&mut counts.cache_read_input_tokens, new.cache_read_input_tokens),
         ];
         let output = latest(&mut counts.output_tokens, new.output_tokens);
-        reply.usage = Usage::tokens(input.into_iter().fold(0, u64::saturating_add), output);
+        let thought = new.output_tokens_details.reasoning_tokens.or_zero().max(reply.usage.reasoning_tokens);
+        reply.usage = Usage::tokens(input.into_iter().fold(0, u64::saturating_add), output)
+            .of_which(cached, written, thought);
+        reply.hour_writes = reply.hour_writes.max(new.cache_creation.ephemeral_1h_input_tokens.or_zero());
+        reply.served_in(new.service_tier.as_deref());
     }
 }
 

@@ -12,7 +12,9 @@ use super::{Assistant, ChatMessage};
 use crate::core::error::Result;
 use crate::core::usage::Usage;
 use crate::model::finish_reason::FinishReason;
-use crate::model::format::{Count, Reader, Stream, Text, arguments_text, parse, text_of, unreadable};
+use crate::model::format::{
+    Count, Details, Reader, Stream, Text, arguments_text, parse, text_of, unreadable,
+};
 use crate::model::json::to_raw;
 use crate::model::{Reply, failure};
 
@@ -22,6 +24,7 @@ struct Completion<'a> {
     #[serde(borrow)]
     choices: Option<Vec<Choice<'a>>>,
     usage: Option<ChatUsage>,
+    service_tier: Option<&'a RawValue>,
     x_groq: Option<GroqExtras>,
     error: Option<IgnoredAny>,
     /// Some servers put an error's fields at the top, and say so here.
@@ -89,6 +92,12 @@ struct ChatUsage {
     prompt_tokens: Count,
     completion_tokens: Count,
     total_tokens: Count,
+    #[serde(deserialize_with = "Details::read")]
+    prompt_tokens_details: Details,
+    #[serde(deserialize_with = "Details::read")]
+    completion_tokens_details: Details,
+    /// DeepSeek's name for cached tokens.
+    prompt_cache_hit_tokens: Count,
 }
 
 impl ChatUsage {
@@ -96,7 +105,11 @@ impl ChatUsage {
         // xAI counts reasoning in the total alone.
         let rest =
             self.total_tokens.0.zip(self.prompt_tokens.0).map(|(total, input)| total.saturating_sub(input));
-        Usage::tokens(self.prompt_tokens.or_zero(), self.completion_tokens.0.max(rest).unwrap_or(0))
+        Usage::tokens(self.prompt_tokens.or_zero(), self.completion_tokens.0.max(rest).unwrap_or(0)).of_which(
+            self.prompt_tokens_details.cached_tokens.or_zero().max(self.prompt_cache_hit_tokens.or_zero()),
+            self.prompt_tokens_details.cache_write_tokens.or_zero(),
+            self.completion_tokens_details.reasoning_tokens.or_zero(),
+        )
     }
 }
 
@@ -147,6 +160,7 @@ impl ChatReader {
         if completion.error.is_some() || completion.object.is_some_and(|kind| kind.get() == "\"error\"") {
             return Err(failure::from_body(None, json));
         }
+        reply.served_in(completion.service_tier);
         if let Some(counts) = completion.usage.or(completion.x_groq.and_then(|extras| extras.usage)) {
             reply.usage = counts.usage();
         }

@@ -74,6 +74,8 @@ struct UsageMetadata {
     tool_use_prompt_token_count: Count,
     candidates_token_count: Count,
     thoughts_token_count: Count,
+    cached_content_token_count: Count,
+    service_tier: Option<Box<RawValue>>,
 }
 
 enum Kept {
@@ -138,8 +140,14 @@ impl CandidateReader {
             let input = sum(counts.prompt_token_count, counts.tool_use_prompt_token_count);
             let output = sum(counts.candidates_token_count, counts.thoughts_token_count);
             // The counts are running totals, but some chunks have none.
-            reply.usage =
-                Usage::tokens(input.max(reply.usage.input_tokens), output.max(reply.usage.output_tokens));
+            let known = reply.usage;
+            reply.usage = Usage::tokens(input.max(known.input_tokens), output.max(known.output_tokens))
+                .of_which(
+                    counts.cached_content_token_count.or_zero().max(known.cached_input_tokens),
+                    0,
+                    counts.thoughts_token_count.or_zero().max(known.reasoning_tokens),
+                );
+            reply.served_in(counts.service_tier.as_deref());
         }
         if let Some(reason) = chunk.prompt_feedback.and_then(|feedback| feedback.block_reason) {
             reply.ending = Some(FinishReason::Filtered(format!("the prompt was blocked ({reason})")));

@@ -9,7 +9,7 @@ use crate::core::error::{Error, Result};
 use crate::core::usage::Usage;
 use crate::model::finish_reason::FinishReason;
 use crate::model::format::{
-    Count, Reader, Stream, Text, arguments_text, ended_early, parse, text_of, unreadable,
+    Count, Details, Reader, Stream, Text, arguments_text, ended_early, parse, text_of, unreadable,
 };
 use crate::model::{Reply, ToolCall, failure};
 use crate::output::wire_name;
@@ -32,6 +32,7 @@ struct ResponseObject<'a> {
     error: Option<&'a RawValue>,
     incomplete_details: Option<Incomplete>,
     usage: Option<ResponsesUsage>,
+    service_tier: Option<&'a RawValue>,
 }
 
 #[derive(Deserialize)]
@@ -44,6 +45,10 @@ struct Incomplete {
 struct ResponsesUsage {
     input_tokens: Count,
     output_tokens: Count,
+    #[serde(deserialize_with = "Details::read")]
+    input_tokens_details: Details,
+    #[serde(deserialize_with = "Details::read")]
+    output_tokens_details: Details,
 }
 
 #[derive(Deserialize)]
@@ -209,7 +214,13 @@ impl ResponseReader {
             return Err(failure::from_body(None, error.get()));
         }
         if let Some(counts) = &response.usage {
-            reply.usage = Usage::tokens(counts.input_tokens.or_zero(), counts.output_tokens.or_zero());
+            reply.usage = Usage::tokens(counts.input_tokens.or_zero(), counts.output_tokens.or_zero())
+                .of_which(
+                    counts.input_tokens_details.cached_tokens.or_zero(),
+                    counts.input_tokens_details.cache_write_tokens.or_zero(),
+                    counts.output_tokens_details.reasoning_tokens.or_zero(),
+                );
+            reply.served_in(response.service_tier);
         }
         // Some servers list the items only as they are done, and some give them or their phases only here.
         let has_new_phase = |output: &[&RawValue]| {
