@@ -3,13 +3,6 @@
 * The stable name of a kind of failure. `docs/reference/errors.md` explains each.
 */
 type ErrorCode = "INVALID_OPTION" | "MISSING_API_KEY" | "AUTHENTICATION" | "MODEL_NOT_FOUND" | "NO_CREDIT" | "RATE_LIMITED" | "SERVER_ERROR" | "CONNECTION" | "TIMEOUT" | "BAD_REQUEST" | "CONTEXT_TOO_LONG" | "BAD_RESPONSE" | "TRUNCATED" | "CONTENT_FILTERED" | "EMPTY_ANSWER" | "INVALID_OUTPUT" | "INPUT_BLOCKED" | "OUTPUT_BLOCKED" | "GUARDRAIL_FAILED" | "MAX_ROUNDS" | "HANDLER_FAILED" | "DEPENDENCY_FAILED" | "BAD_IMAGE" | "BAD_FILE" | "WRITE_FAILED" | "RESULTS_NOT_KEPT" | "BAD_VARIABLE" | "STORE_FAILED" | "MCP_FAILED" | "MISSING_PACKAGE" | "BAD_CONDITION" | "MAX_STEPS" | "MEMORY_FAILED" | "KNOWLEDGE_FAILED" | "BUDGET_EXCEEDED" | "AWAITING_APPROVAL" | "REFUSED" | "RUN_LOCKED" | "RUN_NOT_FOUND" | "NO_WORKER" | "WORKER_LOST" | "TOO_LARGE" | "INTERNAL";
-/**
-* US dollars for a million tokens.
-*/
-type Price = {
-  input: number;
-  output: number;
-};
 type Process = "sequential" | "parallel" | "workflow" | "hierarchical";
 /**
 * How a run ended.
@@ -20,13 +13,29 @@ type RunStatus = "completed" | "stopped" | "failed" | "cancelled" | "paused" | "
 */
 type TaskStatus = "completed" | "degraded" | "failed" | "skipped" | "cancelled";
 /**
-* Tokens and requests spent, failed attempts included.
+* Tokens, requests and dollars spent, failed attempts included.
 */
 type Usage = {
   inputTokens: number;
   outputTokens: number;
   totalTokens: number;
   requests: number;
+  /**
+  * Those of `inputTokens` that were read from the provider's cache.
+  */
+  cachedInputTokens: number;
+  /**
+  * Those of `inputTokens` that were written to it.
+  */
+  cacheWriteTokens: number;
+  /**
+  * Those of `outputTokens` that the model thought with.
+  */
+  reasoningTokens: number;
+  /**
+  * US dollars, or `null` if the cost of any reply is not known.
+  */
+  usd: number | null;
 };
 interface ErrorDetails {
   status?: number;
@@ -96,6 +105,8 @@ interface HandoffOptions {
 declare const handoffFilters: {
   topic(topics: string | readonly string[]): HandoffCondition;
 };
+/** What a model says of one reply. */
+type TokenCounts = Partial<Omit<Usage, "totalTokens" | "requests" | "usd">>;
 /** What to ask of a model. Model objects and recordings are given those that are set. */
 interface GenerationSettings {
   /** Sent only when set. */
@@ -240,10 +251,7 @@ interface CustomModelReply {
   }[];
   /** `'length'` and `'content_filter'` fail the call. */
   finishReason?: string;
-  usage?: {
-    inputTokens?: number;
-    outputTokens?: number;
-  };
+  usage?: TokenCounts;
 }
 /** A model's name, optionally as `provider/model`, an AI SDK language model, or your own model object. */
 type Model = string | AiSdkModel | CustomModel;
@@ -597,6 +605,8 @@ interface TaskOutput {
   /** Why each attempt but the last failed, and why each tool failed that the answer had to do without. */
   faults: readonly string[];
   usage: Usage;
+  /** Another name for `usage.usd`. */
+  readonly usd: number | null;
   /** When it began, from the start of the run. */
   startMs: number;
   durationMs: number;
@@ -646,8 +656,8 @@ interface RunReport {
   /** The run variables as they ended. */
   variables: Variables;
   usage: Usage;
-  /** What the run cost, if its `budget` has `prices`. */
-  usd?: number;
+  /** What this call cost in US dollars, or `null` if the cost of any reply is not known. */
+  usd: number | null;
   /** What a paused run waits for. */
   approvals?: ApprovalRequest[];
   /** A task's latest result, typed by its options. It throws if there is none. */
@@ -1293,14 +1303,27 @@ declare class Memory {
   close(): void;
 }
 declare function createMemory(options?: MemoryOptions): Memory;
+/** US dollars for a million tokens. */
+interface Price {
+  input: number;
+  output: number;
+  /** Input that is read from the provider's cache. As `input` unless set. */
+  cachedInput?: number;
+  /** Input that is written to it. As `input` unless set. */
+  cacheWrite?: number;
+  /** Input that is written to it for an hour. As `cacheWrite` unless set. */
+  cacheWrite1h?: number;
+  /** For a reply that came in a batch. */
+  batch?: Omit<Price, "batch">;
+}
 /** What one call of `start()` or `run()` may spend. */
 interface Budget {
   /** Input and output together. */
   tokens?: number;
   requests?: number;
-  /** Needs `prices`. */
+  /** Needs `prices` only for a model whose price is not known. */
   usd?: number;
-  /** US dollars for a million tokens: one price, or one for each model by name. */
+  /** In place of the bundled prices: one price, or one for each model by name. */
   prices?: Price | Record<string, Price>;
 }
 interface TeamOptions$1 extends Hooks, PrintOptions, RecallOptions {
@@ -1506,4 +1529,4 @@ declare class ToolRegistry {
   list(): Tool[];
   getByCategory(category: string): Tool[];
 }
-export { Agent, type AgentEvent, AgentFlow, AgentFlow as Pipeline, AgentFlow as Workflow, type AgentOptions, Team as AgentTeam, Team as Agents, Team as PraisonAIAgents, Team, type AiSdkModel, type ApprovalDecision, type ApprovalRequest, type AttachedFile, type Backend, type Branch, type Budget, type ChatMessage, type ChatOptions, type ContentPart, type CustomModel, type CustomModelReply, type CustomModelRequest, type Database, type DbAdapter, type DryRunReport, type DryRunTask, type EmbeddingModel, type EmbeddingProvider, type ErrorCode, type Estimate, type EventOrigin, type ExecutionOptions, FlowError, type FlowResult, type FlowRunOptions, Guardrail, type GuardrailCheck, GuardrailManager, type GuardrailOptions, type GuardrailResult, type GuardrailSet, type GuardrailsOption, type Handler, type HandlerContext, type HandlerControl, type HandlerResult, type Handoff, type HandoffCondition, type Hooks, type ImageDetail, type ItemLoopOptions, type Job, type JsonSchema, type Knowledge, KnowledgeBase, type KnowledgeBaseOptions, type KnowledgeDocument, type KnowledgeMatch, LLMGuardrail, type LLMGuardrailOptions, type LlmConfig, type Loop, type LoopCondition, type LoopContext, type LoopOptions, type LoopResults, type McpHttpOptions, type McpOptions, type McpServer, type McpStdioOptions, Memory, type MemoryConfig, type MemoryContextOptions, type MemoryEntry, type MemoryMatch, type MemoryOptions, type MemoryStore, type Model, type NewKnowledgeDocument, type ObjectRequest, PraisonError, type Process, type Prompt, type PromptMessage, type RateLimit, type RecallOptions, type Route, Router, type RouterOptions, type RoutingOptions, type RoutingTable, type RunOptions, type RunReport, type RunStatus, type Schema, type SchemaOutput, type Searchable, type SessionMessage, type StandardSchema, type StepContext, type StepFunction, type StepOptions, type StepResult, type Targets, Task, type TaskOptions as TaskConfig, type TaskOptions, type TaskEvent, type TaskOutput, type TaskReference, type TaskResult, type TaskStatus, TeamError, type TeamEvent, type TeamInput, type TeamOptions$1 as TeamOptions, type TeamRunOptions, type Tool, type ToolArguments, type ToolContext, type ToolDefinition, type ToolFunction, type ToolLike, type ToolOptions, ToolRegistry, type UntilOptions, type Usage, type Variables, type WhileOptions, builtinGuardrails, createKnowledgeBase, createMemory, tool$1 as createTool, tool$1 as tool, db, guardrail, handoff, handoffFilters, loop, mcp, parallel, resolveBackend, route };
+export { Agent, type AgentEvent, AgentFlow, AgentFlow as Pipeline, AgentFlow as Workflow, type AgentOptions, Team as AgentTeam, Team as Agents, Team as PraisonAIAgents, Team, type AiSdkModel, type ApprovalDecision, type ApprovalRequest, type AttachedFile, type Backend, type Branch, type Budget, type ChatMessage, type ChatOptions, type ContentPart, type CustomModel, type CustomModelReply, type CustomModelRequest, type Database, type DbAdapter, type DryRunReport, type DryRunTask, type EmbeddingModel, type EmbeddingProvider, type ErrorCode, type Estimate, type EventOrigin, type ExecutionOptions, FlowError, type FlowResult, type FlowRunOptions, Guardrail, type GuardrailCheck, GuardrailManager, type GuardrailOptions, type GuardrailResult, type GuardrailSet, type GuardrailsOption, type Handler, type HandlerContext, type HandlerControl, type HandlerResult, type Handoff, type HandoffCondition, type Hooks, type ImageDetail, type ItemLoopOptions, type Job, type JsonSchema, type Knowledge, KnowledgeBase, type KnowledgeBaseOptions, type KnowledgeDocument, type KnowledgeMatch, LLMGuardrail, type LLMGuardrailOptions, type LlmConfig, type Loop, type LoopCondition, type LoopContext, type LoopOptions, type LoopResults, type McpHttpOptions, type McpOptions, type McpServer, type McpStdioOptions, Memory, type MemoryConfig, type MemoryContextOptions, type MemoryEntry, type MemoryMatch, type MemoryOptions, type MemoryStore, type Model, type NewKnowledgeDocument, type ObjectRequest, PraisonError, type Price, type Process, type Prompt, type PromptMessage, type RateLimit, type RecallOptions, type Route, Router, type RouterOptions, type RoutingOptions, type RoutingTable, type RunOptions, type RunReport, type RunStatus, type Schema, type SchemaOutput, type Searchable, type SessionMessage, type StandardSchema, type StepContext, type StepFunction, type StepOptions, type StepResult, type Targets, Task, type TaskOptions as TaskConfig, type TaskOptions, type TaskEvent, type TaskOutput, type TaskReference, type TaskResult, type TaskStatus, TeamError, type TeamEvent, type TeamInput, type TeamOptions$1 as TeamOptions, type TeamRunOptions, type Tool, type ToolArguments, type ToolContext, type ToolDefinition, type ToolFunction, type ToolLike, type ToolOptions, ToolRegistry, type UntilOptions, type Usage, type Variables, type WhileOptions, builtinGuardrails, createKnowledgeBase, createMemory, tool$1 as createTool, tool$1 as tool, db, guardrail, handoff, handoffFilters, loop, mcp, parallel, resolveBackend, route };

@@ -18,6 +18,7 @@ import {
   weatherIn,
 } from '../support/formats/index.mjs';
 import { json, raw } from '../support/index.mjs';
+import { countsOf } from '../support/usage.mjs';
 
 // Room for the first pause after a 429 with no hint, but not for the second.
 const ONE_PAUSE = { maxWait: 1450 };
@@ -51,7 +52,7 @@ for (const [name, wire, modelAt] of [
         );
         assert.ifError(tasks[0].error);
         assert.deepEqual(
-          [tasks[0].parsed, usage],
+          [tasks[0].parsed, countsOf(usage)],
           [{ n: 1 }, { inputTokens: 40, outputTokens: 18, totalTokens: 58, requests: 2 }],
         );
         const [first, second] = bodies();

@@ -20,6 +20,7 @@ import {
   weatherIn,
 } from '../support/formats/index.mjs';
 import { DONE, answer, chunk, raw, tempFolder } from '../support/index.mjs';
+import { countsOf } from '../support/usage.mjs';
 
 const ALL = [...FORMATS, ...SDK_FORMATS];
 const NUMBER = { type: 'object', properties: { n: { type: 'number' } }, required: ['n'] };
@@ -186,7 +187,7 @@ for (const format of ALL) {
         );
         const { tasks, usage } = await (await formatFixture(t, format, [odd])).run('go', { stream });
         assert.deepEqual(
-          [tasks[0].raw, usage],
+          [tasks[0].raw, countsOf(usage)],
           ['fine', { inputTokens: 20, outputTokens: 0, totalTokens: 20, requests: 1 }],
         );
       });

@@ -14,6 +14,7 @@ import {
   responses,
 } from '../support/formats/index.mjs';
 import { completion, event, json, raw, recordingServer, setEnv } from '../support/index.mjs';
+import { countsOf } from '../support/usage.mjs';
 
 const NUMBER = { type: 'object', properties: { n: { type: 'number' } }, required: ['n'] };
 const keysOf = ({ headers }) =>
@@ -132,7 +133,7 @@ describe('providers by name', () => {
       const { run } = await formatFixture(t, chat, [
         raw(event({ ...completion('fine', { usage: null }), ...counts })),
       ]);
-      assert.deepEqual((await run('hi')).usage, {
+      assert.deepEqual(countsOf((await run('hi')).usage), {
         inputTokens: 20,
         outputTokens: 9,
         totalTokens: 29,

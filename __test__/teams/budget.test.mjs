@@ -138,7 +138,7 @@ test('each model has its own price, and one with none is not called', async (t) 
   const tasks = ['small', 'large', 'unknown'].map((llm) => ask(llm, { agent: agent({ llm }) }));
   const report = await team(tasks, { budget }).run();
   assert.deepEqual([report.status, report.usd.toFixed(6), server.requests.length], ['failed', '0.033000', 2]);
-  assert.match(report.tasks[2].error.message, /no price for "unknown"/);
+  assert.match(report.tasks[2].error.message, /needs a price for "unknown"/);
 });
 
 test('a malformed budget is refused at construction', async (t) => {
@@ -148,7 +148,7 @@ test('a malformed budget is refused at construction', async (t) => {
     { tokens: -1 },
     { tokens: NaN },
     { requests: '9' },
-    { usd: 1 },
+    { prices: { input: 1, output: 1, cached: 0.1 } },
     { prices: { input: 1 } },
   ])
     assert.throws(() => team([ask('a')], { budget }), { code: 'INVALID_OPTION', message: /budget/ });

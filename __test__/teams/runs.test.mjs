@@ -10,6 +10,10 @@ const usageOf = (requests) => ({
   outputTokens: 3 * requests,
   totalTokens: 10 * requests,
   requests,
+  cachedInputTokens: 0,
+  cacheWriteTokens: 0,
+  reasoningTokens: 0,
+  usd: requests ? null : 0,
 });
 
 test('the report holds the status, outputs, variables, usage and an entry for each task', async (t) => {

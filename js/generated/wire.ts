@@ -43,7 +43,7 @@ export type BudgetSpec = { tokens?: number, requests?: number, usd?: number,
 /**
  * By model name, with `*` for any.
  */
-prices: { [key in string]: Price }, };
+prices: Record<string, unknown>, };
 
 /**
  * A request to the host that awaits an answer, within a run.
@@ -353,7 +353,7 @@ export type ModelCommand = { "type": "begin", id: number, request: unknown, live
 
 export type ModelFault = { status?: number, retryable?: boolean, missingKey?: boolean, headers?: { [key in string]: string }, body?: string, requestId?: string, };
 
-export type ModelReply = { text: string, reasoning?: string, calls: { id: string, name: string, arguments: string }[], finishReason?: string, usage: { inputTokens: number, outputTokens: number }, raw?: unknown, };
+export type ModelReply = { text: string, reasoning?: string, calls: { id: string, name: string, arguments: string }[], finishReason?: string, usage: Partial<Usage>, raw?: unknown, };
 
 /**
  * The host's answer each time that it is asked for more.
@@ -440,11 +440,6 @@ keys?: Array<string>, };
  */
 export type Previous = { visit: TaskRunId, isPartner: boolean, text: string, };
 
-/**
- * US dollars for a million tokens.
- */
-export type Price = { input: number, output: number, };
-
 export type Process = "sequential" | "parallel" | "workflow" | "hierarchical";
 
 export type PromptPiece = string | [number, number];
@@ -521,7 +516,7 @@ export type RunEnd = { status: RunStatus,
 /**
  * The task runs, as the report lists them.
  */
-order: Array<TaskRunId>, usage: Usage, usd: number | null, 
+order: Array<TaskRunId>, usage: Usage, 
 /**
  * The failure or interruption that makes `start()` reject.
  */
@@ -725,9 +720,25 @@ declared?: unknown, approval: boolean,
 run: Callback<CheckedJson, ToolReturn>, };
 
 /**
- * Tokens and requests spent, failed attempts included.
+ * Tokens, requests and dollars spent, failed attempts included.
  */
-export type Usage = { inputTokens: number, outputTokens: number, totalTokens: number, requests: number, };
+export type Usage = { inputTokens: number, outputTokens: number, totalTokens: number, requests: number, 
+/**
+ * Those of `inputTokens` that were read from the provider's cache.
+ */
+cachedInputTokens: number, 
+/**
+ * Those of `inputTokens` that were written to it.
+ */
+cacheWriteTokens: number, 
+/**
+ * Those of `outputTokens` that the model thought with.
+ */
+reasoningTokens: number, 
+/**
+ * US dollars, or `null` if the cost of any reply is not known.
+ */
+usd: number | null, };
 
 export type WireDecision = "yes" | { "no": string } | { "edit": string };
 
@@ -744,7 +755,11 @@ export type WorkResult = { status: TaskStatus, attempts: number, cached: boolean
 /**
  * Input, output and all tokens, and requests. A run store lacks the third.
  */
-usage: number[], prompt: string | null, 
+usage: number[], 
+/**
+ * Cached, cache-write and reasoning tokens, and dollars.
+ */
+bill: [number, number, number, number | null] | null, prompt: string | null, 
 /**
  * In place of a long `prompt`.
  */

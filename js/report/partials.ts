@@ -1,5 +1,5 @@
 // What the partial calls of a `reduce` took. The report has that on the result that they led to.
-import type { Usage } from '../generated/wire';
+import { addUsage } from '../shared/usage';
 import { Entry, type TaskOutput } from './report';
 
 type Cost = Pick<TaskOutput, 'usage' | 'resumed' | 'startMs' | 'durationMs'>;
@@ -29,8 +29,7 @@ export class Partials {
 }
 
 function sum(one: Cost, other: Cost): Cost {
-  const usage = { ...one.usage };
-  for (const key of Object.keys(usage) as (keyof Usage)[]) usage[key] += other.usage[key];
+  const usage = addUsage(one.usage, other.usage);
   const startMs = Math.min(one.startMs, other.startMs);
   const endMs = Math.max(one.startMs + one.durationMs, other.startMs + other.durationMs);
   return { usage, resumed: one.resumed && other.resumed, startMs, durationMs: endMs - startMs };
