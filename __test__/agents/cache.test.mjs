@@ -1,8 +1,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { ask, explode, fixture, gate } from '../support/fixture.mjs';
+import { countsOf, ask, explode, fixture, gate } from '../support/fixture.mjs';
 import { answer, failure } from '../support/index.mjs';
-import { countsOf } from '../support/usage.mjs';
 
 const cached = (name, options) => ask(name, { description: 'quote', caching: true, ...options });
 

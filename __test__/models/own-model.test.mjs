@@ -3,8 +3,7 @@ import { once } from 'node:events';
 import { test } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Agent, PraisonError, Team } from 'praisonai';
-import { ask, gate, rejection } from '../support/fixture.mjs';
-import { countsOf } from '../support/usage.mjs';
+import { countsOf, ask, gate, rejection } from '../support/fixture.mjs';
 
 const agentOn = (generateText, options) =>
   new Agent({ instructions: 'help', llm: { generateText }, verbose: false, ...options });

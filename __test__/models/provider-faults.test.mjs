@@ -4,7 +4,7 @@
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { gate, rejection } from '../support/fixture.mjs';
+import { countsOf, gate, rejection } from '../support/fixture.mjs';
 import {
   FORMATS,
   anthropic,
@@ -17,7 +17,6 @@ import {
 } from '../support/formats/index.mjs';
 import { namedEvent } from '../support/formats/pieces.mjs';
 import { DONE, event, json, raw, silence } from '../support/index.mjs';
-import { countsOf } from '../support/usage.mjs';
 
 // Room for the first pause after a 429 with no hint, but not for the second.
 const ONE_PAUSE = { maxWait: 1450 };
@@ -163,7 +162,12 @@ for (const format of FORMATS) {
           ]);
           const { tasks, usage } = await run('hi', { stream, tools: [weather] });
           assert.deepEqual([tasks[0].error.code, ran], [code, []]);
-          assert.deepEqual(countsOf(usage), { inputTokens: 20, outputTokens: 9, totalTokens: 29, requests: 1 });
+          assert.deepEqual(countsOf(usage), {
+            inputTokens: 20,
+            outputTokens: 9,
+            totalTokens: 29,
+            requests: 1,
+          });
         });
       }
     }

@@ -6,7 +6,7 @@ import { createAnthropic } from '@ai-sdk/anthropic';
 import { createOpenAI } from '@ai-sdk/openai';
 import { createOpenAI as createOpenAIv2 } from 'ai-sdk-openai-v2';
 import { Agent, tool } from 'praisonai';
-import { gate, rejection } from '../support/fixture.mjs';
+import { countsOf, gate, rejection } from '../support/fixture.mjs';
 import {
   CITY,
   anthropic,
@@ -18,7 +18,6 @@ import {
   weatherIn,
 } from '../support/formats/index.mjs';
 import { json, raw } from '../support/index.mjs';
-import { countsOf } from '../support/usage.mjs';
 
 // Room for the first pause after a 429 with no hint, but not for the second.
 const ONE_PAUSE = { maxWait: 1450 };

@@ -20,7 +20,7 @@ import {
   weatherIn,
 } from '../support/formats/index.mjs';
 import { DONE, answer, chunk, raw, tempFolder } from '../support/index.mjs';
-import { countsOf } from '../support/usage.mjs';
+import { countsOf } from '../support/fixture.mjs';
 
 const ALL = [...FORMATS, ...SDK_FORMATS];
 const NUMBER = { type: 'object', properties: { n: { type: 'number' } }, required: ['n'] };

@@ -14,7 +14,7 @@ import {
   responses,
 } from '../support/formats/index.mjs';
 import { completion, event, json, raw, recordingServer, setEnv } from '../support/index.mjs';
-import { countsOf } from '../support/usage.mjs';
+import { countsOf } from '../support/fixture.mjs';
 
 const NUMBER = { type: 'object', properties: { n: { type: 'number' } }, required: ['n'] };
 const keysOf = ({ headers }) =>

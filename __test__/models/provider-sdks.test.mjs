@@ -19,7 +19,7 @@ import {
   weatherIn,
 } from '../support/formats/index.mjs';
 import { json, raw } from '../support/index.mjs';
-import { countsOf } from '../support/usage.mjs';
+import { countsOf } from '../support/fixture.mjs';
 
 const apiKey = 'test-key';
 const PROMPT = 'Where is this?';
@@ -208,7 +208,12 @@ for (const format of [chat, responses, anthropic, gemini]) {
       );
       assert.ifError(report.tasks[0].error);
       assert.deepEqual(report.tasks[0].parsed, { sunny: true });
-      assert.deepEqual(countsOf(report.usage), { inputTokens: 40, outputTokens: 18, totalTokens: 58, requests: 2 });
+      assert.deepEqual(countsOf(report.usage), {
+        inputTokens: 40,
+        outputTokens: 18,
+        totalTokens: 58,
+        requests: 2,
+      });
       assert.deepEqual(ours.server.requests.map(essence), theirs.server.requests.map(essence));
     });
   }

@@ -3,9 +3,8 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { fixture, rejection } from '../support/fixture.mjs';
+import { countsOf, fixture, rejection } from '../support/fixture.mjs';
 import { DONE, answer, chunk, completion, event, json, raw, silence } from '../support/index.mjs';
-import { countsOf } from '../support/usage.mjs';
 
 const TEXT = 'héllo 🐋';
 const [FIRST, SECOND] = [chunk({ content: 'héllo ' }), chunk({ content: '🐋' })];
@@ -212,13 +211,23 @@ for (const stream of [true, false]) {
     const { agent, team } = await fixture(t, [answer(text, { usage })]);
     const report = await team(['one'], { agents: [agent({ stream })] }).run();
     assert.ok(report.outputs[0] === text);
-    assert.deepEqual(countsOf(report.usage), { inputTokens: 20, outputTokens: 9, totalTokens: 29, requests: 1 });
+    assert.deepEqual(countsOf(report.usage), {
+      inputTokens: 20,
+      outputTokens: 9,
+      totalTokens: 29,
+      requests: 1,
+    });
   });
 
   test(`a ${form} answer with no usage counts as one request of no tokens`, async (t) => {
     const { agent, team } = await fixture(t, [answer('fine', { usage: null })]);
     const report = await team(['one'], { agents: [agent({ stream })] }).run();
-    assert.deepEqual(countsOf(report.usage), { inputTokens: 0, outputTokens: 0, totalTokens: 0, requests: 1 });
+    assert.deepEqual(countsOf(report.usage), {
+      inputTokens: 0,
+      outputTokens: 0,
+      totalTokens: 0,
+      requests: 1,
+    });
   });
 
   test(`a lone surrogate in a ${form} answer becomes U+FFFD`, async (t) => {

@@ -18,7 +18,14 @@ test('a report finds a task by itself, by its plain object or by its name, and s
   assert.equal(report.resultOf(task), report.tasks[0]);
   assert.equal(report.resultOf('one'), report.tasks[0]);
   assert.equal(report.resultOf(plain), report.tasks[1]);
-  assert.deepEqual(Reflect.ownKeys({ ...report }), ['status', 'outputs', 'tasks', 'variables', 'usage', 'usd']);
+  assert.deepEqual(Reflect.ownKeys({ ...report }), [
+    'status',
+    'outputs',
+    'tasks',
+    'variables',
+    'usage',
+    'usd',
+  ]);
   for (const other of [new Task(ask('one')), 'three', undefined])
     assert.throws(() => report.resultOf(other), { code: 'INVALID_OPTION' });
 });

@@ -45,3 +45,8 @@ export function gate() {
   const opened = new Promise((resolve) => (open = resolve));
   return { opened, open };
 }
+
+/** The counts that every server reports, for tests that are not about caches or prices. */
+export function countsOf({ inputTokens, outputTokens, totalTokens, requests }) {
+  return { inputTokens, outputTokens, totalTokens, requests };
+}

@@ -65,7 +65,13 @@ export function summaryOfError(error: PraisonError): string {
 }
 
 export function summaryOfUnstarted(): string {
-  return JSON.stringify({ status: 'cancelled', usage: NO_USAGE, usd: 0, pages: [], variables: [] } satisfies Summary);
+  return JSON.stringify({
+    status: 'cancelled',
+    usage: NO_USAGE,
+    usd: 0,
+    pages: [],
+    variables: [],
+  } satisfies Summary);
 }
 
 /** Stores the pages, and resolves to the summary. */

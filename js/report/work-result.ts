@@ -9,8 +9,22 @@ export function usageOf({ usage = [], bill }: SparseResult): Usage {
   const totalTokens = usage.length === 4 ? usage[2]! : inputTokens + outputTokens;
   const requests = usage.at(-1) ?? 0;
   // Release 0.1.0 stored no bill.
-  const [cachedInputTokens, cacheWriteTokens, reasoningTokens, usd] = bill ?? [0, 0, 0, totalTokens ? null : 0];
-  return { inputTokens, outputTokens, totalTokens, requests, cachedInputTokens, cacheWriteTokens, reasoningTokens, usd };
+  const [cachedInputTokens, cacheWriteTokens, reasoningTokens, usd] = bill ?? [
+    0,
+    0,
+    0,
+    totalTokens ? null : 0,
+  ];
+  return {
+    inputTokens,
+    outputTokens,
+    totalTokens,
+    requests,
+    cachedInputTokens,
+    cacheWriteTokens,
+    reasoningTokens,
+    usd,
+  };
 }
 
 export function faultsOf({ faults = [], toolFaults = [] }: SparseResult): string[] {

@@ -41,12 +41,15 @@ const checks: Checks<Budget> = {
   tokens: amount,
   requests: amount,
   usd: amount,
-  prices: check('{ input, output, cachedInput?, cacheWrite?, cacheWrite1h?, batch? } in dollars per million tokens, or those by model name', (value) => {
-    return (
-      isPrice(value) ||
-      (isRecord(value) && Object.keys(value).length > 0 && Object.values(value).every(isPrice))
-    );
-  }),
+  prices: check(
+    '{ input, output, cachedInput?, cacheWrite?, cacheWrite1h?, batch? } in dollars per million tokens, or those by model name',
+    (value) => {
+      return (
+        isPrice(value) ||
+        (isRecord(value) && Object.keys(value).length > 0 && Object.values(value).every(isPrice))
+      );
+    },
+  ),
 };
 
 export const budgetCheck: Check = nested(checks);
