@@ -142,11 +142,11 @@ fn common_length(one: &[u8], other: &[u8]) -> usize {
 }
 
 fn pieces(base: &str, text: &str, parts: &[(Range<usize>, usize)]) -> Vec<Piece> {
-    let (mut bytes, mut work_items) = (0, 0);
+    let (mut bytes, mut code_units) = (0, 0);
     let mut in_utf16 = |at: usize| {
         let passed = &base[std::mem::replace(&mut bytes, at)..at];
-        work_items += if passed.is_ascii() { passed.len() } else { passed.encode_utf16().count() };
-        work_items
+        code_units += if passed.is_ascii() { passed.len() } else { passed.encode_utf16().count() };
+        code_units
     };
     let (mut pieces, mut done) = (Vec::new(), 0);
     for (range, at) in parts {
@@ -166,10 +166,10 @@ mod tests {
     use crate::seeded;
 
     fn joined(base: &str, pieces: &[Piece]) -> String {
-        let work_items: Vec<u16> = base.encode_utf16().collect();
+        let code_units: Vec<u16> = base.encode_utf16().collect();
         let text_of = |piece: &Piece| match piece {
             Piece::Own(text) => text.clone(),
-            Piece::Shared(from, to) => String::from_utf16(&work_items[*from..*to]).unwrap(),
+            Piece::Shared(from, to) => String::from_utf16(&code_units[*from..*to]).unwrap(),
         };
         pieces.iter().map(text_of).collect()
     }
