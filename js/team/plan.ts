@@ -40,6 +40,8 @@ export class Plan {
   /** The name of the task that a report's `resultOf()` is asked for. */
   readonly nameOf: (task: unknown) => string;
   #hasLastingFingerprints = false;
+  #hasHadRunId = false;
+  #filesAnswers: boolean | undefined;
   readonly #callbacks = new Callbacks();
   readonly #listings: Listing[] = [];
   readonly #agents = new Map<Agent, number>();
@@ -120,8 +122,20 @@ export class Plan {
   /** Each run with a journal needs this first, since a guardrail can be added and a model object changed. */
   fingerprint(): void {
     if (this.#hasLastingFingerprints) return;
+    this.#hasHadRunId = true;
     this.handle.setFingerprints(fingerprints(this.steps).map((one) => JSON.stringify(one)));
     this.#hasLastingFingerprints = this.steps.every(cannotChange);
+  }
+
+  /** For a run with no `runId`, which keeps its models' answers if a loop writes them to a file. */
+  fingerprintAnswers(): void {
+    this.#filesAnswers ??= this.steps.some(
+      ({ loops, handler, task }) => loops && !handler && task.options.outputFile,
+    );
+    if (!this.#filesAnswers || this.#hasLastingFingerprints) return;
+    // A run with a `runId` may be under way, and needs those of its handlers.
+    const all = fingerprints(this.steps, this.#hasHadRunId ? 'all' : 'answers');
+    this.handle.setFingerprints(all.map((one) => JSON.stringify(one)));
   }
 
   #taskSpec(step: Step, teamStores: Stores | undefined, listing: Listing): TaskSpec {

@@ -135,7 +135,7 @@ export class Team<const Options extends TeamOptions = TeamOptions> {
       throw optionError(
         `Task "${this.#plan.needsApproval}" needs approval, so ${method} needs a runId to pause and resume by.`,
       );
-    }
+    } else this.#plan.fingerprintAnswers();
     const run = new TeamRun(
       this,
       this.#plan,

@@ -81,7 +81,7 @@ pub struct Request<'a> {
 
 impl<'a> Request<'a> {
     pub fn new(ctx: &'a RunContext, checkpoint: Option<Checkpoint>, question: Question<'a>) -> Result<Self> {
-        let (Some(journal), Some(Checkpoint { key, work_id })) = (ctx.journal.as_deref(), checkpoint) else {
+        let (Some(journal), Some(Checkpoint { key, work_id })) = (ctx.lasting_journal(), checkpoint) else {
             return Err(Error::option(
                 "needsApproval works only in a team's run with a runId, which can pause and resume.",
             ));

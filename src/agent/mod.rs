@@ -96,6 +96,11 @@ impl RunContext {
         }
     }
 
+    /// That of a run with a `runId`, which also stores handlers and approvals.
+    pub fn lasting_journal(&self) -> Option<&Journal> {
+        self.journal.as_deref().filter(|journal| !journal.is_temporary())
+    }
+
     /// Counts what was spent on the run elsewhere.
     pub fn count(&self, usage: Usage) {
         self.usage.set(self.usage.get() + usage);

@@ -187,7 +187,7 @@ impl RunContext {
     }
 
     /// For a run with no journal of its own: the nearest outer run that has one, and the item to store under.
-    pub(super) fn storing_run(&self) -> Option<OuterRun> {
+    pub fn storing_run(&self) -> Option<OuterRun> {
         let outer = self
             .outer_runs()
             .take_while(|_| self.journal.is_none())

@@ -73,7 +73,7 @@ impl WorkItem<'_> {
 
     /// For its record.
     pub(super) fn account(&self, state: &ExecutionState) -> Option<StoredResult> {
-        Some(self.stored_result(self.run.ctx.journal.as_deref()?, None, state))
+        Some(self.stored_result(self.run.ctx.lasting_journal()?, None, state))
     }
 
     /// Stores how the work item ended, unless its new record says it all.
@@ -97,7 +97,7 @@ impl WorkItem<'_> {
 impl Run {
     /// Stores the end of a task run or an item that did no work of its own.
     pub(super) fn store_outcome(&self, work_id: WorkId, text: &str, result: &WorkResult) {
-        let Some(file) = self.ctx.journal.as_deref().and_then(Journal::file) else { return };
+        let Some(file) = self.ctx.lasting_journal().and_then(Journal::file) else { return };
         let result = WorkResult {
             status: result.status,
             error: result.error.clone(),

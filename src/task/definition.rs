@@ -234,6 +234,12 @@ impl Task {
         self.member.is_some() || self.team.iter().flat_map(|team| team.steps()).any(Self::asks_a_model)
     }
 
+    /// Whether it, or a step of its team, is a loop that writes a model's answers to a file.
+    pub fn files_answers(&self) -> bool {
+        self.output_file.is_some() && self.looping.is_some() && self.asks_a_model()
+            || self.team.iter().flat_map(|team| team.steps()).any(Self::files_answers)
+    }
+
     pub fn is_handler(&self) -> bool {
         self.member.is_none() && self.team.is_none()
     }

@@ -307,9 +307,11 @@ impl WorkItem<'_> {
         if let Some(accepted) =
             accepted.filter(|_| self.task.complete_hooks && runs_hooks && !self.is_partial())
         {
-            let at = state.keys.as_ref().map(|keys| Checkpoint { key: keys.hooks(), work_id: self.id() });
+            let are_stored = self.run.executor.stores_hooks();
+            let keys = state.keys.as_ref().filter(|_| are_stored);
+            let at = keys.map(|keys| Checkpoint { key: keys.hooks(), work_id: self.id() });
             let were_refused = matches!(replay::find(&self.run.ctx, at), Ok(Some(true)));
-            if !resumed || were_refused {
+            if !(resumed && are_stored) || were_refused {
                 return Box::pin(self.run_completion_hooks(&accepted.raw, finished, at, were_refused)).await;
             }
         }

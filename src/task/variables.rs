@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use super::Run;
 use crate::core::error::{Code, Result};
-use crate::core::ids::CallId;
-use crate::host::request;
+use crate::core::ids::{CallId, TaskRunId};
+use crate::host::{Host, request};
 
 /// Values by path.
 #[derive(Default)]
@@ -14,19 +14,24 @@ pub struct Variables(BTreeMap<String, String>);
 impl Variables {
     /// Each as the text that goes into a prompt.
     pub async fn fetch(run: &Run, paths: Vec<String>) -> Result<Self> {
-        Self::ask(run, paths, false, None).await
+        Self::ask(run.host(), run.first_run(), paths, false, None).await
+    }
+
+    /// As [`Self::fetch`], before there is a run.
+    pub async fn at_start(host: &dyn Host, paths: Vec<String>) -> Result<Self> {
+        Self::ask(host, TaskRunId::default(), paths, false, None).await
     }
 
     pub async fn fetch_as_json(run: &Run, paths: Vec<String>, kept: Option<CallId>) -> Result<Self> {
-        Self::ask(run, paths, true, kept).await
+        Self::ask(run.host(), run.first_run(), paths, true, kept).await
     }
 
-    async fn ask(run: &Run, paths: Vec<String>, json: bool, kept: Option<CallId>) -> Result<Self> {
+    async fn ask(host: &dyn Host, visit: TaskRunId, paths: Vec<String>, json: bool, kept: Option<CallId>) -> Result<Self> {
         if paths.is_empty() {
             return Ok(Self::default());
         }
-        let request = request::Variables { visit: run.first_run(), paths, json, kept };
-        run.host().query(request).await.into_json(Code::BadVariable).map(Self)
+        let request = request::Variables { visit, paths, json, kept };
+        host.query(request).await.into_json(Code::BadVariable).map(Self)
     }
 
     pub fn get(&self, path: &str) -> Option<&str> {

@@ -19,7 +19,7 @@ use crate::core::ids::{TaskId, TaskRunId};
 use crate::core::usage::Usage;
 use crate::host::event;
 use crate::host::{TaskStatus, WorkId, WorkResult};
-use crate::store::journal::{Change, Journal};
+use crate::store::journal::Change;
 use crate::task::pool::{Event, Pool};
 use crate::task::{Context, Earlier, Executor, KeyState, Output, Run, RunInput, Task, WorkItem};
 
@@ -55,6 +55,7 @@ pub async fn run(plan: Rc<Plan>, mut ctx: RunContext, mut input: RunInput) -> Re
     ctx.budget = plan.budget.clone().map(|spec| Box::new(Budget::new(spec, None)));
     let (executor, keys) = match input.resume.take() {
         Some(resume) => Box::pin(Executor::open(&mut ctx, resume, &plan.tasks)).await?,
+        None if plan.tasks.iter().any(Task::files_answers) =>  Box::pin(Executor::without_id(&mut ctx, &input, &plan.tasks)).await?,
         None => (Executor::Local, KeyState::default()),
     };
     let mut run = Run::new(ctx, input, executor);
@@ -70,12 +71,13 @@ pub async fn run(plan: Rc<Plan>, mut ctx: RunContext, mut input: RunInput) -> Re
     background::yield_now().await;
     let mut end = driver.conclude(cancelled, is_over_budget);
     background::yield_now().await;
-    if let Some(journal) = run.ctx.journal.as_deref().and_then(Journal::file) {
-        if let Some(usd) = end.usage.usd.dollars() {
-            journal.change(Change::Spent { usd });
+    if let Some(journal) = run.ctx.journal.as_deref() {
+        if let Some((file, usd)) = journal.file().zip(end.usage.usd.dollars()) {
+            file.change(Change::Spent { usd });
         }
         let status = serde_json::json!(end.status).as_str().unwrap_or_default().to_owned();
-        if let Err(error) = journal.close(status).await {
+        let is_over = matches!(end.status, RunStatus::Completed | RunStatus::Stopped);
+        if let Err(error) = journal.close(status, is_over).await {
             end = RunEnd { status: RunStatus::Failed, unstored: Some(error), ..end };
         }
     }

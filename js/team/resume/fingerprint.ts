@@ -198,14 +198,14 @@ export function codeOf(agents: object[], llm?: Model): string {
   return digest(agents.map((agent) => outline.inTeam(agent as Agent, 'code')));
 }
 
-export function fingerprints(steps: readonly Step[]): Fingerprint[] {
-  steps.forEach(noticeHiddenSource);
+export function fingerprints(steps: readonly Step[], of: 'all' | 'answers' = 'all'): Fingerprint[] {
+  if (of === 'all') steps.forEach(noticeHiddenSource);
   const outlines = new Map<TeamOptions, Outline>();
   const today = ({ teamOptions }: Step): Outline =>
     outlines.get(teamOptions) ?? outlines.set(teamOptions, new Outline(2, teamOptions)).get(teamOptions)!;
   return steps.map((step) => ({
     ...(step.handler || !step.agent
-      ? { today: today(step).step(step), guardrails: { input: [], output: [] } }
+      ? { today: of === 'all' ? today(step).step(step) : '', guardrails: { input: [], output: [] } }
       : today(step).answer(step, step.agent)),
     version: JSON.stringify(step.task.options.version) ?? null,
   }));

@@ -13,6 +13,7 @@ use rusqlite::{Connection, OptionalExtension, TransactionBehavior};
 
 use super::earlier::Earlier;
 use super::lock::RunLock;
+use super::temporary::{self, TemporaryStore};
 use super::writer::{self, Command, Progress, Writer};
 use super::{Change, FORMAT, Found, Key, VERSION, check_version, in_store};
 use crate::core::background;
@@ -44,13 +45,30 @@ pub struct File {
 
 impl File {
     pub async fn open(path: PathBuf, run_id: String) -> Result<Self> {
-        background::blocking(move || Self::open_now(&path, &run_id).map_err(|error| in_store(&path, error)))
-            .await?
+        background::blocking(move || {
+            let opened = database::open(Some(&path), &FORMAT)
+                .and_then(|connection| Self::start(&path, &run_id, connection, RunLock::take(&path, &run_id)?));
+            opened.map_err(|error| in_store(&path, error))
+        })
+        .await?
     }
 
-    fn open_now(path: &Path, run_id: &str) -> Result<Self> {
-        let mut connection = database::open(Some(path), &FORMAT)?;
-        let lock = RunLock::take(path, run_id)?;
+    pub(super) async fn open_temporary(path: PathBuf) -> Result<(Self, TemporaryStore)> {
+        let open = |path: &Path| {
+            let (store, lock) = TemporaryStore::lock(path)?;
+            match database::open(Some(&store.path), &FORMAT) {
+                Ok(connection) => Ok((Self::start(&store.path, temporary::RUN, connection, lock)?, store)),
+                Err(error) if store.is_new => {
+                    store.remove(lock);
+                    Err(error)
+                }
+                Err(error) => Err(error),
+            }
+        };
+        background::blocking(move || open(&path).map_err(|error| in_store(&path, error))).await?
+    }
+
+    fn start(path: &Path, run_id: &str, mut connection: Connection, lock: RunLock) -> Result<Self> {
         // All is read before anything is written, so that a damaged file is left as it is.
         let (earlier_run, earlier_status) = connection
             .query_row("SELECT id, status FROM runs WHERE name = ?", [run_id], |row| {
@@ -124,17 +142,26 @@ impl File {
         self.command(|done| Command::Close(status, done)).await
     }
 
+    pub(super) async fn remove(&self, store: TemporaryStore) -> Result<()> {
+        self.earlier.take();
+        self.send(|done| Command::Remove(store, done)).await
+    }
+
     /// Ends a call that was refused before it did anything.
     pub async fn close_unused(&self) -> Result<()> {
         self.close(self.earlier_status.clone().unwrap_or_else(|| "failed".into())).await
     }
 
     async fn command(&self, command: impl FnOnce(oneshot::Sender<()>) -> Command) -> Result<()> {
+        self.send(command).await?;
+        self.ready().await
+    }
+
+    async fn send(&self, command: impl FnOnce(oneshot::Sender<()>) -> Command) -> Result<()> {
         let (done, wait) = oneshot::channel();
         let _ = self.commands.send(command(done));
         self.writer.unpark();
-        background::wait(wait).await.map_err(Error::internal)?;
-        self.ready().await
+        background::wait(wait).await.map_err(Error::internal)
     }
 }
 

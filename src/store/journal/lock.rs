@@ -39,6 +39,15 @@ impl RunLock {
             }
         }
     }
+
+    /// Frees the lock of a store that is gone, and leaves no file on any system.
+    pub fn remove(self) {
+        let path = self.path.clone();
+        drop(self);
+        if !cfg!(unix) {
+            let _ = std::fs::remove_file(path);
+        }
+    }
 }
 
 /// Whether a live process is driving the run.

@@ -10,9 +10,10 @@ mod history;
 mod keys;
 mod lock;
 pub mod read;
+mod temporary;
 mod writer;
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::rc::Rc;
@@ -20,6 +21,7 @@ use std::rc::Rc;
 use self::carried::Carried;
 pub use self::file::File;
 use self::keys::Seen;
+use self::temporary::TemporaryStore;
 use super::database::Format;
 use crate::core::error::{Code, Error, Result};
 use crate::core::ids::TaskRunId;
@@ -79,6 +81,9 @@ pub struct Journal {
     /// Of the results that keys have depended on, by task run.
     digests: RefCell<BTreeMap<Option<TaskRunId>, Key>>,
     keeper: Keeper,
+    temporary: Option<TemporaryStore>,
+    /// Something has been stored since [`Self::note_start`].
+    has_progress: Cell<bool>,
 }
 
 enum Keeper {
@@ -110,6 +115,32 @@ impl Journal {
             seen: RefCell::default(),
             digests: RefCell::default(),
             keeper,
+            temporary: None,
+            has_progress: Cell::new(false),
+        }
+    }
+
+    /// One that lasts only until its run completes. It finds only the records of the same `job`.
+    pub async fn temporary(path: PathBuf, job: &str) -> Result<Self> {
+        let (file, store) = File::open_temporary(path).await?;
+        Ok(Self { temporary: Some(store), ..Self::new(job, file.version, Keeper::File(Box::new(file))) })
+    }
+
+    pub fn is_temporary(&self) -> bool {
+        self.temporary.is_some()
+    }
+
+    /// What has been stored so far is no reason to keep a temporary store.
+    pub fn note_start(&self) {
+        self.has_progress.set(false);
+    }
+
+    /// Ends the call. A temporary store goes if its run `is_over`, or if it holds nothing to go on from.
+    pub async fn close(&self, status: String, is_over: bool) -> Result<()> {
+        let Some(file) = self.file() else { return Ok(()) };
+        match &self.temporary {
+            Some(store) if is_over || store.is_new && !self.has_progress.get() => file.remove(store.clone()).await,
+            _ => file.close(status).await,
         }
     }
 
@@ -155,6 +186,7 @@ impl Journal {
     }
 
     fn store(&self, entry: Entry, work_id: Option<WorkId>) {
+        self.has_progress.set(true);
         match &self.keeper {
             Keeper::File(file) => file.change(Change::Record(entry)),
             Keeper::Host(carried) => carried.store(entry, work_id),

@@ -6,9 +6,11 @@ use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant, SystemTime};
 
 use futures::channel::oneshot;
+use rusqlite::config::DbConfig;
 use rusqlite::{Connection, TransactionBehavior};
 
 use super::lock::RunLock;
+use super::temporary::TemporaryStore;
 use super::{Change, Entry};
 use crate::core::error::{Error, Result};
 use crate::core::lock;
@@ -26,6 +28,8 @@ pub enum Command {
     Flush(oneshot::Sender<()>),
     /// Stores the run's status, and answers once the lock is free.
     Close(String, oneshot::Sender<()>),
+    /// Answers once the store is gone.
+    Remove(TemporaryStore, oneshot::Sender<()>),
 }
 
 #[derive(Default)]
@@ -71,6 +75,12 @@ impl Writer {
                     let kept_open = should_linger().then_some(self.connection);
                     let _ = done.send(());
                     return kept_open.map_or((), |_connection| std::thread::sleep(LINGER));
+                }
+                Ok(Command::Remove(store, done)) => {
+                    let _ = self.connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true);
+                    drop(self.connection);
+                    store.remove(self.lock);
+                    return done.send(()).unwrap_or_default();
                 }
                 Err(RecvTimeoutError::Timeout) => self.commit(&mut batch, "running"),
                 Err(RecvTimeoutError::Disconnected) => return self.commit(&mut batch, "cancelled"),

@@ -1,5 +1,6 @@
 //! Where a run's work items are done. A run has one executor, and the pipeline never asks which.
 
+mod checkpointed;
 mod chunks;
 mod dry_run;
 mod item_pool;
@@ -22,6 +23,8 @@ use crate::output::Accepted;
 pub enum Executor {
     /// In this process.
     Local,
+    /// As `Stored` for a model's answers, and as `Local` for handlers and hooks. It needs no `runId`.
+    Checkpointed,
     /// As `Local`, unless the run's journal has the result.
     Stored,
     /// As `Stored`, but nothing is done. It is for the steps of a row that a loop did not reach.
@@ -49,7 +52,12 @@ impl Executor {
 
     /// The others run the start hooks only once they know that there is work to start.
     pub(super) fn starts_at_once(&self) -> bool {
-        matches!(self, Self::Local)
+        matches!(self, Self::Local | Self::Checkpointed)
+    }
+
+    /// Whether a result that an earlier call stored has had its completion hooks for good.
+    pub(super) fn stores_hooks(&self) -> bool {
+        !matches!(self, Self::Checkpointed)
     }
 
     /// Whether to search memory and knowledge, read attachments, and leave out of a prompt what the host has.
@@ -71,7 +79,8 @@ impl Executor {
     ) -> Result<Option<Box<Keys>>> {
         Ok(match self {
             Self::Local | Self::DryRun => None,
-            Self::Stored | Self::LookUp | Self::Remote(_) => {
+            Self::Checkpointed if work.task.member.is_none() => None,
+            Self::Checkpointed | Self::Stored | Self::LookUp | Self::Remote(_) => {
                 Some(Box::pin(work.draft_keys(work.run.journal()?, prompter, inputs)).await?.into())
             }
         })
@@ -89,7 +98,8 @@ impl Executor {
         // The rarer ones are boxed, so that a plain handler step does not carry their state.
         match self {
             Self::Local => work.work(prepared, state).await,
-            Self::Stored => Box::pin(work.work_once(prepared, state, OnMiss::Work)).await,
+            Self::Checkpointed if work.task.member.is_none() => work.work(prepared, state).await,
+            Self::Checkpointed | Self::Stored => Box::pin(work.work_once(prepared, state, OnMiss::Work)).await,
             Self::LookUp => Box::pin(work.work_once(prepared, state, OnMiss::Fail)).await,
             Self::Remote(remote) => Box::pin(remote.execute(work, prepared, state)).await,
             Self::DryRun => dry_run::execute(prepared, state),
@@ -100,6 +110,7 @@ impl Executor {
     fn for_steps(&self) -> Option<Self> {
         match self {
             Self::Local => Some(Self::Local),
+            Self::Checkpointed => Some(Self::Checkpointed),
             Self::Stored => Some(Self::Stored),
             Self::LookUp => Some(Self::LookUp),
             Self::Remote(_) | Self::DryRun => None,
@@ -146,7 +157,7 @@ impl Executor {
     /// The index from which no item of a loop has a stored result, if that can be known.
     pub async fn end_of_stored(&self, whole: &WorkItem<'_>) -> Option<usize> {
         match self {
-            Self::Local | Self::DryRun => Some(0),
+            Self::Local | Self::Checkpointed | Self::DryRun => Some(0),
             Self::Stored | Self::LookUp => Some(whole.end_of_stored().await),
             Self::Remote(_) => None,
         }

@@ -303,12 +303,14 @@ impl WorkItem<'_> {
     }
 
     fn entry(&self, key: Key, accepted: &Accepted, state: &ExecutionState) -> Result<Entry> {
-        let details = serde_json::to_string(&self.account(state)).map_err(Error::internal)?;
+        // Nobody looks at a run that has no id.
+        let details = self.account(state).map(|account| serde_json::to_string(&account));
+        let details = details.transpose().map_err(Error::internal)?;
         Ok(Entry {
             key,
             text: accepted.raw.to_string(),
             memo: state.effects.memo(),
-            result: Some(TaskResult { task: self.task.name.clone(), item: self.row(), details }),
+            result: details.map(|details| TaskResult { task: self.task.name.clone(), item: self.row(), details }),
         })
     }
 

@@ -136,13 +136,13 @@ impl Run {
     }
 }
 
-fn fill(path: &Template, variables: &Variables) -> (String, Option<String>) {
+pub(super) fn fill(path: &Template, variables: &Variables) -> (String, Option<String>) {
     let unfilled = path.slots().find(|slot| slot.doubled && variables.get(slot.name).is_none());
     (path.fill(|slot| variables.get(slot.name)), unfilled.map(|slot| slot.name.into()))
 }
 
 /// A value may choose the folder only if it is the whole path.
-fn check_parts(path: &Template, variables: &Variables) -> Result<()> {
+pub(super) fn check_parts(path: &Template, variables: &Variables) -> Result<()> {
     let is_whole = path.slots().count() == 1 && path.fill(|_| Some("")).is_empty();
     // Two values of one dot each would make `..`.
     let leads_away = |value: &str| value.contains(std::path::is_separator) || matches!(value, "." | "..");
@@ -214,13 +214,14 @@ impl WorkItem<'_> {
         Ok(!matches!(self.occupant(output, target).await?.or_refuse(target)?, Occupant::Nothing))
     }
 
-    /// As [`Self::check_target`], for a dry run of a `runId`, which cannot ask the store whose a file is.
+    /// As [`Self::check_target`], for a dry run of a stored run, which cannot ask the store whose a file is.
     pub async fn doubt_target(&self, output: &OutputFile, target: &Target) -> Result<Option<String>> {
         match self.occupant(output, target).await? {
             Occupant::Kept(why) => Err(target.error(why)),
             Occupant::Foreign(_) => Ok(Some(format!(
-                "\"{}\" exists, so the task will fail unless this runId wrote it.",
-                target.given
+                "\"{}\" exists, so the task will fail unless {} wrote it.",
+                target.given,
+                if self.run.input.resume.is_some() { "this runId" } else { "the unfinished run" }
             ))),
             _ => Ok(None),
         }

@@ -159,7 +159,8 @@ impl<'a> DryRun<'a> {
         if work.task.has_rows() {
             Format::of(&target.given)?;
         }
-        match self.run.input.resume.is_some() {
+        let input = &self.run.input;
+        match input.resume.is_some() || Executor::would_go_on(self.run.host(), input, &self.plan.tasks).await {
             true => estimate.unknown.extend(work.doubt_target(output, &target).await?),
             false => work.check_target(output, &target).await.map(drop)?,
         }

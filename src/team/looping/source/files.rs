@@ -56,8 +56,9 @@ impl Files {
             files::matches(&globs, |path| !is_the_runs_own(Path::new(path), &outputs, &store))
         })
         .await??;
-        let needs =
-            Needs { content, encoding: source.encoding.clone(), digest: work.run.ctx.journal.is_some() };
+        let ctx = &work.run.ctx;
+        let digest = ctx.lasting_journal().is_some() || ctx.journal.is_some() && work.task.asks_a_model();
+        let needs = Needs { content, encoding: source.encoding.clone(), digest };
         let id = SourceId::Files { globs: wanted, paths: Key::ROOT.with(&paths) };
         Ok((id, Self { paths: paths.into_iter(), needs, has_warned: false }))
     }

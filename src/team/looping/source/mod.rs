@@ -92,7 +92,7 @@ impl Items {
                     slots.iter().filter_map(|name| looping.field(name)).map(Into::into).collect();
                 let mut described = work.task.description.slots().filter(|slot| slot.doubled);
                 // A handler sees the whole item, so a stored result is known by all of it.
-                let is_keyed_by_item = work.task.member.is_none() && work.run.ctx.journal.is_some();
+                let is_keyed_by_item = work.task.member.is_none() && work.run.ctx.lasting_journal().is_some();
                 if is_keyed_by_item
                     || work.task.team.is_some()
                     || work.task.group_columns().next().is_some()

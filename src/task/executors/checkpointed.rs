@@ -1,0 +1,95 @@
+//! The store of a run with no `runId` in which a model's loop writes a file. It lies beside that file until the
+//! run completes, and holds only the models' answers and which files the run wrote.
+
+use std::path::{Path, PathBuf};
+
+use super::Executor;
+use crate::agent::RunContext;
+use crate::core::background;
+use crate::core::error::{Code, Result};
+use crate::core::key::Key;
+use crate::core::template::Template;
+use crate::host::Host;
+use crate::store::journal::Journal;
+use crate::task::keys::KeyState;
+use crate::task::output_file::{check_parts, fill};
+use crate::task::{RunInput, Source, Task, Variables, with_steps};
+
+/// In bytes. The names of the store's log and lock are longer, and must fit too.
+const LONGEST_NAME: usize = 150;
+
+struct Place {
+    store: PathBuf,
+    /// Names what the loop reads. A loop over something else is another job, to which the output is foreign.
+    job: String,
+}
+
+impl Place {
+    /// A handler may yet set the variables in a path, so these are the paths as the run's start knows them.
+    async fn of(host: &dyn Host, input: &RunInput, tasks: &[Task]) -> Option<Self> {
+        let (output, looping) = with_steps(tasks).into_iter().find_map(|task| {
+            task.output_file.as_ref().zip(task.looping.as_ref()).filter(|_| task.asks_a_model())
+        })?;
+        let sources: Vec<&Template> = match &looping.source {
+            Source::File(path, _) => vec![path],
+            Source::Files(globs) => globs.patterns.iter().collect(),
+            Source::List(_) | Source::Results(_) => Vec::new(),
+        };
+        let paths = input.paths_in(sources.iter().copied().chain([&output.path]));
+        let variables = host.unless_cancelled(Variables::at_start(host, paths)).await?.ok()?;
+        check_parts(&output.path, &variables).ok()?;
+        let path = PathBuf::from(fill(&output.path, &variables).0);
+        let folder = path.ancestors().skip(1).find(|folder| !folder.to_string_lossy().contains("{{"))?;
+        let name = path.file_name()?.to_string_lossy();
+        let name = if name.len() > LONGEST_NAME { Key::ROOT.with([&*name]).to_string() } else { name.into() };
+        let job = Key::ROOT.with(sources.iter().map(|source| fill(source, &variables).0)).to_string();
+        Some(Self { store: folder.join(format!(".praisonai-{name}.db")), job })
+    }
+}
+
+impl Executor {
+    /// Chooses that of a run with no `runId`. If there can be no store, the run goes ahead without one.
+    pub async fn without_id(ctx: &mut RunContext, input: &RunInput, tasks: &[Task]) -> Result<(Self, KeyState)> {
+        let local = || Ok((Self::Local, KeyState::default()));
+        // A run that another one stores needs no store of its own.
+        if ctx.storing_run().is_some() {
+            return local();
+        }
+        let Some(Place { store, job }) = Place::of(&*ctx.host, input, tasks).await else { return local() };
+        let journal = match Journal::temporary(store.clone(), &job).await {
+            Ok(journal) => journal,
+            Err(error) => {
+                // If the folder is at fault, the output file says so.
+                if error.code != Code::RunLocked && exists(&store).await {
+                    ctx.host.warn(format!("{error} This run's answers are not kept. Delete that file."));
+                }
+                return local();
+            }
+        };
+        let begun = journal.root.with(["begun"]);
+        match journal.find(begun)? {
+            None => journal.put(begun, String::new(), None),
+            Some(_) => ctx.host.warn(format!(
+                "Going on from an unfinished run, with the answers in \"{}\". To start over, delete that file and the output.",
+                store.display()
+            )),
+        }
+        let keys = KeyState::open(&*ctx.host, &journal, &with_steps(tasks), None).await?;
+        journal.note_start();
+        ctx.journal = Some(Box::new(journal));
+        Ok((Self::Checkpointed, keys))
+    }
+
+    /// Whether a run with no `runId` would find the store of an unfinished one.
+    pub async fn would_go_on(host: &dyn Host, input: &RunInput, tasks: &[Task]) -> bool {
+        match Place::of(host, input, tasks).await {
+            Some(place) => exists(&place.store).await,
+            None => false,
+        }
+    }
+}
+
+async fn exists(path: &Path) -> bool {
+    let path = path.to_owned();
+    background::blocking(move || path.is_file()).await.unwrap_or_default()
+}
