@@ -1,20 +1,20 @@
 import assert from 'node:assert/strict';
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { readFileSync } from 'node:fs';
+import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { answer, packageRoot, recordingServer, tempFolder } from './index.mjs';
 
 const PROGRAM = `
   import { Agent, Team } from 'praisonai';
-  const [baseUrl, life, inputFile, outputFile, store] = process.argv.slice(1);
+  const [baseUrl, life, inputFile, outputFile, store, runId] = process.argv.slice(1);
   await new Team({
     agents: [new Agent({ instructions: 'Echo', baseUrl, headers: { life }, stream: false })],
     tasks: [{ description: '{{id}}', inputFile, outputFile, keepResults: false }],
     store: 'sqlite:' + store,
     concurrency: 16,
     verbose: false,
-  }).start('', { runId: 'night' });`;
+  }).start('', { runId: runId || undefined });`;
 
 /** Rows spread over the file, the same each time. */
 function seededRows(rows, kills) {
@@ -24,9 +24,9 @@ function seededRows(rows, kills) {
 
 /**
  * Runs a loop once unbroken and once killed `kills` times, and checks that both give the same file.
- * Resolves to how many milliseconds before a kill each repeated call had been made.
+ * Resolves to how many milliseconds before a kill each repeated call had been made. `runId` is `''` for none.
  */
-export async function killAndResume(t, rows, kills) {
+export async function killAndResume(t, rows, kills, runId = 'night') {
   const lines = Array.from({ length: rows }, (_, id) => `${id},"note, ${id}"\n`);
   const folder = tempFolder(t, { 'in.csv': `id,note\n${lines.join('')}` });
   const at = (name) => join(folder, name);
@@ -51,9 +51,9 @@ export async function killAndResume(t, rows, kills) {
   });
   const run = async (name) => {
     const args = [server.origin, String(killedAt.length), at('in.csv'), at(`${name}.csv`), at(`${name}.db`)];
-    child = spawn(process.execPath, ['--input-type=module', '-e', PROGRAM, ...args], {
+    child = spawn(process.execPath, ['--input-type=module', '-e', PROGRAM, ...args, runId], {
       cwd: packageRoot,
-      stdio: 'inherit',
+      stdio: runId ? 'inherit' : 'ignore',
     });
     const [code] = await once(child, 'close');
     return child.killed ? run(name) : code;
@@ -68,5 +68,6 @@ export async function killAndResume(t, rows, kills) {
   assert.equal(killedAt.length, kills);
   assert.equal(unbroken.split('\r\n').length, rows + 2);
   assert.ok(broken === unbroken, 'The files differ.');
+  if (!runId) assert.deepEqual(readdirSync(folder).toSorted(), ['broken.csv', 'in.csv', 'unbroken.csv']);
   return repeats;
 }

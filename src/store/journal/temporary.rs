@@ -22,10 +22,11 @@ pub struct TemporaryStore {
 impl TemporaryStore {
     /// The lock comes before the store is opened, since whoever holds it may remove the store.
     pub fn lock(path: &Path) -> Result<(Self, RunLock)> {
-        let path = std::path::absolute(path).map_err(failed)?;
+        let cannot = |error| failed(format!("Its folder cannot be made: {error}."));
+        let path = std::path::absolute(path).map_err(cannot)?;
         let missing = path.ancestors().skip(1).take_while(|folder| !folder.exists());
         let folders: Vec<PathBuf> = missing.map(Into::into).collect();
-        folders.first().map(fs::create_dir_all).transpose().map_err(failed)?;
+        folders.first().map(fs::create_dir_all).transpose().map_err(cannot)?;
         private::create(&path);
         let lock = RunLock::take(&path, RUN)?;
         let is_new = path.metadata().is_ok_and(|file| file.len() == 0);
