@@ -273,7 +273,7 @@ test('a key that expires with every row under way does not cost the earlier file
   const before = read('out.jsonl');
   state.reply = (id) => (id === '0' ? undefined : expired());
   await run({ limit: 10, concurrency: 10, overwrite: true }, {});
-  assert.deepEqual(outputs(), ['out.earlier.jsonl', 'out.jsonl']);
+  assert.deepEqual(outputs(), ['.praisonai-out.jsonl.db', 'out.earlier.jsonl', 'out.jsonl']);
   assert.deepEqual([read('out.earlier.jsonl'), done(rows('out.jsonl'))], [before, ['0']]);
   assert.match(warnings.join('\n'), /kept as ".*out\.earlier\.jsonl"/);
 });

@@ -52,7 +52,7 @@ test('after failed rows only those are asked again, and then the store goes', as
   assert.equal(report.status, 'completed');
   assert.deepEqual(asked(), ['row b']);
   assert.deepEqual(
-    report.tasks[0].items.map(({ resumed }) => resumed),
+    report.tasks.map(({ resumed }) => resumed),
     [true, false, true],
   );
   assert.equal(warnings.length, 1);
@@ -109,14 +109,14 @@ test('earlier answers are kept, while handlers and hooks run again with their ow
     assert.ok(context.item === live && context.variables.live === live && !types.isProxy(context.variables));
     assert.equal(context.idempotencyKey, undefined);
     seen.push('handler');
-    return { result: 'ok', variables: { closure: () => 1 } };
+    return { output: 'ok', variables: { closure: () => 1 } };
   };
   const options = {
     variables: { live, list: [live] },
     tasks: [
       { name: 'open', loopOver: 'list', handler },
       { name: 'rules', description: 'rules' },
-      { ...loop, name: 'rows', description: 'row {{id}}\n{{rules}}' },
+      { ...loop, name: 'rows', description: 'row {{id}}\n{{rules.output}}' },
     ],
     onTaskStart: ({ name }) => void seen.push(`start ${name}`),
     onTaskComplete: ({ name }) => void seen.push(`end ${name}`),
@@ -166,7 +166,7 @@ test('a tool that has run does not run again', async (t) => {
 
 test('a path that a handler fills in is resumed too', async (t) => {
   const { at, team, loop, refused, asked, files } = await job(t);
-  const name = { handler: () => ({ result: 'ok', variables: { day: 'monday' } }) };
+  const name = { handler: () => ({ output: 'ok', variables: { day: 'monday' } }) };
   const options = { tasks: [name, { ...loop, outputFile: at('{{day}}/out.csv') }] };
   await team(options).run();
   asked();
