@@ -100,9 +100,9 @@ for (const [how, options] of Object.entries({
     state.reply = expired;
     await run({ ...options, overwrite: true }, {});
     await run({ ...options, overwrite: true }, {});
-    assert.deepEqual(outputs(), ['out.jsonl', 'out.partial-2.jsonl', 'out.partial.jsonl']);
+    assert.deepEqual(outputs(), ['.praisonai-out.jsonl.db', 'out.jsonl', 'out.partial.jsonl']);
     assert.deepEqual([read('out.jsonl'), rows('out.partial.jsonl').length], [before, IDS.length]);
-    assert.match(warnings.join(), /Its rows are in ".*out\.partial-2\.jsonl"/);
+    assert.match(warnings.join(), /Its rows are in ".*out\.partial\.jsonl"/);
   });
 }
 

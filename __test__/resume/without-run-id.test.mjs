@@ -128,7 +128,16 @@ test('earlier answers are kept, while handlers and hooks run again with their ow
   assert.equal((await team(options).run()).status, 'completed');
   assert.deepEqual(asked(), ['row b']);
   const row = ['start rows', 'end rows'];
-  assert.deepEqual(seen, ['start open', 'handler', 'end open', 'start rules', 'end rules', ...row, ...row, ...row]);
+  assert.deepEqual(seen, [
+    'start open',
+    'handler',
+    'end open',
+    'start rules',
+    'end rules',
+    ...row,
+    ...row,
+    ...row,
+  ]);
 });
 
 test("a row's team keeps its answers and runs its handlers again", async (t) => {

@@ -106,7 +106,8 @@ impl WorkItem<'_> {
     /// A loop calls this for each item in input order, also for one that cannot run yet. Otherwise an
     /// equal item after that one would have another key in the call in which both run.
     pub fn count_item(&self) {
-        let (Some(journal), true, Some(item)) = (self.run.ctx.lasting_journal(), self.task.is_handler(), &self.item)
+        let (Some(journal), true, Some(item)) =
+            (self.run.ctx.lasting_journal(), self.task.is_handler(), &self.item)
         else {
             return;
         };

@@ -26,7 +26,13 @@ impl Variables {
         Self::ask(run.host(), run.first_run(), paths, true, kept).await
     }
 
-    async fn ask(host: &dyn Host, visit: TaskRunId, paths: Vec<String>, json: bool, kept: Option<CallId>) -> Result<Self> {
+    async fn ask(
+        host: &dyn Host,
+        visit: TaskRunId,
+        paths: Vec<String>,
+        json: bool,
+        kept: Option<CallId>,
+    ) -> Result<Self> {
         if paths.is_empty() {
             return Ok(Self::default());
         }

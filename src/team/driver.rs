@@ -55,7 +55,9 @@ pub async fn run(plan: Rc<Plan>, mut ctx: RunContext, mut input: RunInput) -> Re
     ctx.budget = plan.budget.clone().map(|spec| Box::new(Budget::new(spec, None)));
     let (executor, keys) = match input.resume.take() {
         Some(resume) => Box::pin(Executor::open(&mut ctx, resume, &plan.tasks)).await?,
-        None if plan.tasks.iter().any(Task::files_answers) =>  Box::pin(Executor::without_id(&mut ctx, &input, &plan.tasks)).await?,
+        None if plan.tasks.iter().any(Task::files_answers) => {
+            Box::pin(Executor::without_id(&mut ctx, &input, &plan.tasks)).await?
+        }
         None => (Executor::Local, KeyState::default()),
     };
     let mut run = Run::new(ctx, input, executor);

@@ -46,8 +46,9 @@ pub struct File {
 impl File {
     pub async fn open(path: PathBuf, run_id: String) -> Result<Self> {
         background::blocking(move || {
-            let opened = database::open(Some(&path), &FORMAT)
-                .and_then(|connection| Self::start(&path, &run_id, connection, RunLock::take(&path, &run_id)?));
+            let opened = database::open(Some(&path), &FORMAT).and_then(|connection| {
+                Self::start(&path, &run_id, connection, RunLock::take(&path, &run_id)?)
+            });
             opened.map_err(|error| in_store(&path, error))
         })
         .await?

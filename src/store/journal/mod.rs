@@ -139,7 +139,9 @@ impl Journal {
     pub async fn close(&self, status: String, is_over: bool) -> Result<()> {
         let Some(file) = self.file() else { return Ok(()) };
         match &self.temporary {
-            Some(store) if is_over || store.is_new && !self.has_progress.get() => file.remove(store.clone()).await,
+            Some(store) if is_over || store.is_new && !self.has_progress.get() => {
+                file.remove(store.clone()).await
+            }
             _ => file.close(status).await,
         }
     }

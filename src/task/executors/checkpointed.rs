@@ -49,7 +49,11 @@ impl Place {
 
 impl Executor {
     /// Chooses that of a run with no `runId`. If there can be no store, the run goes ahead without one.
-    pub async fn without_id(ctx: &mut RunContext, input: &RunInput, tasks: &[Task]) -> Result<(Self, KeyState)> {
+    pub async fn without_id(
+        ctx: &mut RunContext,
+        input: &RunInput,
+        tasks: &[Task],
+    ) -> Result<(Self, KeyState)> {
         let local = || Ok((Self::Local, KeyState::default()));
         // A run that another one stores needs no store of its own.
         if ctx.storing_run().is_some() {

@@ -99,7 +99,9 @@ impl Executor {
         match self {
             Self::Local => work.work(prepared, state).await,
             Self::Checkpointed if work.task.member.is_none() => work.work(prepared, state).await,
-            Self::Checkpointed | Self::Stored => Box::pin(work.work_once(prepared, state, OnMiss::Work)).await,
+            Self::Checkpointed | Self::Stored => {
+                Box::pin(work.work_once(prepared, state, OnMiss::Work)).await
+            }
             Self::LookUp => Box::pin(work.work_once(prepared, state, OnMiss::Fail)).await,
             Self::Remote(remote) => Box::pin(remote.execute(work, prepared, state)).await,
             Self::DryRun => dry_run::execute(prepared, state),

@@ -310,7 +310,11 @@ impl WorkItem<'_> {
             key,
             text: accepted.raw.to_string(),
             memo: state.effects.memo(),
-            result: details.map(|details| TaskResult { task: self.task.name.clone(), item: self.row(), details }),
+            result: details.map(|details| TaskResult {
+                task: self.task.name.clone(),
+                item: self.row(),
+                details,
+            }),
         })
     }
 

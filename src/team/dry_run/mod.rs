@@ -160,7 +160,8 @@ impl<'a> DryRun<'a> {
             Format::of(&target.given)?;
         }
         let input = &self.run.input;
-        match input.resume.is_some() || Executor::would_go_on(self.run.host(), input, &self.plan.tasks).await {
+        match input.resume.is_some() || Executor::would_go_on(self.run.host(), input, &self.plan.tasks).await
+        {
             true => estimate.unknown.extend(work.doubt_target(output, &target).await?),
             false => work.check_target(output, &target).await.map(drop)?,
         }
