@@ -100,9 +100,13 @@ for (const [how, options] of Object.entries({
     state.reply = expired;
     await run({ ...options, overwrite: true }, {});
     await run({ ...options, overwrite: true }, {});
-    assert.deepEqual(outputs(), ['.praisonai-out.jsonl.db', 'out.jsonl', 'out.partial.jsonl']);
+    // A model's loop goes on with the unfinished run, and replaces that one's partial file.
+    const [last, expected] = options.handler
+      ? ['out.partial-2.jsonl', ['out.jsonl', 'out.partial-2.jsonl', 'out.partial.jsonl']]
+      : ['out.partial.jsonl', ['.praisonai-out.jsonl.db', 'out.jsonl', 'out.partial.jsonl']];
+    assert.deepEqual(outputs(), expected);
     assert.deepEqual([read('out.jsonl'), rows('out.partial.jsonl').length], [before, IDS.length]);
-    assert.match(warnings.join(), /Its rows are in ".*out\.partial\.jsonl"/);
+    assert.match(warnings.join(), new RegExp(`Its rows are in ".*${last}"`));
   });
 }
 
