@@ -1,5 +1,5 @@
 // A conversation in the form that the AI SDK's language models take.
-import { isObject, parseExactly, toJson, withRawIntegers } from '../shared/json';
+import { isObject, merged, parseExactly, toJson, withRawIntegers } from '../shared/json';
 import type { ModelRequest, Turn } from './model-exchange';
 
 /** A piece of a model's answer. */
@@ -14,10 +14,20 @@ export interface Part {
   providerMetadata?: unknown;
 }
 
-export function toPrompt({ system, turns, settings }: ModelRequest, version: number): object[] {
+/** `mark` is the `providerOptions` of a cache breakpoint, for a model that takes them. */
+export function toPrompt(
+  { system, turns, settings, breakpoints }: ModelRequest,
+  version: number,
+  mark: object | undefined,
+): object[] {
+  const marked = (parts: object[], isDue = true): object[] => {
+    const last: { providerOptions?: object } | undefined = parts.at(-1);
+    if (!mark || !isDue || !last) return parts;
+    return parts.with(-1, { ...last, providerOptions: merged(last.providerOptions ?? {}, mark) });
+  };
   const { imageDetail } = settings;
   const providerOptions = imageDetail ? { openai: { imageDetail } } : undefined;
-  const contentOf = (turn: Turn): object[] => {
+  const contentOf = (turn: Turn, at: number): object[] => {
     if (turn.role === 'assistant') return assistantContent(turn);
     if (turn.role === 'tool') {
       return turn.results.map(({ id, name, text, failed }) => {
@@ -30,10 +40,20 @@ export function toPrompt({ system, turns, settings }: ModelRequest, version: num
         ? { ...filePart(one, version), providerOptions }
         : { ...filePart(one.url, version), mediaType: 'application/pdf', filename: one.name },
     );
-    return [{ type: 'text', text: turn.text }, ...files];
+    const shared = at === 0 && (mark || files.length > 0) && breakpoints.shared;
+    if (!shared) return [{ type: 'text', text: turn.text }, ...files];
+    const [start, own] = [turn.text.slice(0, shared), turn.text.slice(shared)];
+    return [
+      ...marked([...(breakpoints.files ? files : []), { type: 'text', text: start }]),
+      ...(own.trim() ? [{ type: 'text', text: own }] : []),
+      ...(breakpoints.files ? [] : files),
+    ];
   };
-  const messages = turns.map((turn) => ({ role: turn.role, content: contentOf(turn) }));
-  return system ? [{ role: 'system', content: system }, ...messages] : messages;
+  const messages = turns.map((turn, at) => {
+    return { role: turn.role, content: marked(contentOf(turn, at), breakpoints.turns.includes(at)) };
+  });
+  if (!system) return messages;
+  return [...marked([{ role: 'system', content: system }], breakpoints.shared === 0), ...messages];
 }
 
 /** Claude's thinking is valid only after the very prompt that it followed, so finished exchanges go without it. */

@@ -102,8 +102,13 @@ function refuseRounded(
 function callOptions(request: ModelRequest, model: AiSdkModel, abortSignal: AbortSignal): object {
   const { schema, tools, settings } = request;
   const isClaude = /anthropic|claude/i.test(`${model.provider} ${model.modelId}`);
+  const mark = isClaude
+    ? { anthropic: { cacheControl: { type: 'ephemeral' } } }
+    : writesByDefault(model)
+      ? { openai: { promptCacheBreakpoint: { mode: 'explicit' } } }
+      : undefined;
   return {
-    prompt: toPrompt(isClaude ? withoutEarlierReasoning(request) : request, versionOf(model)),
+    prompt: toPrompt(isClaude ? withoutEarlierReasoning(request) : request, versionOf(model), mark),
     providerOptions: providerOptions(request, model),
     temperature: settings.temperature,
     maxOutputTokens: settings.maxTokens,
@@ -119,11 +124,19 @@ function callOptions(request: ModelRequest, model: AiSdkModel, abortSignal: Abor
   };
 }
 
-function providerOptions({ schema }: ModelRequest, { provider }: AiSdkModel): object {
+/** From 5.6 on, OpenAI's models write every prompt to their cache, at a higher price, unless told not to. */
+function writesByDefault({ provider, modelId }: AiSdkModel): boolean {
+  const [, major, minor = 0] = /^(?:openai\/)?gpt-(\d)(?:\.(\d+))?\b/.exec(modelId) ?? [];
+  return /^(openai\.|gateway$)/.test(provider) && Number(major) * 100 + Number(minor) >= 506;
+}
+
+function providerOptions({ schema, breakpoints }: ModelRequest, model: AiSdkModel): object {
+  const { provider } = model;
+  const cache = breakpoints.isLong && writesByDefault(model) && { promptCacheOptions: { mode: 'explicit' } };
   // A Responses server keeps every conversation unless told not to. Vercel's gateway may call one.
   const storage = /responses$|^gateway$/.test(provider) && { store: false };
   // OpenAI's and Azure's providers send a schema as strict unless told otherwise, and one that is not is refused.
-  const openai = { ...storage, ...(schema && { strictJsonSchema: schema.strict }) };
+  const openai = { ...storage, ...cache, ...(schema && { strictJsonSchema: schema.strict }) };
   return { ...(storage && { xai: storage }), openai, azure: openai };
 }
 

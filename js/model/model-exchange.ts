@@ -37,6 +37,19 @@ export interface ModelRequest {
   declared: { schema: JsonSchema | null; parameters: (JsonSchema | null)[] } | null;
   settings: RequestSettings;
   stream: boolean;
+  breakpoints: Breakpoints;
+}
+
+/** Where the parts of a request end that a provider should cache. */
+export interface Breakpoints {
+  /** How much of the first turn's text other rows share. At 0, only what comes before it. */
+  shared: number | null;
+  /** They share its attachments too. */
+  files: boolean;
+  /** The places of the turns that a later request goes on from. */
+  turns: (number | null)[];
+  /** It may be long enough to be cached. */
+  isLong: boolean;
 }
 
 /** One attempt. `onText` is there when someone reads the answer as it is written, and `idle` when it has a limit. */

@@ -128,3 +128,13 @@ export function setOwn<T>(target: Record<string, T>, key: string, value: T): voi
 
 /** Run variables, by name. */
 export type Variables = Record<string, unknown>;
+
+/** `base` with the fields of `more`. Where both have an object, those are merged too. */
+export function merged(base: object, more: object): Record<string, unknown> {
+  const all = new Map(Object.entries(base));
+  for (const [name, value] of Object.entries(more)) {
+    const known: unknown = all.get(name);
+    all.set(name, isRecord(known) && isRecord(value) ? merged(known, value) : value);
+  }
+  return Object.fromEntries(all);
+}

@@ -8,6 +8,7 @@ use bytes::Bytes;
 
 use super::approval::Checkpoint;
 use super::definition::FailedAttempt;
+use super::follow_ups::is_worth_keeping;
 use super::layers::cache::{self, Cached, Shared};
 use super::layers::retry::Retry;
 use super::layers::{ModelCall, StreamMode};
@@ -20,7 +21,7 @@ use super::{CallStats, Member, RunContext, chat};
 use crate::core::error::{Code, Error, Result};
 use crate::core::retry::Policy;
 use crate::host::HostRequest;
-use crate::model::{Connection, ModelRequest, Request, ToolCall, Turn, WireTool};
+use crate::model::{Connection, ModelRequest, Request, Reuse, ToolCall, Turn, WireTool};
 use crate::output::{Accepted, Expects, Origin};
 
 pub struct AgentRequest<'a> {
@@ -30,6 +31,10 @@ pub struct AgentRequest<'a> {
     pub turns: Vec<Turn>,
     /// The question without what was recalled for it, which is all that a handoff is told.
     pub question: Rc<str>,
+    /// The last turn is the question in another order.
+    pub is_rearranged: bool,
+    /// What other requests have in common with the first. The latest turn comes first.
+    pub reuse: Reuse,
     /// Beside the member's own, and in place of those with the same name.
     pub tools: &'a [Rc<Tool>],
     pub expects: Expects<'a>,
@@ -79,6 +84,7 @@ impl<'a> AgentRequest<'a> {
         let (asked, (refused_at, blank_at, tool_failures)) = (self.turns.len(), Default::default());
         let mut agent_loop =
             AgentLoop { ctx, connection, tools, asked, refused_at, blank_at, tool_failures, ask: self };
+        agent_loop.place_breakpoints(0);
         let body = agent_loop.encode()?;
         match ctx.storing_run() {
             Some(outer) => Box::pin(agent_loop.run_nested(outer, body, stats)).await,
@@ -121,7 +127,7 @@ impl<'a> AgentLoop<'a> {
 
     async fn run_cached(&mut self, body: Bytes, stats: &mut CallStats) -> Result<Exchange> {
         let AgentRequest { member, expects, retry, .. } = self.ask;
-        let key = cache::key(&self.connection.address(), &body);
+        let key = cache::key(&self.connection.address(), &self.plain_body(&body)?);
         let claim = match member.agent.cache.answer(key, &*self.ctx.host, expects, retry.attempts).await? {
             Cached::Answer(answer) => {
                 stats.cached = true;
@@ -177,7 +183,11 @@ impl<'a> AgentLoop<'a> {
                 stored.as_ref().map_or((at, false), |stored| (None, stored.has_passed(stats.guardrails)));
             stats.checkpoint = at;
             let streamed = Cell::new(false);
-            let error = match self.send(body.clone(), stored, &streamed, stats).await {
+            let sent = self.send(body.clone(), stored, &streamed, stats).await;
+            if let (Ok(Turn::Assistant { calls, .. }), false) = (&sent, self.tools.is_empty()) {
+                self.ask.member.agent.follow_ups.note_reply(rounds, !calls.is_empty());
+            }
+            let error = match sent {
                 Ok(Turn::Assistant { text, calls, raw }) if !calls.is_empty() => {
                     if let Some(target) = self.handoff_among(&calls) {
                         stats.tool_faults.extend(self.tool_failures.faults().cloned());
@@ -201,6 +211,7 @@ impl<'a> AgentLoop<'a> {
                     let results =
                         outcomes.iter().zip(&calls).map(|(outcome, call)| outcome.result_of(call)).collect();
                     self.ask.turns.extend([Turn::Assistant { text, calls, raw }, Turn::Tool { results }]);
+                    self.place_breakpoints(rounds);
                     body = self.encode()?;
                     continue;
                 }
@@ -373,6 +384,37 @@ impl<'a> AgentLoop<'a> {
         Err(Error::new(Code::MaxRounds, message))
     }
 
+    /// Adds one at the end if a round of tools is likely to follow, and drops those that come too early.
+    fn place_breakpoints(&mut self, rounds: u32) {
+        let AgentRequest { member, mut reuse, .. } = self.ask;
+        let may_go_on = self.tools.iter().any(|tool| !matches!(tool.action, Action::Handoff { .. }));
+        let last = self.ask.turns.len().checked_sub(1);
+        if may_go_on && member.agent.follow_ups.expects_calls(rounds) && reuse.turns[0] != last {
+            reuse.turns = [last, reuse.turns[0]];
+        }
+        if reuse == Reuse::default() {
+            return;
+        }
+        let (tools, least) = (self.wire_tools(), member.model.least_cached().unwrap_or(usize::MAX));
+        let request = self.content(&self.ask.turns, &tools);
+        let is_due = |at: &usize| *at < request.turns.len() && is_worth_keeping(&request, *at, least);
+        self.ask.reuse = Reuse {
+            shared: reuse.shared.filter(|_| request.shared_size() >= least),
+            turns: reuse.turns.map(|at| at.filter(is_due)),
+        };
+    }
+
+    /// `body` as it would be with no thought of the provider's cache.
+    fn plain_body(&self, body: &Bytes) -> Result<Bytes> {
+        if !self.ask.is_rearranged && self.ask.reuse == Reuse::default() {
+            return Ok(body.clone());
+        }
+        let turns = if self.ask.is_rearranged { self.without_recall() } else { self.ask.turns.clone() };
+        let tools = self.wire_tools();
+        let content = &Request { reuse: Reuse::default(), ..self.content(&turns, &tools) };
+        ModelRequest { model: self.connection, content }.encode()
+    }
+
     fn encode(&self) -> Result<Bytes> {
         ModelRequest { model: self.connection, content: &self.content(&self.turns(), &self.wire_tools()) }
             .encode()
@@ -380,7 +422,7 @@ impl<'a> AgentLoop<'a> {
 
     fn content<'b>(&'b self, turns: &'b [Turn], tools: &'b [&'b WireTool]) -> Request<'b> {
         let schema = self.ask.expects.schema.and_then(|schema| schema.wire.as_ref());
-        Request { system: &self.ask.system, turns, schema, tools }
+        Request { system: &self.ask.system, turns, schema, tools, reuse: self.ask.reuse }
     }
 
     fn wire_tools(&self) -> Vec<&WireTool> {

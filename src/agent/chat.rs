@@ -6,13 +6,14 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::agent_loop::Exchange;
+use super::follow_ups::request_ends;
 use super::{AgentRequest, CallStats, Member, RunContext, StreamMode};
 use crate::core::error::{Error, Result};
 use crate::core::key::Key;
 use crate::host::HostRequest;
 use crate::host::event::Listening;
 use crate::io::attachment::{Attachment, Source};
-use crate::model::Turn;
+use crate::model::{Reuse, Turn};
 use crate::output::{Accepted, Expects};
 
 /// A turn of text and attachments, as the host writes and reads them.
@@ -239,15 +240,21 @@ pub async fn respond(
         }
     }
     sent.extend(turns.iter().cloned());
+    // What is recalled for a question is not in the history that the next request has.
+    let (goes_on, mut unstable) = (outer.is_none() && agent.follow_ups.goes_on(system, &sent), 0);
     if let Some(Turn::User { text, .. }) = sent.last_mut() {
         let recalled = agent.recall.look_up(host, text).await?;
         if !recalled.memory.is_empty() || !recalled.knowledge.is_empty() {
             let mut with_recall = text.to_string();
             recalled.add_to(&mut with_recall);
-            *text = with_recall.into();
+            (*text, unstable) = (with_recall.into(), 1);
         }
     }
     let guardrails = [&agent.guardrails.output[..], outer.map_or(&[], |outer| outer.guardrails)].concat();
+    let ends = {
+        let mut ends = request_ends(&sent).skip(unstable).filter(|_| goes_on);
+        [ends.next(), ends.next()]
+    };
     let ask = AgentRequest {
         member,
         system: [&agent.system_message(""), system]
@@ -257,6 +264,8 @@ pub async fn respond(
             .join("\n\n"),
         turns: sent,
         question: prompt.clone(),
+        is_rearranged: false,
+        reuse: Reuse { shared: None, turns: ends },
         tools: &[],
         expects: Expects {
             schema: outer.and_then(|outer| outer.schema).or(agent.schema.as_ref()),

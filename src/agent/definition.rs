@@ -6,6 +6,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use tokio::sync::Semaphore;
 
+use super::follow_ups::FollowUps;
 use super::layers::cache::Cache;
 use super::recall::Recall;
 use crate::core::error::{Code, Error, Result};
@@ -52,6 +53,7 @@ pub struct Agent {
     pub(super) on_retry: Option<Callback<FailedAttempt, Done>>,
     pub caching: bool,
     pub(super) cache: Cache,
+    pub(super) follow_ups: FollowUps,
     /// One for each request that may be in flight.
     pub(super) permits: Option<Semaphore>,
     pub(super) rate_limit: RateLimitSpec,
@@ -92,6 +94,7 @@ impl Agent {
             cache: Cache::new(
                 spec.cache_seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()),
             ),
+            follow_ups: FollowUps::default(),
             permits: spec.max_concurrent.map(|most| Semaphore::new(most as usize)),
             rate_limit: spec.rate_limit.unwrap_or_default(),
             max_images: spec.max_images.unwrap_or(usize::MAX),

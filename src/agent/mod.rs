@@ -5,6 +5,7 @@ pub mod approval;
 pub mod budget;
 pub mod chat;
 mod definition;
+mod follow_ups;
 mod layers;
 mod member;
 pub mod nested;

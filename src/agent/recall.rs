@@ -44,6 +44,11 @@ pub struct Recalled {
 }
 
 impl Recall {
+    /// How many pieces of what it recalls as knowledge are the same for every query. They come first.
+    pub fn fixed(&self) -> usize {
+        self.facts.len()
+    }
+
     pub async fn look_up(&self, host: &dyn Host, query: &str) -> Result<Recalled> {
         let search = async |store, code| {
             host.call(store, RecallQuery { query: query.into(), limit: MOST_RECALLED }).await.into_json(code)
@@ -81,7 +86,15 @@ impl Recall {
 
 impl Recalled {
     pub fn add_to(&self, prompt: &mut String) {
+        self.add_memory_to(prompt);
+        self.add_knowledge_to(prompt);
+    }
+
+    pub fn add_memory_to(&self, prompt: &mut String) {
         add_section(prompt, &["Memory"], &self.memory.join("\n\n"));
+    }
+
+    pub fn add_knowledge_to(&self, prompt: &mut String) {
         add_section(prompt, &["Knowledge"], &self.knowledge.join("\n\n"));
     }
 }

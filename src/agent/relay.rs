@@ -77,7 +77,7 @@ pub async fn run(member: Rc<Member>, ctx: RunContext, request: Relayed) -> Optio
         let (schema, tools) =
             (request.schema.map(WireSchema::from), request.tools.iter().collect::<Vec<_>>());
         let content =
-            &Request { system: &request.system, turns: &turns, schema: schema.as_ref(), tools: &tools };
+            &Request { system: &request.system, turns: &turns, schema: schema.as_ref(), tools: &tools, reuse: Default::default() };
         let (request, mut stats) = (ModelRequest { model, content }, CallStats::default());
         let call = ModelCall {
             request,

@@ -63,6 +63,18 @@ impl Template {
         out
     }
 
+    /// How long the filled text is from the first slot that `is_start`. 0 if none is.
+    pub fn length_from<V: AsRef<str>>(
+        &self,
+        is_start: impl Fn(Slot) -> bool,
+        value: impl Fn(Slot) -> Option<V>,
+    ) -> usize {
+        let Some(first) = self.slots.iter().position(|span| is_start(self.slot(span))) else { return 0 };
+        self.slots[first..].iter().fold(self.text.len() - self.slots[first].whole.start, |length, span| {
+            value(self.slot(span)).map_or(length, |value| length + value.as_ref().len() - span.whole.len())
+        })
+    }
+
     fn slot(&self, span: &Span) -> Slot<'_> {
         Slot { name: &self.text[span.name.clone()], doubled: span.doubled }
     }

@@ -27,6 +27,10 @@ pub trait Format: Sync {
     fn takes_image_detail(&self) -> bool {
         true
     }
+    /// Whether the model takes Anthropic's breakpoints in this format.
+    fn takes_cache_control(&self, _endpoint: &Endpoint) -> bool {
+        false
+    }
     fn attachment_rules(&self, endpoint: &Endpoint) -> Rules;
     fn encode(&self, endpoint: &Endpoint, settings: &Settings, request: &Request) -> Result<Vec<u8>>;
     fn reader(&self, max_tokens: Option<u64>) -> Box<dyn Reader>;

@@ -22,6 +22,7 @@ mod own;
 mod pattern;
 pub mod prices;
 mod progress;
+mod prompt_cache;
 mod providers;
 mod quirks;
 mod reply;
@@ -41,6 +42,7 @@ use tokio::sync::OnceCell;
 
 use self::endpoint::{Endpoint, Purpose};
 pub use self::failure::may_be_billed;
+pub use self::prompt_cache::{Reuse, SharedStart};
 use self::quirks::{Learnt, Quirks};
 pub use self::reply::Reply;
 pub use self::request::{Api, ModelRequest, Settings};

@@ -12,9 +12,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use serde_json::value::RawValue;
 
-use super::attachments::with_text_files;
 use super::json::to_body;
 use super::progress::{IdleLimits, Timeouts};
+use super::prompt_cache::Half;
 use super::{Reply, Request, Settings, ToolCall, Turn, failure};
 use crate::core::background;
 use crate::core::error::{Code, Error, Result, excerpt};
@@ -102,10 +102,10 @@ pub fn encode(settings: &Settings, request: &Request) -> Result<Vec<u8>> {
         json!({ "schema": request.schema.map(|schema| &schema.declared), "parameters": parameters })
     });
     // Every model object can read a text file that is part of its message.
-    let turns = request.turns.iter().map(|turn| match turn {
+    let turns = request.turns.iter().enumerate().map(|(at, turn)| match turn {
         Turn::User { text, attachments } if attachments.iter().any(Attachment::is_text) => {
             Cow::Owned(Turn::User {
-                text: with_text_files(text, attachments).into(),
+                text: request.text_of(at, text, attachments).into(),
                 attachments: attachments.iter().filter(|one| !one.is_text()).cloned().collect(),
             })
         }
@@ -119,7 +119,20 @@ pub fn encode(settings: &Settings, request: &Request) -> Result<Vec<u8>> {
         "schema": schema,
         "settings": settings.generation(),
         "stream": settings.stream,
+        "breakpoints": breakpoints(request),
     }))
+}
+
+/// For `js/model/ai-sdk-prompt.ts`, which counts in UTF-16.
+fn breakpoints(request: &Request) -> serde_json::Value {
+    let shared = request.halves(0).map(|(shared, _)| shared);
+    let length = |shared: Half| request.text_of(0, shared.text, shared.files).encode_utf16().count();
+    json!({
+        "shared": request.reuse.shared.map(|_| shared.map_or(0, length)),
+        "files": shared.is_some_and(|shared| !shared.files.is_empty()),
+        "turns": request.reuse.turns,
+        "isLong": request.may_mention_cache(),
+    })
 }
 
 pub async fn send(

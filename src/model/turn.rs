@@ -6,6 +6,7 @@ use std::rc::Rc;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
+use super::Reuse;
 use crate::io::attachment::Attachment;
 use crate::output::{Parameters, WireSchema};
 
@@ -89,6 +90,7 @@ pub struct Request<'a> {
     pub turns: &'a [Turn],
     pub schema: Option<&'a WireSchema>,
     pub tools: &'a [&'a WireTool],
+    pub reuse: Reuse,
 }
 
 impl<'a> Request<'a> {

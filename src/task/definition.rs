@@ -1,6 +1,6 @@
 //! What a task is to do, checked and compiled once.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
 use serde::Deserialize;
@@ -14,6 +14,7 @@ use crate::agent::recall::Recall;
 use crate::agent::tools::{self, Tool, ToolSpec};
 use crate::core::error::{Error, Result};
 use crate::core::ids::TaskId;
+use crate::core::key::Key;
 use crate::core::retry::{DEFAULT_ATTEMPTS, Policy};
 use crate::core::template::Template;
 use crate::host::Host;
@@ -111,6 +112,8 @@ pub struct Task {
     pub output_file: Option<Box<OutputFile>>,
     pub approval: Option<Approval>,
     pub fingerprint: RefCell<Fingerprint>,
+    /// A digest of what input guardrails last made of the start that its rows share.
+    pub screened_start: Cell<Option<Key>>,
     pub caching: bool,
     /// Its failure is planned for.
     pub may_fail: bool,
@@ -160,6 +163,7 @@ impl Task {
             output_file: spec.output_file.map(|output| Box::new(OutputFile::new(*output))),
             approval: spec.approval,
             fingerprint: RefCell::default(),
+            screened_start: Cell::default(),
             description: Template::parse(spec.description),
             expected_output: (spec.expected_output)
                 .filter(|text| !text.trim().is_empty() && text != DEFAULT_EXPECTED_OUTPUT)

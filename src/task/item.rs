@@ -129,6 +129,8 @@ impl Loop {
 #[derive(Clone)]
 pub struct Item {
     pub index: usize,
+    /// Its loop has more items than this one, or may have.
+    pub has_others: bool,
     pub looping: Rc<Loop>,
     pub value: ItemValue,
 }

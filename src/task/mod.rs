@@ -15,6 +15,7 @@ mod item;
 mod job_payload;
 mod job_result;
 mod keys;
+mod layout;
 mod output_file;
 mod paths;
 pub mod pool;

@@ -6,6 +6,7 @@ use std::rc::Rc;
 use serde::{Deserialize, Serialize};
 
 use super::keys::Keys;
+use super::layout::Layout;
 use super::prompt::Prompter;
 use super::{Approval, ExecutionState, Variables, WorkItem};
 use crate::agent::recall::Recalled;
@@ -49,6 +50,10 @@ pub struct Prepared {
     #[serde(default, skip_serializing_if = "is_default")]
     #[cfg_attr(test, ts(optional, as = "Option<Vec<String>>"))]
     pub(super) keys: Rc<HashSet<String>>,
+    /// If a loop's rows share the start of the prompt.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(test, ts(optional))]
+    pub(super) layout: Option<Box<Layout>>,
     /// A person wrote the prompt.
     #[serde(skip)]
     pub(super) edited: bool,
@@ -82,7 +87,10 @@ impl WorkItem<'_> {
         let prompter = Prompter::new(self, variables);
         if task.team.is_some() {
             let keys = self.run.input.keys.clone();
-            return Ok(Prepared { prompt: prompter.request_of_team()?, keys, ..Prepared::default() });
+            let (prompt, shared) = prompter.request_of_team()?;
+            let layout = (self.items().next().is_some() && task.asks_a_model())
+                .then(|| Layout { shared, is_repeated: self.is_repeated(), ..Layout::default() }.into());
+            return Ok(Prepared { prompt, keys, layout, ..Prepared::default() });
         }
         let inputs = match (task.recall.is_some() || !task.attachments.is_empty()) && executor.is_real() {
             true => Box::pin(self.gather(&prompter)).await?,
@@ -99,9 +107,14 @@ impl WorkItem<'_> {
             prepared.row = item.value.json();
         }
         let gaps = (only_handler_reads_it && executor.is_real()).then_some(&mut prepared.gaps);
+        let member = task.member.as_ref().filter(|member| self.may_lay_out(member));
+        member.inspect(|_| prompter.keep_sections());
         match prompter.write(&inputs.recalled, gaps) {
             Ok(prompt) => prepared.prompt = prompt,
             Err(error) => prepared.no_prompt = Some(error.into()),
+        }
+        if let Some(member) = member.filter(|_| prepared.no_prompt.is_none()) {
+            self.lay_out(member, &mut prepared, &prompter.sections(), prompter.shares_attachments());
         }
         Ok(prepared)
     }

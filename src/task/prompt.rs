@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::cell::{Cell, RefCell};
 
+use super::layout::Section;
 use super::variables::Variables;
 use super::{Item, ItemValue, Task, WorkItem};
 use crate::agent::PREVIOUS_RESULT;
@@ -18,6 +19,9 @@ use crate::store::journal::Journal;
 const LARGEST_PROMPT: usize = 16 << 20;
 
 const LONG_RESULT: usize = 4096;
+
+/// As the bytes of a section that are a row's own.
+const ALL: usize = usize::MAX;
 
 const REQUEST_SLOT: &str = "input";
 const PREVIOUS_SLOTS: [&str; 3] = [PREVIOUS_RESULT, "previous", "previous_output"];
@@ -92,6 +96,8 @@ pub struct Prompter<'a> {
     attachments: &'a [Template],
     /// Whether an earlier result's label has its task's name.
     names_results: bool,
+    /// Those written so far, if they are wanted.
+    sections: RefCell<Option<Vec<Section>>>,
 }
 
 impl<'a> Prompter<'a> {
@@ -108,6 +114,7 @@ impl<'a> Prompter<'a> {
             fault: Cell::new(None),
             attachments: &work.task.attachments,
             names_results: true,
+            sections: RefCell::default(),
         }
     }
 
@@ -155,18 +162,23 @@ impl<'a> Prompter<'a> {
         Ok(query)
     }
 
-    /// What every step of its team is shown: its description, and the run's request.
-    pub fn request_of_team(&self) -> Result<String> {
+    /// What every step of its team is shown: its description, and the run's request. With it, how many
+    /// of its bytes come before the first that is a row's own.
+    pub fn request_of_team(&self) -> Result<(String, usize)> {
         if self.work.task.asks_a_model() {
             self.work.context.check_kept()?;
         }
         self.check_item()?;
         let mut request = self.work.task.description.fill(|slot| self.value(slot));
         if request.trim().is_empty() {
-            return Ok(self.work.run.input.request.clone());
+            let request = &self.work.run.input.request;
+            return Ok((request.clone(), request.len() - self.work.own_bytes_of_request()));
         }
+        let (described, own) = (request.len(), self.own_bytes(&self.work.task.description));
         self.add_request(&mut request, None);
-        self.check_slots().map(|()| request)
+        let of_request = if request.len() > described { self.work.own_bytes_of_request() } else { 0 };
+        let shared = if own > 0 { described - own } else { request.len() - of_request };
+        self.check_slots().map(|()| (request, shared))
     }
 
     /// With `gaps`, a long request and long results are left out and their places noted. The host has them
@@ -176,8 +188,10 @@ impl<'a> Prompter<'a> {
         let mut prompt = self.subject()?;
         if let Some(expected) = &task.expected_output {
             add_section(&mut prompt, &["Expected output"], &expected.fill(|slot| self.value(slot)));
+            self.end_section(&prompt, "", || self.own_bytes(expected));
         }
         self.add_request(&mut prompt, gaps.as_deref_mut());
+        self.end_section(&prompt, "", || self.work.own_bytes_of_request());
         for earlier in &context.earlier {
             if earlier.only_if_quoted
                 || self.quoted_previous.get() && Some(earlier.task_run) == context.previous
@@ -193,11 +207,72 @@ impl<'a> Prompter<'a> {
                     gaps.push(Gap { at: prompt.len(), task_run: Some(earlier.task_run) });
                 }
             }
+            self.end_section(&prompt, "", || if self.work.is_rows_own(earlier) { ALL } else { 0 });
         }
-        recalled.add_to(&mut prompt);
+        self.add_recalled(&mut prompt, recalled);
         add_choices(&mut prompt, task);
+        self.end_section(&prompt, "", || ALL);
         check_size(prompt.len())?;
         self.check_slots().map(|()| prompt)
+    }
+
+    fn add_recalled(&self, prompt: &mut String, recalled: &Recalled) {
+        recalled.add_memory_to(prompt);
+        self.end_section(prompt, "", || ALL);
+        recalled.add_knowledge_to(prompt);
+        let fixed = self.work.task.recall.as_ref().map_or(0, |recall| recall.fixed());
+        if fixed > 0 && fixed <= recalled.knowledge.len() {
+            let found: usize = recalled.knowledge[fixed..].iter().map(|piece| piece.len() + 2).sum();
+            self.end_section(&prompt[..prompt.len() - found], "", || 0);
+        }
+        self.end_section(prompt, if fixed > 0 { "Knowledge:\n" } else { "" }, || ALL);
+    }
+
+    /// Makes [`Self::write`] note the prompt's sections.
+    pub fn keep_sections(&self) {
+        self.sections.replace(Some(Vec::new()));
+    }
+
+    pub fn sections(&self) -> Vec<Section> {
+        self.sections.take().unwrap_or_default()
+    }
+
+    /// Notes what `prompt` has gained, if anything. `own` gives how many bytes at its end are the row's own.
+    fn end_section(&self, prompt: &str, label: &'static str, own: impl FnOnce() -> usize) {
+        let Some(sections) = &mut *self.sections.borrow_mut() else { return };
+        let range = sections.last().map_or(0, |last| last.range.end + 2)..prompt.len();
+        if !range.is_empty() {
+            sections.push(Section { shared: range.len().saturating_sub(own()), range, label });
+        }
+    }
+
+    pub fn shares_attachments(&self) -> bool {
+        !self.attachments.iter().flat_map(Template::slots).any(|slot| self.is_rows_own(slot))
+    }
+
+    /// How long `template` is from its first slot that differs from row to row.
+    fn own_bytes(&self, template: &Template) -> usize {
+        template.length_from(|slot| self.is_rows_own(slot), |slot| self.value_apart(slot))
+    }
+
+    /// Whether [`Self::value`] may give another row something else.
+    fn is_rows_own(&self, slot: Slot) -> bool {
+        let WorkItem { run, task, context, .. } = self.work;
+        if slot.doubled && self.work.item_slot(slot.name).is_some() {
+            true
+        } else if self.is_variable(slot) && run.input.may_name_variable(slot) {
+            let may_be_set = self.work.is_in_row() && run.inner.as_ref().is_some_and(|run| run.has_handler);
+            may_be_set && !run.input.keys.contains(slot.name)
+        } else if names_previous(slot) {
+            self.work.previous_is_rows_own()
+        } else if slot.doubled && slot.name == REQUEST_SLOT {
+            self.work.own_bytes_of_request() > 0
+        } else {
+            task.reference(slot.name).filter(|_| slot.doubled).is_some_and(|reference| {
+                let earlier = context.earlier.iter().rfind(|earlier| earlier.task == reference.task);
+                earlier.is_none_or(|earlier| self.work.is_rows_own(earlier))
+            })
+        }
     }
 
     fn check_slots(&self) -> Result<()> {
@@ -243,11 +318,13 @@ impl<'a> Prompter<'a> {
         check_size(size)?;
         let mut text = String::with_capacity(size.min(LONG_RESULT) + 16);
         task.description.fill_into(&mut text, |slot| self.value(slot));
+        self.end_section(&text, "Task:\n", || self.own_bytes(&task.description));
         self.check_item()?;
         if let Some(batch) = self.work.batch() {
             batch.add_to(&mut text, task);
         } else if !self.quoted_item.get() && self.work.items().next().is_some() {
             add_section(&mut text, &["Item"], &self.item_text().unwrap_or_default());
+            self.end_section(&text, "", || ALL);
         }
         Ok(text)
     }

@@ -43,6 +43,7 @@ impl WorkItem<'_> {
             turns: &[Turn::User { text: prompt.to_string().into(), attachments: inputs.attachments.clone() }],
             schema: self.task.expects().schema.and_then(|schema| schema.wire.as_ref()),
             tools: &member.tools_with(&self.task.tools).map(|tool| &tool.wire).collect::<Vec<_>>(),
+            reuse: Default::default(),
         };
         let request = ModelRequest { model: member.model.connect(self.run.host()).await?, content };
         Ok(request.identity().with([member.models(self.run.host()).await?]))
@@ -132,11 +133,15 @@ impl WorkItem<'_> {
         if passed.input != today.input {
             // Only running them all again shows what they make of the prompt together.
             let passed = if screened.changed_prompt.is_some() { Vec::new() } else { passed.input.concat() };
-            let sent = Side::Input
-                .screen_new(host, guardrails.input.iter().zip(&today.input), &passed, prompt, true)
-                .await?;
-            let (_, files) = self.screened_files(&prepared.attachments).await?;
-            if both(sent.map(|sent| Key::ROOT.with([sent])), files) != screened.changed_prompt {
+            let is_same = async |prompt: &str| -> Result<bool> {
+                let all = guardrails.input.iter().zip(&today.input);
+                let sent = Side::Input.screen_new(host, all, &passed, prompt, true).await?;
+                let (_, files) = self.screened_files(&prepared.attachments).await?;
+                Ok(both(sent.map(|sent| Key::ROOT.with([sent])), files) == screened.changed_prompt)
+            };
+            // It may have been stored before its prompt had a layout.
+            let plain = prepared.plain_prompt().filter(|_| screened.changed_prompt.is_some());
+            if !is_same(prompt).await? && !(plain.is_some() && is_same(&plain.unwrap_or_default()).await?) {
                 return Ok(None);
             }
         }

@@ -1,7 +1,7 @@
 //! What stands between an agent and its model. Each layer has one concern, and wraps the next.
 //!
 //! ```text
-//! stored turn → budget → events → rate limit → HTTP or a model object
+//! stored turn → warm-up → budget → events → rate limit → HTTP or a model object
 //! ```
 //!
 //! Two more layers lie outside the tool loop, since they stand for a whole checked answer: a task's stored
@@ -15,6 +15,7 @@ mod provider;
 mod rate_limit;
 pub mod retry;
 mod stored;
+mod warm;
 
 use std::cell::Cell;
 
@@ -26,6 +27,7 @@ use self::events::Reported;
 use self::provider::Provider;
 use self::rate_limit::RateLimited;
 use self::stored::Stored;
+use self::warm::Warmed;
 use super::replay::StoredTurn;
 use super::{Agent, CallStats, RunContext};
 use crate::core::error::Result;
@@ -70,6 +72,6 @@ impl ModelCall<'_> {
 
     /// The model's next turn. `stored` is the one that it gave to this request before, if any.
     pub async fn send(mut self, stored: Option<StoredTurn>) -> Result<Turn> {
-        Stored(stored, Budgeted(Reported(RateLimited(Provider)))).send(&mut self).await
+        Stored(stored, Warmed(Budgeted(Reported(RateLimited(Provider))))).send(&mut self).await
     }
 }

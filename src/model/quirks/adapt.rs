@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use super::Quirk::{self, *};
 use super::{Quirks, table};
-use crate::model::{Api, Reply, Request, Settings, Turn, WireTool};
+use crate::model::{Api, Reply, Request, Reuse, Settings, Turn, WireTool};
 use crate::output::outline;
 
 /// A request as it would be for a model with no quirks.
@@ -50,6 +50,7 @@ impl<'a> Original<'a> {
             NoReasoning | StaleReasoning => has_raw(request.turns),
             SchemaRefused => request.schema.is_some(),
             ToolSchemasRefused => !request.tools.is_empty(),
+            NoBreakpoints => request.may_mention_cache(),
         }
     }
 
@@ -98,7 +99,10 @@ impl<'a> Original<'a> {
 impl Adapted<'_> {
     pub fn with_request<T>(&self, read: impl FnOnce(&Request) -> T) -> T {
         let tools: Vec<_> = self.tools.iter().collect();
-        let request = Request { turns: &self.turns, tools: &tools, ..*self.original };
+        // Turns that were joined have moved.
+        let has_moved = self.settings.quirks.has(RolesAlternate) || self.settings.quirks.has(NoSystemMessage);
+        let reuse = if has_moved { Reuse::default() } else { self.original.reuse };
+        let request = Request { turns: &self.turns, tools: &tools, reuse, ..*self.original };
         if self.settings.quirks.has(NoSystemMessage) {
             // The schema has gone into the instructions: such a model seldom takes one any other way.
             read(&Request { system: "", schema: None, ..request })

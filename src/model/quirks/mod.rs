@@ -16,7 +16,7 @@ use lru::LruCache;
 
 pub use self::adapt::Original;
 use self::schemas::RefusedSchemas;
-pub use self::table::{known, refused};
+pub use self::table::{claude_version, known, refused};
 pub use self::token_limit::TokenLimit;
 use super::Request;
 use crate::core::lock;
@@ -52,6 +52,8 @@ pub enum Quirk {
     SchemaRefused,
     /// Each tool's schema goes in its description.
     ToolSchemasRefused,
+    /// It is told nothing about its prompt cache.
+    NoBreakpoints,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]

@@ -45,6 +45,7 @@ const UNSUPPORTED: &[&str] = &[
 
 /// A refusal shows the quirk if, in lower case, it has one phrase of each list.
 const REFUSALS: &[(Quirk, &[&[&str]])] = &[
+    (NoBreakpoints, &[&["cache_control", "prompt_cache_"]]),
     // QwenLM/qwen-code#921.
     (NoTemperature, &[&["temperature"], UNSUPPORTED]),
     // Moonshot: XCNXNXNX/dsh-portable-tavern#1.
@@ -135,7 +136,7 @@ pub fn refused(said: &str) -> impl Iterator<Item = Quirk> + use<> {
 }
 
 /// From `claude-opus-4-7`, `anthropic/claude-opus-4.7` or `claude-sonnet-5`. A date is no minor version.
-fn claude_version(model: &str) -> Option<(u8, u8)> {
+pub fn claude_version(model: &str) -> Option<(u8, u8)> {
     let mut numbers = model
         .split_once("claude-")?
         .1

@@ -9,7 +9,7 @@ use crate::core::error::{Code, Error, Result};
 use crate::core::key::Key;
 use crate::host::event::Listening;
 use crate::host::{Gate, HandlerCall, HostMessage, HostRequest};
-use crate::model::Turn;
+use crate::model::{Reuse, Turn};
 use crate::output::{Accepted, Expects, Origin};
 use crate::task::prepare::Prepared;
 use crate::task::{ExecutionState, WorkItem};
@@ -118,12 +118,15 @@ impl WorkItem<'_> {
             return Err(Error::new(Code::BadVariable, "The prompt is empty once its slots are filled."));
         }
         state.prompt = Some(text.clone());
+        let plain = prepared.plain_prompt().filter(|_| *text == *prepared.prompt);
         let ask = AgentRequest {
             member,
             tools: &self.task.tools,
             system: member.agent.system_message(self.context.previous_text()),
+            is_rearranged: plain.is_some(),
             // What a task recalls is part of its work, so whoever takes it over needs that too.
-            question: text.clone(),
+            question: plain.map_or_else(|| text.clone(), Rc::from),
+            reuse: Reuse { shared: self.shared_start(prepared, &text), ..Reuse::default() },
             turns: vec![Turn::User { text, attachments: files }],
             expects: self.task.expects(),
             retry: self.task.retry,

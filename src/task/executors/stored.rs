@@ -213,7 +213,7 @@ impl WorkItem<'_> {
                 [asked_at.key, steps].map(|key| edit.as_ref().map_or(key, |edit| key.with([edit])));
             let records: Vec<Key> = [approved].into_iter().chain(own_record).collect();
             let (edited, prompt) = (edit.is_some(), edit.unwrap_or_else(|| text.clone()));
-            let mut prepared = Prepared { prompt, edited, ..prepared.clone() };
+            let mut prepared = Prepared { edited, ..prepared.with_prompt(prompt) };
             let accepted = match journal.find(approved)? {
                 Some(found) => self.replay((approved, found), &prepared, state, on_miss).await?,
                 None => Some(self.work_and_store(own_steps, &records, &mut prepared, state, on_miss).await?),

@@ -13,6 +13,7 @@ use crate::core::key::Key;
 use crate::core::usage::Usage;
 use crate::host::{HostRequest, WorkId};
 use crate::output::Accepted;
+use crate::task::layout::Layout;
 use crate::task::prepare::Prepared;
 use crate::task::{Context, ExecutionState, Executor, Item, Run, RunInput, Variables, WorkItem};
 
@@ -27,6 +28,10 @@ pub struct InnerRun {
     pub items: Vec<Item>,
     /// What its first steps are shown, and the results of the outer teams that any step names.
     pub context: Context,
+    /// How much of its request other rows have too.
+    pub(in crate::task) layout: Layout,
+    /// A handler may give a variable another value for each row.
+    pub(in crate::task) has_handler: bool,
     pub(super) keys: Option<Rc<StepKeys>>,
     /// How often each key has come in this run.
     pub(super) seen: RefCell<HashMap<Key, u64>>,
@@ -120,6 +125,8 @@ impl WorkItem<'_> {
             outermost: self.outermost_id(),
             items: self.items().cloned().collect(),
             context: self.context.clone(),
+            layout: prepared.layout.as_deref().cloned().unwrap_or_default(),
+            has_handler: self.task.has_handler() || outer.inner.as_ref().is_some_and(|run| run.has_handler),
             keys: state.team.as_ref().and_then(|progress| progress.keys.clone()),
             seen: RefCell::default(),
             unstarted: unstarted.into(),

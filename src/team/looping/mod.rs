@@ -177,7 +177,8 @@ impl<'a> LoopRun<'a> {
             sink.ready().await?;
         }
         let (index, value) = self.items.take(self.whole.run.host()).await?;
-        let item = Item { index, looping: self.looping.clone(), value };
+        let has_others = self.items.total > 1 || self.items.is_iterable();
+        let item = Item { index, has_others, looping: self.looping.clone(), value };
         if let Some(sink) = &mut self.sink {
             sink.begin(&mut self.items, &item);
         }

@@ -15,6 +15,7 @@ use crate::model::attachments::{Data, Pdfs, Rules, USUAL_IMAGE_TYPES, with_text_
 use crate::model::endpoint::Endpoint;
 use crate::model::format::{Format, Reader, with_version};
 use crate::model::json::to_body;
+use crate::model::prompt_cache::{Breakpoints, Half, Marked};
 use crate::model::{Request, Settings, ToolCall, Turn};
 use crate::output::{Dialect, wire_name};
 
@@ -36,8 +37,8 @@ pub struct Anthropic;
 struct MessagesBody<'a> {
     model: &'a str,
     max_tokens: u64,
-    #[serde(skip_serializing_if = "str::is_empty")]
-    system: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    system: Option<MessageContent<'a>>,
     messages: Vec<InputMessage<'a>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     tools: Vec<MessagesTool<'a>>,
@@ -61,6 +62,7 @@ enum InputMessage<'a> {
 enum MessageContent<'a> {
     Text(&'a str),
     Blocks(Vec<Block<'a>>),
+    Marked(Vec<Marked<Block<'a>>>),
     Raw(&'a RawValue),
 }
 
@@ -131,6 +133,10 @@ impl Format for Anthropic {
         false
     }
 
+    fn takes_cache_control(&self, endpoint: &Endpoint) -> bool {
+        endpoint.model.contains("claude")
+    }
+
     fn attachment_rules(&self, endpoint: &Endpoint) -> Rules {
         if !takes_documents(&endpoint.model) {
             return Rules::open(Pdfs::Refused);
@@ -154,15 +160,18 @@ impl Format for Anthropic {
             description: &tool.description,
             input_schema: tool.parameters.lowered(Dialect::Anthropic),
         });
+        let system = request.system_message(schema.is_none() || request.schema_seems_ignored());
+        let breakpoints = Breakpoints::of(endpoint, settings);
         to_body(&MessagesBody {
             model,
             max_tokens: settings.max_tokens.or(limit).unwrap_or(OTHER_MODELS_TOKEN_LIMIT),
-            system: &request.system_message(schema.is_none() || request.schema_seems_ignored()),
-            messages: request
-                .turns
-                .iter()
-                .filter(|turn| !is_blank_answer(turn))
-                .map(|turn| message(turn, model))
+            system: match breakpoints.after_system(request).only_if(!system.trim().is_empty()) {
+                Breakpoints::None => (!system.is_empty()).then_some(MessageContent::Text(&system)),
+                breakpoint => Some(MessageContent::Marked(breakpoint.after(text_block(Cow::Borrowed(&system))))),
+            },
+            messages: (0..request.turns.len())
+                .filter(|&at| !is_blank_answer(&request.turns[at]))
+                .map(|at| message((request, at), breakpoints, model))
                 .collect::<Result<_>>()?,
             tools: tools.collect(),
             output_config: schema
@@ -186,17 +195,22 @@ fn takes_documents(model: &str) -> bool {
     model.contains("claude")
 }
 
-fn message<'a>(turn: &'a Turn, model: &str) -> Result<InputMessage<'a>> {
-    Ok(match turn {
-        Turn::User { text, attachments } if attachments.is_empty() => {
+fn user_blocks<'a>(Half { text, files }: Half<'a>, model: &str) -> Result<Vec<Block<'a>>> {
+    let has_documents = takes_documents(model);
+    let text = with_text_files(text, if has_documents { &[] } else { files });
+    let files = files.iter().filter(|one| has_documents || !one.is_text());
+    files.map(file_block).chain(text_block(text).map(Ok)).collect()
+}
+
+fn message<'a>((request, at): (&Request<'a>, usize), breakpoints: Breakpoints, model: &str) -> Result<InputMessage<'a>> {
+    Ok(match &request.turns[at] {
+        Turn::User { text, attachments } if attachments.is_empty() && !breakpoints.divides(request, at) => {
             InputMessage::User(MessageContent::Text(text))
         }
         Turn::User { text, attachments } => {
-            let has_documents = takes_documents(model);
-            let text = with_text_files(text, if has_documents { &[] } else { attachments });
-            let files = attachments.iter().filter(|one| has_documents || !one.is_text());
-            let blocks = files.map(file_block).chain(text_block(text).map(Ok));
-            InputMessage::User(MessageContent::Blocks(blocks.collect::<Result<_>>()?))
+            let whole = Half { text, files: attachments };
+            let blocks = breakpoints.user_parts(request, at, whole, |half| user_blocks(half, model))?;
+            InputMessage::User(MessageContent::Marked(blocks))
         }
         Turn::Assistant { raw: Some(raw), .. } => InputMessage::Assistant(MessageContent::Raw(raw)),
         Turn::Assistant { text, calls, .. } if calls.is_empty() => {
@@ -211,7 +225,7 @@ fn message<'a>(turn: &'a Turn, model: &str) -> Result<InputMessage<'a>> {
                 content: &result.text,
                 is_error: result.failed,
             });
-            InputMessage::User(MessageContent::Blocks(blocks.collect()))
+            InputMessage::User(MessageContent::Marked(breakpoints.only_if(request.reuse.ends_at(at)).after(blocks)))
         }
     })
 }

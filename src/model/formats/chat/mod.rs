@@ -16,6 +16,7 @@ use crate::model::attachments::{Pdfs, Rules, with_text_files};
 use crate::model::endpoint::Endpoint;
 use crate::model::format::{Format, Reader};
 use crate::model::json::to_body;
+use crate::model::prompt_cache::{Breakpoints, Half, Marked};
 use crate::model::providers::PdfPart;
 use crate::model::quirks::Quirk;
 use crate::model::{Request, Settings, ToolCall, Turn};
@@ -41,28 +42,43 @@ struct ChatBody<'a> {
     stream: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     stream_options: Option<Value>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    prompt_cache_options: Option<Value>,
 }
 
 #[derive(Serialize)]
 #[serde(tag = "role", rename_all = "snake_case")]
 enum ChatMessage<'a> {
     System {
-        content: &'a str,
+        content: Content<'a>,
     },
     User {
-        content: Cow<'a, str>,
-    },
-    #[serde(rename = "user")]
-    UserParts {
-        content: Vec<ChatPart<'a>>,
+        content: Content<'a>,
     },
     Assistant(Assistant<'a>),
     Tool {
         tool_call_id: &'a str,
-        content: &'a str,
+        content: Content<'a>,
     },
     #[serde(untagged)]
     Raw(&'a RawValue),
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+enum Content<'a> {
+    Text(Cow<'a, str>),
+    Parts(Vec<Marked<ChatPart<'a>>>),
+}
+
+impl<'a> Content<'a> {
+    /// Only a part can be a breakpoint.
+    fn of(text: &'a str, breakpoint: Breakpoints) -> Self {
+        match breakpoint.only_if(!text.is_empty()) {
+            Breakpoints::None => Self::Text(text.into()),
+            _ => Self::Parts(breakpoint.after([ChatPart::Text { text: text.into() }])),
+        }
+    }
 }
 
 #[derive(Serialize)]
@@ -138,6 +154,10 @@ impl Format for Chat {
         format!("{base}/chat/completions")
     }
 
+    fn takes_cache_control(&self, endpoint: &Endpoint) -> bool {
+        endpoint.provider.names[0] == "openrouter" && endpoint.model.contains("claude")
+    }
+
     fn attachment_rules(&self, endpoint: &Endpoint) -> Rules {
         let pdfs = match endpoint.provider.pdf_part {
             None => Pdfs::Refused,
@@ -151,9 +171,11 @@ impl Format for Chat {
         let provider = endpoint.provider;
         let (schema, system) = request.place_schema(provider.takes_schema_in(request));
         let mut messages = Vec::with_capacity(request.turns.len() + 1);
-        messages.extend((!system.is_empty()).then_some(ChatMessage::System { content: &system }));
-        for turn in request.turns {
-            add_messages(turn, settings, provider.pdf_part, &mut messages);
+        let breakpoints = Breakpoints::of(endpoint, settings);
+        let content = Content::of(&system, breakpoints.after_system(request));
+        messages.extend((!system.is_empty()).then_some(ChatMessage::System { content }));
+        for at in 0..request.turns.len() {
+            add_messages((request, at), breakpoints, settings, provider.pdf_part, &mut messages)?;
         }
         if provider.needs_reasoning_content && !request.tools.is_empty() {
             for message in &mut messages {
@@ -189,6 +211,7 @@ impl Format for Chat {
             stream: settings.stream,
             stream_options: (settings.stream && takes_stream_options)
                 .then(|| json!({ "include_usage": true })),
+            prompt_cache_options: breakpoints.options(request),
         })
     }
 
@@ -197,31 +220,43 @@ impl Format for Chat {
     }
 }
 
+fn user_parts<'a>(
+    Half { text, files }: Half<'a>,
+    settings: &'a Settings,
+    pdf_part: Option<PdfPart>,
+) -> impl Iterator<Item = ChatPart<'a>> {
+    let (text, detail) = (with_text_files(text, files), settings.image_detail.as_deref());
+    let files = files.iter().filter_map(move |attachment| match attachment {
+        Attachment::Image(url) => Some(ChatPart::ImageUrl { image_url: ImageUrl { url, detail } }),
+        Attachment::Pdf { name, url, .. } if pdf_part == Some(PdfPart::DocumentUrl) => {
+            Some(ChatPart::DocumentUrl { document_url: url, document_name: name })
+        }
+        Attachment::Pdf { name, url, .. } => {
+            Some(ChatPart::File { file: File { filename: name, file_data: url } })
+        }
+        Attachment::Text { .. } => None,
+    });
+    (!text.is_empty()).then_some(ChatPart::Text { text }).into_iter().chain(files)
+}
+
 fn add_messages<'a>(
-    turn: &'a Turn,
+    (request, at): (&Request<'a>, usize),
+    breakpoints: Breakpoints,
     settings: &'a Settings,
     pdf_part: Option<PdfPart>,
     messages: &mut Vec<ChatMessage<'a>>,
-) {
-    match turn {
+) -> Result<()> {
+    match &request.turns[at] {
         // Servers for models that read only text may refuse a list of parts.
-        Turn::User { text, attachments } if attachments.iter().all(Attachment::is_text) => {
-            messages.push(ChatMessage::User { content: with_text_files(text, attachments) })
+        Turn::User { text, attachments }
+            if attachments.iter().all(Attachment::is_text) && !breakpoints.divides(request, at) =>
+        {
+            messages.push(ChatMessage::User { content: Content::Text(request.text_of(at, text, attachments)) })
         }
         Turn::User { text, attachments } => {
-            let (text, detail) = (with_text_files(text, attachments), settings.image_detail.as_deref());
-            let files = attachments.iter().filter_map(|attachment| match attachment {
-                Attachment::Image(url) => Some(ChatPart::ImageUrl { image_url: ImageUrl { url, detail } }),
-                Attachment::Pdf { name, url, .. } if pdf_part == Some(PdfPart::DocumentUrl) => {
-                    Some(ChatPart::DocumentUrl { document_url: url, document_name: name })
-                }
-                Attachment::Pdf { name, url, .. } => {
-                    Some(ChatPart::File { file: File { filename: name, file_data: url } })
-                }
-                Attachment::Text { .. } => None,
-            });
-            let text = (!text.is_empty()).then_some(ChatPart::Text { text });
-            messages.push(ChatMessage::UserParts { content: text.into_iter().chain(files).collect() });
+            let whole = Half { text, files: attachments };
+            let parts = breakpoints.user_parts(request, at, whole, |half| Ok(user_parts(half, settings, pdf_part)))?;
+            messages.push(ChatMessage::User { content: Content::Parts(parts) });
         }
         // A list is from Responses, to which a model's requests may have moved.
         Turn::Assistant { raw: Some(raw), .. } if raw.get().starts_with('{') => {
@@ -231,13 +266,13 @@ fn add_messages<'a>(
             messages.push(ChatMessage::Assistant(Assistant::new(text, calls)))
         }
         Turn::Tool { results } => {
-            messages.extend(
-                results
-                    .iter()
-                    .map(|result| ChatMessage::Tool { tool_call_id: &result.id, content: &result.text }),
-            );
+            messages.extend(results.iter().enumerate().map(|(nth, result)| {
+                let breakpoint = breakpoints.only_if(request.reuse.ends_at(at) && nth + 1 == results.len());
+                ChatMessage::Tool { tool_call_id: &result.id, content: Content::of(&result.text, breakpoint) }
+            }));
         }
     }
+    Ok(())
 }
 
 impl<'a> Assistant<'a> {

@@ -140,9 +140,7 @@ impl Format for Gemini {
         // From version 3 on, models want a signature on each call, and take a schema beside tools.
         let is_recent = !["gemini-1.", "gemini-2.", "gemma"].iter().any(|old| endpoint.model.contains(old));
         let (schema, system) = request.place_schema(is_recent || request.tools.is_empty());
-        let before = std::iter::once(None).chain(request.turns.iter().map(Some));
-        let contents =
-            request.turns.iter().zip(before).map(|(turn, before)| content(turn, before, is_recent));
+        let contents = (0..request.turns.len()).map(|at| content(request, at, is_recent));
         let declarations = request.tools.iter().map(|tool| Declaration {
             name: &tool.name,
             description: &tool.description,
@@ -177,16 +175,24 @@ impl Format for Gemini {
 
 /// Nothing for a turn with no parts, which would be refused.
 fn content<'a>(
-    turn: &'a Turn,
-    before: Option<&Turn>,
+    request: &Request<'a>,
+    at: usize,
     wants_signatures: bool,
 ) -> Result<Option<GeminiContent<'a>>> {
     let text_part = |text: Cow<'a, str>| (!text.is_empty()).then_some(GeminiPart::Text(text));
-    let content = match turn {
+    let before = request.turns[..at].last();
+    let content = match &request.turns[at] {
         Turn::User { text, attachments } => {
             let files = attachments.iter().filter(|one| !one.is_text()).map(|one| file(one.content()));
-            let text = text_part(with_text_files(text, attachments));
-            GeminiContent::User(files.chain(text.map(Ok)).collect::<Result<_>>()?)
+            // A row's own files must not come before the text that it shares.
+            let (first, last) = match request.halves(at) {
+                Some((shared, own)) if !own.files.iter().all(Attachment::is_text) => {
+                    (shared.text, with_text_files(own.text, own.files))
+                }
+                _ => ("", request.text_of(at, text, attachments)),
+            };
+            let parts = text_part(first.into()).map(Ok).into_iter().chain(files);
+            GeminiContent::User(parts.chain(text_part(last).map(Ok)).collect::<Result<_>>()?)
         }
         Turn::Assistant { raw: Some(raw), .. } => GeminiContent::Raw(raw),
         Turn::Assistant { text, calls, .. } => {

@@ -15,8 +15,9 @@ use crate::model::attachments::{Pdfs, Rules, with_text_files};
 use crate::model::endpoint::Endpoint;
 use crate::model::format::{Format, Reader, parse};
 use crate::model::json::to_body;
+use crate::model::prompt_cache::{Breakpoints, Half, Marked};
 use crate::model::quirks::Quirk;
-use crate::model::{Request, Settings, ToolCall, Turn, openai_models};
+use crate::model::{Request, Settings, ToolCall, ToolResult, Turn, openai_models};
 use crate::output::{Dialect, Lowered, wire_name};
 
 pub struct Responses;
@@ -41,6 +42,8 @@ struct ResponsesBody<'a> {
     include: Option<[&'a str; 1]>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     stream: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    prompt_cache_options: Option<Value>,
 }
 
 #[derive(Serialize)]
@@ -53,7 +56,7 @@ enum Input<'a> {
     #[serde(rename = "message")]
     Parts {
         role: &'a str,
-        content: Vec<InputPart<'a>>,
+        content: Vec<Marked<InputPart<'a>>>,
     },
     FunctionCall {
         call_id: &'a str,
@@ -63,6 +66,11 @@ enum Input<'a> {
     FunctionCallOutput {
         call_id: &'a str,
         output: &'a str,
+    },
+    #[serde(rename = "function_call_output")]
+    OutputParts {
+        call_id: &'a str,
+        output: Vec<Marked<InputPart<'a>>>,
     },
     #[serde(untagged)]
     Raw(&'a RawValue),
@@ -123,9 +131,17 @@ impl Format for Responses {
     }
 
     fn encode(&self, endpoint: &Endpoint, settings: &Settings, request: &Request) -> Result<Vec<u8>> {
-        let mut input = Vec::with_capacity(request.turns.len());
-        for turn in request.turns {
-            add_input(turn, settings, &mut input)?;
+        let schema = request.schema.filter(|_| endpoint.provider.takes_schema_in(request));
+        let system = request.system_message(schema.is_none() || request.schema_seems_ignored());
+        let breakpoints = Breakpoints::of(endpoint, settings);
+        let (mut instructions, mut input) = (&*system, Vec::with_capacity(request.turns.len()));
+        // `instructions` cannot be a breakpoint.
+        if breakpoints.after_system(request) != Breakpoints::None && !system.is_empty() {
+            let text = std::mem::take(&mut instructions).into();
+            input.push(Input::Parts { role: "developer", content: breakpoints.after([InputPart::InputText { text }]) });
+        }
+        for at in 0..request.turns.len() {
+            add_input((request, at), breakpoints, settings, &mut input)?;
         }
         let tools = request.tools.iter().map(|tool| ResponsesTool {
             name: &tool.name,
@@ -133,11 +149,10 @@ impl Format for Responses {
             parameters: tool.parameters.lowered(Dialect::OpenAi),
             strict: false,
         });
-        let schema = request.schema.filter(|_| endpoint.provider.takes_schema_in(request));
         let reasons = openai_models::reasons(&endpoint.model) || settings.quirks.has(Quirk::NeedsResponses);
         to_body(&ResponsesBody {
             model: &endpoint.model,
-            instructions: &request.system_message(schema.is_none() || request.schema_seems_ignored()),
+            instructions,
             input,
             tools: tools.collect(),
             text: schema.and_then(|schema| {
@@ -149,6 +164,7 @@ impl Format for Responses {
             store: false,
             include: reasons.then_some(["reasoning.encrypted_content"]),
             stream: settings.stream,
+            prompt_cache_options: breakpoints.options(request),
         })
     }
 
@@ -157,24 +173,33 @@ impl Format for Responses {
     }
 }
 
-fn add_input<'a>(turn: &'a Turn, settings: &'a Settings, input: &mut Vec<Input<'a>>) -> Result<()> {
-    match turn {
-        Turn::User { text, attachments } if attachments.is_empty() => {
+fn user_parts<'a>(Half { text, files }: Half<'a>, settings: &'a Settings) -> impl Iterator<Item = InputPart<'a>> {
+    let (text, detail) = (with_text_files(text, files), settings.image_detail.as_deref().unwrap_or("auto"));
+    let files = files.iter().filter_map(move |attachment| match attachment {
+        Attachment::Image(image_url) => Some(InputPart::InputImage { image_url, detail }),
+        Attachment::Pdf { name, url, .. } if is_data_url(url) => {
+            Some(InputPart::InputFile { filename: name, file_data: url })
+        }
+        Attachment::Pdf { url, .. } => Some(InputPart::RemoteFile { file_url: url }),
+        // As an `input_file`, a CSV file would be cut to its first 1,000 rows.
+        Attachment::Text { .. } => None,
+    });
+    (!text.is_empty()).then_some(InputPart::InputText { text }).into_iter().chain(files)
+}
+
+fn add_input<'a>(
+    (request, at): (&Request<'a>, usize),
+    breakpoints: Breakpoints,
+    settings: &'a Settings,
+    input: &mut Vec<Input<'a>>,
+) -> Result<()> {
+    match &request.turns[at] {
+        Turn::User { text, attachments } if attachments.is_empty() && !breakpoints.divides(request, at) => {
             input.push(Input::Message { role: "user", content: text })
         }
         Turn::User { text, attachments } => {
-            let detail = settings.image_detail.as_deref().unwrap_or("auto");
-            let files = attachments.iter().filter_map(|attachment| match attachment {
-                Attachment::Image(image_url) => Some(InputPart::InputImage { image_url, detail }),
-                Attachment::Pdf { name, url, .. } if is_data_url(url) => {
-                    Some(InputPart::InputFile { filename: name, file_data: url })
-                }
-                Attachment::Pdf { url, .. } => Some(InputPart::RemoteFile { file_url: url }),
-                // As an `input_file`, a CSV file would be cut to its first 1,000 rows.
-                Attachment::Text { .. } => None,
-            });
-            let text = InputPart::InputText { text: with_text_files(text, attachments) };
-            let content = [text].into_iter().chain(files).collect();
+            let whole = Half { text, files: attachments };
+            let content = breakpoints.user_parts(request, at, whole, |half| Ok(user_parts(half, settings)))?;
             input.push(Input::Parts { role: "user", content });
         }
         // An object is from Chat Completions, where the conversation may have begun.
@@ -186,9 +211,13 @@ fn add_input<'a>(turn: &'a Turn, settings: &'a Settings, input: &mut Vec<Input<'
             input.extend(calls.iter().map(function_call));
         }
         Turn::Tool { results } => {
-            input.extend(
-                results.iter().map(|one| Input::FunctionCallOutput { call_id: &one.id, output: &one.text }),
-            );
+            input.extend(results.iter().enumerate().map(|(nth, ToolResult { id, text, .. })| {
+                if !breakpoints.divides(request, at) || nth + 1 < results.len() {
+                    return Input::FunctionCallOutput { call_id: id, output: text };
+                }
+                let output = breakpoints.after([InputPart::InputText { text: Cow::Borrowed(text) }]);
+                Input::OutputParts { call_id: id, output }
+            }));
         }
     }
     Ok(())
