@@ -2,7 +2,8 @@ import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
 import { Team } from 'praisonai';
 import { z } from 'zod';
-import { liveAgent } from './local-model.mjs';
+import { json, recordingServer } from '../support/server.mjs';
+import { baseUrl, liveAgent } from './local-model.mjs';
 
 const QUESTION = 'What is the capital of France?';
 
@@ -58,3 +59,36 @@ for (const stream of [true, false]) {
     });
   });
 }
+
+test("the server's own counts show that a loop's shared start is reused", async (t) => {
+  // It passes each request on, and keeps the usage that the server reports.
+  const usages = [];
+  const relay = await recordingServer(t, async (response, { text }) => {
+    const reply = await (await fetch(`${baseUrl}/chat/completions`, { method: 'POST', body: text })).json();
+    usages.push(reply.usage);
+    await json(reply)(response);
+  });
+  const rules = Array.from({ length: 60 }, (_, at) => `Rule ${at}: a parcel is sent back within ${at + 2} days.`);
+  const { status } = await new Team({
+    agents: [liveAgent({ baseUrl: `${relay.origin}/v1`, stream: false })],
+    tasks: [
+      {
+        description: 'Is "{{item}}" about a parcel?',
+        // A start of its own, so that no earlier run has left it in the cache.
+        expectedOutput: `Yes or no, by the rules of ${Date.now()}.\n${rules.join('\n')} ${'Be brief. '.repeat(20)}`,
+        outputPydantic: z.object({ yes: z.boolean() }),
+        loopOver: 'rows',
+        concurrency: 1,
+      },
+    ],
+    variables: { rows: ['My box is late', 'Reset my password', 'Where is my order', 'Change my name'] },
+    verbose: false,
+  }).run();
+  assert.equal(status, 'completed');
+  const counts = usages.map((usage) => [usage.prompt_tokens_details.cached_tokens, usage.prompt_tokens]);
+  t.diagnostic(`Cached of all prompt tokens: ${counts.map((pair) => pair.join(' of ')).join(', ')}`);
+  assert.deepEqual(
+    counts.map(([cached, all]) => cached > all * 0.95),
+    [false, true, true, true],
+  );
+});

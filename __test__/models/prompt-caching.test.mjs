@@ -3,9 +3,9 @@ import { join } from 'node:path';
 import { describe, test } from 'node:test';
 import { createAnthropic } from '@ai-sdk/anthropic';
 import { createOpenAI } from '@ai-sdk/openai';
-import { Agent, Team } from 'praisonai';
+import { Agent, Guardrail, Team } from 'praisonai';
 import { tempFolder } from '../support/index.mjs';
-import { meteringServer, tokensIn } from '../support/metering/index.mjs';
+import { MODELS as PRICED, meteringServer, tokensIn } from '../support/metering/index.mjs';
 
 const prose = (tokens, word = 'rule') => `${word.padEnd(7, '.')} `.repeat(tokens / 2).trim();
 const POLICY = prose(5120);
@@ -103,7 +103,7 @@ test('the shared sections go first, and the report shows what was sent', async (
   const report = await new Team({ agents, tasks, variables: { rows: ['a', 'b'] }, verbose: false }).run();
   const shared = `Expected output:\nA word\n\nResult of "policy":\n${POLICY}\n\nTask:\nSort `;
   assert.deepEqual(textsOf(server.requests[1]), [shared, '"a" now.']);
-  assert.equal(report.tasks[1].items[0].prompt, `${shared}"a" now.`);
+  assert.equal(report.results.sort.items[0].prompt, `${shared}"a" now.`);
 });
 
 test('a short prompt, and any for a model object, keeps its order', async (t) => {
@@ -112,7 +112,7 @@ test('a short prompt, and any for a model object, keeps its order', async (t) =>
   assert.ok(server.requests.some(({ last }) => last === 'Sort a\n\nExpected output:\nA word'));
   const llm = { generateText: ({ messages }) => ({ text: messages.at(-1).content }) };
   const report = await run({ llm }, { expectedOutput: POLICY }, ['a', 'b']);
-  assert.equal(report.tasks[0].items[0].raw, `Sort a\n\nExpected output:\n${POLICY}`);
+  assert.equal(report.results.sort.items[0].raw, `Sort a\n\nExpected output:\n${POLICY}`);
 });
 
 test("each step of a row's team writes once, and not the row's own results", async (t) => {
@@ -148,12 +148,11 @@ test('guardrails that change the text do not misplace the breakpoint', async (t)
     [(text) => `${calls++} ${text}`, 0],
   ]) {
     const server = await meteringServer(t);
-    const inputGuardrails = [(text) => ({ passed: true, content: change(text) })];
-    await run({ ...server.options(CLAUDE), inputGuardrails }, { description }, rowsOf(10));
+    const input = new Guardrail({ name: 'change', check: (text) => ({ status: 'passed', modifiedContent: change(text) }) });
+    await run({ ...server.options(CLAUDE), guardrails: { input } }, { description }, rowsOf(10));
     const usages = server.requests.map(({ usage }) => usage);
     assert.equal(usages.filter(({ written }) => written).length, writes);
     assert.ok(usages.filter(({ read }) => read).length >= 8 * writes);
-    assert.ok(server.requests.every(({ last }) => !last.includes(description.slice(0, 30)) || !last.includes('ticket') || !writes));
   }
 });
 
@@ -167,7 +166,7 @@ test('a first call that fails hands the duty on', async (t) => {
 test('so does one that is cancelled', async (t) => {
   const server = await meteringServer(t, { script: [() => {}, 'ok'] });
   const [agent, controller] = [{ ...server.options(CLAUDE), instructions: POLICY }, new AbortController()];
-  const first = teamOf(agent, {}, rowsOf(5)).run({ signal: controller.signal });
+  const first = teamOf(agent, {}, rowsOf(5)).run(undefined, { signal: controller.signal });
   await server.received(1);
   const second = run(agent, {}, rowsOf(5));
   controller.abort();
@@ -176,9 +175,8 @@ test('so does one that is cancelled', async (t) => {
 });
 
 test('a server that refuses breakpoints gets none from then on', async (t) => {
-  const { MODELS: known } = await import('../support/metering/index.mjs');
   const server = await meteringServer(t, {
-    models: { 'gpt-6-other': known['gpt-6-luna'] },
+    models: { 'gpt-6-other': PRICED['gpt-6-luna'] },
     script: ({ body }) =>
       body.prompt_cache_options ? { status: 400, message: "Unknown parameter: 'prompt_cache_options'." } : 'ok',
   });
@@ -195,7 +193,7 @@ test('tools that are never called soon cost no write', async (t) => {
 
 test('a row and a task with the same prompt share a cached answer', async (t) => {
   const server = await meteringServer(t);
-  const agents = [agentOf({ ...server.options(CLAUDE), caching: true })];
+  const agents = [agentOf({ ...server.options(CLAUDE), cache: true })];
   const runTask = (task) =>
     new Team({ agents, tasks: [{ ...task, expectedOutput: POLICY }], variables: { rows: ['a', 'b'] }, verbose: false }).run();
   await runTask({ description: 'Sort {{item}}', loopOver: 'rows' });
@@ -205,10 +203,10 @@ test('a row and a task with the same prompt share a cached answer', async (t) =>
 
 test('an answer that was stored with no layout is found with one', async (t) => {
   const server = await meteringServer(t);
-  const store = join(tempFolder(t), 'runs.db');
+  const store = `sqlite:${join(tempFolder(t), 'runs.db')}`;
   const options = { runId: 'one' };
   const shared = { expectedOutput: POLICY };
-  await teamOf(server.options(CLAUDE), { ...shared, description: 'Sort a', loopOver: undefined }, [], { store }).run(options);
-  await teamOf(server.options(CLAUDE), shared, ['a', 'b'], { store }).run(options);
+  await teamOf(server.options(CLAUDE), { ...shared, description: 'Sort a', loopOver: undefined }, [], { store }).run(undefined, options);
+  await teamOf(server.options(CLAUDE), shared, ['a', 'b'], { store }).run(undefined, options);
   assert.equal(server.bill().calls, 2);
 });

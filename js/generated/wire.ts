@@ -302,7 +302,11 @@ redone?: boolean,
 /**
  * For a team: the variables that may be written with single braces.
  */
-keys?: Array<string>, };
+keys?: Array<string>, 
+/**
+ * If a loop's rows share the start of the prompt.
+ */
+layout?: Layout, };
 
 /**
  * A record, as the host is given it and gives it back.
@@ -310,6 +314,23 @@ keys?: Array<string>, };
 export type JournalStep = { key: Key, text: string, memo: string | null, };
 
 export type Key = string;
+
+/**
+ * Where the shared part of a prompt ends.
+ */
+export type Layout = { shared: number, 
+/**
+ * The attachments are shared too.
+ */
+files: boolean, 
+/**
+ * There are other rows to read it.
+ */
+isRepeated: boolean, 
+/**
+ * Where each section now is, in their plain order. Empty if none has moved.
+ */
+plain: Array<[number, number]>, };
 
 /**
  * One item of a list: the text of each path asked for, or why it has none.
@@ -433,7 +454,11 @@ redone?: boolean,
 /**
  * For a team: the variables that may be written with single braces.
  */
-keys?: Array<string>, };
+keys?: Array<string>, 
+/**
+ * If a loop's rows share the start of the prompt.
+ */
+layout?: Layout, };
 
 /**
  * The result of the task just before.
