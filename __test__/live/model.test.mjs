@@ -68,7 +68,10 @@ test("the server's own counts show that a loop's shared start is reused", async 
     usages.push(reply.usage);
     await json(reply)(response);
   });
-  const rules = Array.from({ length: 60 }, (_, at) => `Rule ${at}: a parcel is sent back within ${at + 2} days.`);
+  const rules = Array.from(
+    { length: 60 },
+    (_, at) => `Rule ${at}: a parcel is sent back within ${at + 2} days.`,
+  );
   const { status } = await new Team({
     agents: [liveAgent({ baseUrl: `${relay.origin}/v1`, stream: false })],
     tasks: [

@@ -103,7 +103,7 @@ test('the shared sections go first, and the report shows what was sent', async (
   const report = await new Team({ agents, tasks, variables: { rows: ['a', 'b'] }, verbose: false }).run();
   const shared = `Expected output:\nA word\n\nResult of "policy":\n${POLICY}\n\nTask:\nSort `;
   assert.deepEqual(textsOf(server.requests[1]), [shared, '"a" now.']);
-  assert.equal(report.results.sort.items[0].prompt, `${shared}"a" now.`);
+  assert.equal(report.tasks[1].prompt, `${shared}"a" now.`);
 });
 
 test('a short prompt, and any for a model object, keeps its order', async (t) => {
@@ -112,7 +112,7 @@ test('a short prompt, and any for a model object, keeps its order', async (t) =>
   assert.ok(server.requests.some(({ last }) => last === 'Sort a\n\nExpected output:\nA word'));
   const llm = { generateText: ({ messages }) => ({ text: messages.at(-1).content }) };
   const report = await run({ llm }, { expectedOutput: POLICY }, ['a', 'b']);
-  assert.equal(report.results.sort.items[0].raw, `Sort a\n\nExpected output:\n${POLICY}`);
+  assert.equal(report.tasks[0].raw, `Sort a\n\nExpected output:\n${POLICY}`);
 });
 
 test("each step of a row's team writes once, and not the row's own results", async (t) => {
@@ -148,7 +148,10 @@ test('guardrails that change the text do not misplace the breakpoint', async (t)
     [(text) => `${calls++} ${text}`, 0],
   ]) {
     const server = await meteringServer(t);
-    const input = new Guardrail({ name: 'change', check: (text) => ({ status: 'passed', modifiedContent: change(text) }) });
+    const input = new Guardrail({
+      name: 'change',
+      check: (text) => ({ status: 'passed', modifiedContent: change(text) }),
+    });
     await run({ ...server.options(CLAUDE), guardrails: { input } }, { description }, rowsOf(10));
     const usages = server.requests.map(({ usage }) => usage);
     assert.equal(usages.filter(({ written }) => written).length, writes);
@@ -178,7 +181,9 @@ test('a server that refuses breakpoints gets none from then on', async (t) => {
   const server = await meteringServer(t, {
     models: { 'gpt-6-other': PRICED['gpt-6-luna'] },
     script: ({ body }) =>
-      body.prompt_cache_options ? { status: 400, message: "Unknown parameter: 'prompt_cache_options'." } : 'ok',
+      body.prompt_cache_options
+        ? { status: 400, message: "Unknown parameter: 'prompt_cache_options'." }
+        : 'ok',
   });
   await run({ ...server.options('gpt-6-other'), instructions: POLICY }, {}, rowsOf(10));
   assert.equal(server.requests.length, 11);
@@ -195,7 +200,12 @@ test('a row and a task with the same prompt share a cached answer', async (t) =>
   const server = await meteringServer(t);
   const agents = [agentOf({ ...server.options(CLAUDE), cache: true })];
   const runTask = (task) =>
-    new Team({ agents, tasks: [{ ...task, expectedOutput: POLICY }], variables: { rows: ['a', 'b'] }, verbose: false }).run();
+    new Team({
+      agents,
+      tasks: [{ ...task, expectedOutput: POLICY }],
+      variables: { rows: ['a', 'b'] },
+      verbose: false,
+    }).run();
   await runTask({ description: 'Sort {{item}}', loopOver: 'rows' });
   await runTask({ description: 'Sort a' });
   assert.equal(server.bill().calls, 2);
@@ -206,7 +216,17 @@ test('an answer that was stored with no layout is found with one', async (t) => 
   const store = `sqlite:${join(tempFolder(t), 'runs.db')}`;
   const options = { runId: 'one' };
   const shared = { expectedOutput: POLICY };
-  await teamOf(server.options(CLAUDE), { ...shared, description: 'Sort a', loopOver: undefined }, [], { store }).run(undefined, options);
+  await teamOf(server.options(CLAUDE), { ...shared, description: 'Sort a', loopOver: undefined }, [], {
+    store,
+  }).run(undefined, options);
   await teamOf(server.options(CLAUDE), shared, ['a', 'b'], { store }).run(undefined, options);
   assert.equal(server.bill().calls, 2);
+});
+
+test("Anthropic's cache reads do not count against tokensPerMinute", { timeout: 60_000 }, async (t) => {
+  const server = await meteringServer(t);
+  // Counted whole, these rows would take 100 s.
+  const agent = { ...server.options(CLAUDE), instructions: POLICY, rateLimit: { tokensPerMinute: 600_000 } };
+  await run(agent, {}, rowsOf(200));
+  assert.equal(server.bill().calls, 200);
 });

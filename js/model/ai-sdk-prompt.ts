@@ -23,7 +23,7 @@ export function toPrompt(
   const marked = (parts: object[], isDue = true): object[] => {
     const last: { providerOptions?: object } | undefined = parts.at(-1);
     if (!mark || !isDue || !last) return parts;
-    return parts.with(-1, { ...last, providerOptions: merged(last.providerOptions ?? {}, mark) });
+    return [...parts.slice(0, -1), { ...last, providerOptions: merged(last.providerOptions ?? {}, mark) }];
   };
   const { imageDetail } = settings;
   const providerOptions = imageDetail ? { openai: { imageDetail } } : undefined;

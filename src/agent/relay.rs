@@ -76,8 +76,13 @@ pub async fn run(member: Rc<Member>, ctx: RunContext, request: Relayed) -> Optio
         let turns: Vec<_> = request.turns.into_iter().map(Turn::from).collect();
         let (schema, tools) =
             (request.schema.map(WireSchema::from), request.tools.iter().collect::<Vec<_>>());
-        let content =
-            &Request { system: &request.system, turns: &turns, schema: schema.as_ref(), tools: &tools, reuse: Default::default() };
+        let content = &Request {
+            system: &request.system,
+            turns: &turns,
+            schema: schema.as_ref(),
+            tools: &tools,
+            reuse: Default::default(),
+        };
         let (request, mut stats) = (ModelRequest { model, content }, CallStats::default());
         let call = ModelCall {
             request,

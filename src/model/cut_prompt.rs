@@ -57,7 +57,13 @@ mod tests {
     use super::*;
 
     fn is_cut(prompt: &str, counted: u64, is_local: bool) -> bool {
-        let request = Request { system: "", turns: &[Turn::user(prompt)], schema: None, tools: &[], reuse: Default::default() };
+        let request = Request {
+            system: "",
+            turns: &[Turn::user(prompt)],
+            schema: None,
+            tools: &[],
+            reuse: Default::default(),
+        };
         check(&request, counted, is_local).is_some()
     }
 

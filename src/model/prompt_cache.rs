@@ -10,8 +10,9 @@ use super::attachments::with_text_files;
 use super::endpoint::Endpoint;
 use super::openai_models::gpt_version;
 use super::quirks::{Quirk, claude_version};
-use super::{Llm, Model, Request, Settings, Turn, attachments};
+use super::{Connection, Llm, Model, Request, Settings, Turn, attachments};
 use crate::core::error::Result;
+use crate::core::usage::Usage;
 use crate::io::attachment::Attachment;
 
 /// Prose has four. Too low a guess costs nothing, since providers ignore a breakpoint that comes too early.
@@ -156,7 +157,10 @@ impl<'a> Request<'a> {
     pub fn size(&self, turns: usize) -> usize {
         let tools = self.tools.iter().map(|tool| tool.description.len() + json_size(&tool.parameters.json));
         let schema = self.schema.map_or(0, |schema| json_size(&schema.json));
-        self.system.len() + tools.sum::<usize>() + schema + self.turns[..turns].iter().map(Turn::size).sum::<usize>()
+        self.system.len()
+            + tools.sum::<usize>()
+            + schema
+            + self.turns[..turns].iter().map(Turn::size).sum::<usize>()
     }
 
     /// Whether it may be long enough to be cached. No text has more tokens than bytes.
@@ -215,6 +219,14 @@ impl Model {
     /// and a recording must get each prompt as it was recorded.
     pub fn least_cached(&self) -> Option<usize> {
         (!matches!(self.llm, Some(Llm::Own(_)))).then(|| least_tokens(self.given_name()) * BYTES_PER_TOKEN)
+    }
+}
+
+impl Connection<'_> {
+    /// What counts against its rate limit. Anthropic leaves out what it read from its cache.
+    pub fn limited_usage(&self, usage: Usage) -> Usage {
+        let free = if self.provider_name() == "anthropic" { usage.cached_input_tokens } else { 0 };
+        Usage { input_tokens: usage.input_tokens.saturating_sub(free), ..usage }
     }
 }
 

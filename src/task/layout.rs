@@ -126,7 +126,13 @@ impl WorkItem<'_> {
     }
 
     /// Leaves a prompt as it is unless the rows share enough for their model's provider to cache.
-    pub(super) fn lay_out(&self, member: &Member, prepared: &mut Prepared, sections: &[Section], files: bool) {
+    pub(super) fn lay_out(
+        &self,
+        member: &Member,
+        prepared: &mut Prepared,
+        sections: &[Section],
+        files: bool,
+    ) {
         let Some(least) = member.model.least_cached() else { return };
         let (text, layout) = arrange(&prepared.prompt, sections);
         let request = Request {

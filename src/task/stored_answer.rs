@@ -141,7 +141,7 @@ impl WorkItem<'_> {
             };
             // It may have been stored before its prompt had a layout.
             let plain = prepared.plain_prompt().filter(|_| screened.changed_prompt.is_some());
-            if !is_same(prompt).await? && !(plain.is_some() && is_same(&plain.unwrap_or_default()).await?) {
+            if !(is_same(prompt).await? || plain.is_some() && is_same(&plain.unwrap_or_default()).await?) {
                 return Ok(None);
             }
         }

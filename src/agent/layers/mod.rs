@@ -1,7 +1,7 @@
 //! What stands between an agent and its model. Each layer has one concern, and wraps the next.
 //!
 //! ```text
-//! stored turn → warm-up → budget → events → rate limit → HTTP or a model object
+//! stored turn → budget → events → warm-up → rate limit → HTTP or a model object
 //! ```
 //!
 //! Two more layers lie outside the tool loop, since they stand for a whole checked answer: a task's stored
@@ -72,6 +72,6 @@ impl ModelCall<'_> {
 
     /// The model's next turn. `stored` is the one that it gave to this request before, if any.
     pub async fn send(mut self, stored: Option<StoredTurn>) -> Result<Turn> {
-        Stored(stored, Warmed(Budgeted(Reported(RateLimited(Provider))))).send(&mut self).await
+        Stored(stored, Budgeted(Reported(Warmed(RateLimited(Provider))))).send(&mut self).await
     }
 }

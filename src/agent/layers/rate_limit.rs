@@ -39,7 +39,7 @@ impl<Next: Layer<Output = Reply>> Layer for RateLimited<Next> {
                 Err(error) => pace.wait_out(ticket, error, call.streamed.get(), &*ctx.host, told).await?,
             };
         };
-        pace.answered(ticket, reply.usage, reply.quotas.as_deref());
+        pace.answered(ticket, model.limited_usage(reply.usage), reply.quotas.as_deref());
         call.charge(&mut reply);
         ctx.note_answer(limiter);
         Ok(reply)

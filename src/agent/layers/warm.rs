@@ -1,5 +1,5 @@
 //! Sends one request ahead of those that share its start, since they can read it from the provider's cache
-//! only once that one is answered.
+//! only once that one is answered. It is for live requests only.
 
 use std::num::NonZeroUsize;
 use std::pin::pin;
@@ -61,10 +61,8 @@ impl<Next: Layer> Layer for Warmed<Next> {
             Some(start) => Box::pin(start.turn()).await,
             None => None,
         };
-        let before = call.stats.usage.input_tokens;
         let outcome = self.0.send(call).await;
-        // The prompt of an answer that was cut off has been read too.
-        if let Some(start) = start.as_ref().filter(|_| outcome.is_ok() || call.stats.usage.input_tokens > before) {
+        if let Some(start) = start.as_ref().filter(|_| outcome.is_ok()) {
             *lock(&start.last_answer) = Some(Instant::now());
         }
         outcome

@@ -208,7 +208,8 @@ impl<'a> DryRun<'a> {
                 let mut faults = (0, None);
                 while items.remaining() > 0 {
                     let (index, value) = items.take(self.run.host()).await?;
-                    let item = Some(Item { index, has_others: items.total > 1, looping: looping.clone(), value });
+                    let item =
+                        Some(Item { index, has_others: items.total > 1, looping: looping.clone(), value });
                     let mut work = WorkItem { item, context: shared.clone(), fields: None, ..*whole };
                     pair(&mut work.context, &items.id, index, false)?;
                     let added = match work.item.iter().try_for_each(|item| item.value.check()) {

@@ -167,7 +167,9 @@ impl Format for Anthropic {
             max_tokens: settings.max_tokens.or(limit).unwrap_or(OTHER_MODELS_TOKEN_LIMIT),
             system: match breakpoints.after_system(request).only_if(!system.trim().is_empty()) {
                 Breakpoints::None => (!system.is_empty()).then_some(MessageContent::Text(&system)),
-                breakpoint => Some(MessageContent::Marked(breakpoint.after(text_block(Cow::Borrowed(&system))))),
+                breakpoint => {
+                    Some(MessageContent::Marked(breakpoint.after(text_block(Cow::Borrowed(&system)))))
+                }
             },
             messages: (0..request.turns.len())
                 .filter(|&at| !is_blank_answer(&request.turns[at]))
@@ -202,7 +204,11 @@ fn user_blocks<'a>(Half { text, files }: Half<'a>, model: &str) -> Result<Vec<Bl
     files.map(file_block).chain(text_block(text).map(Ok)).collect()
 }
 
-fn message<'a>((request, at): (&Request<'a>, usize), breakpoints: Breakpoints, model: &str) -> Result<InputMessage<'a>> {
+fn message<'a>(
+    (request, at): (&Request<'a>, usize),
+    breakpoints: Breakpoints,
+    model: &str,
+) -> Result<InputMessage<'a>> {
     Ok(match &request.turns[at] {
         Turn::User { text, attachments } if attachments.is_empty() && !breakpoints.divides(request, at) => {
             InputMessage::User(MessageContent::Text(text))
@@ -225,7 +231,9 @@ fn message<'a>((request, at): (&Request<'a>, usize), breakpoints: Breakpoints, m
                 content: &result.text,
                 is_error: result.failed,
             });
-            InputMessage::User(MessageContent::Marked(breakpoints.only_if(request.reuse.ends_at(at)).after(blocks)))
+            InputMessage::User(MessageContent::Marked(
+                breakpoints.only_if(request.reuse.ends_at(at)).after(blocks),
+            ))
         }
     })
 }

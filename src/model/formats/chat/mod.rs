@@ -251,11 +251,13 @@ fn add_messages<'a>(
         Turn::User { text, attachments }
             if attachments.iter().all(Attachment::is_text) && !breakpoints.divides(request, at) =>
         {
-            messages.push(ChatMessage::User { content: Content::Text(request.text_of(at, text, attachments)) })
+            messages
+                .push(ChatMessage::User { content: Content::Text(request.text_of(at, text, attachments)) })
         }
         Turn::User { text, attachments } => {
             let whole = Half { text, files: attachments };
-            let parts = breakpoints.user_parts(request, at, whole, |half| Ok(user_parts(half, settings, pdf_part)))?;
+            let parts = breakpoints
+                .user_parts(request, at, whole, |half| Ok(user_parts(half, settings, pdf_part)))?;
             messages.push(ChatMessage::User { content: Content::Parts(parts) });
         }
         // A list is from Responses, to which a model's requests may have moved.

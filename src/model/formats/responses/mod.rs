@@ -138,7 +138,10 @@ impl Format for Responses {
         // `instructions` cannot be a breakpoint.
         if breakpoints.after_system(request) != Breakpoints::None && !system.is_empty() {
             let text = std::mem::take(&mut instructions).into();
-            input.push(Input::Parts { role: "developer", content: breakpoints.after([InputPart::InputText { text }]) });
+            input.push(Input::Parts {
+                role: "developer",
+                content: breakpoints.after([InputPart::InputText { text }]),
+            });
         }
         for at in 0..request.turns.len() {
             add_input((request, at), breakpoints, settings, &mut input)?;
@@ -173,7 +176,10 @@ impl Format for Responses {
     }
 }
 
-fn user_parts<'a>(Half { text, files }: Half<'a>, settings: &'a Settings) -> impl Iterator<Item = InputPart<'a>> {
+fn user_parts<'a>(
+    Half { text, files }: Half<'a>,
+    settings: &'a Settings,
+) -> impl Iterator<Item = InputPart<'a>> {
     let (text, detail) = (with_text_files(text, files), settings.image_detail.as_deref().unwrap_or("auto"));
     let files = files.iter().filter_map(move |attachment| match attachment {
         Attachment::Image(image_url) => Some(InputPart::InputImage { image_url, detail }),
@@ -199,7 +205,8 @@ fn add_input<'a>(
         }
         Turn::User { text, attachments } => {
             let whole = Half { text, files: attachments };
-            let content = breakpoints.user_parts(request, at, whole, |half| Ok(user_parts(half, settings)))?;
+            let content =
+                breakpoints.user_parts(request, at, whole, |half| Ok(user_parts(half, settings)))?;
             input.push(Input::Parts { role: "user", content });
         }
         // An object is from Chat Completions, where the conversation may have begun.
