@@ -107,6 +107,8 @@ declare const handoffFilters: {
 };
 /** What a model says of one reply. */
 type TokenCounts = Partial<Omit<Usage, "totalTokens" | "requests" | "usd">>;
+/** Gives a key or a short-lived token. It is called at the first request, every five minutes, and after a 401. */
+type ApiKeyFunction = () => string | PromiseLike<string>;
 /** What to ask of a model. Model objects and recordings are given those that are set. */
 interface GenerationSettings {
   /** Sent only when set. */
@@ -118,7 +120,7 @@ interface GenerationSettings {
 interface LlmConfig extends GenerationSettings {
   /** The server's base URL, such as `http://localhost:11434/v1`. With one, no key is needed. */
   baseUrl?: string;
-  apiKey?: string;
+  apiKey?: string | ApiKeyFunction;
   /** Milliseconds for one whole request. Default: no limit but `idleTimeout`. */
   timeout?: number;
   /** Milliseconds for which the model may write nothing. Default: 10 minutes, unless `timeout` is set. */
@@ -255,6 +257,19 @@ interface CustomModelReply {
 }
 /** A model's name, optionally as `provider/model`, an AI SDK language model, or your own model object. */
 type Model = string | AiSdkModel | CustomModel;
+interface RateLimit {
+  requestsPerMinute?: number;
+  /** Input and output together. */
+  tokensPerMinute?: number;
+  /** Milliseconds to wait for a server that refuses every request for its rate limit. Default: 600,000, or 60,000 with a `fallback`. */
+  maxWait?: number;
+}
+/** A fallback with settings of its own. It never has the agent's `baseUrl`, `apiKey`, `headers` or `api`. */
+interface FallbackConfig extends LlmConfig {
+  llm: Model;
+  rateLimit?: RateLimit;
+}
+type Fallback = Model | FallbackConfig;
 /** Your own source of vectors. All must come from one model. */
 interface EmbeddingProvider {
   embed(text: string): ArrayLike<number> | PromiseLike<ArrayLike<number>>;
@@ -404,6 +419,8 @@ interface AgentSettings extends LlmConfig, PrintOptions, RecallOptions, SessionO
   backstory?: string;
   /** Default: the team's, else `OPENAI_MODEL_NAME`, else `PRAISONAI_MODEL`, else `gpt-4o-mini`. */
   llm?: Model;
+  /** The models that take over, in this order, when one is down, out of credit or limited for too long. */
+  fallback?: readonly Fallback[];
   /** The same settings as on the agent itself, which win. */
   llmConfig?: LlmConfig;
   /** Stream answers on the wire. Default: true. */
@@ -439,13 +456,6 @@ interface AgentSettings extends LlmConfig, PrintOptions, RecallOptions, SessionO
   traceContent?: boolean;
 }
 type ImageDetail = "low" | "high" | "auto";
-interface RateLimit {
-  requestsPerMinute?: number;
-  /** Input and output together. */
-  tokensPerMinute?: number;
-  /** Milliseconds to wait for a server that refuses every request for its rate limit. Default: 600,000. */
-  maxWait?: number;
-}
 interface ExecutionOptions {
   /** Milliseconds for one whole request. */
   timeout?: number;
@@ -596,11 +606,13 @@ interface TaskOutput {
   error: PraisonError | undefined;
   /** The agent's name. */
   agent: string | undefined;
+  /** The model that answered, if the task or its agent has a `fallback`. */
+  model?: string;
   /** The exact prompt that the model was sent. */
   prompt: string | undefined;
   attempts: number;
   cached: boolean;
-  /** The result was stored by an earlier call with the same `runId`, and cost nothing now. */
+  /** The result was stored by an earlier call of the same run, and cost nothing now. */
   resumed: boolean;
   /** Why each attempt but the last failed, and why each tool failed that the answer had to do without. */
   faults: readonly string[];
@@ -804,6 +816,8 @@ interface TaskSettings extends LoopOptions, OutputOptions, RecallOptions, ToolsO
   agent?: Agent;
   /** Builds an agent named `<name>Agent` when `agent` is not set. */
   agentConfig?: AgentOptions;
+  /** In place of the agent's. */
+  fallback?: readonly Fallback[];
   /** A handler in step form. */
   execute?: StepFunction;
   /** Called with the result, after the `onTaskComplete` hooks. */
@@ -1529,4 +1543,4 @@ declare class ToolRegistry {
   list(): Tool[];
   getByCategory(category: string): Tool[];
 }
-export { Agent, type AgentEvent, AgentFlow, AgentFlow as Pipeline, AgentFlow as Workflow, type AgentOptions, Team as AgentTeam, Team as Agents, Team as PraisonAIAgents, Team, type AiSdkModel, type ApprovalDecision, type ApprovalRequest, type AttachedFile, type Backend, type Branch, type Budget, type ChatMessage, type ChatOptions, type ContentPart, type CustomModel, type CustomModelReply, type CustomModelRequest, type Database, type DbAdapter, type DryRunReport, type DryRunTask, type EmbeddingModel, type EmbeddingProvider, type ErrorCode, type Estimate, type EventOrigin, type ExecutionOptions, FlowError, type FlowResult, type FlowRunOptions, Guardrail, type GuardrailCheck, GuardrailManager, type GuardrailOptions, type GuardrailResult, type GuardrailSet, type GuardrailsOption, type Handler, type HandlerContext, type HandlerControl, type HandlerResult, type Handoff, type HandoffCondition, type Hooks, type ImageDetail, type ItemLoopOptions, type Job, type JsonSchema, type Knowledge, KnowledgeBase, type KnowledgeBaseOptions, type KnowledgeDocument, type KnowledgeMatch, LLMGuardrail, type LLMGuardrailOptions, type LlmConfig, type Loop, type LoopCondition, type LoopContext, type LoopOptions, type LoopResults, type McpHttpOptions, type McpOptions, type McpServer, type McpStdioOptions, Memory, type MemoryConfig, type MemoryContextOptions, type MemoryEntry, type MemoryMatch, type MemoryOptions, type MemoryStore, type Model, type NewKnowledgeDocument, type ObjectRequest, PraisonError, type Price, type Process, type Prompt, type PromptMessage, type RateLimit, type RecallOptions, type Route, Router, type RouterOptions, type RoutingOptions, type RoutingTable, type RunOptions, type RunReport, type RunStatus, type Schema, type SchemaOutput, type Searchable, type SessionMessage, type StandardSchema, type StepContext, type StepFunction, type StepOptions, type StepResult, type Targets, Task, type TaskOptions as TaskConfig, type TaskOptions, type TaskEvent, type TaskOutput, type TaskReference, type TaskResult, type TaskStatus, TeamError, type TeamEvent, type TeamInput, type TeamOptions$1 as TeamOptions, type TeamRunOptions, type Tool, type ToolArguments, type ToolContext, type ToolDefinition, type ToolFunction, type ToolLike, type ToolOptions, ToolRegistry, type UntilOptions, type Usage, type Variables, type WhileOptions, builtinGuardrails, createKnowledgeBase, createMemory, tool$1 as createTool, tool$1 as tool, db, guardrail, handoff, handoffFilters, loop, mcp, parallel, resolveBackend, route };
+export { Agent, type AgentEvent, AgentFlow, AgentFlow as Pipeline, AgentFlow as Workflow, type AgentOptions, Team as AgentTeam, Team as Agents, Team as PraisonAIAgents, Team, type AiSdkModel, type ApiKeyFunction, type ApprovalDecision, type ApprovalRequest, type AttachedFile, type Backend, type Branch, type Budget, type ChatMessage, type ChatOptions, type ContentPart, type CustomModel, type CustomModelReply, type CustomModelRequest, type Database, type DbAdapter, type DryRunReport, type DryRunTask, type EmbeddingModel, type EmbeddingProvider, type ErrorCode, type Estimate, type EventOrigin, type ExecutionOptions, type Fallback, type FallbackConfig, FlowError, type FlowResult, type FlowRunOptions, Guardrail, type GuardrailCheck, GuardrailManager, type GuardrailOptions, type GuardrailResult, type GuardrailSet, type GuardrailsOption, type Handler, type HandlerContext, type HandlerControl, type HandlerResult, type Handoff, type HandoffCondition, type Hooks, type ImageDetail, type ItemLoopOptions, type Job, type JsonSchema, type Knowledge, KnowledgeBase, type KnowledgeBaseOptions, type KnowledgeDocument, type KnowledgeMatch, LLMGuardrail, type LLMGuardrailOptions, type LlmConfig, type Loop, type LoopCondition, type LoopContext, type LoopOptions, type LoopResults, type McpHttpOptions, type McpOptions, type McpServer, type McpStdioOptions, Memory, type MemoryConfig, type MemoryContextOptions, type MemoryEntry, type MemoryMatch, type MemoryOptions, type MemoryStore, type Model, type NewKnowledgeDocument, type ObjectRequest, PraisonError, type Price, type Process, type Prompt, type PromptMessage, type RateLimit, type RecallOptions, type Route, Router, type RouterOptions, type RoutingOptions, type RoutingTable, type RunOptions, type RunReport, type RunStatus, type Schema, type SchemaOutput, type Searchable, type SessionMessage, type StandardSchema, type StepContext, type StepFunction, type StepOptions, type StepResult, type Targets, Task, type TaskOptions as TaskConfig, type TaskOptions, type TaskEvent, type TaskOutput, type TaskReference, type TaskResult, type TaskStatus, TeamError, type TeamEvent, type TeamInput, type TeamOptions$1 as TeamOptions, type TeamRunOptions, type Tool, type ToolArguments, type ToolContext, type ToolDefinition, type ToolFunction, type ToolLike, type ToolOptions, ToolRegistry, type UntilOptions, type Usage, type Variables, type WhileOptions, builtinGuardrails, createKnowledgeBase, createMemory, tool$1 as createTool, tool$1 as tool, db, guardrail, handoff, handoffFilters, loop, mcp, parallel, resolveBackend, route };

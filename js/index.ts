@@ -31,6 +31,9 @@ export type {
   CustomModelReply,
   CustomModelRequest,
 } from './model/custom-model';
+export type { ApiKeyFunction } from './model/api-key';
+export type { Fallback, FallbackConfig } from './model/fallback';
+export type { RateLimit } from './model/rate-limit';
 export type { LlmConfig } from './model/llm-config';
 export type { Model } from './model/llm';
 export type { McpHttpOptions, McpOptions, McpStdioOptions } from './mcp/options';
@@ -55,7 +58,7 @@ export type { LoopOptions } from './team/loop-options';
 export type { Knowledge, MemoryConfig, MemoryStore, RecallOptions } from './stores/recall';
 export type { Searchable } from './stores/store';
 export type { RoutingOptions, RoutingTable, Targets } from './team/task';
-export type { ExecutionOptions, ImageDetail, RateLimit } from './agent/agent-options';
+export type { ExecutionOptions, ImageDetail } from './agent/agent-options';
 export { builtinGuardrails } from './agent/guardrails/built-in';
 export { Guardrail, guardrail, GuardrailManager } from './agent/guardrails/guardrail';
 export type { GuardrailCheck, GuardrailOptions, GuardrailResult } from './agent/guardrails/guardrail';

@@ -261,6 +261,7 @@ export const teams = {
     })(),
   ),
   asks: overItems({ description: '{{item}}' }, asking()),
+  fallsBack: overItems({ description: '{{item}}' }, asking({ fallback: ['gpt-4o'], apiKey: () => 'token' })),
   oneByOne: overItems(ONE_BY_ONE, asking({}, { onTaskStart: () => note('start') })),
   impatient: overItems({ ...ONE_BY_ONE, outageTimeout: 0 }, asking()),
   pays: overItems(ONE_BY_ONE, () =>

@@ -47,3 +47,16 @@ test("a firewall's refusal of scattered rows fails only those", async (t) => {
   });
   for (const _ of range(2)) assert.equal(completed(await submit({ items: range(500) }, RUN)), 490);
 });
+
+test('an entry says which model answered on a worker, also when it is resumed', async (t) => {
+  const noCredit = failure(429, { code: 'insufficient_quota' });
+  const script = (prompt, { body }) => (body.model === 'gpt-4o' ? prompt : noCredit);
+  const { submit } = await site(t, ['fallsBack'], { script });
+  for (const resumed of [false, true]) {
+    const { tasks } = await submit({ items: range(3) }, RUN);
+    assert.deepEqual(
+      tasks.map((entry) => [entry.model, entry.resumed]),
+      range(3).map(() => ['gpt-4o', resumed]),
+    );
+  }
+});

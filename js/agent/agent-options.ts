@@ -4,6 +4,9 @@ import type { AgentSpec, Failure, MemberSpec } from '../generated/wire';
 import { guardrailsCheck, guardrailsSpec, type GuardrailsOption } from './guardrails/spec';
 import { handoffSpec, type HandoffOptions } from './handoff';
 import { isObject } from '../shared/json';
+import { keySettings } from '../model/api-key';
+import { fallbackCheck, fallbackSpecs, type Fallback } from '../model/fallback';
+import { rateLimitChecks, rateLimitSpec, type RateLimit } from '../model/rate-limit';
 import { llmCheck, llmSpec, type Model } from '../model/llm';
 import { llmConfigChecks, type LlmConfig } from '../model/llm-config';
 import {
@@ -46,6 +49,8 @@ export interface AgentSettings
   backstory?: string;
   /** Default: the team's, else `OPENAI_MODEL_NAME`, else `PRAISONAI_MODEL`, else `gpt-4o-mini`. */
   llm?: Model;
+  /** The models that take over, in this order, when one is down, out of credit or limited for too long. */
+  fallback?: readonly Fallback[];
   /** The same settings as on the agent itself, which win. */
   llmConfig?: LlmConfig;
   /** Stream answers on the wire. Default: true. */
@@ -80,14 +85,6 @@ export interface AgentSettings
 
 export type ImageDetail = 'low' | 'high' | 'auto';
 
-export interface RateLimit {
-  requestsPerMinute?: number;
-  /** Input and output together. */
-  tokensPerMinute?: number;
-  /** Milliseconds to wait for a server that refuses every request for its rate limit. Default: 600,000. */
-  maxWait?: number;
-}
-
 export interface ExecutionOptions {
   /** Milliseconds for one whole request. */
   timeout?: number;
@@ -121,6 +118,7 @@ export const agentSettingChecks: Checks<AgentSettings> = {
   goal: text,
   backstory: text,
   llm: llmCheck,
+  fallback: fallbackCheck,
   llmConfig: nested(llmConfigChecks),
   stream: flag,
   verbose: flag,
@@ -133,7 +131,7 @@ export const agentSettingChecks: Checks<AgentSettings> = {
   retries: count,
   retryDelay: amount,
   execution: nested(executionChecks),
-  rateLimit: nested({ requestsPerMinute: positive, tokensPerMinute: positive, maxWait: amount }),
+  rateLimit: nested(rateLimitChecks),
   ...toolsChecks,
   maxToolRounds: limit,
   guardrails: guardrailsCheck,
@@ -175,8 +173,10 @@ export function memberSpec(
   return {
     agent: agentSpec(agent, options, callbacks),
     llm: llmSpec(options.llm, callbacks),
+    fallback: fallbackSpecs(['Agent', agent.name], options.fallback, callbacks),
     settings: {
       ...Object.fromEntries(SETTINGS.map((key) => [key, setting(key)])),
+      ...keySettings(setting('apiKey'), callbacks),
       headers: setting('headers') && { ...options.llmConfig?.headers, ...options.headers },
       timeout: setting('timeout') ?? options.execution?.timeout,
       imageDetail:
@@ -214,11 +214,7 @@ function agentSpec(agent: Member, options: AgentSettings, callbacks: Callbacks):
     caching: options.cache,
     cacheSeconds: options.cacheTTL,
     maxConcurrent: execution?.maxConcurrent,
-    rateLimit: rateLimit && {
-      requestsPerMinute: rateLimit.requestsPerMinute,
-      tokensPerMinute: rateLimit.tokensPerMinute,
-      maxWaitMs: rateLimit.maxWait,
-    },
+    rateLimit: rateLimitSpec(rateLimit),
     maxImages: vision === false ? 0 : isObject(vision) ? vision.maxImages : undefined,
   };
 }

@@ -73,8 +73,8 @@ export class Agent {
     this.#options = { ...options };
     this.instructions = instructionsOf(options);
     ({ verbose: this.verbose, pretty: this.pretty } = printOptions(options));
-    const { llm, llmConfig, baseUrl, apiKey, headers, timeout, idleTimeout, stream } = options;
-    this.#modelOptions = { llm, llmConfig, baseUrl, apiKey, headers, timeout, idleTimeout, stream };
+    const { llm, fallback, llmConfig, baseUrl, apiKey, headers, timeout, idleTimeout, stream } = options;
+    this.#modelOptions = { llm, fallback, llmConfig, baseUrl, apiKey, headers, timeout, idleTimeout, stream };
     this.#stores = storesOf(options, { base: options.knowledgeBase });
     this.#handoffs = (options.handoffs ?? []).map(handoff);
     const spec = memberSpec(this, options, this.#handoffs, this.#callbacks);

@@ -13,7 +13,7 @@ import { TeamVariables } from './team-variables';
  * or are secrets, or may differ between machines.
  */
 const LEFT_OUT = new Set(
-  `llm parameters outputPydantic outputConfig outputSchema apiKey headers
+  `llm fallback parameters outputPydantic outputConfig outputSchema apiKey headers
    tasks variables memory config db sessionId store verbose pretty traceContent`.split(/\s+/),
 );
 

@@ -69,6 +69,7 @@ export function sendEntry(
   return {
     name,
     agent,
+    model: entry.model,
     index,
     group: entry.group,
     ...prompts.pack(entry),

@@ -175,6 +175,16 @@ requestId?: string,
  */
 cause: number | null, };
 
+export type FallbackSpec = { 
+/**
+ * What the report calls it.
+ */
+name: string, llm: Llm, 
+/**
+ * Only those that it has of its own.
+ */
+settings: Settings, rateLimit?: RateLimitSpec, };
+
 /**
  * Digests of what only the host can see of a task, such as its code.
  */
@@ -356,7 +366,7 @@ export type MatchedFile = { path: string, content: string | null,
  */
 digest: Key | null, };
 
-export type MemberSpec = { agent: AgentSpec, llm?: Llm, settings: Settings, tools: Array<ToolSpec>, 
+export type MemberSpec = { agent: AgentSpec, llm?: Llm, settings: Settings, fallback?: Array<FallbackSpec>, tools: Array<ToolSpec>, 
 /**
  * One for each agent that is passed along with this.
  */
@@ -598,7 +608,11 @@ export type SessionRequest = { "type": "read", session: string, last: number | n
 /**
  * How to reach a model and what to ask of it. Not `Debug`, since it holds a key.
  */
-export type Settings = { baseUrl?: string, apiKey?: string, headers?: { [key in string]: string }, temperature?: number, maxTokens?: number, 
+export type Settings = { baseUrl?: string, 
+/**
+ * With a `key_function`, a name that stands for its keys.
+ */
+apiKey?: string, keyFunction?: Callback<null, string>, headers?: { [key in string]: string }, temperature?: number, maxTokens?: number, 
 /**
  * Milliseconds for one whole request.
  */
@@ -790,6 +804,10 @@ bill: [number, number, number, number | null] | null, prompt: string | null,
  */
 sharedPrompt: PackedPrompt | null, handedTo: string | null, 
 /**
+ * The one that answered, if there is a fallback.
+ */
+model: string | null, 
+/**
  * Why each attempt but the last failed.
  */
 faults: Array<string>, 
@@ -810,4 +828,4 @@ export type WorkSpec = { description: string, expectedOutput?: string,
 /**
  * Its index among the plan's agents. A task with none has a handler or a team.
  */
-agent?: number, images?: Array<string>, attachments?: Array<string>, schema?: SchemaSpec, tools?: Array<ToolSpec>, guardrails?: Guardrails, recall?: Recall, looping?: LoopSpec, outputFile?: OutputFileSpec, approval?: Approval, caching?: boolean, attempts?: number, retryDelayMs?: number, startHooks?: boolean, completeHooks?: boolean, };
+agent?: number, fallback?: Array<FallbackSpec>, images?: Array<string>, attachments?: Array<string>, schema?: SchemaSpec, tools?: Array<ToolSpec>, guardrails?: Guardrails, recall?: Recall, looping?: LoopSpec, outputFile?: OutputFileSpec, approval?: Approval, caching?: boolean, attempts?: number, retryDelayMs?: number, startHooks?: boolean, completeHooks?: boolean, };

@@ -3,6 +3,7 @@ import type { Callbacks } from '../native/callbacks';
 import { optionError } from '../shared/errors';
 import type { EmbedderSpec } from '../generated/wire';
 import { isObject } from '../shared/json';
+import { keySettings } from './api-key';
 import { llmConfigChecks, type LlmConfig } from './llm-config';
 import { callable, check, name, show, type Checks } from '../shared/options';
 
@@ -55,7 +56,7 @@ export function embedderSpec(
   if (!embeddings) return undefined;
   if (typeof embeddings === 'string') return { model: embeddings, settings: { stream: false } };
   const { model, baseUrl, apiKey, headers, timeout } = embeddings;
-  return { model, settings: { baseUrl, apiKey, headers, timeout, stream: false } };
+  return { model, settings: { baseUrl, ...keySettings(apiKey, callbacks), headers, timeout, stream: false } };
 }
 
 /** Each vector as the base64 of its 32-bit floats. */

@@ -1,5 +1,17 @@
+import type { ApiKeyFunction } from './api-key';
 import { isRecord } from '../shared/json';
-import { amount, check, limit, name, oneOf, positive, text, type Checks } from '../shared/options';
+import {
+  amount,
+  either,
+  callable,
+  check,
+  limit,
+  name,
+  oneOf,
+  positive,
+  text,
+  type Checks,
+} from '../shared/options';
 
 /** What to ask of a model. Model objects and recordings are given those that are set. */
 export interface GenerationSettings {
@@ -13,7 +25,7 @@ export interface GenerationSettings {
 export interface LlmConfig extends GenerationSettings {
   /** The server's base URL, such as `http://localhost:11434/v1`. With one, no key is needed. */
   baseUrl?: string;
-  apiKey?: string;
+  apiKey?: string | ApiKeyFunction;
   /** Milliseconds for one whole request. Default: no limit but `idleTimeout`. */
   timeout?: number;
   /** Milliseconds for which the model may write nothing. Default: 10 minutes, unless `timeout` is set. */
@@ -25,7 +37,7 @@ export interface LlmConfig extends GenerationSettings {
 
 export const llmConfigChecks: Checks<LlmConfig> = {
   baseUrl: name,
-  apiKey: text,
+  apiKey: either(text, callable),
   temperature: amount,
   maxTokens: limit,
   timeout: positive,

@@ -4,6 +4,8 @@ import { EngineRun } from '../native/bridge';
 import type { ErrorCode, Failure, ModelReply, Usage, MemberSpec } from '../generated/wire';
 import { toWire } from '../shared/json';
 import type { CustomModelReply } from './custom-model';
+import { Callbacks } from '../native/callbacks';
+import { keySettings } from './api-key';
 import { llmConfigChecks, type LlmConfig } from './llm-config';
 import type { ModelRequest } from './model-exchange';
 import type { AgentHandle } from '../generated/addon';
@@ -20,7 +22,12 @@ const AS_REPLY: Partial<Record<ErrorCode, CustomModelReply>> = {
 };
 
 /** An agent with nothing but a way to reach the model. */
-function handleOf(request: ModelRequest, llm: string | undefined, llmConfig: LlmConfig = {}): AgentHandle {
+function handleOf(
+  request: ModelRequest,
+  llm: string | undefined,
+  callbacks: Callbacks,
+  llmConfig: LlmConfig = {},
+): AgentHandle {
   checkOptions(
     'recordedModel()',
     undefined,
@@ -30,7 +37,12 @@ function handleOf(request: ModelRequest, llm: string | undefined, llmConfig: Llm
   const spec: MemberSpec = {
     agent: { name: 'recorder', instructions: '' },
     llm,
-    settings: { ...llmConfig, ...request.settings, stream: true },
+    settings: {
+      ...llmConfig,
+      ...keySettings(llmConfig.apiKey, callbacks),
+      ...request.settings,
+      stream: true,
+    },
     tools: [],
     handoffs: [],
   };
@@ -42,12 +54,14 @@ function handleOf(request: ModelRequest, llm: string | undefined, llmConfig: Llm
 }
 
 export class RelayRun extends EngineRun<End> {
+  readonly #callbacks = new Callbacks();
+
   async forward(
     request: ModelRequest,
     llm: string | undefined,
     llmConfig: LlmConfig | undefined,
   ): Promise<CustomModelReply> {
-    const handle = handleOf(request, llm, llmConfig);
+    const handle = handleOf(request, llm, this.#callbacks, llmConfig);
     const end = await this.drive((engine, id) => engine.startRelay(id, handle, toWire(request)));
     if (!end) throw this.signal.reason;
     if ('Err' in end) {

@@ -19,11 +19,13 @@ export interface TaskOutput {
   error: PraisonError | undefined;
   /** The agent's name. */
   agent: string | undefined;
+  /** The model that answered, if the task or its agent has a `fallback`. */
+  model?: string;
   /** The exact prompt that the model was sent. */
   prompt: string | undefined;
   attempts: number;
   cached: boolean;
-  /** The result was stored by an earlier call with the same `runId`, and cost nothing now. */
+  /** The result was stored by an earlier call of the same run, and cost nothing now. */
   resumed: boolean;
   /** Why each attempt but the last failed, and why each tool failed that the answer had to do without. */
   faults: readonly string[];
@@ -112,6 +114,7 @@ export class Entry implements TaskOutput {
   usage: Usage = NO_USAGE;
   startMs: number;
   durationMs: number;
+  declare model?: string;
   declare index?: number;
   declare group?: string | null;
   declare partial?: true;

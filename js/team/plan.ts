@@ -12,6 +12,7 @@ import { cannotChange, fingerprints } from './resume/fingerprint';
 import { NO_HOOKS, hasRows, stepOf, withHooks, type Listing, type Step } from './step';
 import type { Tool } from '../agent/tools/tool';
 import { toWire } from '../shared/json';
+import { fallbackSpecs } from '../model/fallback';
 import { llmSpec } from '../model/llm';
 import { loopSpec, reduceSpec } from './loop-options';
 import { wireLimit } from '../shared/options';
@@ -151,6 +152,8 @@ export class Plan {
     const dependencies = dependenciesOf(options);
     const nameOf = (field: string, other: TaskReference): string => nameIn(listing, name, field, other);
     const asksNoModel = Boolean(handler || options.team);
+    if (asksNoModel && options.fallback)
+      throw optionError(`Task "${name}": fallback is for a task that a model answers. Put it on the agents.`);
     // A handler is shown only what its own task asks for, but its result is remembered like any other.
     const stores = [
       task.stores,
@@ -164,6 +167,7 @@ export class Plan {
         description: task.description,
         expectedOutput: options.expectedOutput ?? options.expected_output,
         agent: asksNoModel ? undefined : this.#agentIndex(name, agent),
+        fallback: fallbackSpecs(['Task', name], options.fallback, this.#callbacks),
         images: options.images?.slice(),
         attachments: options.attachments?.slice(),
         schema: schema && schemaSpec(schema, this.#callbacks),

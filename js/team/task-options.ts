@@ -20,6 +20,7 @@ import {
   type Checks,
 } from '../shared/options';
 import type { TaskOutput } from '../report/report';
+import { fallbackCheck, type Fallback } from '../model/fallback';
 import { schemaCheck, type Schema } from '../model/schema';
 
 /** A task's options, but for those that refer to tasks. */
@@ -36,6 +37,8 @@ export interface TaskSettings extends LoopOptions, OutputOptions, RecallOptions,
   agent?: Agent;
   /** Builds an agent named `<name>Agent` when `agent` is not set. */
   agentConfig?: AgentOptions;
+  /** In place of the agent's. */
+  fallback?: readonly Fallback[];
   /** A handler in step form. */
   execute?: StepFunction;
   /** Called with the result, after the `onTaskComplete` hooks. */
@@ -115,6 +118,7 @@ export const taskSettingChecks: Checks<TaskSettings> = {
   expected_output: text,
   agent: agentCheck,
   agentConfig: nested(agentChecks),
+  fallback: fallbackCheck,
   execute: callable,
   callback: callable,
   retainFullContext: flag,

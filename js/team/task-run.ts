@@ -289,6 +289,7 @@ export abstract class TaskRun<End> extends EngineRun<End> implements RunState {
     if (typeof details.batch?.group === 'string') entry.group = details.batch.group || null;
     if (details.batch?.isPartial) entry.partial = true;
     if (handedTo) entry.agent = handedTo;
+    if (details.model) entry.model = details.model;
     if (parsed) entry.parsed = parsed === 'raw' ? parseExactly(entry.raw) : this.takeKept(parsed.kept);
     if (parsed && this.plan.hasHandlers) markParsed(entry.parsed, entry.raw);
     if (error) entry.error = this.toError(error);

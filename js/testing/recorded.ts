@@ -56,6 +56,12 @@ export function recordedModel(file: string | URL, options: RecordingOptions = {}
     writes.set(path, (writes.get(path) ?? 0) + 1);
   };
 
+  const apiKey = llmConfig?.apiKey;
+  const keys = new Set<unknown>([apiKey]);
+  const noteKey = (key: string): string => (keys.add(String(key).trim()), key);
+  const config =
+    typeof apiKey === 'function' ? { ...llmConfig, apiKey: async () => noteKey(await apiKey()) } : llmConfig;
+
   // The same request may have had different answers, as when the first was refused.
   const unplayed = new Map<string, Recorded[]>();
   for (const answer of recording.answers) {
@@ -67,7 +73,7 @@ export function recordedModel(file: string | URL, options: RecordingOptions = {}
     recordedFrom: recording.model,
     acceptsFiles: true,
     async generateText(given) {
-      const mask = maskerOf(llmConfig);
+      const mask = maskerOf(llmConfig, keys);
       const request = mask(essenceOf(given));
       const known = unplayed.get(keyOf(request));
       if (known) return (known.length > 1 ? known.shift() : known[0])!.reply;
@@ -76,8 +82,9 @@ export function recordedModel(file: string | URL, options: RecordingOptions = {}
           `No answer is recorded in ${path} for ${quote(mask(lastText(given)))}. Record it with mode: 'auto' or 'record'.`,
         );
       }
-      const { raw, ...reply } = await given.forward!(llm, llmConfig);
-      store({ request, reply: mask(reply) });
+      const { raw, ...reply } = await given.forward!(llm, config);
+      // A function has given its key only now.
+      store(maskerOf(llmConfig, keys)({ request, reply }));
       return { ...reply, raw };
     },
   };
@@ -112,16 +119,16 @@ function keyOf(request: unknown): string {
 }
 
 /** A key can get into a prompt, a tool's result or an answer, and recordings get committed. */
-function maskerOf(config: LlmConfig | undefined): <T>(value: T) => T {
+function maskerOf(config: LlmConfig | undefined, keys: Set<unknown>): <T>(value: T) => T {
   const fromEnvironment = Object.entries(process.env).filter(([name]) => /_(API_KEY|TOKEN)$/.test(name));
   const given = [
-    config?.apiKey,
+    ...keys,
     ...Object.entries(config?.headers ?? {})
       .filter(([name]) => CREDENTIAL_HEADER.test(name))
       .map(([, value]) => value.split(' ').at(-1)),
   ];
   const secrets = [...given, ...fromEnvironment.map(([, value]) => value)].filter(
-    (secret): secret is string => (secret?.length ?? 0) >= SHORTEST_SECRET,
+    (secret): secret is string => typeof secret === 'string' && secret.length >= SHORTEST_SECRET,
   );
   const mask = (_: string, value: unknown): unknown =>
     typeof value === 'string'

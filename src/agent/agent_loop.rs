@@ -10,6 +10,7 @@ use super::approval::Checkpoint;
 use super::definition::FailedAttempt;
 use super::follow_ups::is_worth_keeping;
 use super::layers::cache::{self, Cached, Shared};
+use super::layers::fallback::Failover;
 use super::layers::retry::Retry;
 use super::layers::{ModelCall, StreamMode};
 use super::nested::OuterRun;
@@ -60,6 +61,7 @@ struct AgentLoop<'a> {
     ask: AgentRequest<'a>,
     ctx: &'a RunContext,
     connection: Connection<'a>,
+    failover: Option<Box<Failover<'a>>>,
     tools: Vec<&'a Tool>,
     /// How many turns it began with.
     asked: usize,
@@ -80,10 +82,20 @@ impl<'a> AgentRequest<'a> {
             self.stream_mode = StreamMode::Nobody;
         }
         let connection = self.member.model.connect(&*ctx.host).await?;
+        let failover = Failover::new(self.member, &*ctx.host).await?;
         let tools = self.offered_tools(ctx).await?;
         let (asked, (refused_at, blank_at, tool_failures)) = (self.turns.len(), Default::default());
-        let mut agent_loop =
-            AgentLoop { ctx, connection, tools, asked, refused_at, blank_at, tool_failures, ask: self };
+        let mut agent_loop = AgentLoop {
+            ctx,
+            connection,
+            failover,
+            tools,
+            asked,
+            refused_at,
+            blank_at,
+            tool_failures,
+            ask: self,
+        };
         agent_loop.place_breakpoints(0);
         let body = agent_loop.encode()?;
         match ctx.storing_run() {
@@ -244,8 +256,7 @@ impl<'a> AgentLoop<'a> {
                     error
                 }
             };
-            Box::pin(self.before_retry(attempt, error, streamed.get(), stats)).await?;
-            attempt += 1;
+            attempt = Box::pin(self.before_retry(attempt, error, streamed.get(), stats)).await?;
             stats.attempts += 1;
         }
     }
@@ -288,7 +299,10 @@ impl<'a> AgentLoop<'a> {
         let (turns, tools) = (self.turns(), self.wire_tools());
         let request = ModelRequest { model, content: &self.content(&turns, &tools) };
         let (agent, stream_mode) = (&*ask.member.agent, ask.stream_mode);
-        ModelCall { request, body, agent, ctx, stats, stream_mode, streamed }.send(stored).await
+        let (rate_limit, failover) = (agent.rate_limit, self.failover.as_deref());
+        ModelCall { request, body, agent, rate_limit, ctx, stats, stream_mode, streamed }
+            .send(stored, failover)
+            .await
     }
 
     /// Ends the loop with `turn`, or adds it and the reason why it was refused. If a guardrail
@@ -335,25 +349,33 @@ impl<'a> AgentLoop<'a> {
         }
     }
 
+    /// Resolves to the number of the next attempt. A fallback starts again from 1.
     async fn before_retry(
         &self,
         attempt: u32,
         error: Error,
         streamed: bool,
         stats: &mut CallStats,
-    ) -> Result<()> {
+    ) -> Result<u32> {
         if streamed && self.ask.stream_mode == StreamMode::Watcher {
             self.ctx.host.notify(HostRequest::DiscardText);
         }
-        if Retry::of(&error) == Retry::Never || streamed && self.ask.stream_mode == StreamMode::Consumer {
+        if streamed && self.ask.stream_mode == StreamMode::Consumer {
             return Err(error);
         }
-        self.ask.retry.pause(attempt, error.clone()).await?;
+        let is_last = Retry::of(&error) == Retry::Never
+            || self.failover.as_ref().is_some_and(|failover| failover.is_hopeless(&error));
+        let pause =
+            if is_last { Err(error.clone()) } else { self.ask.retry.pause(attempt, error.clone()).await };
+        let next = match (pause, &self.failover) {
+            (Err(last), Some(failover)) => failover.give_way(last, &*self.ctx.host).map(|()| 1)?,
+            (pause, _) => pause.map(|()| attempt + 1)?,
+        };
         self.ctx.retrying(stats, &error);
         if let Some(callback) = self.ask.member.agent.on_retry {
             self.ctx.host.call(callback, FailedAttempt { attempt, failure: error }).await;
         }
-        Ok(())
+        Ok(next)
     }
 
     fn without_recall(&self) -> Vec<Turn> {

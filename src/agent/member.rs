@@ -6,6 +6,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::definition::{Agent, AgentSpec};
+use super::layers::fallback::{FallbackSpec, Fallbacks};
 use super::tools::{self, Action, HandoffSpec, Tool, ToolSpec};
 use crate::core::error::{Error, Result};
 use crate::core::key::Key;
@@ -22,6 +23,7 @@ pub struct MemberSpec {
     agent: AgentSpec,
     llm: Option<Llm>,
     settings: Settings,
+    fallback: Option<Vec<FallbackSpec>>,
     tools: Vec<ToolSpec>,
     /// One for each agent that is passed along with this.
     handoffs: Vec<HandoffSpec>,
@@ -31,6 +33,7 @@ pub struct MemberSpec {
 pub struct Member {
     pub agent: Rc<Agent>,
     pub model: Rc<Model>,
+    pub(super) fallback: Fallbacks,
     pub tools: Vec<Rc<Tool>>,
     /// The most turns that may call tools, and the option that says so.
     pub(super) rounds: (u32, &'static str),
@@ -51,6 +54,7 @@ impl Member {
         Ok(Self {
             agent: Rc::new(Agent::new(spec.agent)?),
             model: Rc::new(Model::new(spec.llm, spec.settings)?),
+            fallback: Fallbacks::new(spec.fallback.unwrap_or_default())?,
             tools: tools::compile(spec.tools, handoffs)?,
             rounds: (spec.max_tool_rounds.unwrap_or(DEFAULT_ROUNDS), "maxToolRounds"),
             chain,
@@ -72,9 +76,16 @@ impl Member {
         Rc::new(Self {
             agent: self.agent.clone(),
             model: self.model.or(llm),
+            fallback: self.fallback.clone(),
             tools: self.tools.iter().map(tool).collect(),
             ..**self
         })
+    }
+
+    /// The same, with a task's `fallback` in place of its own.
+    pub fn with_fallback(&self, specs: Vec<FallbackSpec>) -> Result<Rc<Self>> {
+        let (agent, model, tools) = (self.agent.clone(), self.model.clone(), self.tools.clone());
+        Ok(Rc::new(Self { agent, model, tools, fallback: Fallbacks::new(specs)?, ..*self }))
     }
 
     /// Its tools, with a task's `extra` ones beside them and in place of those with the same name.
@@ -107,6 +118,13 @@ impl Member {
         let mut tools = self.tools.clone();
         members.iter().for_each(|member| tools::add_apart(&mut tools, Tool::delegation(member.clone())));
         let rounds = (max_rounds.unwrap_or(self.rounds.0), "maxRounds");
-        Self { agent: self.agent.clone(), model: self.model.clone(), tools, rounds, chain: self.chain }
+        Self {
+            agent: self.agent.clone(),
+            model: self.model.clone(),
+            fallback: self.fallback.clone(),
+            tools,
+            rounds,
+            chain: self.chain,
+        }
     }
 }

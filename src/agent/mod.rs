@@ -25,6 +25,7 @@ use self::approval::{Checkpoint, Decisions};
 use self::budget::Budget;
 pub use self::definition::{Agent, PREVIOUS_RESULT};
 pub use self::layers::StreamMode;
+pub use self::layers::fallback::FallbackSpec;
 pub use self::member::Member;
 use crate::core::error::Error;
 use crate::core::ids::SpanId;
@@ -61,6 +62,8 @@ pub struct CallStats {
     pub usage: Usage,
     /// The agent that took over, if one did.
     pub handed_to: Option<String>,
+    /// The model that answered last, if its agent has a fallback.
+    pub model: Option<String>,
     /// Where the turns and tool results on the way to it are stored.
     pub checkpoint: Option<Checkpoint>,
     /// The task that it is for, and the tool call within that if a manager asked for it.

@@ -88,12 +88,13 @@ pub async fn run(member: Rc<Member>, ctx: RunContext, request: Relayed) -> Optio
             request,
             body: request.encode()?,
             agent: &member.agent,
+            rate_limit: member.agent.rate_limit,
             ctx: &ctx,
             stats: &mut stats,
             stream_mode: StreamMode::Nobody,
             streamed: &Cell::new(false),
         };
-        Ok(Relay { turn: call.send(None).await?, usage: stats.usage })
+        Ok(Relay { turn: call.send(None, None).await?, usage: stats.usage })
     };
     host.unless_cancelled(relay).await
 }

@@ -52,6 +52,9 @@ pub struct WorkResult {
     pub shared_prompt: Option<Box<PackedPrompt>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub handed_to: Option<String>,
+    /// The one that answered, if there is a fallback.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub model: Option<String>,
     /// Why each attempt but the last failed.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub faults: Vec<String>,

@@ -52,12 +52,12 @@ impl EmbeddingModel {
         let body = Bytes::from(json!({ "model": endpoint.model, "input": texts }).to_string());
         let mut call = Call::new(endpoint.limiter.clone(), RateLimitSpec::default(), body.len(), None);
         let (mut ticket, told) = (call.turn().await?, Cell::new(false));
+        let fetch = async |transport| background::spawn(http::fetch(transport, body.clone(), read)).await?;
         let vectors = loop {
-            ticket =
-                match background::spawn(http::fetch(endpoint.transport.clone(), body.clone(), read)).await? {
-                    Ok(vectors) => break vectors,
-                    Err(error) => call.wait_out(ticket, error, false, host, &told).await?,
-                };
+            ticket = match endpoint.with_key(host, &fetch).await {
+                Ok(vectors) => break vectors,
+                Err(error) => call.wait_out(ticket, error, false, host, &told).await?,
+            };
         };
         call.answered(ticket, Usage::default(), None);
         Ok(vectors)

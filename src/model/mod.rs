@@ -115,6 +115,11 @@ impl Model {
         }
     }
 
+    /// A fallback for this model, with its `own` settings.
+    pub fn stand_in(&self, llm: &Llm, own: &Settings) -> Self {
+        Self::unchecked(Some(llm.clone()), self.settings.for_fallback(own))
+    }
+
     /// A digest of the settings that shape its answers.
     pub fn identity(&self) -> Key {
         *self.identity.get_or_init(|| self.settings.identity())
@@ -221,13 +226,15 @@ impl Route<'_> {
     ) -> Result<Reply> {
         match self {
             Self::Http(endpoint) => {
-                let exchange = |tokens| http::exchange(endpoint.transport.clone(), body, tokens);
-                let mut reply = match on_text {
-                    None => background::spawn(exchange(None)).await?,
-                    Some(on_text) => {
-                        tokens::relay(on_text, |tokens| background::spawn(exchange(Some(tokens)))).await?
+                let send = async |transport| {
+                    let exchange =
+                        |tokens| background::spawn(http::exchange(transport, body.clone(), tokens));
+                    match on_text {
+                        None => exchange(None).await?,
+                        Some(on_text) => tokens::relay(on_text, |tokens| exchange(Some(tokens))).await?,
                     }
-                }?;
+                };
+                let mut reply = endpoint.with_key(host, send).await?;
                 if reply.ends_in_half {
                     reply.text.push(char::REPLACEMENT_CHARACTER);
                     on_text.inspect(|on_text| on_text(char::REPLACEMENT_CHARACTER.into()));

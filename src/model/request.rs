@@ -10,11 +10,14 @@ use super::quirks::Quirks;
 use super::{Connection, Request, Turn, WireTool};
 use crate::core::error::Result;
 use crate::core::key::Key;
+use crate::host::Callback;
 use crate::io::attachment::Attachment;
 use crate::output::{Dialect, WireSchema};
 
 /// The settings that say how a request travels. Every other one says what to ask of the model.
 const OF_TRANSPORT: [&str; 7] = ["baseUrl", "apiKey", "headers", "timeout", "idleTimeout", "stream", "api"];
+/// The settings that are meant for one provider, and that a fallback must not inherit.
+const OF_PROVIDER: [&str; 6] = ["baseUrl", "apiKey", "headers", "api", "providerOptions", "serviceTier"];
 
 #[derive(Clone, Copy)]
 pub struct ModelRequest<'a> {
@@ -75,7 +78,10 @@ impl WireTool {
 #[cfg_attr(test, derive(ts_rs::TS), ts(export, export_to = "wire.ts", optional_fields))]
 pub struct Settings {
     pub base_url: Option<String>,
+    /// With a `key_function`, a name that stands for its keys.
     pub api_key: Option<String>,
+    #[serde(skip_serializing)]
+    pub key_function: Option<Callback<(), String>>,
     pub headers: Option<BTreeMap<String, String>>,
     pub temperature: Option<f64>,
     pub max_tokens: Option<u64>,
@@ -113,6 +119,23 @@ impl Settings {
         let Value::Object(mut all) = json!(self) else { return Map::new() };
         all.retain(|name, value| !value.is_null() && !OF_TRANSPORT.contains(&name.as_str()));
         all
+    }
+
+    /// Refuses those that could never work.
+    pub fn check(&self) -> Result<()> {
+        super::endpoint::check(self)
+    }
+
+    /// A fallback's `own`, and the rest from these.
+    pub(super) fn for_fallback(&self, own: &Self) -> Self {
+        let mut all = json!(own);
+        for (name, value) in all.as_object_mut().into_iter().flatten() {
+            if value.is_null() && !OF_PROVIDER.contains(&name.as_str()) {
+                *value = json!(self)[name].take();
+            }
+        }
+        let all = serde_json::from_value(all).unwrap_or_else(|_| own.clone());
+        Self { stream: self.stream, key_function: own.key_function, ..all }
     }
 
     pub(super) fn identity(&self) -> Key {

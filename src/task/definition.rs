@@ -9,9 +9,9 @@ use serde_json::{Map, Value};
 use super::item::{Loop, LoopSpec};
 use super::output_file::{OutputFile, OutputFileSpec};
 use super::{Branch, InnerTeam, Reducer, Reference, Source};
-use crate::agent::Member;
 use crate::agent::recall::Recall;
 use crate::agent::tools::{self, Tool, ToolSpec};
+use crate::agent::{FallbackSpec, Member};
 use crate::core::error::{Error, Result};
 use crate::core::ids::TaskId;
 use crate::core::key::Key;
@@ -31,6 +31,7 @@ pub struct WorkSpec {
     expected_output: Option<String>,
     /// Its index among the plan's agents. A task with none has a handler or a team.
     agent: Option<usize>,
+    fallback: Option<Vec<FallbackSpec>>,
     images: Option<Vec<String>>,
     attachments: Option<Vec<String>>,
     schema: Option<Box<SchemaSpec>>,
@@ -134,6 +135,12 @@ impl Task {
         let member =
             spec.agent.map(|at| members.get(at).cloned().ok_or_else(|| Error::internal("no such agent")));
         let member = member.transpose()?;
+        let member = match (member, spec.fallback) {
+            (Some(member), Some(specs)) => Some(
+                member.with_fallback(specs).map_err(|error| error.within(format_args!("Task \"{name}\"")))?,
+            ),
+            (member, _) => member,
+        };
         // A handler may have side effects, so it runs once unless its task says otherwise.
         let usual =
             member.as_ref().map_or(Policy { attempts: 1, delay_ms: 0.0 }, |member| member.agent.retry);

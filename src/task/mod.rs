@@ -378,6 +378,7 @@ impl WorkItem<'_> {
             prompt: state.prompt.clone().filter(|_| shared.is_none()),
             shared_prompt: shared.map(|shared| pack(shared).into()),
             handed_to: stats.handed_to.clone(),
+            model: state.effects.model.clone(),
             faults: stats.faults.clone(),
             tool_faults: stats.tool_faults.clone(),
             parsed: None,

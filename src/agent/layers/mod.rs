@@ -1,7 +1,7 @@
 //! What stands between an agent and its model. Each layer has one concern, and wraps the next.
 //!
 //! ```text
-//! stored turn → budget → events → warm-up → rate limit → HTTP or a model object
+//! stored turn → fallback → budget → events → warm-up → rate limit → HTTP or a model object
 //! ```
 //!
 //! Two more layers lie outside the tool loop, since they stand for a whole checked answer: a task's stored
@@ -10,6 +10,7 @@
 mod budget;
 pub mod cache;
 mod events;
+pub mod fallback;
 mod price;
 mod provider;
 mod rate_limit;
@@ -24,6 +25,7 @@ use serde::Deserialize;
 
 use self::budget::Budgeted;
 use self::events::Reported;
+use self::fallback::{Failover, FallingBack};
 use self::provider::Provider;
 use self::rate_limit::RateLimited;
 use self::stored::Stored;
@@ -31,6 +33,7 @@ use self::warm::Warmed;
 use super::replay::StoredTurn;
 use super::{Agent, CallStats, RunContext};
 use crate::core::error::Result;
+use crate::model::limits::RateLimitSpec;
 use crate::model::{ModelRequest, Turn};
 
 /// Who reads an answer as it is written.
@@ -51,6 +54,8 @@ pub struct ModelCall<'a> {
     /// The request as [`ModelRequest::encode`] wrote it.
     pub body: Bytes,
     pub agent: &'a Agent,
+    /// That of the request's model.
+    pub rate_limit: RateLimitSpec,
     pub ctx: &'a RunContext,
     pub stats: &'a mut CallStats,
     pub stream_mode: StreamMode,
@@ -71,7 +76,9 @@ impl ModelCall<'_> {
     }
 
     /// The model's next turn. `stored` is the one that it gave to this request before, if any.
-    pub async fn send(mut self, stored: Option<StoredTurn>) -> Result<Turn> {
-        Stored(stored, Budgeted(Reported(Warmed(RateLimited(Provider))))).send(&mut self).await
+    pub async fn send(mut self, stored: Option<StoredTurn>, failover: Option<&Failover<'_>>) -> Result<Turn> {
+        Stored(stored, FallingBack(failover, Budgeted(Reported(Warmed(RateLimited(Provider))))))
+            .send(&mut self)
+            .await
     }
 }

@@ -20,7 +20,7 @@ impl<Next: Layer<Output = Reply>> Layer for RateLimited<Next> {
         };
         let limiter = model.limiter();
         let outer_job = ctx.outer_runs().find(|outer| outer.ctx.is_shared);
-        let mut pace = Call::new(limiter.clone(), agent.rate_limit, call.weight(), model.max_tokens());
+        let mut pace = Call::new(limiter.clone(), call.rate_limit, call.weight(), model.max_tokens());
         if let Some(job) = ctx.is_shared.then_some(ctx).or(outer_job.as_ref().map(|outer| &*outer.ctx)) {
             pace.share(&*job.host, format!("{}/{}", model.provider_name(), model.model_name()));
         }

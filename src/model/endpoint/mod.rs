@@ -1,6 +1,7 @@
 //! Works out the URL, format and headers of a model's requests.
 
 mod address;
+mod key_function;
 
 use std::sync::Arc;
 
@@ -9,6 +10,7 @@ use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 
 pub use self::address::first;
 use self::address::{address, choose_vendor, is_local, is_openai, is_standard, owner_of, parse_url};
+use self::key_function::KeyFunction;
 use super::format::Format;
 use super::http::Transport;
 use super::prices::Price;
@@ -34,7 +36,9 @@ pub struct Endpoint {
     pub format: &'static dyn Format,
     /// OpenAI's reasoning models refuse `max_tokens`, and many other servers know nothing else.
     pub counts_completion_tokens: bool,
+    /// It may lack the key, so requests go through [`Self::with_key`].
     pub transport: Arc<Transport>,
+    key_function: Option<Arc<KeyFunction>>,
     pub limiter: Arc<Limiter>,
     pub price: Option<Arc<Price>>,
 }
@@ -117,7 +121,7 @@ impl Endpoint {
                 .chain(query_secrets(&url))
                 .collect(),
             url: url.clone(),
-            headers: headers(provider, format, key, settings)?,
+            headers: headers(provider, format, key.filter(|_| settings.key_function.is_none()), settings)?,
             format,
             max_tokens: settings.max_tokens,
             timeout: Timeouts::of(settings),
@@ -135,6 +139,7 @@ impl Endpoint {
             url,
             format,
             transport: Arc::new(transport),
+            key_function: settings.key_function.map(|callback| Arc::new(KeyFunction::new(callback))),
             limiter,
         })
     }
@@ -170,14 +175,17 @@ fn headers(
         headers.insert(name, HeaderValue::from_static(value));
     }
     if let Some(key) = key {
-        let (name, scheme) = format
-            .key_header()
-            .or(provider.key_header)
-            .map_or(("authorization", "Bearer "), |name| (name, ""));
-        headers.insert(name, secret_header("The API key", &format!("{scheme}{key}"))?);
+        let (name, value) = key_header(provider, format, key)?;
+        headers.insert(name, value);
     }
     headers.extend(own_headers(settings)?);
     Ok(headers)
+}
+
+fn key_header(provider: &Provider, format: &dyn Format, key: &str) -> Result<(&'static str, HeaderValue)> {
+    let (name, scheme) =
+        format.key_header().or(provider.key_header).map_or(("authorization", "Bearer "), |name| (name, ""));
+    Ok((name, secret_header("The API key", &format!("{scheme}{key}"))?))
 }
 
 /// Some gateways take their key in the query. Each value is given as it is sent, and decoded.

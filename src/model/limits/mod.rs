@@ -46,7 +46,7 @@ static START: LazyLock<Instant> = LazyLock::new(Instant::now);
 pub struct RateLimitSpec {
     requests_per_minute: Option<f64>,
     tokens_per_minute: Option<f64>,
-    max_wait_ms: Option<f64>,
+    pub max_wait_ms: Option<f64>,
 }
 
 #[derive(Default)]

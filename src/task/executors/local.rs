@@ -81,8 +81,8 @@ impl WorkItem<'_> {
     }
 
     pub(super) async fn has_answered(&self) -> bool {
-        for member in self.task.members() {
-            let connection = member.model.connect(self.run.host()).await;
+        for model in self.task.members().flat_map(|member| member.all_models()) {
+            let connection = model.connect(self.run.host()).await;
             if connection.is_ok_and(|connection| self.run.ctx.has_answered(&connection.limiter())) {
                 return true;
             }
@@ -138,6 +138,7 @@ impl WorkItem<'_> {
             },
         };
         let answer = ask.answer(&self.run.ctx, &mut state.stats).await?.answer;
+        state.effects.model = state.stats.model.take();
         self.note_screened(&answer, state);
         Ok(answer)
     }

@@ -33,6 +33,10 @@ pub struct Effects {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[cfg_attr(test, ts(skip))]
     pub screened: Option<Box<Screened>>,
+    /// The model that answered, if its agent has a fallback.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(test, ts(skip))]
+    pub model: Option<String>,
 }
 
 impl Effects {
