@@ -1,7 +1,7 @@
 import type { Callbacks } from '../native/callbacks';
 import type { CheckedJson, SchemaSpec } from '../generated/wire';
 import { convert, describeWithJsTypes, type Misread } from './js-types';
-import { isObject, parseExactly, toJson } from '../shared/json';
+import { isObject, isThenable, parseExactly, toJson } from '../shared/json';
 import { check, type Check } from '../shared/options';
 import { notice } from '../shared/terminal';
 
@@ -87,14 +87,15 @@ export class KeepingSchema implements StandardSchema {
 
 export function schemaSpec(schema: Schema, callbacks: Callbacks, name?: string): SchemaSpec {
   if (!isStandard(schema)) return { name, json: schema };
-  const check = callbacks.add(async (input: CheckedJson, { keep }) => {
-    const { value, faults } = await validate(schema, input);
-    if (faults.length > 0) return faults;
-    keep(value);
-    if (schema instanceof KeepingSchema)
-      schema.valuesByJson.set(typeof input === 'string' ? input : input.json, value);
-    return [];
-  });
+  const check = callbacks.add((input: CheckedJson, { keep }) =>
+    whenReady(validate(schema, input), ({ value, faults }) => {
+      if (faults.length > 0) return faults;
+      keep(value);
+      if (schema instanceof KeepingSchema)
+        schema.valuesByJson.set(typeof input === 'string' ? input : input.json, value);
+      return [];
+    }),
+  );
   const { json, declared } = descriptionsOf(schema);
   if (!json) {
     notice(
@@ -113,16 +114,25 @@ export function readJson(input: CheckedJson, misread: Misread[] = []): unknown {
     : convert(parseExactly(input.json), input.conversions, misread);
 }
 
-export async function validate(
-  schema: StandardSchema,
-  input: CheckedJson,
-): Promise<{ value?: unknown; faults: string[] }> {
+interface Validated {
+  value?: unknown;
+  faults: string[];
+}
+
+/** Most validators answer at once, and a promise for each answer would cost more than the check. */
+function whenReady<T, R>(value: T | Promise<T>, then: (value: T) => R): R | Promise<R> {
+  return isThenable(value) ? Promise.resolve(value).then(then) : then(value);
+}
+
+export function validate(schema: StandardSchema, input: CheckedJson): Validated | Promise<Validated> {
   const misread: Misread[] = [];
   const value = readJson(input, misread);
-  const result = misread.length > 0 ? { issues: misread } : await schema['~standard'].validate(value);
-  if (!result.issues) return { value: result.value, faults: [] };
-  const faults = result.issues.map((issue) => describeIssue(issue, value));
-  return { faults: faults.length > 0 ? faults : ['it is invalid'] };
+  const checked = misread.length > 0 ? { issues: misread } : schema['~standard'].validate(value);
+  return whenReady<StandardResult<unknown>, Validated>(checked, (result) => {
+    if (!result.issues) return { value: result.value, faults: [] };
+    const faults = result.issues.map((issue) => describeIssue(issue, value));
+    return { faults: faults.length > 0 ? faults : ['it is invalid'] };
+  });
 }
 
 /**

@@ -18,6 +18,7 @@ import { replyTo, type CheckedReply } from './protocol';
 import { describe, fromAddon, fromFailure, PraisonError } from '../shared/errors';
 import type { AgentHandle, Engine, Listeners, AnswerKind } from '../generated/addon';
 import type { CallSite, Failure, HostRequest, Message } from '../generated/wire';
+import { InFlight } from '../shared/in-flight';
 import { isThenable, toWire } from '../shared/json';
 import { warn } from '../shared/terminal';
 
@@ -113,7 +114,7 @@ export abstract class EngineRun<End> {
   #warned: Set<string> | undefined;
   /** What the user's code threw, by call, until the engine has no failure that refers to it. */
   #thrown: Map<number, unknown> | undefined;
-  #kept: Map<number, unknown> | undefined;
+  #kept: InFlight<unknown> | undefined;
 
   constructor(signal: AbortSignal | undefined) {
     this.#signal = signal;
@@ -269,7 +270,7 @@ export abstract class EngineRun<End> {
   }
 
   protected keep(call: number, value: unknown): void {
-    (this.#kept ??= new Map()).set(call, value);
+    (this.#kept ??= new InFlight()).set(call, value);
   }
 
   protected peekKept(call: number): unknown {

@@ -62,6 +62,7 @@ export function survivesAsNumber(value: bigint): boolean {
 
 /** As `JSON.parse`, but an integer that would come out as another number is a `bigint`. */
 export function parseExactly(json: string): unknown {
+  if (!LONG_DIGITS.test(json)) return JSON.parse(json);
   const long = [...longIntegers(json)].filter(({ value }) => !survivesAsNumber(value));
   if (long.length === 0) return JSON.parse(json);
   // A reviver is shown a number's text only from Node.js 21 on, so each is put in a string that no model can guess.

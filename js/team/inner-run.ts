@@ -2,6 +2,7 @@
 import type { WorkId } from '../generated/wire';
 import { Entries, giveSteps } from '../report/entries';
 import { hasResult, type Entry, type TaskOutput } from '../report/report';
+import { InFlight } from '../shared/in-flight';
 import { setOwn } from '../shared/json';
 import { Lists } from './lists';
 import { hasRows, type Step } from './step';
@@ -41,9 +42,10 @@ export class InnerRun implements RunState {
   readonly workId: WorkId;
   /** Of the nearest item that it runs for. */
   readonly index: number | null;
+  /** The number of its first visit. */
+  readonly first: number;
   readonly #step: Step;
   readonly #start: Start;
-  readonly #first: number;
   readonly #entries = new Entries();
   #variables: RunVariables | undefined;
   #results: Record<string, TaskOutput> | undefined;
@@ -55,7 +57,7 @@ export class InnerRun implements RunState {
     this.index = workId.item ?? (outer instanceof InnerRun ? outer.index : null);
     this.#step = step;
     this.#start = start;
-    this.#first = first;
+    this.first = first;
   }
 
   get variables(): RunVariables {
@@ -92,7 +94,7 @@ export class InnerRun implements RunState {
   }
 
   shown(visit: number, item: number | null): Shown | undefined {
-    if (visit >= this.#first) return this.#entries.get(visit - this.#first, item);
+    if (visit >= this.first) return this.#entries.get(visit - this.first, item);
     return this.outer.shown(visit, item === null ? null : (this.workId.item ?? item));
   }
 
@@ -101,7 +103,7 @@ export class InnerRun implements RunState {
   }
 
   add(visit: number, item: number | null, step: Step, entry: Entry): void {
-    this.#entries.add(visit - this.#first, item, entry, step);
+    this.#entries.add(visit - this.first, item, entry, step);
     if (item !== null) return;
     if (!hasRows(step) && this.index !== null) entry.index = this.index;
     if (this.#step.team!.hasHandlers) updateResults(this.results, entry);
@@ -109,15 +111,21 @@ export class InnerRun implements RunState {
 
   /** A run that was cancelled has no `order`. */
   steps(order: number[] | undefined): Entry[] {
-    return this.#entries.visits(order?.map((visit) => visit - this.#first));
+    return this.#entries.visits(order?.map((visit) => visit - this.first));
   }
+}
+
+/** The inner runs of one visit, by item. */
+interface Visit {
+  readonly runs: InFlight<InnerRun>;
+  open: number;
 }
 
 /** Those that are under way within one run. */
 export class InnerRuns {
-  readonly #byBlock = new Map<number, InnerRun>();
-  /** The block of each, by its work item. */
-  readonly #blocks = new Map<string, number>();
+  readonly #byBlock = new InFlight<InnerRun>();
+  /** By the visit and the item that each is for. */
+  readonly #byWork = new InFlight<Visit>();
   readonly #starts = new WeakMap<RunState, Map<number, Start>>();
 
   /** `undefined` for a visit of the outermost run. */
@@ -126,7 +134,7 @@ export class InnerRuns {
   }
 
   for({ visit, item }: WorkId): InnerRun | undefined {
-    return this.#byBlock.get(this.#blocks.get(`${visit} ${item}`)!);
+    return this.#byWork.get(visit)?.runs.get(item ?? 0);
   }
 
   open(outer: RunState, workId: WorkId, step: Step, first: number): void {
@@ -135,8 +143,12 @@ export class InnerRuns {
       newVariables: innerVariables(step.team!.variables ?? {}, outer.variables.values),
     };
     this.#starts.set(outer, starts.set(workId.visit, start));
-    this.#byBlock.set(first / BLOCK, new InnerRun(outer, workId, step, start, first));
-    this.#blocks.set(`${workId.visit} ${workId.item}`, first / BLOCK);
+    const run = new InnerRun(outer, workId, step, start, first);
+    const visit = this.#byWork.get(workId.visit) ?? { runs: new InFlight(), open: 0 };
+    this.#byBlock.set(first / BLOCK, run);
+    this.#byWork.set(workId.visit, visit);
+    visit.runs.set(workId.item ?? 0, run);
+    visit.open++;
   }
 
   /** Gives the work item's entry its steps, if its team began. */
@@ -152,9 +164,10 @@ export class InnerRuns {
     for (const run of this.#byBlock.values()) if (dropped && run.isPartOf(dropped)) this.#forget(run);
   }
 
-  #forget({ workId: { visit, item } }: InnerRun): void {
-    const key = `${visit} ${item}`;
-    this.#byBlock.delete(this.#blocks.get(key)!);
-    this.#blocks.delete(key);
+  #forget({ workId, first }: InnerRun): void {
+    const visit = this.#byWork.get(workId.visit)!;
+    this.#byBlock.delete(first / BLOCK);
+    visit.runs.delete(workId.item ?? 0);
+    if (--visit.open === 0) this.#byWork.delete(workId.visit);
   }
 }
