@@ -1,7 +1,7 @@
 import { cpus } from 'node:os';
 import { parseArgs } from 'node:util';
 import { CONTESTANTS, enters, OURS, speaks } from './harness/contestants.mjs';
-import { node, runTrial, startServer } from './harness/processes.mjs';
+import { node, runTrial, startSecureServer, startServer } from './harness/processes.mjs';
 import { loadScenario } from './harness/scenarios.mjs';
 import { median } from './harness/stats.mjs';
 import { judge, printTable } from './harness/table.mjs';
@@ -98,14 +98,22 @@ async function runScenario(name, chosen, origin) {
   }
 
   const rows = [];
+  const secure = scenario.cases.some((params) => params.http2) ? await startSecureServer() : undefined;
   const sampleCase = (params) => {
     const speakers = contestants.filter((contestant) => speaks(contestant, params.format));
-    if (scenario.sideBySide) return sampleSideBySide(name, speakers, { ...params, origin });
+    if (scenario.sideBySide) {
+      return sampleSideBySide(name, speakers, { ...params, origin: params.http2 ? secure.origin : origin });
+    }
     return scenario.final
       ? sampleWithFinal(name, speakers, { ...params, origin }, scenario.final)
       : sample(name, speakers, { ...params, origin }, scenario.processes);
   };
-  const started = scenario.sideBySide ? scenario.cases.map(sampleCase) : [];
+  // Cases that are `later` start together once the others have ended.
+  const first = scenario.sideBySide
+    ? scenario.cases.map((params) => !params.later && sampleCase(params))
+    : [];
+  await Promise.all(first);
+  const started = first.map((samples, index) => samples || sampleCase(scenario.cases[index]));
   for (const [index, { label, ...params }] of scenario.cases.entries()) {
     const samples = await (started[index] ?? sampleCase(params));
     for (const [key, metric] of Object.entries(scenario.metrics)) {
@@ -119,6 +127,7 @@ async function runScenario(name, chosen, origin) {
       rows.push({ heading, values, ...judge(values, goal) });
     }
   }
+  secure?.stop();
   printTable(`${name}: ${scenario.title}`, contestants, rows);
   return rows.every((row) => row.ok);
 }

@@ -4,6 +4,7 @@ import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { fileURLToPath } from 'node:url';
+import { certify } from '../../__test__/support/certificate.mjs';
 
 const ROOT = fileURLToPath(new URL('..', import.meta.url));
 const TRIAL_TIMEOUT_MS = 120_000;
@@ -37,11 +38,20 @@ function start(args, options) {
   return spawn(node.path, args, { cwd: ROOT, env: ENV, stdio, ...options });
 }
 
-export async function startServer() {
-  const child = start(['server/main.mjs']);
+export async function startServer(env) {
+  const child = start(['server/main.mjs'], { env: { ...ENV, ...env } });
   const { value: origin } = await child.stdout[Symbol.asyncIterator]().next();
   if (!origin) throw new Error('The model server did not start.');
   return { origin: String(origin).trim(), stop: () => child.kill() };
+}
+
+/** A server of HTTP/2, which trials trust until it is stopped. It needs `openssl`. */
+export async function startSecureServer() {
+  const cleanups = [() => delete ENV.NODE_EXTRA_CA_CERTS];
+  const { tls, trust } = certify({ after: (cleanup) => cleanups.push(cleanup) });
+  const { origin, stop } = await startServer({ TLS_KEY: String(tls.key), TLS_CERT: String(tls.cert) });
+  Object.assign(ENV, trust);
+  return { origin, stop: () => [stop, ...cleanups].forEach((cleanup) => cleanup()) };
 }
 
 /** Resolves to the figures of one fresh process, or to null if it failed. */

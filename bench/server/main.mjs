@@ -3,6 +3,7 @@ import { anthropic } from './anthropic.mjs';
 import { chatCompletions } from './chat-completions.mjs';
 import { gemini } from './gemini.mjs';
 import { createHttpServer, refusal } from './http.mjs';
+import { createHttp2Server } from './http2.mjs';
 import { limited } from './limits.mjs';
 import { prepareReplies } from './replies.mjs';
 import { responses } from './responses.mjs';
@@ -28,11 +29,14 @@ function answer(request, send) {
   else setTimeout(send, Number(latencyMs), reply);
 }
 
-const server = createHttpServer(limited(shaped(answer)));
+// Given a key and its certificate, it speaks HTTP/2.
+const { TLS_KEY: key, TLS_CERT: cert } = process.env;
+const handle = limited(shaped(answer));
+const server = key ? createHttp2Server(handle, { key, cert }) : createHttpServer(handle);
 
 // With Node's default backlog of 511, a burst loses connections and waits a second to retry them.
 server.listen({ host: '127.0.0.1', port: 0, backlog: 8192 }, async () => {
-  await warmUp(server.address());
-  console.log(`http://127.0.0.1:${server.address().port}`);
+  if (!key) await warmUp(server.address());
+  console.log(`${key ? 'https' : 'http'}://127.0.0.1:${server.address().port}`);
 });
 process.stdin.on('end', () => process.exit(0)).resume();

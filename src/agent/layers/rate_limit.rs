@@ -1,11 +1,13 @@
 //! Keeps requests within the agent's `maxConcurrent` and the server's rate limit, and counts those that go out.
 
+use futures::future::OptionFuture;
+
 use super::{Layer, ModelCall};
 use crate::core::background;
 use crate::core::error::{Error, Result};
 use crate::core::usage::Usage;
 use crate::model::Reply;
-use crate::model::limits::{Call, NOTABLE_WAIT};
+use crate::model::limits::{Call, Meter, NOTABLE_WAIT};
 
 pub struct RateLimited<Next>(pub Next);
 
@@ -31,10 +33,17 @@ impl<Next: Layer<Output = Reply>> Layer for RateLimited<Next> {
                 wait.ceil()
             ));
         }
+        let meter = Meter::current();
+        let _socket = OptionFuture::from(meter.as_ref().map(Meter::socket)).await;
         let mut ticket = pace.turn().await?;
         ctx.spend(call.stats, Usage::ONE_REQUEST);
         let mut reply = loop {
-            ticket = match self.0.send(call).await {
+            let metered = meter.as_ref().map(|meter| meter.sent(call.body.len()));
+            let outcome = self.0.send(call).await;
+            if let Some(metered) = metered {
+                metered.end(&outcome, model.provider_name());
+            }
+            ticket = match outcome {
                 Ok(reply) => break reply,
                 Err(error) => pace.wait_out(ticket, error, call.streamed.get(), &*ctx.host, told).await?,
             };

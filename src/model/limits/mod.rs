@@ -1,11 +1,13 @@
 //! Rate limits: one queue and one pacer for all in the process who share an endpoint, key and model.
 
+mod meter;
 mod pacer;
 mod quota;
 mod search;
 mod shared;
 #[cfg(test)]
 mod simulation;
+mod width;
 
 use std::cell::Cell;
 use std::collections::HashMap;
@@ -17,6 +19,7 @@ use futures::future::select;
 use serde::Deserialize;
 use sha2::{Digest, Sha256};
 
+pub use self::meter::Meter;
 use self::pacer::{Demand, Pacer, Ticket};
 pub use self::quota::{Quota, Quotas};
 use self::shared::SharedClocks;

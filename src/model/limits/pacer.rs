@@ -130,6 +130,7 @@ impl Pacer {
         quotas: Option<&Quotas>,
     ) {
         self.throttled_for = None;
+        self.search.answered_after(now - ticket.sent_at);
         self.read(now, ticket, quotas.unwrap_or(&[None; 4]), None);
         let Some((input, output)) = tokens else { return };
         self.correct(now, ticket, input + output);
@@ -153,10 +154,11 @@ impl Pacer {
             self.is_paused = true;
             *in_vain += 1;
         }
-        if self.is_paused {
-            self.search.refuse(now);
-        }
-        let shortest = if hint.is_some() { SHORTEST_PAUSE } else { PAUSE_WITHOUT_HINT };
+        self.search.refuse(now, ticket.sent_at, self.is_paused);
+        // At a known pace, room for a few requests is soon there again.
+        let unhinted =
+            self.search.pace().map_or(f64::INFINITY, |pace| (10.0 / pace).max(5.0 * SHORTEST_PAUSE));
+        let shortest = if hint.is_some() { SHORTEST_PAUSE } else { unhinted.min(PAUSE_WITHOUT_HINT) };
         let backoff = if is_news { (shortest * 2f64.powi(*in_vain - 1)).min(LONGEST_BACKOFF) } else { 0.0 };
         self.paused_until = self.paused_until.max(now + backoff.max(hint.unwrap_or(0.0)));
     }

@@ -51,7 +51,16 @@ impl Gauge {
                 Refill::AllAtOnce { next, every: every.max(reset) }
             }
             _ if wait.is_some_and(|wait| wait >= 0.9 * reset) => Refill::AllAtOnce { next, every: reset },
-            _ => Refill::Evenly { per_second: (limit - remaining) / reset },
+            known => {
+                let per_second = (limit - remaining) / reset;
+                // Since so old a reading the bucket may have overflowed, which only the running count shows.
+                if let Some((_, known)) = known.filter(|_| (now - sent_at) * per_second > limit) {
+                    // A sliding window's headers give the rate in use, so room that was left means that more may go.
+                    let per_second = per_second * (0.75 * limit / (limit - remaining)).max(1.0);
+                    return Self { refill: Refill::Evenly { per_second }, ..known };
+                }
+                Refill::Evenly { per_second }
+            }
         };
         Self { limit, level, at: sent_at, refill }
     }
@@ -69,7 +78,8 @@ impl Gauge {
                 if now >= *next {
                     (self.level, *next) = (self.limit, now + *every);
                 }
-                if self.level >= cost.min(self.limit) { now } else { *next }
+                // Tokens are estimated, and a few too many must not cost a whole request of each window.
+                if self.level >= (0.9 * cost).min(self.limit) { now } else { *next }
             }
         }
     }

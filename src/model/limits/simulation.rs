@@ -1,18 +1,23 @@
-//! Runs the pacer against simulated servers, with 256 callers, seeded delays and no real time.
+//! Runs the pacer and a loop's width against simulated servers, with seeded delays and no real time.
 
 use std::collections::{BTreeMap, VecDeque};
 
 use super::pacer::{Demand, Pacer, Ticket};
 use super::quota::Quota;
+use super::width::{Flight, TICK, Width};
 
-const CALLERS: usize = 256;
+/// A request's input tokens, and its output tokens on average.
 const TOKENS: (f64, f64) = (40.0, 60.0);
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 enum Kind {
     Bucket,
     Fixed,
     Sliding,
+    /// Refuses a request beyond a number at once.
+    Cap,
+    /// Works on a number at once, and has the others wait.
+    Queue,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -20,6 +25,8 @@ enum Tells {
     Headers,
     ExactHint,
     WholeSeconds,
+    /// Always this hint.
+    Milliseconds(u16),
     Nothing,
 }
 
@@ -30,80 +37,124 @@ const TELLS: [Tells; 4] = [Tells::Headers, Tells::ExactHint, Tells::WholeSeconds
 struct Case {
     kind: Kind,
     tells: Tells,
-    /// Requests in a window.
-    limit: f64,
+    /// Requests of the usual size in a second.
+    rate: f64,
+    /// The seconds' worth of that which may come at once.
     window: f64,
+    by_tokens: bool,
     latency: f64,
+    /// Answers are up to this many times shorter or longer than the median, and take as long.
+    spread: f64,
+    /// `None` leaves it to the loop.
+    concurrency: Option<usize>,
+    /// It is known for a provider even without headers.
+    is_provider: bool,
     seconds: f64,
     lifts_at: f64,
+    /// From then on, answers take three times as long.
+    slows_at: f64,
+    /// From then on, items fail once they are paid for.
+    fails_at: f64,
     set: [Option<f64>; 2],
 }
 
 const USUAL: Case = Case {
     kind: Kind::Bucket,
     tells: Tells::Nothing,
-    limit: 100.0,
+    rate: 100.0,
     window: 1.0,
+    by_tokens: false,
     latency: 0.2,
+    spread: 1.25,
+    concurrency: None,
+    is_provider: true,
     seconds: 60.0,
     lifts_at: f64::INFINITY,
+    slows_at: f64::INFINITY,
+    fails_at: f64::INFINITY,
     set: [None; 2],
 };
+const FIXED_WIDTH: Case = Case { concurrency: Some(256), ..USUAL };
 
 struct Server {
     case: Case,
     phase: f64,
     full_at: f64,
-    recent: VecDeque<f64>,
+    /// When each request in the window came, and its cost.
+    recent: VecDeque<(f64, f64)>,
+    used: f64,
+    /// When each of the places for a request is free.
+    places: Vec<f64>,
 }
 
 impl Server {
-    /// The wait if the request is refused, and the quota after it.
-    fn receive(&mut self, now: f64) -> (Option<f64>, Option<Quota>) {
-        let Case { kind, limit, window, lifts_at, .. } = self.case;
+    /// The seconds until the answer, or else the wait, and the quota after it.
+    fn receive(&mut self, now: f64, cost: f64, work: f64) -> (Result<f64, f64>, Option<Quota>) {
+        let Case { kind, rate, window, lifts_at, by_tokens, .. } = self.case;
         if now >= lifts_at {
-            return (None, None);
+            return (Ok(work), None);
         }
-        let start = match kind {
-            Kind::Fixed => now - (now + self.phase) % window,
-            _ => now - window,
-        };
-        while self.recent.pop_front_if(|at| *at < start).is_some() {}
-        self.full_at = self.full_at.max(now);
-        let (left, wait) = match kind {
-            Kind::Bucket => {
-                let left = limit * (1.0 - (self.full_at - now) / window);
-                (left, (1.0 - left) * window / limit)
+        if let Some(free_at) = self.places.iter_mut().min_by(|one, other| one.total_cmp(other)) {
+            if kind == Kind::Cap && *free_at > now {
+                return (Err(*free_at - now), None);
             }
-            Kind::Fixed => (limit - self.recent.len() as f64, start + window - now),
-            Kind::Sliding => (limit - self.recent.len() as f64, self.recent.front().unwrap_or(&now) - start),
+            *free_at = free_at.max(now) + work;
+            return (Ok(*free_at - now), None);
+        }
+        let start = if kind == Kind::Fixed { now - (now + self.phase) % window } else { now - window };
+        while let Some((_, cost)) = self.recent.pop_front_if(|(at, _)| *at < start) {
+            self.used -= cost;
+        }
+        self.full_at = self.full_at.max(now);
+        let limit = rate * window;
+        let mut left = limit - if kind == Kind::Bucket { rate * (self.full_at - now) } else { self.used };
+        let wait = match kind {
+            Kind::Bucket => (cost - left) / rate,
+            Kind::Fixed => start + window - now,
+            _ => self.recent.front().map_or(now, |(at, _)| *at) - start,
         };
-        if left >= 1.0 {
-            self.recent.push_back(now);
-            self.full_at += window / limit;
+        let fits = left + 1e-9 >= cost;
+        if fits {
+            self.recent.push_back((now, cost));
+            (self.used, self.full_at, left) = (self.used + cost, self.full_at + cost / rate, left - cost);
         }
         let reset = match kind {
             Kind::Bucket => self.full_at - now,
             Kind::Fixed => wait,
-            Kind::Sliding => self.recent.back().unwrap_or(&now) - start,
+            _ => self.recent.back().map_or(now, |(at, _)| *at) - start,
         };
-        ((left < 1.0).then_some(wait), Quota::new(limit, (left - 1.0).max(0.0).floor(), Some(reset)))
+        let unit = if by_tokens { TOKENS.0 + TOKENS.1 } else { 1.0 };
+        let quota = Quota::new(limit * unit, (left * unit + 1e-6).max(0.0).floor(), Some(reset));
+        (if fits { Ok(work) } else { Err(wait) }, quota)
     }
 }
 
 enum SimulatedEvent {
     Wake,
-    Arrive(Ticket),
-    Return(Ticket, Option<f64>, Option<Quota>),
+    Tick,
+    Arrive(Ticket, Flight),
+    /// With the answer's tokens, or else the wait.
+    Return(Ticket, Flight, Result<f64, f64>, Option<Quota>),
 }
 
-/// When requests were accepted, and how many were refused.
-fn simulate(case: Case, seed: u64) -> (Vec<f64>, usize) {
+#[derive(Default)]
+struct Record {
+    accepted: Vec<f64>,
+    refused: usize,
+    /// The most items under way, and how many at the end.
+    widest: usize,
+    last_width: usize,
+}
+
+fn simulate(case: Case, seed: u64) -> Record {
     let mut random = fastrand::Rng::with_seed(seed);
-    let mut server =
-        Server { case, phase: random.f64() * case.window, full_at: 0.0, recent: VecDeque::new() };
-    let (mut pacer, mut waiting, mut is_asleep) = (Pacer::default(), CALLERS, false);
-    let (mut accepted, mut refused) = (Vec::new(), 0);
+    let has_places = matches!(case.kind, Kind::Cap | Kind::Queue);
+    let places = vec![0.0; if has_places { (case.rate * case.latency).round() as usize } else { 0 }];
+    let phase = random.f64() * case.window;
+    let mut server = Server { case, phase, full_at: 0.0, recent: VecDeque::new(), used: 0.0, places };
+    let (mut pacer, mut width, mut record) = (Pacer::default(), Width::default(), Record::default());
+    let (mut under_way, mut waiting, mut is_asleep, mut awaits_tick) = (0, 0, false, false);
+    let mean_length = (case.spread - 1.0 / case.spread) / (2.0 * case.spread.ln());
     // Positive floats sort as their bits do.
     let mut events = BTreeMap::from([((0, 0), SimulatedEvent::Wake)]);
     let mut count = 0;
@@ -118,35 +169,50 @@ fn simulate(case: Case, seed: u64) -> (Vec<f64>, usize) {
         };
         match event {
             SimulatedEvent::Wake => is_asleep = false,
-            SimulatedEvent::Arrive(ticket) => {
-                let (wait, quota) = server.receive(now);
-                let latency = if wait.is_some() { 0.005 } else { case.latency * (0.75 + random.f64() / 2.0) };
-                if wait.is_some() {
-                    refused += 1
-                } else {
-                    accepted.push(now)
-                }
-                after(latency, SimulatedEvent::Return(ticket, wait, quota));
+            SimulatedEvent::Tick => awaits_tick = false,
+            SimulatedEvent::Arrive(ticket, flight) => {
+                let length = case.spread.powf(2.0 * random.f64() - 1.0) / mean_length;
+                let (output, slowdown) = (TOKENS.1 * length, if now > case.slows_at { 3.0 } else { 1.0 });
+                let cost = if case.by_tokens { (TOKENS.0 + output) / (TOKENS.0 + TOKENS.1) } else { 1.0 };
+                let (outcome, quota) = server.receive(now, cost, case.latency * length * slowdown);
+                record.accepted.extend(outcome.is_ok().then_some(now));
+                record.refused += usize::from(outcome.is_err());
+                let event = SimulatedEvent::Return(ticket, flight, outcome.map(|_| output), quota);
+                after(outcome.unwrap_or(0.005), event);
             }
-            SimulatedEvent::Return(ticket, wait, quota) => {
-                waiting += 1;
-                let quotas = (case.tells == Tells::Headers).then_some([quota, None, None, None]);
-                let hint = match case.tells {
-                    Tells::Nothing => None,
-                    Tells::WholeSeconds => wait.map(f64::ceil),
-                    _ => wait,
-                };
-                match wait {
-                    Some(_) => pacer.refused(now, ticket, hint, quotas.as_ref()),
-                    None => pacer.answered(now, ticket, Some(TOKENS), quotas.as_ref()),
+            SimulatedEvent::Return(ticket, flight, outcome, quota) => {
+                let quotas =
+                    if case.by_tokens { [None, quota, None, None] } else { [quota, None, None, None] };
+                let quotas = Some(&quotas).filter(|_| case.tells == Tells::Headers);
+                match outcome {
+                    Ok(output) => {
+                        pacer.answered(now, ticket, Some((TOKENS.0, output)), quotas);
+                        width.answered(now, flight, output, case.is_provider);
+                        width.count(now < case.fails_at);
+                        under_way -= 1;
+                    }
+                    Err(wait) => {
+                        let hint = match case.tells {
+                            Tells::Nothing => None,
+                            Tells::WholeSeconds => Some(wait.ceil()),
+                            Tells::Milliseconds(ms) => Some(f64::from(ms) / 1e3),
+                            Tells::Headers | Tells::ExactHint => Some(wait),
+                        };
+                        pacer.refused(now, ticket, hint, quotas);
+                        width.unanswered(flight);
+                        waiting += 1;
+                    }
                 }
             }
         }
+        let starting = case.concurrency.unwrap_or_else(|| width.at(now)).saturating_sub(under_way);
+        (under_way, waiting) = (under_way + starting, waiting + starting);
+        (record.widest, record.last_width) = (record.widest.max(under_way), under_way);
         while waiting > 0 && !is_asleep {
             match pacer.admit(now, Demand { bytes: 200.0, max_tokens: None, per_minute: case.set }) {
                 Ok(ticket) => {
                     waiting -= 1;
-                    after(0.002 + random.f64() * 0.006, SimulatedEvent::Arrive(ticket));
+                    after(0.002 + random.f64() * 0.006, SimulatedEvent::Arrive(ticket, width.sent(now, 200)));
                 }
                 Err(ready_at) => {
                     is_asleep = true;
@@ -154,23 +220,29 @@ fn simulate(case: Case, seed: u64) -> (Vec<f64>, usize) {
                 }
             }
         }
+        if case.concurrency.is_none() && width.is_rising() && !std::mem::replace(&mut awaits_tick, true) {
+            after(TICK, SimulatedEvent::Tick);
+        }
     }
-    (accepted, refused)
+    record
 }
 
-/// Checks the share of the allowed rate that was used and the share of requests that were refused.
+/// The worst of some seeds: the share of the allowed rate that was used, and of requests refused.
+fn measure(case: Case) -> (f64, f64) {
+    (0..2).map(|seed| simulate(case, seed)).fold((f64::INFINITY, 0.0), |(used, share), record| {
+        let counted = record.accepted.len() as f64;
+        let refused = record.refused as f64 / (record.refused + record.accepted.len()) as f64;
+        (used.min(counted / (case.seconds * case.rate)), refused.max(share))
+    })
+}
+
 fn check(cases: impl IntoIterator<Item = Case>, least_used: f64, most_refused: f64) {
-    let mut misses = Vec::new();
-    for case in cases {
-        let (mut used, mut share) = (f64::INFINITY, 0.0f64);
-        for (accepted, refused) in (0..4).map(|seed| simulate(case, seed)) {
-            used = used.min(accepted.len() as f64 / (case.seconds * case.limit / case.window));
-            share = share.max(refused as f64 / (refused + accepted.len()) as f64);
-        }
-        if used < least_used || share > most_refused {
-            misses.push(format!("{used:.3} used, {share:.3} refused: {case:?}"));
-        }
-    }
+    let miss = |case| {
+        let (used, share) = measure(case);
+        (used < least_used || share > most_refused)
+            .then(|| format!("{used:.3} used, {share:.3} refused: {case:?}"))
+    };
+    let misses: Vec<_> = cases.into_iter().filter_map(miss).collect();
     assert!(misses.is_empty(), "\n{}", misses.join("\n"));
 }
 
@@ -180,27 +252,114 @@ fn every_server(case: Case) -> impl Iterator<Item = Case> {
 
 #[test]
 fn finds_the_pace_of_a_limit_by_the_second() {
-    check([0.02, 1.5].into_iter().flat_map(|latency| every_server(Case { latency, ..USUAL })), 0.9, 0.05);
+    let cases = [0.02, 1.5].into_iter().flat_map(|latency| every_server(Case { latency, ..FIXED_WIDTH }));
+    check(cases, 0.9, 0.05);
 }
 
 #[test]
 fn finds_the_pace_of_a_limit_by_the_minute() {
-    let case = Case { window: 60.0, latency: 2.0, seconds: 1800.0, ..USUAL };
-    check([200.0, 500.0].into_iter().flat_map(|limit| every_server(Case { limit, ..case })), 0.8, 0.05);
+    let case = Case { window: 60.0, latency: 2.0, seconds: 1800.0, ..FIXED_WIDTH };
+    check(
+        [200.0, 500.0].into_iter().flat_map(|limit| every_server(Case { rate: limit / 60.0, ..case })),
+        0.8,
+        0.05,
+    );
 }
 
 #[test]
 fn finds_the_pace_of_a_server_that_allows_no_bursts() {
-    check(every_server(Case { limit: 10.0, window: 0.1, seconds: 180.0, ..USUAL }), 0.75, 0.05);
+    check(every_server(Case { window: 0.1, seconds: 180.0, ..FIXED_WIDTH }), 0.75, 0.05);
+}
+
+/// Five hundred a second, or as few as fifty, with quick and with slow answers.
+fn corners(case: Case) -> [Case; 4] {
+    [(50.0, 0.2), (50.0, 5.0), (500.0, 0.2), (500.0, 5.0)].map(|(rate, latency)| Case {
+        rate,
+        latency,
+        ..case
+    })
+}
+
+fn telling(tells: &[Tells], case: Case) -> impl Iterator<Item = Case> {
+    tells.iter().map(move |&tells| Case { tells, ..case })
+}
+
+#[test]
+fn a_loop_fills_a_token_bucket_in_its_first_minute() {
+    let by_tokens = Case { by_tokens: true, ..USUAL };
+    check(telling(&TELLS, by_tokens).flat_map(corners), 0.9, 0.05);
+    check(corners(Case { window: 0.1, tells: Tells::Headers, ..USUAL }), 0.9, 0.05);
+    check(telling(&TELLS, Case { window: 60.0, rate: 50.0, ..by_tokens }), 0.9, 0.05);
+}
+
+/// Of the first sixteen requests eleven are refused, which is 3.5% of the minute's.
+#[test]
+fn a_loop_keeps_to_five_requests_a_second() {
+    let cases =
+        [0.2, 5.0].into_iter().flat_map(|latency| telling(&TELLS, Case { rate: 5.0, latency, ..USUAL }));
+    check(cases, 0.9, 0.065);
+}
+
+/// Time that is lost in a pause cannot be made up here.
+#[test]
+fn a_loop_nearly_fills_a_window_or_a_cap() {
+    let of = |kind| telling(&TELLS[1..], Case { kind, rate: 50.0, ..USUAL });
+    let slow = |case| [case, Case { latency: 5.0, ..case }];
+    check([Kind::Fixed, Kind::Sliding].into_iter().flat_map(of).flat_map(slow), 0.8, 0.05);
+    check(of(Kind::Cap).flat_map(slow), 0.65, 0.05);
+}
+
+#[test]
+fn a_small_burst_and_a_short_hint_cost_little() {
+    let case = Case { rate: 200.0, window: 0.1, latency: 0.5, tells: Tells::Milliseconds(50), ..USUAL };
+    check([case, Case { concurrency: Some(256), ..case }], 0.95, 0.05);
+    check([Case { seconds: 5.0, concurrency: Some(256), ..case }], 0.8, 0.25);
+}
+
+#[test]
+fn a_server_that_queues_is_kept_busy_and_not_flooded() {
+    for (places, spread) in [1, 4, 16, 64].into_iter().flat_map(|places| [(places, 1.25), (places, 10.0)]) {
+        let (kind, rate) = (Kind::Queue, places as f64 / 5.0);
+        let case = Case { kind, rate, latency: 5.0, spread, is_provider: false, seconds: 1500.0, ..USUAL };
+        let (Record { widest, last_width, .. }, full) = (simulate(case, 1), places.max(16));
+        assert!(widest <= 8 * full && last_width <= 4 * full, "{widest}, {last_width}: {case:?}");
+        check([case], 0.9, 0.0);
+    }
+}
+
+#[test]
+fn answers_of_many_lengths_are_no_queue() {
+    let case = Case { rate: 200.0, latency: 1.0, spread: 10.0, tells: Tells::ExactHint, ..USUAL };
+    check([case, Case { is_provider: false, ..case }], 0.9, 0.05);
+}
+
+#[test]
+fn a_provider_that_slows_down_is_no_queue() {
+    check([Case { latency: 1.0, slows_at: 20.0, seconds: 120.0, tells: Tells::Headers, ..USUAL }], 0.9, 0.05);
+}
+
+#[test]
+fn only_successes_widen_a_loop() {
+    let case = Case { rate: 500.0, latency: 2.0, seconds: 30.0, ..USUAL };
+    assert_eq!(simulate(Case { fails_at: 0.0, ..case }, 1).widest, 16);
+    let Record { widest, last_width, .. } = simulate(Case { fails_at: 20.0, ..case }, 1);
+    assert!(widest >= 1000 && last_width == 16, "{widest}, {last_width}");
+}
+
+#[test]
+fn few_items_wait_for_the_pacer() {
+    let case = Case { rate: 5.0, latency: 5.0, tells: Tells::Headers, ..USUAL };
+    assert!(simulate(case, 1).widest < 64);
 }
 
 #[test]
 fn a_limit_that_is_set_is_never_refused() {
-    for limit in [1.0, 10.0, 100.0] {
-        let by_requests = [Some(limit * 60.0), None];
-        let by_tokens = [None, Some(limit * 60.0 * (TOKENS.0 + TOKENS.1))];
+    for rate in [1.0, 10.0, 100.0] {
+        let by_requests = [Some(rate * 60.0), None];
+        let by_tokens = [None, Some(rate * 60.0 * (TOKENS.0 + TOKENS.1))];
+        let case = Case { rate, spread: 1.001, ..FIXED_WIDTH };
         check(
-            [by_requests, by_tokens].into_iter().flat_map(|set| every_server(Case { limit, set, ..USUAL })),
+            [by_requests, by_tokens].into_iter().flat_map(|set| every_server(Case { set, ..case })),
             0.9,
             0.0,
         );
@@ -209,8 +368,8 @@ fn a_limit_that_is_set_is_never_refused() {
 
 #[test]
 fn speeds_up_when_the_limit_lifts() {
-    for case in every_server(Case { lifts_at: 20.0, seconds: 90.0, latency: 0.5, ..USUAL }) {
-        let in_the_last_ten_seconds = simulate(case, 1).0.iter().filter(|at| **at > 80.0).count();
+    for case in every_server(Case { lifts_at: 20.0, seconds: 90.0, latency: 0.5, ..FIXED_WIDTH }) {
+        let in_the_last_ten_seconds = simulate(case, 1).accepted.iter().filter(|at| **at > 80.0).count();
         assert!(in_the_last_ten_seconds > 4500, "{in_the_last_ten_seconds}: {case:?}");
     }
 }

@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::time::Instant;
 
 use futures::FutureExt;
+use futures::future::Either;
 
 use super::LoopRun;
 use super::circuit_breaker::{self, CircuitBreaker};
@@ -11,6 +12,7 @@ use super::streak::{self, Streaks};
 use crate::core::background;
 use crate::core::error::{Code, Error, Result};
 use crate::host::Gate;
+use crate::model::limits::Meter;
 use crate::output::Accepted;
 use crate::task::pool::Event;
 use crate::task::{Attempt, Ended, Held, Run, Variables, WorkItem};
@@ -38,7 +40,7 @@ struct Driver<'a, 'p> {
     /// Items that the pool gave back.
     unstarted: VecDeque<Attempt<'a>>,
     streaks: Streaks,
-    /// How many items may be under way. Only a task that `may_widen` can have it raised.
+    /// How many items may be under way at the least. Only a task that `may_widen` can have it raised.
     width: usize,
     /// Why no more items may start.
     halt: Option<Error>,
@@ -55,9 +57,12 @@ impl<'a> Driver<'a, '_> {
         let mut probe_is_due = false;
         // However wide the loop becomes, the user's own code runs no more often at once than at its start.
         let gate = self.loop_run.whole.task.may_widen.then(|| Gate::new(concurrency));
+        let meter = Meter::default();
         loop {
             let mut awaits_item = false;
-            pool.set_width(self.width);
+            let width = if gate.is_some() { self.width.max(meter.width()) } else { self.width };
+            pool.set_width(width);
+            self.streaks.widen(width);
             while pool.has_room()
                 && self.may_start()
                 && !self.streaks.is_too_long()
@@ -75,9 +80,14 @@ impl<'a> Driver<'a, '_> {
                     Err(error) => self.halt = Some(error),
                 }
             }
+            let rise =
+                (gate.is_some() && !pool.has_room() && self.may_start()).then(|| meter.rise()).flatten();
             let arrival = awaits_item.then(|| self.loop_run.items.arrival(self.run.host()));
             let event = match &gate {
-                Some(gate) => gate.around(pool.event(arrival)).await,
+                Some(gate) => {
+                    let more = arrival.map(Either::Left).or(rise.map(Either::Right));
+                    gate.around(meter.around(pool.event(more))).await
+                }
                 None => pool.event(arrival).await,
             };
             match event {
@@ -87,6 +97,9 @@ impl<'a> Driver<'a, '_> {
                         tried_server.filter(|_| !outcome.as_ref().is_err_and(Error::suggests_outage));
                     if let Err(error) = self.streaks.add(&work, &outcome, key, tried_server.is_some()) {
                         self.halt = Some(error);
+                    }
+                    if tried_server.is_some() {
+                        meter.count(outcome.is_ok());
                     }
                     self.record(work, outcome);
                     if let Some(began) = reached_server {

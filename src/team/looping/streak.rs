@@ -43,6 +43,11 @@ impl Streaks {
         Self { concurrency, ..Self::default() }
     }
 
+    /// Items that were under way together end in any order, so the greatest width so far counts.
+    pub fn widen(&mut self, width: usize) {
+        self.concurrency = self.concurrency.max(width);
+    }
+
     pub fn add(
         &mut self,
         work: &WorkItem,
