@@ -783,7 +783,7 @@ interface LoopOptions {
   limit?: number;
   /** `false` leaves the items' results out of memory and the report. Needs `outputFile`. */
   keepResults?: boolean;
-  /** The most items that run at once. Default: the team's. */
+  /** The most items that run at once. Default: the team's if it sets one, or else as many as the provider takes, from 16. */
   concurrency?: number;
   /** Milliseconds for which a loop probes a server that is down before it stops. Default: 30 minutes, or 5 s if it has never answered. */
   outageTimeout?: number;
