@@ -78,7 +78,8 @@ export type {
   ToolLike,
   ToolOptions,
 } from './agent/tools/tool';
-export type { Budget, Price } from './team/budget';
+export type { Budget } from './team/budget';
+export type { Price } from './model/prices';
 export type { ApprovalDecision } from './team/resume/approvals';
 export type { ApprovalRequest } from './report/report';
 export type { TeamRunOptions } from './team/team-run-options';

@@ -52,7 +52,14 @@ function ratesOf(prices, tokens = 0) {
   return next === Infinity ? rates : { ...rates, above: [next, ratesOf(prices, next)] };
 }
 
-function priceOf(provider, { prices, price_variants: variants = [] }) {
+/** Some tiers are given only in words, as a multiple. */
+function scaled({ above, ...rates }, factor) {
+  if (!factor) return undefined;
+  const own = Object.entries(rates).map(([name, rate]) => [name, rate && Number((rate * factor).toFixed(9))]);
+  return { ...Object.fromEntries(own), above: above && [above[0], scaled(above[1], factor)] };
+}
+
+function priceOf(provider, { prices, price_variants: variants = [], price_comments: comments }) {
   const all = Array.isArray(prices) ? prices.filter(hasBegun) : [{ prices }];
   const from = all.findLastIndex(({ constraint }) => !constraint?.start_time);
   const standard = all[from].prices;
@@ -69,7 +76,7 @@ function priceOf(provider, { prices, price_variants: variants = [] }) {
     batch: tier('batch'),
     // Gemini's flex tier costs what its batches do, and Groq's what its usual calls do.
     flex: tier('flex') ?? { google: tier('batch'), groq: ratesOf(standard) }[provider],
-    priority: tier('priority'),
+    priority: tier('priority') ?? scaled(ratesOf(standard), /Priority tier is ([\d.]+)x/.exec(comments)?.[1]),
     hours: hours.length > 0 ? hours : undefined,
   };
 }

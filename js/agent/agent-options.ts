@@ -7,6 +7,7 @@ import { isObject } from '../shared/json';
 import { keySettings } from '../model/api-key';
 import { fallbackCheck, fallbackSpecs, type Fallback } from '../model/fallback';
 import { rateLimitChecks, rateLimitSpec, type RateLimit } from '../model/rate-limit';
+import { pricesCheck, pricesSpec, type Prices } from '../model/prices';
 import { llmCheck, llmSpec, type Model } from '../model/llm';
 import { llmConfigChecks, type LlmConfig } from '../model/llm-config';
 import {
@@ -79,6 +80,10 @@ export interface AgentSettings
   cache?: boolean;
   /** Seconds for which a cached answer holds. Default: until it is the least recently used. */
   cacheTTL?: number;
+  /** The most US dollars that this agent may spend in this process, in chats and in teams. */
+  maxCostUsd?: number;
+  /** In place of the bundled prices, and of those in a team's `budget`. */
+  prices?: Prices;
   /** Put prompts, answers and tool arguments in OpenTelemetry spans. Default: false, unless the environment asks. */
   traceContent?: boolean;
 }
@@ -114,6 +119,8 @@ export const agentSettingChecks: Checks<AgentSettings> = {
   knowledgeBase: searchableCheck,
   name,
   instructions: text,
+  maxCostUsd: amount,
+  prices: pricesCheck,
   role: text,
   goal: text,
   backstory: text,
@@ -211,6 +218,10 @@ function agentSpec(agent: Member, options: AgentSettings, callbacks: Callbacks):
           warn(`Agent "${agent.name}": onRetry threw: ${describe(error)}`);
         }
       }),
+    budget:
+      (options.maxCostUsd ?? options.prices) === undefined
+        ? undefined
+        : { agent: agent.name, usd: options.maxCostUsd, prices: pricesSpec(options.prices) },
     caching: options.cache,
     cacheSeconds: options.cacheTTL,
     maxConcurrent: execution?.maxConcurrent,

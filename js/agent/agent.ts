@@ -7,6 +7,7 @@ import { register } from './registry';
 import { ask, streamAnswer } from './chat-run';
 import { fromAddon, optionError } from '../shared/errors';
 import type { AgentHandle } from '../generated/addon';
+import type { Usage } from '../generated/wire';
 import { toWire, isObject } from '../shared/json';
 import { attachedFields, type ChatMessage } from '../model/custom-model';
 import { schemaCheck, type Schema, type SchemaOutput } from '../model/schema';
@@ -180,6 +181,11 @@ export class Agent {
     this.#noteUse();
     itemHistory(this.handle, true);
     return this.#session.clear();
+  }
+
+  /** What this agent's own requests have taken in this process, in chats and in teams. */
+  getUsage(): Usage {
+    return JSON.parse(this.handle.usage());
   }
 
   getSessionId(): string {

@@ -17,6 +17,7 @@ import { Outbox } from './outbox';
 import { ProgressLog } from './progress';
 import { storeReport, summaryOfError } from './report-pages';
 import { RunStore, type Call, type Standing } from './run-store';
+import { Spending, totalUsd } from './spending';
 import type { Served } from './work-queue';
 import type { LeaderHandoff } from './leader-handoff';
 import { Sender, shareDigest } from './handler-snapshot';
@@ -73,6 +74,7 @@ class LeadRun extends TeamRun {
   readonly #dispatcher: Dispatcher;
   /** The team's own variables that went into a prompt, a condition or a loop. */
   readonly #used = new Set<string>();
+  readonly #spending = new Spending();
   #hasResigned = false;
 
   constructor(
@@ -115,7 +117,7 @@ class LeadRun extends TeamRun {
       snapshotOf: (workId, orders) => this.#surroundings(workId, orders),
     });
     this.#outbox = new Outbox(store, call.id, {
-      take: () => [progress.take()],
+      take: () => [progress.take(), ...this.#spending.take()],
       onStanding: (standing) => this.#heed(standing),
       // Only progress is lost. A write that matters reports its own failure.
       onFailure: () => {},
@@ -149,6 +151,8 @@ class LeadRun extends TeamRun {
       JSON.parse(json),
     );
     if (asks.length > 0) report.approvals = inRunOrder(asks);
+    await this.#store.write(this.#call, ...this.#spending.take());
+    report.totalUsd = await totalUsd(this.#store);
 
     const { values } = this.variables;
     this.#sender.forgetVariables();
@@ -215,6 +219,8 @@ class LeadRun extends TeamRun {
             .lacksFile(this.#store, this.#call, request.task)
             .then((should) => should && this.#resign()),
         );
+      case 'spent':
+        return this.#spending.add(request.usd);
       case 'step':
         return void this.#steps.push(request.step);
       case 'flush':

@@ -22,7 +22,7 @@ const PAGE_BYTES = 1 << 20;
 
 type Summary =
   | { error: SentError }
-  | (Pick<RunReport, 'status' | 'usage' | 'usd' | 'approvals'> & {
+  | (Pick<RunReport, 'status' | 'usage' | 'usd' | 'totalUsd' | 'approvals'> & {
       pages: Reference[];
       /** Release 0.1.0 did not store this. */
       visits?: Reference;
@@ -80,7 +80,7 @@ export async function storeReport(
   variables: [string, Reference][],
   blobs: Blobs,
 ): Promise<string> {
-  const { status, usage, usd, approvals, tasks, outputs } = report;
+  const { status, usage, usd, totalUsd, approvals, tasks, outputs } = report;
   const pages: Reference[] = [];
   const prompts = new PromptWriter();
   let [page, nextOutput] = ['', 0];
@@ -95,7 +95,7 @@ export async function storeReport(
   }
   const visits = blobs.add(JSON.stringify(placesOf(report)));
   await blobs.send();
-  return JSON.stringify({ status, usage, usd, approvals, pages, visits, variables } satisfies Summary);
+  return JSON.stringify({ status, usage, usd, totalUsd, approvals, pages, visits, variables } satisfies Summary);
 }
 
 export function openRequests(summary: string | null | undefined): string[] {

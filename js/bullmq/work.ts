@@ -24,6 +24,7 @@ import { joinReadWriteSets, withoutReturned } from './read-write-sets';
 import { Outbox } from './outbox';
 import { countItems } from './progress';
 import { RunStore, type Standing, type Write } from './run-store';
+import { Spending } from './spending';
 import type { Served } from './work-queue';
 import { receiveSurroundings, type Received } from './handler-snapshot';
 
@@ -78,6 +79,7 @@ class JobRun extends TaskRun<{ Ok: JobEnd } | { Err: Failure }> {
   readonly #itemOfCall = new Map<number | null, number | null>();
   /** Of each item's attempts so far. */
   readonly #memos = new Map<number | null, string | undefined>();
+  readonly #spending = new Spending();
   #outbox!: Outbox;
   #unsent = { results: [] as string[], failures: [] as string[], asks: [] as string[], ended: 0 };
   #ended = 0;
@@ -156,6 +158,7 @@ class JobRun extends TaskRun<{ Ok: JobEnd } | { Err: Failure }> {
       ['HSET', 'results', results],
       ['HSET', 'failures', failures],
       ['HSET', 'asks', asks],
+      ...this.#spending.take(),
     ];
     return ended > 0 ? [...writes, countItems(this.#job.place.visit, ended)] : writes;
   }
@@ -202,6 +205,9 @@ class JobRun extends TaskRun<{ Ok: JobEnd } | { Err: Failure }> {
         // The leader may send a failed item again, and counts it once it has not.
         if (!request.failed) this.#unsent.ended++;
         this.#ended++;
+        return this.#outbox.soon();
+      case 'spent':
+        this.#spending.add(request.usd);
         return this.#outbox.soon();
       case 'acted':
         this.#unsent.results.push(actedField(request.id), '1');

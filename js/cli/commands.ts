@@ -21,12 +21,12 @@ export function oneLine(text: string): string {
 export function listRuns(store: string): void {
   const runs: StoredRun[] = JSON.parse(read(store, () => addon.storedRuns(store)));
   if (runs.length === 0) return console.log(`There are no runs in ${oneLine(store)}.`);
-  const line = (status: string, started: string, updated: string, runId: string): string =>
-    `${status.padEnd(17)}${started.padEnd(22)}${updated.padEnd(22)}${runId}`;
+  const line = (status: string, started: string, updated: string, cost: string, runId: string): string =>
+    `${status.padEnd(17)}${started.padEnd(22)}${updated.padEnd(22)}${cost.padEnd(12)}${runId}`;
   const lines = runs.map((run) =>
-    line(run.status, time(run.startedMs), time(run.updatedMs), oneLine(run.runId)),
+    line(run.status, time(run.startedMs), time(run.updatedMs), run.usd?.toFixed(4) ?? '-', oneLine(run.runId)),
   );
-  console.log([line('STATUS', 'STARTED', 'UPDATED', 'RUN'), ...lines].join('\n'));
+  console.log([line('STATUS', 'STARTED', 'UPDATED', 'USD', 'RUN'), ...lines].join('\n'));
 }
 
 export function writeReport(store: string, runId: string, out: string = fileNameOf(runId)): void {

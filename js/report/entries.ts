@@ -1,9 +1,10 @@
 // Collects how each visit and item ended, and lists them for the report.
 import { setImmediate } from 'node:timers/promises';
-import type { WorkId } from '../generated/wire';
+import type { Usage, WorkId } from '../generated/wire';
 import { Entry, hasResult, type ItemCounts, type RunReport, type TaskOutput } from './report';
 import { Partials } from './partials';
 import { setOwn } from '../shared/json';
+import { addUsage, NO_USAGE } from '../shared/usage';
 import { defineOnRead } from '../shared/lazy';
 
 /** How much of a report is put together before the event loop gets a turn. */
@@ -17,6 +18,7 @@ interface Summary {
   failures: Entry[];
   /** When the first began. */
   startMs: number;
+  usage: Usage;
 }
 
 export class Entries {
@@ -57,11 +59,18 @@ export class Entries {
     else this.#count(visit, item, entry);
   }
 
+  /** For an item that is not kept. */
+  spend(visit: number, usage: Usage): void {
+    const summary = this.#summaryOf(visit);
+    summary.usage = addUsage(summary.usage, usage);
+  }
+
   /** Counts an item in place of adding it. The first failures are kept. */
   #count(visit: number, item: number, entry: Entry): void {
     const summary = this.#summaryOf(visit);
     entry.index = item;
     summary.counts[entry.status]++;
+    if (entry.usage.requests > 0) this.spend(visit, entry.usage);
     summary.startMs = Math.min(summary.startMs, entry.startMs);
     if (entry.status !== 'failed') return;
     // The failure that `start()` rejects with is the first of its code.
@@ -78,7 +87,8 @@ export class Entries {
     if (!keptResults) {
       const summary = this.#summaryOf(visit);
       const startMs = Math.min(summary.startMs, entry.startMs);
-      return void Object.assign(entry, summary, { startMs, durationMs: entry.startMs - startMs });
+      const usage = addUsage(entry.usage, summary.usage);
+      return void Object.assign(entry, summary, { usage, startMs, durationMs: entry.startMs - startMs });
     }
     const byIndex: (Entry | undefined)[] = this.#itemsOf(visit);
     // Items that were cancelled or never began leave holes.
@@ -137,6 +147,7 @@ export class Entries {
         counts: { completed: 0, degraded: 0, failed: 0, skipped: 0, cancelled: 0 },
         failures: [],
         startMs: Infinity,
+        usage: NO_USAGE,
       };
       this.#summaries.set(visit, summary);
     }

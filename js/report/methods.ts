@@ -1,8 +1,8 @@
 // A report's methods. They are not enumerable, so it still compares, logs and clones as plain data.
 import { pageWriter } from './page/load';
-import { hasResult, noResult, type RunReport, type TaskOutput } from './report';
+import { hasResult, noResult, usdByTask, type RunReport, type TaskOutput } from './report';
 
-export type ReportData = Omit<RunReport, 'toHTML' | 'resultOf'>;
+export type ReportData = Omit<RunReport, 'toHTML' | 'resultOf' | 'usdByTask'>;
 
 const visitsByReport = new WeakMap<RunReport['tasks'], TaskOutput[]>();
 
@@ -14,6 +14,7 @@ export function withMethods(
   nameOf: (task: unknown) => string,
 ): RunReport {
   const report = data as RunReport;
+  report.usdByTask = usdByTask(visits);
   const resultOf = (task: unknown): TaskOutput => latestResult(visits, nameOf(task));
   if (runId !== undefined) visitsByReport.set(report.tasks, visits);
   Object.defineProperty(report, 'resultOf', { value: resultOf });

@@ -3,7 +3,7 @@ import { optionError, PraisonError } from '../shared/errors';
 import type { RunStatus, TaskStatus, Usage } from '../generated/wire';
 import { isObject, type Variables } from '../shared/json';
 import { show } from '../shared/options';
-import { NO_USAGE } from '../shared/usage';
+import { addUsd, NO_USAGE } from '../shared/usage';
 import type { Typed } from './result-types';
 
 /** How one visit to a task ended. */
@@ -30,7 +30,7 @@ export interface TaskOutput {
   /** Why each attempt but the last failed, and why each tool failed that the answer had to do without. */
   faults: readonly string[];
   usage: Usage;
-  /** Another name for `usage.usd`. */
+  /** What it cost, which is `usage.usd`. For a loop as a whole, with its items. */
   readonly usd: number | null;
   /** When it began, from the start of the run. */
   startMs: number;
@@ -88,6 +88,10 @@ export interface RunReport {
   usage: Usage;
   /** What this call cost in US dollars, or `null` if the cost of any reply is not known. */
   usd: number | null;
+  /** The same by name, for each task that cost anything. */
+  usdByTask: Record<string, number | null>;
+  /** With a `runId`: what all its calls have cost, those that crashed too. */
+  totalUsd?: number | null;
   /** What a paused run waits for. */
   approvals?: ApprovalRequest[];
   /** A task's latest result, typed by its options. It throws if there is none. */
@@ -132,12 +136,19 @@ export class Entry implements TaskOutput {
   }
 
   get usd(): number | null {
-    return this.usage.usd;
+    return (this.items ?? []).reduce((sum, item) => addUsd(sum, item.usd), this.usage.usd);
   }
 
   get pydantic(): unknown {
     return this.parsed;
   }
+}
+
+export function usdByTask(visits: TaskOutput[]): RunReport['usdByTask'] {
+  const sums = new Map<string, number | null>();
+  for (const { name, usd } of visits)
+    if (usd !== 0) sums.set(name, sums.has(name) ? addUsd(sums.get(name)!, usd) : usd);
+  return Object.fromEntries(sums);
 }
 
 export function hasResult({ status }: TaskOutput): boolean {

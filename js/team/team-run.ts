@@ -14,7 +14,7 @@ import {
   type TaskOutput,
   type ApprovalRequest,
 } from '../report/report';
-import { addUsage } from '../shared/usage';
+import { addUsage, addUsd } from '../shared/usage';
 import { withMethods } from '../report/methods';
 import { inRunOrder } from './resume/approvals';
 import { codeOf, formerFingerprints } from './resume/fingerprint';
@@ -123,6 +123,7 @@ export class TeamRun extends TaskRun<{ Ok: RunEnd } | { Err: Failure }> {
       this.#entries.visits(end.order),
       this.plan.nameOf,
     );
+    if (this.#resume) report.totalUsd = addUsd(end.earlierUsd, report.usd);
     if (this.#approvals) report.approvals = inRunOrder(this.#approvals);
     if (end.unstored)
       throw new TeamError(
@@ -183,6 +184,7 @@ export class TeamRun extends TaskRun<{ Ok: RunEnd } | { Err: Failure }> {
         const { visit, item } = request.workId;
         const entry = (this.innerRuns?.of(visit) ?? this).shown(visit, item) as Entry | undefined;
         if (entry) entry.usage = addUsage(entry.usage, request.usage);
+        else if (!this.innerRuns?.of(visit)) this.#entries.spend(visit, request.usage);
         return undefined;
       }
       case 'agentCode': {

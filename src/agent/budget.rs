@@ -21,7 +21,7 @@ use crate::model::prices::{Price, Tier};
 use crate::model::{Connection, may_be_billed};
 
 /// Reserved for an answer when the agent has no `maxTokens`.
-const ASSUMED_LONGEST_ANSWER: f64 = 4096.0;
+pub const ASSUMED_LONGEST_ANSWER: f64 = 4096.0;
 pub const TOKENS_PER_BYTE: f64 = 0.25;
 
 #[derive(Clone, Default, Deserialize)]
@@ -29,10 +29,12 @@ pub const TOKENS_PER_BYTE: f64 = 0.25;
 pub struct BudgetSpec {
     tokens: Option<f64>,
     pub requests: Option<f64>,
-    pub usd: Option<f64>,
+    usd: Option<f64>,
     /// By model name, with `*` for any.
     #[cfg_attr(test, ts(type = "Record<string, unknown>"))]
     prices: HashMap<String, Arc<Price>>,
+    /// The agent whose `maxCostUsd` and `prices` these are, unless they are a team's.
+    agent: Option<String>,
 }
 
 impl BudgetSpec {
@@ -48,13 +50,22 @@ impl BudgetSpec {
         self.prices.get(name).or_else(best).or(self.prices.get("*")).cloned()
     }
 
+    /// It has a limit in dollars, and no prices of the user's.
+    pub fn rests_on_table(&self) -> bool {
+        self.usd.is_some() && self.prices.is_empty()
+    }
+
     /// Refuses a model whose calls could not be counted against a limit in dollars.
     pub fn check_price(&self, model: &str, price: Option<&Price>) -> Result<()> {
         if self.usd.is_none() || price.is_some() {
             return Ok(());
         }
+        let (limit, place) = match self.agent {
+            Some(_) => ("maxCostUsd", "Give the agent prices"),
+            None => ("budget.usd", "Add it to budget.prices"),
+        };
         Err(Error::option(format!(
-            "budget.usd needs a price for \"{model}\", and none is known for it on its server. Add it to budget.prices."
+            "{limit} needs a price for \"{model}\", and none is known for it on its server. {place}."
         )))
     }
 }
@@ -187,7 +198,11 @@ impl Budget {
                 limit.filter(|limit| spent[at] + reserved[at] + call[at] > limit * (1.0 + 1e-12))
             {
                 let (unit, spent) = (UNITS[at], (spent[at] * 1e6).round() / 1e6);
-                let message = if call[at] > limit {
+                let message = if let Some(agent) = &self.spec.agent {
+                    format!(
+                        "The maxCostUsd of \"{agent}\" ({limit}) leaves no room for a call, with {spent} spent."
+                    )
+                } else if call[at] > limit {
                     format!("budget.{unit} ({limit}) is too small for a single call. Raise it.")
                 } else {
                     format!(
@@ -298,7 +313,7 @@ mod tests {
         ) {
             let (tokens, requests, usd) = (Some(limits.0), Some(limits.1), Some(limits.2));
             let price: Price = serde_json::from_value(json!({ "input": 2, "output": 8 })).unwrap();
-            let budget = Budget::new(BudgetSpec { tokens, requests, usd, prices: HashMap::new() }, None);
+            let budget = Budget::new(BudgetSpec { tokens, requests, usd, ..BudgetSpec::default() }, None);
             let (mut billed, mut in_flight) = (Amounts::default(), Vec::new());
             for (input_tokens, output_tokens, ending) in steps {
                 match budget.reserve(Demand::new("any", Some(&price), input_tokens as usize * 4, Some(MAX_TOKENS))).now_or_never() {

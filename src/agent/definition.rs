@@ -1,17 +1,19 @@
 //! An agent's options, checked and compiled once, and the state that outlives its calls.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use tokio::sync::Semaphore;
 
 use super::follow_ups::FollowUps;
+use super::budget::{Budget, BudgetSpec};
 use super::layers::cache::Cache;
 use super::recall::Recall;
 use crate::core::error::{Code, Error, Result};
 use crate::core::retry::{DEFAULT_ATTEMPTS, Policy};
 use crate::core::template::{Slot, Template};
+use crate::core::usage::Usage;
 use crate::host::{Callback, Done};
 use crate::io::attachment::Attachment;
 use crate::model::Turn;
@@ -40,6 +42,7 @@ pub struct AgentSpec {
     max_concurrent: Option<u32>,
     rate_limit: Option<RateLimitSpec>,
     max_images: Option<usize>,
+    budget: Option<BudgetSpec>,
 }
 
 pub struct Agent {
@@ -59,6 +62,9 @@ pub struct Agent {
     pub(super) rate_limit: RateLimitSpec,
     max_images: usize,
     pub history: RefCell<Vec<Turn>>,
+    /// These are for all its calls, in chats and in teams.
+    pub budget: Option<Box<Budget>>,
+    pub usage: Cell<Usage>,
 }
 
 #[derive(Serialize)]
@@ -99,6 +105,8 @@ impl Agent {
             rate_limit: spec.rate_limit.unwrap_or_default(),
             max_images: spec.max_images.unwrap_or(usize::MAX),
             history: RefCell::default(),
+            budget: spec.budget.map(|spec| Box::new(Budget::new(spec, None))),
+            usage: Cell::default(),
         })
     }
 

@@ -138,7 +138,13 @@ impl RunContext {
 
     fn spend(&self, stats: &mut CallStats, usage: Usage) {
         stats.usage = stats.usage + usage;
-        self.count(usage);
+        self.bill(usage);
         self.count_in_outer_runs(usage);
+    }
+
+    /// Counts what this process has spent on the run.
+    fn bill(&self, usage: Usage) {
+        self.count(usage);
+        self.journal.iter().for_each(|journal| journal.spend(usage.usd));
     }
 }

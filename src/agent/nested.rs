@@ -136,7 +136,7 @@ impl RunContext {
 
     pub(super) fn count_in_outer_runs(&self, usage: Usage) {
         for outer in self.outer_runs() {
-            outer.ctx.usage.set(outer.ctx.usage() + usage);
+            outer.ctx.bill(usage);
             outer.update(|calls| calls.usage = calls.usage + usage);
         }
     }

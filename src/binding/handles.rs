@@ -32,6 +32,12 @@ impl AgentHandle {
         self.member.identity().to_string()
     }
 
+    /// The JSON of its `Usage` so far.
+    #[napi]
+    pub fn usage(&self) -> napi::Result<String> {
+        Ok(serde_json::to_string(&self.member.agent.usage.get()).map_err(Error::internal)?)
+    }
+
     /// The JSON of each `Message` so far.
     #[napi]
     pub fn history(&self) -> napi::Result<String> {

@@ -67,6 +67,8 @@ requests! {
         Stop,
         /// Store the JSON of a `JobResult`. If it or a tool of its `failed`, a later call does it again.
         Ended { key: Key, ending: String, failed: bool },
+        /// A reply has cost this many dollars, if that is known.
+        Spent { usd: Option<f64> },
         /// The run has acted on the decision on this request, which therefore cannot be changed.
         Acted { id: String },
         /// Store a journal's record with the other steps of its work item.

@@ -53,14 +53,9 @@ pub fn look<T>(path: &Path, format: &Format, read: impl Fn(&Connection) -> Resul
         return Err(failed("This is not a file."));
     }
     let modified = || path.metadata().and_then(|file| file.modified()).map_err(unreadable);
-    let escaped: String = path.to_string_lossy().bytes().map(|byte| format!("%{byte:02X}")).collect();
     loop {
-        // With no log there is no writer, and only an immutable file is read without making a log.
-        let (before, at_rest) = (modified()?, !has_log(&path));
-        let uri = format!("file:{escaped}?immutable={at_rest}");
-        let connection =
-            Connection::open_with_flags(uri, OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI)?;
-        connection.busy_timeout(BUSY_TIMEOUT)?;
+        let before = modified()?;
+        let (connection, at_rest) = open_to_look(&path)?;
         let outcome =
             holds(&connection, format).and_then(|holds| holds.then(|| read(&connection)).transpose());
         // Otherwise a writer came meanwhile.
@@ -68,6 +63,19 @@ pub fn look<T>(path: &Path, format: &Format, read: impl Fn(&Connection) -> Resul
             return outcome;
         }
     }
+}
+
+/// A connection that leaves no trace, and whether it takes it that nobody writes.
+pub fn open_to_look(path: &Path) -> Result<(Connection, bool)> {
+    let path = path.canonicalize().map_err(|error| failed(format!("The file cannot be read: {error}.")))?;
+    let escaped: String = path.to_string_lossy().bytes().map(|byte| format!("%{byte:02X}")).collect();
+    // With no log there is no writer, and only an immutable file is read without making a log.
+    let at_rest = !has_log(&path);
+    let uri = format!("file:{escaped}?immutable={at_rest}");
+    let connection =
+        Connection::open_with_flags(uri, OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI)?;
+    connection.busy_timeout(BUSY_TIMEOUT)?;
+    Ok((connection, at_rest))
 }
 
 fn has_log(path: &Path) -> bool {

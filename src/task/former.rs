@@ -88,8 +88,8 @@ impl WorkItem<'_> {
 
     /// Notes that it has a result, which came from the record `replayed` or is new.
     pub(super) fn note_former_result(&self, journal: &Journal, replayed: Option<i64>) {
-        let Some(file) = journal.file().filter(|_| journal.has_former_keys()) else { return };
-        if replayed.is_none_or(|id| id > file.last_former_record) {
+        let Some(last) = journal.last_former_record().filter(|_| journal.has_former_keys()) else { return };
+        if replayed.is_none_or(|id| id > last) {
             self.run.keys.former.added.borrow_mut().entry(self.task_run).or_default().insert(self.id().item);
         }
     }
@@ -149,7 +149,7 @@ pub fn adopt(journal: &Journal, mut keys: Keys) -> Result<Keys> {
     let Some(former) = keys.former.map(|key| journal.next_former_with(key)) else { return Ok(keys) };
     keys.former = Some(former);
     // Workers look only under an order's own key. Their runs expire, and keep the former keys until then.
-    let on_workers = journal.file().is_none();
+    let on_workers = journal.last_former_record().is_none();
     let own = keys.handler.as_mut().map_or(&mut keys.record, |handler| &mut handler.idempotency);
     *own = if on_workers { former } else { pin(journal, *own, former)? };
     if on_workers {

@@ -151,7 +151,11 @@ impl WorkItem<'_> {
         self.load_attachments(self.task.images, &Prompter::new(self, variables)).await
     }
 
-    async fn load_attachments(&self, first: usize, prompter: &Prompter<'_>) -> Result<Vec<Attachment>> {
+    pub(super) async fn load_attachments(
+        &self,
+        first: usize,
+        prompter: &Prompter<'_>,
+    ) -> Result<Vec<Attachment>> {
         let mut loaded = Vec::new();
         for (at, template) in self.task.attachments.iter().enumerate().skip(first) {
             let is_image = at < self.task.images;

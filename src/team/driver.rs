@@ -12,14 +12,13 @@ use super::outcome::{Outcome, TaskFailure};
 use super::plan::Plan;
 use super::scheduler::{Flow, Released, Scheduler, Verdict};
 use crate::agent::RunContext;
-use crate::agent::budget::Budget;
+use crate::agent::budget::{Budget, BudgetSpec};
 use crate::core::background;
 use crate::core::error::{Code, Error, Result};
 use crate::core::ids::{TaskId, TaskRunId};
 use crate::core::usage::Usage;
 use crate::host::event;
 use crate::host::{TaskStatus, WorkId, WorkResult};
-use crate::store::journal::Change;
 use crate::task::pool::{Event, Pool};
 use crate::task::{Context, Earlier, Executor, KeyState, Output, Run, RunInput, Task, WorkItem};
 
@@ -37,12 +36,15 @@ pub enum RunStatus {
 }
 
 #[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
 #[cfg_attr(test, derive(ts_rs::TS), ts(export, export_to = "wire.ts"))]
 pub struct RunEnd {
     status: RunStatus,
     /// The task runs, as the report lists them.
     order: Vec<TaskRunId>,
     usage: Usage,
+    /// What the earlier calls of a run in a file cost, if that is known.
+    earlier_usd: Option<f64>,
     /// The failure or interruption that makes `start()` reject.
     rejection: Option<WorkId>,
     /// Results were made that could not be stored.
@@ -53,6 +55,9 @@ pub struct RunEnd {
 pub async fn run(plan: Rc<Plan>, mut ctx: RunContext, mut input: RunInput) -> Result<RunEnd> {
     ctx.listening = input.listening;
     ctx.budget = plan.budget.clone().map(|spec| Box::new(Budget::new(spec, None)));
+    if let Some(budget) = plan.budget.as_ref().filter(|budget| budget.rests_on_table()) {
+        Box::pin(check_prices(&plan, budget, &ctx)).await?;
+    }
     let (executor, keys) = match input.resume.take() {
         Some(resume) => Box::pin(Executor::open(&mut ctx, resume, &plan.tasks)).await?,
         None if plan.tasks.iter().any(Task::files_answers) => {
@@ -74,9 +79,7 @@ pub async fn run(plan: Rc<Plan>, mut ctx: RunContext, mut input: RunInput) -> Re
     let mut end = driver.conclude(cancelled, is_over_budget);
     background::yield_now().await;
     if let Some(journal) = run.ctx.journal.as_deref() {
-        if let Some((file, usd)) = journal.file().zip(end.usage.usd.dollars()) {
-            file.change(Change::Spent { usd });
-        }
+        end.earlier_usd = journal.file().and_then(|file| file.earlier_usd);
         let status = serde_json::json!(end.status).as_str().unwrap_or_default().to_owned();
         let is_over = matches!(end.status, RunStatus::Completed | RunStatus::Stopped);
         if let Err(error) = journal.close(status, is_over).await {
@@ -84,6 +87,16 @@ pub async fn run(plan: Rc<Plan>, mut ctx: RunContext, mut input: RunInput) -> Re
         }
     }
     Ok(end)
+}
+
+/// So that a run does not pay for its first tasks only to be refused a later one.
+async fn check_prices(plan: &Plan, budget: &BudgetSpec, ctx: &RunContext) -> Result<()> {
+    for member in crate::task::with_steps(&plan.tasks).iter().filter_map(|task| task.member.as_ref()) {
+        // A model that cannot be reached fails its own task.
+        let Ok(model) = member.model.connect(&*ctx.host).await else { continue };
+        budget.check_price(model.model_name(), ctx.price(&member.agent, model).as_deref())?;
+    }
+    Ok(())
 }
 
 pub(super) struct Driver<'a> {
@@ -310,6 +323,7 @@ impl<'a> Driver<'a> {
             status,
             order,
             usage: self.run.ctx.usage(),
+            earlier_usd: None,
             rejection: self.interruption.map(|(_, work_id, _)| work_id).or(verdict.rejection),
             unstored: None,
         }

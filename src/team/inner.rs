@@ -35,7 +35,7 @@ impl Runnable for Plan {
 }
 
 /// As JSON text, so that an answer keeps every digit.
-fn object_of<'a>(results: impl Iterator<Item = (&'a Task, &'a Output)>) -> String {
+pub(super) fn object_of<'a>(results: impl Iterator<Item = (&'a Task, &'a Output)>) -> String {
     let members = results.map(|(task, output)| quoted(&task.own_name) + ":" + &value_of(task, output));
     format!("{{{}}}", members.collect::<Vec<_>>().join(","))
 }

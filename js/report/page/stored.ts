@@ -35,7 +35,7 @@ export function storedPage(call: StoredCall): [Summary, Row[]] {
     return row;
   };
   const rows = outermost.map((unit) => treeOf(unit));
-  return [{ runId, status, usage: totalUsage(rows), usd: usd ?? undefined, updatedMs }, rows];
+  return [{ runId, status, usage: totalUsage(rows), totalUsd: usd ?? undefined, updatedMs }, rows];
 }
 
 /** Finds each step's row. The steps of a row that has not ended stand alone, gathered by task. */

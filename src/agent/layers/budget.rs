@@ -1,8 +1,11 @@
-//! Holds a request back until the budgets of its run and of those around it have room, and charges what it cost.
+//! Holds a request back until the budgets of its agent, of its run and of those around it have room, and charges what it cost.
+
+use futures::future::OptionFuture;
 
 use super::events::Received;
 use super::{Layer, ModelCall};
 use crate::agent::budget::Demand;
+use crate::core::background;
 use crate::core::error::Result;
 use crate::model::Turn;
 
@@ -16,7 +19,11 @@ impl<Next: Layer<Output = Received>> Layer for Budgeted<Next> {
         let outer: Vec<_> = call.ctx.outer_runs().collect();
         let price = call.price();
         let demand = Demand::new(model.model_name(), price.as_deref(), call.weight(), model.max_tokens());
-        let held = call.ctx.reserve(&outer, demand).await?;
+        let own =
+            OptionFuture::from(call.agent.budget.as_ref().map(|own| background::wait(own.reserve(demand))));
+        let own = own.await.transpose()?;
+        let mut held = call.ctx.reserve(&outer, demand).await?;
+        held.extend(own);
         let reply = self.0.send(call).await;
         let reply = reply.inspect_err(|error| held.iter().for_each(|one| one.settle_failure(error)))?;
         held.into_iter().for_each(|one| one.settle(reply.usage, reply.text_bytes));

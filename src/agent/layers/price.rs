@@ -1,23 +1,37 @@
-//! Prices a reply, once, and counts it in its run and in those around it.
+//! Prices a reply, once, and counts it for its agent, in its run and in those around it.
 
 use std::sync::Arc;
 
 use super::ModelCall;
-use crate::model::Reply;
+use crate::agent::budget::Budget;
+use crate::agent::{Agent, RunContext};
+use crate::core::usage::Usage;
 use crate::model::prices::Price;
+use crate::model::{Connection, Reply};
+
+impl RunContext {
+    /// The user's price for a model, from its agent or the nearest run that has one, or else the table's.
+    pub fn price(&self, agent: &Agent, model: Connection) -> Option<Arc<Price>> {
+        let given = |budget: &Option<Box<Budget>>| budget.as_ref()?.spec.given_price(model);
+        (given(&agent.budget).or_else(|| given(&self.budget)))
+            .or_else(|| self.outer_runs().find_map(|outer| given(&outer.ctx.budget)))
+            .or_else(|| model.listed_price())
+    }
+}
 
 impl ModelCall<'_> {
-    /// The user's price for its model, in the nearest run that has one, or else the table's.
     pub(super) fn price(&self) -> Option<Arc<Price>> {
-        let model = self.request.model;
-        let given = |ctx: &super::RunContext| ctx.budget.as_ref()?.spec.given_price(model);
-        (given(self.ctx).or_else(|| self.ctx.outer_runs().find_map(|outer| given(&outer.ctx))))
-            .or_else(|| model.listed_price())
+        self.ctx.price(self.agent, self.request.model)
     }
 
     /// A reply that came in a batch must have `Tier::Batch` by now, which few servers say themselves.
     pub(super) fn charge(&mut self, reply: &mut Reply) {
         reply.usage.usd = reply.cost_at(self.price().as_deref());
-        self.ctx.spend(self.stats, reply.usage);
+        self.spend(reply.usage);
+    }
+
+    pub(super) fn spend(&mut self, usage: Usage) {
+        self.agent.usage.set(self.agent.usage.get() + usage);
+        self.ctx.spend(self.stats, usage);
     }
 }

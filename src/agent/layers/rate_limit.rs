@@ -36,7 +36,7 @@ impl<Next: Layer<Output = Reply>> Layer for RateLimited<Next> {
         let meter = Meter::current();
         let _socket = OptionFuture::from(meter.as_ref().map(Meter::socket)).await;
         let mut ticket = pace.turn().await?;
-        ctx.spend(call.stats, Usage::ONE_REQUEST);
+        call.spend(Usage::ONE_REQUEST);
         let mut reply = loop {
             let metered = meter.as_ref().map(|meter| meter.sent(call.body.len()));
             let outcome = self.0.send(call).await;

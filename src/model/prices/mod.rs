@@ -102,9 +102,9 @@ impl Price {
             .map_or(self, |(_, long)| long.for_prompt(tokens))
     }
 
-    /// Dollars for one request at these rates. `hour_writes` of its cache writes are kept for an hour.
+    /// Dollars at these rates, for one request or several of a size. `hour_writes` of the cache writes are kept for an hour.
     pub fn of(&self, usage: Usage, hour_writes: u64) -> f64 {
-        let rates = self.for_prompt(usage.input_tokens);
+        let rates = self.for_prompt(usage.input_tokens / usage.requests.max(1));
         let write = rates.cache_write.unwrap_or(rates.input);
         let hour_writes = hour_writes.min(usage.cache_write_tokens);
         let cached = usage.cached_input_tokens.saturating_add(usage.cache_write_tokens);

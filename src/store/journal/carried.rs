@@ -5,6 +5,7 @@ use std::rc::Rc;
 
 use super::{Entry, Found, Key};
 use crate::core::error::{Code, Result};
+use crate::core::usage::Cost;
 use crate::host::{Host, JournalStep, RemoteRequest, WorkId, remote};
 
 pub struct Carried {
@@ -23,6 +24,10 @@ impl Carried {
 
     pub fn store(&self, Entry { key, text, memo, .. }: Entry, work_id: Option<WorkId>) {
         self.host.notify(RemoteRequest::Step { work_id, step: JournalStep { key, text, memo } }.into());
+    }
+
+    pub fn spend(&self, cost: Cost) {
+        self.host.notify(RemoteRequest::Spent { usd: cost.dollars() }.into());
     }
 
     pub async fn flush(&self) -> Result<()> {

@@ -36,6 +36,8 @@ pub struct File {
     pub(super) version: u32,
     /// Up to this id, the run's records were made by version 1.
     pub last_former_record: i64,
+    /// What its earlier calls cost, if that is known.
+    pub earlier_usd: Option<f64>,
     earlier_status: Option<String>,
     earlier: RefCell<Option<Earlier>>,
     commands: Sender<Command>,
@@ -82,7 +84,7 @@ impl File {
         let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
         transaction.execute(VERSIONS_TABLE, ())?;
         transaction.execute(
-            "INSERT INTO runs (name, status, started_ms, updated_ms) VALUES (?1, 'running', ?2, ?2)
+            "INSERT INTO runs (name, status, started_ms, updated_ms, usd) VALUES (?1, 'running', ?2, ?2, 0)
              ON CONFLICT (name) DO UPDATE SET status = 'running', updated_ms = ?2",
             (run_id, writer::now_ms()),
         )?;
@@ -94,6 +96,12 @@ impl File {
                 (VERSION, 0)
             }
         };
+        if version < VERSION {
+            // Version 1 kept only what its latest call cost.
+            transaction.execute("UPDATE runs SET usd = NULL WHERE id = ?", [run])?;
+        }
+        let earlier_usd =
+            transaction.query_row("SELECT usd FROM runs WHERE id = ?", [run], |row| row.get(0))?;
         transaction.commit()?;
 
         let (commands, received) = channel();
@@ -108,6 +116,7 @@ impl File {
             run,
             version,
             last_former_record,
+            earlier_usd,
             earlier_status,
             earlier: RefCell::new(earlier),
             commands,

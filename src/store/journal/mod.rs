@@ -11,6 +11,7 @@ mod keys;
 mod lock;
 pub mod read;
 mod temporary;
+mod view;
 mod writer;
 
 use std::cell::{Cell, RefCell};
@@ -22,10 +23,12 @@ use self::carried::Carried;
 pub use self::file::File;
 use self::keys::Seen;
 use self::temporary::TemporaryStore;
+use self::view::View;
 use super::database::Format;
 use crate::core::error::{Code, Error, Result};
 use crate::core::ids::TaskRunId;
 use crate::core::key::Key;
+use crate::core::usage::Cost;
 pub use crate::host::JournalStep;
 use crate::host::{Host, WorkId};
 
@@ -60,9 +63,8 @@ pub enum Change {
         text: Option<String>,
         details: String,
     },
-    Spent {
-        usd: f64,
-    },
+    /// A reply has cost this many dollars, if that is known.
+    Spent(Option<f64>),
 }
 
 #[derive(Clone)]
@@ -89,12 +91,20 @@ pub struct Journal {
 enum Keeper {
     File(Box<File>),
     Host(Carried),
+    /// A file that is only read. What would be stored is dropped.
+    View(Box<View>),
 }
 
 impl Journal {
     pub async fn open(path: PathBuf, run_id: String) -> Result<Self> {
         let file = File::open(path, run_id.clone()).await?;
         Ok(Self::new(&run_id, file.version, Keeper::File(Box::new(file))))
+    }
+
+    /// For a dry run, which neither makes, locks nor changes the file. `None` if it holds no such run.
+    pub async fn view(path: PathBuf, run_id: &str) -> Result<Option<Self>> {
+        let view = View::open(path, run_id.into()).await?;
+        Ok(view.map(|view| Self::new(run_id, view.version, Keeper::View(Box::new(view)))))
     }
 
     /// The journal of a run on workers, of which this process is given only the `earlier` steps that it may need.
@@ -174,6 +184,7 @@ impl Journal {
         match &self.keeper {
             Keeper::File(file) => file.find(key),
             Keeper::Host(carried) => Ok(carried.find(key)),
+            Keeper::View(view) => view.find(key),
         }
     }
 
@@ -192,6 +203,26 @@ impl Journal {
         match &self.keeper {
             Keeper::File(file) => file.change(Change::Record(entry)),
             Keeper::Host(carried) => carried.store(entry, work_id),
+            Keeper::View(_) => {}
+        }
+    }
+
+    /// Adds to what the run has cost over all its calls. Each reply is stored as it comes, so a crash hides none.
+    pub fn spend(&self, cost: Cost) {
+        match &self.keeper {
+            _ if cost == Cost::default() => {}
+            Keeper::File(file) => file.change(Change::Spent(cost.dollars())),
+            Keeper::Host(carried) => carried.spend(cost),
+            Keeper::View(_) => {}
+        }
+    }
+
+    /// Up to this id, the run's records were made by version 1. `None` on workers, where they have no ids.
+    pub fn last_former_record(&self) -> Option<i64> {
+        match &self.keeper {
+            Keeper::File(file) => Some(file.last_former_record),
+            Keeper::View(view) => Some(view.last_former_record),
+            Keeper::Host(_) => None,
         }
     }
 
@@ -212,6 +243,7 @@ impl Journal {
         match &self.keeper {
             Keeper::File(file) => file.flush().await,
             Keeper::Host(carried) => carried.flush().await,
+            Keeper::View(_) => Ok(()),
         }
     }
 }

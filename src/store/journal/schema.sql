@@ -7,7 +7,7 @@ CREATE TABLE runs (
   -- The rest is about the latest call.
   earlier_record INTEGER NOT NULL DEFAULT 0,  -- its own records have higher ids
   tasks TEXT NOT NULL DEFAULT '[]',           -- JSON
-  usd REAL
+  usd REAL                                    -- but this is what all its calls have cost, if that is known
 ) STRICT;
 
 -- Only appended to. `key` has no index: a random one would rewrite a page for every record, so a

@@ -100,7 +100,7 @@ impl Writer {
 
     fn write(&mut self, batch: &[Change], status: &str) -> Result<()> {
         let transaction = self.connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
-        let now = now_ms();
+        let (now, mut spent) = (now_ms(), Some(0.0));
         let mut insert =
             transaction.prepare_cached("INSERT INTO records VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)")?;
         for change in batch {
@@ -120,20 +120,23 @@ impl Writer {
                 Change::Begin { tasks } => {
                     transaction.execute("DELETE FROM outcomes WHERE run = ?", [self.run])?;
                     transaction.execute(
-                        "UPDATE runs SET tasks = ?, usd = NULL,
+                        "UPDATE runs SET tasks = ?,
                          earlier_record = (SELECT coalesce(max(id), 0) FROM records) WHERE id = ?",
                         (tasks, self.run),
                     )?
                 }
-                Change::Spent { usd } => {
-                    transaction.execute("UPDATE runs SET usd = ? WHERE id = ?", (usd, self.run))?
+                Change::Spent(usd) => {
+                    spent = spent.zip(*usd).map(|(spent, usd)| spent + usd);
+                    0
                 }
             };
         }
         drop(insert);
         transaction
-            .prepare_cached("UPDATE runs SET status = ?, updated_ms = ? WHERE id = ?")?
-            .execute((status, now, self.run))?;
+            .prepare_cached(
+                "UPDATE runs SET status = ?, updated_ms = ?, usd = round(usd + ?, 12) WHERE id = ?",
+            )?
+            .execute((status, now, spent, self.run))?;
         Ok(transaction.commit()?)
     }
 }

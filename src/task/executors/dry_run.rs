@@ -1,11 +1,67 @@
-//! The executor of a dry run, which calls nothing.
+//! The executor of a dry run, which calls nothing, and what it finds in a run's store.
 
-use crate::core::error::Result;
+use std::rc::Rc;
+
+use super::stored::OnMiss;
+use crate::core::error::{Code, Result};
+use crate::host::WorkResult;
 use crate::output::Accepted;
-use crate::task::ExecutionState;
-use crate::task::prepare::Prepared;
+use crate::store::journal::Journal;
+use crate::task::prepare::{Inputs, Prepared};
+use crate::task::prompt::Prompter;
+use crate::task::{ExecutionState, Variables, WorkItem};
+
+/// What an earlier call has left of a work item.
+pub enum Kept {
+    Nothing,
+    Result(Accepted),
+    /// An answer that new guardrails or a person have yet to pass.
+    Answer(Rc<str>),
+    /// A model is not known without its API key, and so neither are its answers.
+    NoKey,
+}
 
 pub fn execute(prepared: &Prepared, state: &mut ExecutionState) -> Result<Accepted> {
     state.skips_memory = true;
     Ok(Accepted::unchecked(prepared.prompt()?))
+}
+
+impl WorkItem<'_> {
+    /// The host is told of a result, since later handlers' records hold only if they would read the same.
+    pub async fn find_kept(&self, variables: &Variables) -> Result<Kept> {
+        let Some(journal) = self.run.ctx.journal.as_deref() else { return Ok(Kept::Nothing) };
+        let mut state = self.new_state();
+        let outcome = Box::pin(self.replay_dry(journal, variables, &mut state)).await;
+        self.note_former_result(journal, state.replayed);
+        match outcome {
+            Ok(accepted) => {
+                let details = WorkResult { resumed: true, parsed: accepted.parsed, ..WorkResult::default() };
+                self.run.report_as(self.id(), accepted.raw.clone(), details);
+                Ok(Kept::Result(accepted))
+            }
+            Err(error) if error.code == Code::StoreFailed => Err(error),
+            Err(error) if error.code == Code::MissingApiKey => Ok(Kept::NoKey),
+            Err(_) => {
+                let key = state.key().filter(|_| self.task.member.is_some());
+                let found = key.map(|key| journal.find(key)).transpose()?.flatten();
+                Ok(found.map_or(Kept::Nothing, |found| Kept::Answer(found.text.into())))
+            }
+        }
+    }
+
+    async fn replay_dry(
+        &self,
+        journal: &Journal,
+        variables: &Variables,
+        state: &mut ExecutionState,
+    ) -> Result<Accepted> {
+        let (mut prepared, prompter) = (self.draft(variables, state).await?, Prompter::new(self, variables));
+        let mut inputs = Inputs::default();
+        if self.task.member.is_some() {
+            inputs.attachments = self.load_attachments(0, &prompter).await?;
+        }
+        state.keys = Some(self.draft_keys(journal, &prompter, &inputs).await?.into());
+        self.number(state)?;
+        self.work_once(&mut prepared, state, OnMiss::Fail).await
+    }
 }

@@ -1,26 +1,32 @@
 //! A dry run: what each task would be sent, found without calling or writing anything.
 
 mod estimate;
+mod price;
 mod steps;
 
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::path::PathBuf;
 use std::rc::Rc;
 
 use serde::Serialize;
 
-use self::estimate::Sizes;
+use self::estimate::{Awaited, Sizes};
+use self::price::UsdRange;
 use super::looping::{Items, Slots, output_of, pair, reduce, shared_context};
 use super::plan::Plan;
 use super::scheduler::{Flow, Released, Verdict};
 use crate::agent::RunContext;
-use crate::agent::budget::BudgetSpec;
+use crate::agent::budget::Budget;
 use crate::core::background;
 use crate::core::error::{Code, Error, Result};
 use crate::core::ids::TaskRunId;
-use crate::host::TaskStatus;
+use crate::host::{TaskStatus, WorkResult};
 use crate::io::sink::{Format, Target};
+use crate::store::journal::Journal;
 use crate::task::{
-    Context, Earlier, Executor, FileOutput, Item, Loop, Output, Run, RunInput, Source, SourceId, Task,
-    Variables, WorkItem,
+    Branch, Context, Earlier, Executor, FileOutput, Item, KeyState, Loop, Output, Run, RunInput, Source,
+    SourceId, Task, Variables, WorkItem, with_steps,
 };
 
 const ITEMS_PER_TURN: usize = 64;
@@ -33,6 +39,10 @@ const SAMPLES: usize = 3;
 pub struct TaskEstimate {
     name: String,
     rows: Option<usize>,
+    /// Its work items that have a stored result, and are in no other figure.
+    stored: usize,
+    /// The requests that equal an earlier one of the task.
+    duplicates: usize,
     /// `None` where it cannot be known, as with all the figures.
     requests: Option<usize>,
     samples: Vec<String>,
@@ -40,23 +50,51 @@ pub struct TaskEstimate {
     max_output_tokens: Option<f64>,
     input_usd: Option<f64>,
     max_output_usd: Option<f64>,
+    usd: Option<UsdRange>,
+    cached_usd: Option<UsdRange>,
+    batch_usd: Option<UsdRange>,
     unknown: Vec<String>,
     errors: Vec<Error>,
+    #[serde(skip)]
+    task: usize,
+    /// `None` if its work items are not known.
+    #[serde(skip)]
+    sizes: Option<Sizes>,
 }
 
-/// `None` if it was cancelled.
-pub async fn dry_run(plan: Rc<Plan>, ctx: RunContext, input: RunInput) -> Option<Vec<TaskEstimate>> {
-    let run = Run::new(ctx, input, Executor::DryRun);
-    let budget = plan.budget.as_ref();
-    let mut dry_run = DryRun { plan: &plan, run: &run, budget, outputs: Vec::new(), after_handler: false };
-    let mut estimates = run.host().unless_cancelled(dry_run.all()).await?;
-    if let Some(most) = budget.and_then(|budget| budget.requests) {
-        note_overrun(&mut estimates, most);
+/// `None` if it was cancelled. Fails only if the run's store cannot be read.
+pub async fn dry_run(
+    plan: Rc<Plan>,
+    mut ctx: RunContext,
+    mut input: RunInput,
+) -> Result<Option<Vec<TaskEstimate>>> {
+    let (tasks, mut keys) = (with_steps(&plan.tasks), KeyState::default());
+    ctx.budget = plan.budget.clone().map(|spec| Box::new(Budget::new(spec, None)));
+    if let Some(resume) = &mut input.resume
+        && let Some(path) = &resume.path
+        && let Some(journal) = Journal::view(path.into(), &resume.run_id).await?
+    {
+        keys = KeyState::open(&*ctx.host, &journal, &tasks, resume.redo.take()).await?;
+        ctx.journal = Some(Box::new(journal));
     }
-    Some(estimates)
+    let mut run = Run::new(ctx, input, Executor::DryRun);
+    run.keys = keys.into();
+    let awaited = RefCell::default();
+    let estimate = async {
+        let mut estimates = DryRun::new(&plan, &run, &awaited).all().await;
+        for estimate in &mut estimates {
+            let priced = estimate.add_figures(tasks[estimate.task], &run.ctx).await;
+            estimate.errors.extend(priced.err());
+        }
+        if let Some(most) = plan.budget.as_ref().and_then(|budget| budget.requests) {
+            note_overrun(&mut estimates, most);
+        }
+        estimates
+    };
+    Ok(run.host().unless_cancelled(estimate).await)
 }
 
-/// Not an error, since routes and stored results may spare some of the requests.
+/// Not an error, since routes may spare some of the requests.
 fn note_overrun(estimates: &mut [TaskEstimate], most: f64) {
     let mut total = 0;
     for estimate in estimates {
@@ -73,33 +111,77 @@ fn note_overrun(estimates: &mut [TaskEstimate], most: f64) {
 struct DryRun<'a> {
     plan: &'a Plan,
     run: &'a Run,
-    /// That of the outermost team.
-    budget: Option<&'a BudgetSpec>,
-    /// By task run, what stands in for its result.
+    /// By task, in this team or one around it: its results that are yet to be made.
+    awaited: &'a RefCell<HashMap<usize, Awaited>>,
+    /// By task run, its stored result or what stands in for it.
     outputs: Vec<Option<Earlier>>,
     /// A handler may have run by now, and set any variable or made any file.
     after_handler: bool,
+    /// A route decides whether the task at hand runs.
+    may_be_skipped: bool,
+    /// Every work item so far has a stored result.
+    is_stored: bool,
+    /// The output files of the tasks that have nothing left to do.
+    finished_files: Vec<PathBuf>,
+}
+
+/// What is known of a task run's results.
+#[derive(Default)]
+struct Results {
+    /// For each work item, its stored result.
+    stored: Vec<Option<Output>>,
+    /// The route that a stored result picks.
+    route: Option<usize>,
+    /// A loop's items.
+    items: Option<Items>,
 }
 
 impl<'a> DryRun<'a> {
+    fn new(plan: &'a Plan, run: &'a Run, awaited: &'a RefCell<HashMap<usize, Awaited>>) -> Self {
+        let (outputs, finished_files, after_handler, may_be_skipped) = Default::default();
+        let is_stored = run.ctx.journal.is_some();
+        Self { plan, run, awaited, outputs, after_handler, may_be_skipped, is_stored, finished_files }
+    }
+
     async fn all(&mut self) -> Vec<TaskEstimate> {
         let (plan, mut estimates) = (self.plan, Vec::new());
-        let outer = self.run.inner.as_ref().map(|run| &run.context);
-        if let Flow::Routed(routes) = &plan.flow {
-            let handlers = plan.tasks.iter().filter(|task| task.is_handler()).count();
-            let after_outer_handler = self.after_handler;
-            for (at, task) in plan.tasks.iter().enumerate() {
-                self.after_handler = after_outer_handler || handlers > usize::from(task.is_handler());
-                let context = outer.filter(|_| routes.starts.contains(&at)).cloned().unwrap_or_default();
-                let mut own = self.estimate_task(task, context).await;
-                let why = "Routes decide whether it runs, how often, and which results it is shown. It is counted once, with none.";
-                own[0].unknown.push(why.into());
-                estimates.append(&mut own);
+        let Flow::Routed(routes) = &plan.flow else { return self.follow().await.0 };
+        let (was_after_handler, could_be_skipped) = (self.after_handler, self.may_be_skipped);
+        if self.is_stored {
+            let has_ended;
+            (estimates, has_ended) = self.follow().await;
+            if has_ended {
+                return estimates;
             }
-            return estimates;
         }
+        self.is_stored = false;
+        let outer = self.run.inner.as_ref().map(|run| &run.context);
+        let handlers = plan.tasks.iter().filter(|task| task.is_handler()).count();
+        for (at, task) in plan.tasks.iter().enumerate() {
+            if estimates.iter().any(|reached| reached.task == task.id.0) {
+                continue;
+            }
+            let is_start = routes.starts.contains(&at);
+            self.after_handler = was_after_handler || handlers > usize::from(task.is_handler());
+            self.may_be_skipped = could_be_skipped || !is_start;
+            let context = outer.filter(|_| is_start).cloned().unwrap_or_default();
+            let (mut own, _) = self.estimate_task(task, context).await;
+            let why = "Routes decide whether it runs, how often, and which results it is shown. It is counted once, with none.";
+            own[0].unknown.push(why.into());
+            estimates.append(&mut own);
+        }
+        estimates
+    }
+
+    /// Goes through the tasks as a run would, and along routes as far as stored results pick them. Says whether
+    /// that is to the end.
+    async fn follow(&mut self) -> (Vec<TaskEstimate>, bool) {
+        let (plan, mut estimates, mut has_ended) = (self.plan, Vec::new(), true);
+        let outer = self.run.inner.as_ref().map(|run| &run.context);
         let mut scheduler = plan.scheduler(self.run.first_run());
-        while let Some(Released { task_run, task, verdict }) = scheduler.release() {
+        while !self.run.stopped.get()
+            && let Some(Released { task_run, task, verdict }) = scheduler.release()
+        {
             if !matches!(verdict, Verdict::Run { .. }) {
                 self.outputs.push(None);
                 continue;
@@ -110,43 +192,65 @@ impl<'a> DryRun<'a> {
                 (plan.task(task), Context { earlier, previous: scheduler.previous(task_run) });
             context.follow(outer.filter(|_| scheduler.is_first(task_run)));
             plan.add_named(task, &mut context, outer, |named| result_of(scheduler.latest(named)?));
-            estimates.append(&mut self.estimate_task(task, context).await);
-            self.after_handler |= task.is_handler();
-            scheduler.end(task_run, TaskStatus::Completed, 0, false);
+            let (mut own, route) = self.estimate_task(task, context).await;
+            estimates.append(&mut own);
+            self.after_handler |= task.is_handler() && route.is_none();
+            match route {
+                None if matches!(plan.flow, Flow::Routed(_)) => has_ended = false,
+                route => scheduler.end(task_run, TaskStatus::Completed, route.unwrap_or_default(), false),
+            }
         }
-        estimates
+        (estimates, has_ended)
     }
 
-    /// Its own, and then those of its steps.
-    async fn estimate_task(&mut self, task: &'a Task, context: Context) -> Vec<TaskEstimate> {
+    /// Its own and then those of its steps, and the route that it picks if its results are all stored.
+    async fn estimate_task(
+        &mut self,
+        task: &'a Task,
+        context: Context,
+    ) -> (Vec<TaskEstimate>, Option<usize>) {
         let task_run = TaskRunId(self.run.first_run().0 + self.outputs.len());
         let work =
             WorkItem { run: self.run, task, task_run, item: None, context, degraded: false, fields: None };
-        let mut estimate = TaskEstimate { name: task.name.clone(), ..TaskEstimate::default() };
-        let stand_in: Rc<str> = format!("[the result of \"{}\"]", task.own_name).into();
+        let mut estimate =
+            TaskEstimate { name: task.name.clone(), task: task.id.0, ..TaskEstimate::default() };
         let mut steps = Vec::new();
         let measured = self.measure(&work, &mut estimate, &mut steps).await;
-        let items = measured.unwrap_or_else(|error| {
+        let Results { stored, route, items } = measured.unwrap_or_else(|error| {
             estimate.errors.push(error);
-            None
+            Results::default()
         });
+        let is_known = items.is_some() || !stored.is_empty();
+        let is_stored = is_known && self.run.ctx.journal.is_some() && estimate.stored == stored.len();
+        let left = if is_known { stored.iter().filter(|output| output.is_none()).count() } else { 1 };
+        self.awaited.borrow_mut().insert(task.id.0, Awaited::of(task, left));
+        self.is_stored &= is_stored;
         let target = self.check_output(&work, &mut estimate).await.unwrap_or_else(|error| {
             estimate.errors.push(error);
             None
         });
+        self.finished_files.extend(target.iter().filter(|_| is_stored).map(|target| target.path.clone()));
+        if is_stored && task.looping.as_ref().is_some_and(|looping| looping.keep_results) {
+            self.run.report(work.id(), WorkResult::default());
+        }
         let output = match target
             .filter(|_| task.looping.as_ref().is_some_and(|looping| !looping.keep_results))
         {
             Some(target) => {
                 Output::File(Rc::new(FileOutput { task: task.name.clone(), target, digest: String::new() }))
             }
-            None => items.map_or(Output::Text(stand_in.clone()), |items| stand_in_for(items, stand_in)),
+            None => output_with_stand_ins(task, items, stored),
         };
-        self.outputs.push(Some(Earlier::new(task_run, task, output)));
+        self.outputs.push(Some(Earlier::new(task_run, task, output.clone())));
         if self.run.inner.is_none() {
             background::yield_now().await;
         }
-        [estimate].into_iter().chain(steps).collect()
+        let route = match task.branch.as_deref() {
+            _ if !is_stored => None,
+            Some(Branch::When(_)) => work.route_after(&output, None).await.ok(),
+            _ => Some(route.unwrap_or_default()),
+        };
+        ([estimate].into_iter().chain(steps).collect(), route)
     }
 
     async fn check_output(&self, work: &WorkItem<'a>, estimate: &mut TaskEstimate) -> Result<Option<Target>> {
@@ -168,13 +272,12 @@ impl<'a> DryRun<'a> {
         Ok(Some(target))
     }
 
-    /// Resolves to a loop's items, if they are known.
     async fn measure(
         &self,
         whole: &WorkItem<'a>,
         estimate: &mut TaskEstimate,
         steps: &mut Vec<TaskEstimate>,
-    ) -> Result<Option<Items>> {
+    ) -> Result<Results> {
         let (task, variables) = (whole.task, whole.variables().await?);
         if let Some((looping, own)) = task.looping.as_ref().zip(task.reduce()) {
             let call =
@@ -186,36 +289,45 @@ impl<'a> DryRun<'a> {
                 .push(format!("Its requests depend on how long the results of \"{}\" are.", own.of));
             return match reduce::check(&call, &variables) {
                 Err(error) if !(self.after_handler && error.code == Code::BadVariable) => Err(error),
-                _ => Ok(None),
+                _ => Ok(Results::default()),
             };
         }
         if !task.asks_a_model() {
-            self.estimate(task, Sizes::default(), estimate).await?;
+            estimate.sizes = Some(Sizes::default());
         }
-        let (mut sizes, mut opened) = (Sizes::default(), None);
-        let mut add = async |work: &WorkItem<'_>, estimate: &mut TaskEstimate| match task.team {
-            Some(_) => self.add_steps(work, &variables, steps).await,
-            None => sizes.add(work, &variables, self.after_handler, estimate).await,
+        let (mut sizes, mut results) = (Sizes::default(), Results::default());
+        let mut add = async |work: &WorkItem<'_>, estimate: &mut TaskEstimate| {
+            let (output, route) = match task.team {
+                Some(_) => self.add_steps(work, &variables, steps).await?,
+                None => sizes.add(self, work, &variables, estimate).await?,
+            };
+            estimate.stored += usize::from(route.is_some());
+            results.route = route;
+            Ok::<_, Error>(output)
         };
+        let mut stored = Vec::new();
         match &task.looping {
-            None => add(whole, estimate).await?,
+            None => stored.push(add(whole, estimate).await?),
             Some(looping) => {
                 let Some(mut items) = self.open(whole, looping, &variables, estimate).await? else {
-                    return Ok(None);
+                    return Ok(Results::default());
                 };
                 estimate.rows = Some(items.total);
                 let shared = shared_context(whole, &items, self.plan).await?;
+                whole.note_former_context(&shared, &items.id, items.publisher);
                 let mut faults = (0, None);
                 while items.remaining() > 0 {
                     let (index, value) = items.take(self.run.host()).await?;
                     let item =
                         Some(Item { index, has_others: items.total > 1, looping: looping.clone(), value });
                     let mut work = WorkItem { item, context: shared.clone(), fields: None, ..*whole };
+                    work.count_item();
                     pair(&mut work.context, &items.id, index, false)?;
                     let added = match work.item.iter().try_for_each(|item| item.value.check()) {
                         Ok(()) => add(&work, estimate).await,
-                        unreadable => unreadable,
+                        Err(unreadable) => Err(unreadable),
                     };
+                    stored.push(added.as_ref().ok().cloned().flatten());
                     if let Err(error) = added {
                         faults = (faults.0 + 1, faults.1.or(Some((index, error))));
                     }
@@ -228,10 +340,14 @@ impl<'a> DryRun<'a> {
                         error.within(format!("{count} of {} items would fail. Item {index}", items.total)),
                     );
                 }
-                opened = Some(items);
+                results.items = Some(items);
             }
         }
-        self.estimate(task, sizes, estimate).await.map(|()| opened)
+        if sizes.prompts > 0 {
+            estimate.unknown.extend(self.doubts(task));
+        }
+        estimate.sizes = Some(sizes);
+        Ok(Results { stored, ..results })
     }
 
     /// `None` if the items will exist only once the run is under way.
@@ -295,7 +411,8 @@ impl<'a> DryRun<'a> {
         };
         let (exists, file) =
             background::blocking(|| (std::path::Path::new(&path).exists(), Target::new(path))).await?;
-        Ok(if self.run.files.is_output(&file.path) {
+        let is_finished = exists && self.finished_files.contains(&file.path);
+        Ok(if self.run.files.is_output(&file.path) && !is_finished {
             Some(format!("An earlier task writes \"{}\".", file.given))
         } else {
             (self.after_handler && !exists)
@@ -304,11 +421,26 @@ impl<'a> DryRun<'a> {
     }
 }
 
-/// A loop's output in which `text` stands for each item's result, and for all of them together.
-fn stand_in_for(items: Items, text: Rc<str>) -> Output {
-    let output = output_of(items.id, items.available, vec![Some(text.clone()); items.total], Vec::new());
-    if let Output::Items(items) = &output {
-        items.joined.get_or_init(|| text.to_string());
+fn stand_in_for(name: &str) -> String {
+    format!("[the result of \"{name}\"]")
+}
+
+/// A task run's output, with a placeholder for each result that is not `stored`.
+fn output_with_stand_ins(task: &Task, items: Option<Items>, mut stored: Vec<Option<Output>>) -> Output {
+    let stand_in: Rc<str> = stand_in_for(&task.own_name).into();
+    let Some(items) = items else { return stored.pop().flatten().unwrap_or(Output::Text(stand_in)) };
+    let texts =
+        stored.iter().map(|own| Some(own.as_ref().map_or_else(|| stand_in.clone(), Output::shared_text)));
+    let fields = stored.iter().filter(|_| task.team.is_some()).map(|own| match own {
+        Some(Output::Team(_, fields)) => Some(fields.clone()),
+        _ => None,
+    });
+    let output = output_of(items.id, items.available, texts.collect(), fields.collect());
+    if let Output::Items(items) = &output
+        && stored.iter().any(Option::is_none)
+    {
+        let known = stored.iter().flatten().map(Output::text);
+        items.joined.get_or_init(|| known.chain([&*stand_in]).collect::<Vec<_>>().join("\n\n"));
     }
     output
 }

@@ -1,7 +1,7 @@
 // Everything about the selected row.
 import type { Row } from '../data';
 import { byId, element, figure, fill, pill, type Child } from './dom';
-import { count, duration, label } from './format';
+import { count, dollars, duration, label } from './format';
 
 const MOST_MARKS = 200;
 const MOST_STEPS = 200;
@@ -36,6 +36,7 @@ function partsOf(row: Row, search: RegExp | undefined): Child[] {
       figure('Began at', duration(row.startMs)),
       figure('Took', duration(row.durationMs)),
       row.attempts > 0 && figure('Attempts', count(row.attempts)),
+      !!usage.usd && figure('Cost', dollars(usage.usd)),
       usage.requests > 0 &&
         figure('Tokens', `${count(usage.inputTokens)} in · ${count(usage.outputTokens)} out`),
     ),

@@ -1,0 +1,119 @@
+//! Turns the prompts that a task has left into requests, tokens and dollars.
+
+use serde::Serialize;
+
+use super::TaskEstimate;
+use super::estimate::{Awaited, Sizes};
+use crate::agent::budget::TOKENS_PER_BYTE;
+use crate::agent::{Member, RunContext};
+use crate::core::error::Result;
+use crate::core::usage::Usage;
+use crate::model::prices::{Price, Tier};
+use crate::task::Task;
+
+/// Few providers cache a shorter start of a prompt.
+const SHORTEST_CACHED: u64 = 1024;
+
+/// US dollars.
+#[derive(Clone, Copy, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS), ts(export, export_to = "wire.ts"))]
+pub struct UsdRange {
+    /// If no request is sent that may be spared, and answers and earlier results have no length.
+    low: f64,
+    /// If all are sent, and each answer is as long as it may be. `null` if how many there are is not known.
+    high: Option<f64>,
+}
+
+/// Requests and tokens at the two ends of a range.
+struct Bounds([Usage; 2]);
+
+impl Bounds {
+    /// With `shared` tokens of each prompt written to the cache once, and read from then on.
+    fn at(&self, price: &Price, shared: u64) -> UsdRange {
+        let [low, high] = self.0.map(|usage| match usage.requests {
+            0 | 1 => price.of(usage, 0),
+            requests => price.of(usage.of_which(shared * (requests - 1), shared, 0), 0),
+        });
+        UsdRange { low, high: Some(high) }
+    }
+}
+
+fn tokens(bytes: usize) -> u64 {
+    (bytes as f64 * TOKENS_PER_BYTE).ceil() as u64
+}
+
+/// The bytes of the instructions, schema and tools.
+fn sent_with_each(task: &Task, member: &Member) -> usize {
+    let schema = task.expects().schema.and_then(|schema| schema.wire.as_ref());
+    let tools = member.tools_with(&task.tools).map(|tool| &tool.wire);
+    let tools =
+        tools.map(|tool| tool.name.len() + tool.description.len() + tool.parameters.json.to_string().len());
+    member.agent.system_message("").len()
+        + schema.map_or(0, |schema| schema.json.to_string().len())
+        + tools.sum::<usize>()
+}
+
+impl TaskEstimate {
+    pub(super) async fn add_figures(&mut self, task: &Task, ctx: &RunContext) -> Result<()> {
+        let Some(sizes) = self.sizes.take() else {
+            self.set_usd(UsdRange { low: 0.0, high: None });
+            return Ok(());
+        };
+        let Some(member) = task.member.as_ref().filter(|_| sizes.prompts > 0) else {
+            (self.requests, self.input_tokens, self.max_output_tokens) = (Some(0), Some(0.0), Some(0.0));
+            (self.input_usd, self.max_output_usd) = (Some(0.0), Some(0.0));
+            self.set_usd(UsdRange { low: 0.0, high: Some(0.0) });
+            return Ok(());
+        };
+        let Sizes { doubtful, repeated, .. } = sizes;
+        let saved = if task.caching { repeated } else { (0, 0) };
+        let (prompts, bytes) = (sizes.prompts - saved.0, sizes.bytes.saturating_sub(saved.1));
+        let with_each = sent_with_each(task, member);
+        let usage = |prompts: usize, bytes: usize, more_input: f64, answer: f64| Usage {
+            requests: prompts as u64,
+            ..Usage::tokens(
+                tokens(bytes + prompts * with_each) + more_input as u64,
+                (answer * prompts as f64) as u64,
+            )
+        };
+        let longest = Awaited::of(task, 0).tokens;
+        let known = usage(prompts, bytes, 0.0, longest);
+        let has_bound = member.model.max_tokens().is_some();
+        (self.requests, self.duplicates) = (Some(prompts), repeated.0);
+        self.input_tokens = Some(known.input_tokens as f64);
+        self.max_output_tokens = has_bound.then_some(known.output_tokens as f64);
+
+        let model = member.model.without_key()?;
+        let model = model.connect(&*ctx.host).await?;
+        let price = ctx.price(&member.agent, model);
+        for budget in ctx.budget.iter().chain(&member.agent.budget) {
+            budget.spec.check_price(model.model_name(), price.as_deref())?;
+        }
+        let Some((price, live)) =
+            price.as_deref().and_then(|price| Some((price, price.in_tier(Tier::Standard)?)))
+        else {
+            return Ok(());
+        };
+        let input_usd = live.of(Usage { output_tokens: 0, ..known }, 0);
+        self.input_usd = Some(input_usd);
+        self.max_output_usd = has_bound.then(|| live.of(known, 0) - input_usd);
+        let bounds = Bounds([
+            usage(prompts.saturating_sub(doubtful.0), bytes.saturating_sub(doubtful.1), 0.0, 0.0),
+            usage(prompts, bytes, sizes.awaited_tokens, longest),
+        ]);
+        self.set_usd(bounds.at(live, 0));
+        let shared = tokens(with_each + sizes.shared.map_or(0, |shared| shared.len()));
+        if shared >= SHORTEST_CACHED {
+            self.cached_usd = Some(bounds.at(live, shared));
+        }
+        // Only the rows of loops go in batches, and a step of a row's team has a name of two parts.
+        if task.looping.is_some() || task.name != *task.own_name {
+            self.batch_usd = price.in_tier(Tier::Batch).map(|rates| bounds.at(rates, 0));
+        }
+        Ok(())
+    }
+
+    fn set_usd(&mut self, usd: UsdRange) {
+        (self.usd, self.cached_usd, self.batch_usd) = (Some(usd), Some(usd), Some(usd));
+    }
+}
