@@ -37,6 +37,19 @@ type Usage = {
   */
   usd: number | null;
 };
+/**
+* US dollars.
+*/
+type UsdRange = {
+  /**
+  * If no request is sent that may be spared, and answers and earlier results have no length.
+  */
+  low: number;
+  /**
+  * If all are sent, and each answer is as long as it may be. `null` if how many there are is not known.
+  */
+  high: number | null;
+};
 interface ErrorDetails {
   status?: number;
   requestId?: string;
@@ -105,6 +118,21 @@ interface HandoffOptions {
 declare const handoffFilters: {
   topic(topics: string | readonly string[]): HandoffCondition;
 };
+/** US dollars for a million tokens. */
+interface Price {
+  input: number;
+  output: number;
+  /** Input that is read from the provider's cache. As `input` unless set. */
+  cachedInput?: number;
+  /** Input that is written to it. As `input` unless set. */
+  cacheWrite?: number;
+  /** Input that is written to it for an hour. As `cacheWrite` unless set. */
+  cacheWrite1h?: number;
+  /** For a reply that came in a batch. */
+  batch?: Omit<Price, "batch">;
+}
+/** One price, or one for each model by name. */
+type Prices = Price | Record<string, Price>;
 /** What a model says of one reply. */
 type TokenCounts = Partial<Omit<Usage, "totalTokens" | "requests" | "usd">>;
 /** Gives a key or a short-lived token. It is called at the first request, every five minutes, and after a 401. */
@@ -452,6 +480,10 @@ interface AgentSettings extends LlmConfig, PrintOptions, RecallOptions, SessionO
   cache?: boolean;
   /** Seconds for which a cached answer holds. Default: until it is the least recently used. */
   cacheTTL?: number;
+  /** The most US dollars that this agent may spend in this process, in chats and in teams. */
+  maxCostUsd?: number;
+  /** In place of the bundled prices, and of those in a team's `budget`. */
+  prices?: Prices;
   /** Put prompts, answers and tool arguments in OpenTelemetry spans. Default: false, unless the environment asks. */
   traceContent?: boolean;
 }
@@ -617,7 +649,7 @@ interface TaskOutput {
   /** Why each attempt but the last failed, and why each tool failed that the answer had to do without. */
   faults: readonly string[];
   usage: Usage;
-  /** Another name for `usage.usd`. */
+  /** What it cost, which is `usage.usd`. For a loop as a whole, with its items. */
   readonly usd: number | null;
   /** When it began, from the start of the run. */
   startMs: number;
@@ -670,6 +702,10 @@ interface RunReport {
   usage: Usage;
   /** What this call cost in US dollars, or `null` if the cost of any reply is not known. */
   usd: number | null;
+  /** The same by name, for each task that cost anything. */
+  usdByTask: Record<string, number | null>;
+  /** With a `runId`: what all its calls have cost, those that crashed too. */
+  totalUsd?: number | null;
   /** What a paused run waits for. */
   approvals?: ApprovalRequest[];
   /** A task's latest result, typed by its options. It throws if there is none. */
@@ -715,6 +751,8 @@ declare class Agent {
   getHistory(): ChatMessage[];
   /** Forgets the history at once. Resolves when the session is deleted from `db` too. */
   clearHistory(): Promise<void>;
+  /** What this agent's own requests have taken in this process, in chats and in teams. */
+  getUsage(): Usage;
   getSessionId(): string;
   getRunId(): string;
 }
@@ -1317,19 +1355,6 @@ declare class Memory {
   close(): void;
 }
 declare function createMemory(options?: MemoryOptions): Memory;
-/** US dollars for a million tokens. */
-interface Price {
-  input: number;
-  output: number;
-  /** Input that is read from the provider's cache. As `input` unless set. */
-  cachedInput?: number;
-  /** Input that is written to it. As `input` unless set. */
-  cacheWrite?: number;
-  /** Input that is written to it for an hour. As `cacheWrite` unless set. */
-  cacheWrite1h?: number;
-  /** For a reply that came in a batch. */
-  batch?: Omit<Price, "batch">;
-}
 /** What one call of `start()` or `run()` may spend. */
 interface Budget {
   /** Input and output together. */
@@ -1338,7 +1363,7 @@ interface Budget {
   /** Needs `prices` only for a model whose price is not known. */
   usd?: number;
   /** In place of the bundled prices: one price, or one for each model by name. */
-  prices?: Price | Record<string, Price>;
+  prices?: Prices;
 }
 interface TeamOptions$1 extends Hooks, PrintOptions, RecallOptions {
   /** The members. A team of handlers needs none. */
@@ -1434,13 +1459,23 @@ type TeamEvent = (TaskEvent & EventOrigin) | {
 /** Figures for one attempt at each prompt. One that cannot be known is `null`. */
 interface Estimate {
   requests: number | null;
+  /** The tasks and items that have a result under the `runId`, and are in no other figure. */
+  stored: number;
+  /** The prompts that equal an earlier one of their task, which `caching` saves. */
+  duplicates: number;
   /** At four bytes of UTF-8 a token. */
   inputTokens: number | null;
   /** If every answer is as long as the agent's `maxTokens`. */
   maxOutputTokens: number | null;
-  /** Needs `prices` in the team's `budget`, as does `maxOutputUsd`. */
+  /** Needs a model whose price is known, as do the other figures in dollars. */
   inputUsd: number | null;
   maxOutputUsd: number | null;
+  /** The whole cost, if the provider caches nothing. */
+  usd: UsdRange | null;
+  /** The same, if it caches what a task's prompts begin with. */
+  cachedUsd: UsdRange | null;
+  /** The same, if loops go in batches and nothing is cached. */
+  batchUsd: UsdRange | null;
 }
 /** What one task would do. */
 interface DryRunTask extends Estimate {

@@ -5,6 +5,8 @@ export declare class AgentHandle {
   constructor(spec: string, handoffTargets: Array<AgentHandle>)
   /** A digest of the model, settings, instructions, tools and schema that shape its answers. */
   identity(): string
+  /** The JSON of its `Usage` so far. */
+  usage(): string
   /** The JSON of each `Message` so far. */
   history(): string
   adoptHistory(stored: Array<GivenTurn>): void

@@ -5,7 +5,7 @@ export type AgentSpec = { name: string, instructions: string, markdown?: boolean
 /**
  * Takes `{ attempt, failure }`.
  */
-onRetry?: Callback<FailedAttempt, Done>, caching?: boolean, cacheSeconds?: number, maxConcurrent?: number, rateLimit?: RateLimitSpec, maxImages?: number, };
+onRetry?: Callback<FailedAttempt, Done>, caching?: boolean, cacheSeconds?: number, maxConcurrent?: number, rateLimit?: RateLimitSpec, maxImages?: number, budget?: BudgetSpec, };
 
 /**
  * One of OpenAI's two formats.
@@ -43,7 +43,11 @@ export type BudgetSpec = { tokens?: number, requests?: number, usd?: number,
 /**
  * By model name, with `*` for any.
  */
-prices: Record<string, unknown>, };
+prices: Record<string, unknown>, 
+/**
+ * The agent whose `maxCostUsd` and `prices` these are, unless they are a team's.
+ */
+agent?: string, };
 
 /**
  * A request to the host that awaits an answer, within a run.
@@ -523,7 +527,7 @@ workId: WorkId, concurrency: number,
 /**
  * The one that the leader would ask.
  */
-model: string | null, round: Round, orders: Array<JobPayload>, } | { "type": "missingFile", task: TaskId, } | { "type": "thrown", call: CallId, } | { "type": "sendSteps", workId: WorkId, order: Array<TaskRunId>, } | { "type": "rethrow", thrown: string, } | { "type": "awaitStop", } | { "type": "flush", } | { "type": "ledger", own: Opaque, } | { "type": "pace", model: string, seconds: [number, number], ask: boolean, } | { "type": "remembered", id: Key, } | { "type": "stop" } | { "type": "ended", key: Key, ending: string, failed: boolean, } | { "type": "acted", id: string, } | { "type": "step", workId: WorkId | null, step: JournalStep, };
+model: string | null, round: Round, orders: Array<JobPayload>, } | { "type": "missingFile", task: TaskId, } | { "type": "thrown", call: CallId, } | { "type": "sendSteps", workId: WorkId, order: Array<TaskRunId>, } | { "type": "rethrow", thrown: string, } | { "type": "awaitStop", } | { "type": "flush", } | { "type": "ledger", own: Opaque, } | { "type": "pace", model: string, seconds: [number, number], ask: boolean, } | { "type": "remembered", id: Key, } | { "type": "stop" } | { "type": "ended", key: Key, ending: string, failed: boolean, } | { "type": "spent", usd: number | null, } | { "type": "acted", id: string, } | { "type": "step", workId: WorkId | null, step: JournalStep, };
 
 /**
  * Where a run is stored, and what has been decided since it paused.
@@ -552,6 +556,10 @@ export type RunEnd = { status: RunStatus,
  * The task runs, as the report lists them.
  */
 order: Array<TaskRunId>, usage: Usage, 
+/**
+ * What the earlier calls of a run in a file cost, if that is known.
+ */
+earlierUsd: number | null, 
 /**
  * The failure or interruption that makes `start()` reject.
  */
@@ -700,9 +708,17 @@ export type StreamMode = "nobody" | "watcher" | "consumer";
  */
 export type TaskEstimate = { name: string, rows: number | null, 
 /**
+ * Its work items that have a stored result, and are in no other figure.
+ */
+stored: number, 
+/**
+ * The requests that equal an earlier one of the task.
+ */
+duplicates: number, 
+/**
  * `None` where it cannot be known, as with all the figures.
  */
-requests: number | null, samples: Array<string>, inputTokens: number | null, maxOutputTokens: number | null, inputUsd: number | null, maxOutputUsd: number | null, unknown: Array<string>, errors: Array<Failure>, };
+requests: number | null, samples: Array<string>, inputTokens: number | null, maxOutputTokens: number | null, inputUsd: number | null, maxOutputUsd: number | null, usd: UsdRange | null, cachedUsd: UsdRange | null, batchUsd: UsdRange | null, unknown: Array<string>, errors: Array<Failure>, };
 
 /**
  * A task, by its position in its team's plan. The steps of inner teams follow.
@@ -778,6 +794,19 @@ reasoningTokens: number,
  * US dollars, or `null` if the cost of any reply is not known.
  */
 usd: number | null, };
+
+/**
+ * US dollars.
+ */
+export type UsdRange = { 
+/**
+ * If no request is sent that may be spared, and answers and earlier results have no length.
+ */
+low: number, 
+/**
+ * If all are sent, and each answer is as long as it may be. `null` if how many there are is not known.
+ */
+high: number | null, };
 
 export type WireDecision = "yes" | { "no": string } | { "edit": string };
 
