@@ -143,7 +143,7 @@ test('totalUsd has every call of a run, with its failed attempts and a crash', a
     return index % 3 === 0 ? '' : 'ok';
   };
   const server = await meteringServer(t, { script });
-  const store = join(folderOf(t), 'runs.db');
+  const store = `sqlite:${join(folderOf(t), 'runs.db')}`;
   const options = { instructions: 'Judge.', ...server.options('gpt-4o-mini') };
   const more = { store, concurrency: 1 };
   const program = `import { Agent, Team } from 'praisonai';

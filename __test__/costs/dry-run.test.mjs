@@ -16,7 +16,7 @@ async function fixture(t, settings = {}, script = ({ last }) => `on ${last.slice
   const agent = new Agent({ instructions: 'Judge.', ...server.options('claude-sonnet-5-5'), ...settings });
   const team = (tasks, more) => new Team({ agents: [agent], tasks, verbose: false, ...more });
   const run = (tasks, input, options, more) =>
-    team(tasks, { store: join(folder, 'runs.db'), ...more }).run(input, { runId: 'r', ...options });
+    team(tasks, { store: `sqlite:${join(folder, 'runs.db')}`, ...more }).run(input, { runId: 'r', ...options });
   const dry = (tasks, input, options) => run(tasks, input, { ...options, dryRun: true });
   const files = () => readdirSync(folder).map((name) => [name, readFileSync(join(folder, name))]);
   /** A dry run leaves no trace, and foretells the requests of the real run that follows it. */
@@ -130,4 +130,17 @@ test('a store that cannot be read is an error, and no estimate', async (t) => {
   const { folder, dry } = await fixture(t);
   writeFileSync(join(folder, 'runs.db'), 'not a database, but some text of some length');
   await assert.rejects(dry(['one']), { code: 'STORE_FAILED' });
+});
+
+test('a loop over a field of a stored answer has its items', async (t) => {
+  const { run, foretell } = await fixture(t, {}, '{"parts":["a","b"]}');
+  const parts = { type: 'array', items: { type: 'string' } };
+  const outputSchema = { type: 'object', properties: { parts }, required: ['parts'] };
+  const tasks = (description) => [
+    { name: 'plan', description: 'Plan', outputSchema },
+    { name: 'write', description, loopOver: 'plan.parts' },
+  ];
+  await run(tasks('Write {{item}}'));
+  assert.equal((await foretell(tasks('Write {{item}}'))).requests, 0);
+  assert.equal((await foretell(tasks('Draft {{item}}'))).requests, 2);
 });

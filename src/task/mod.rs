@@ -41,7 +41,7 @@ pub use self::branch::Branch;
 pub use self::context::{Context, Earlier, FileOutput, ItemOutputs, Output, SourceId};
 pub use self::definition::{Approval, Task, WorkSpec, with_steps};
 use self::executors::Effects;
-pub use self::executors::{Attempt, Ended, Executor, Held, Kept};
+pub use self::executors::{Attempt, Ended, Executor, Held, Kept, stand_in_for};
 pub use self::inner_team::{InnerRun, InnerTeam, Runnable, TeamEnd};
 use self::inner_team::{TeamPayload, TeamProgress};
 pub use self::item::{Globs, Item, ItemValue, Loop, Source};

@@ -27,7 +27,7 @@ impl WorkItem<'_> {
     /// What `name` stands for, if it is a reference. It is empty while its task has no result.
     pub fn referred(&self, name: &str) -> Option<Result<Cow<'_, str>>> {
         let Reference { task, field, is_declared, .. } = self.task.reference(name)?;
-        if !self.run.executor.is_real() {
+        if !self.run.executor.is_real() && !self.refers_to_stored(name) {
             return Some(Ok(format!("[{name}]").into()));
         }
         let Some(earlier) = self.context.earlier.iter().rfind(|earlier| earlier.task == *task) else {

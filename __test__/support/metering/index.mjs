@@ -188,7 +188,8 @@ export async function meteringServer(t, options = {}) {
     batch: settings,
     batches: store.all,
     options: (llm) => ({
-      llm,
+      // A loopback server has a provider's prices only for a name that says whose model it is.
+      llm: `${{ claude: 'anthropic', gemini: 'google' }[llm.split('-')[0]] ?? 'openai'}/${llm}`,
       apiKey: 'test-key',
       baseUrl: /^(claude|gemini)/.test(llm) ? origin : `${origin}/v1`,
     }),

@@ -9,7 +9,7 @@ use crate::output::Accepted;
 use crate::store::journal::Journal;
 use crate::task::prepare::{Inputs, Prepared};
 use crate::task::prompt::Prompter;
-use crate::task::{ExecutionState, Variables, WorkItem};
+use crate::task::{ExecutionState, Output, Variables, WorkItem};
 
 /// What an earlier call has left of a work item.
 pub enum Kept {
@@ -26,7 +26,21 @@ pub fn execute(prepared: &Prepared, state: &mut ExecutionState) -> Result<Accept
     Ok(Accepted::unchecked(prepared.prompt()?))
 }
 
+/// What a dry run has in place of a result that is yet to be made.
+pub fn stand_in_for(name: &str) -> String {
+    format!("[the result of \"{name}\"]")
+}
+
 impl WorkItem<'_> {
+    /// Whether `name` is part of an earlier result for which nothing stands in.
+    pub fn refers_to_stored(&self, name: &str) -> bool {
+        let of_task = |task| self.context.earlier.iter().rfind(|earlier| earlier.task == task);
+        self.task.reference(name).and_then(|reference| of_task(reference.task)).is_some_and(|earlier| {
+            !matches!(earlier.output, Output::File(_))
+                && !earlier.output.text().ends_with(&stand_in_for(&earlier.name))
+        })
+    }
+
     /// The host is told of a result, since later handlers' records hold only if they would read the same.
     pub async fn find_kept(&self, variables: &Variables) -> Result<Kept> {
         let Some(journal) = self.run.ctx.journal.as_deref() else { return Ok(Kept::Nothing) };

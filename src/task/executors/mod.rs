@@ -8,7 +8,7 @@ mod local;
 mod remote;
 mod stored;
 
-pub use self::dry_run::Kept;
+pub use self::dry_run::{Kept, stand_in_for};
 pub use self::item_pool::{Attempt, Ended, Held};
 use self::remote::Remote;
 use self::stored::OnMiss;

@@ -3,12 +3,12 @@
 use std::collections::HashSet;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use super::{DryRun, SAMPLES, TaskEstimate, left_to_handler, stand_in_for};
+use super::{DryRun, SAMPLES, TaskEstimate, left_to_handler};
 use crate::agent::budget::ASSUMED_LONGEST_ANSWER;
 use crate::core::error::Result;
 use crate::model::Model;
 use crate::model::attachments::weight;
-use crate::task::{Earlier, Kept, Output, Task, Variables, WorkItem};
+use crate::task::{Earlier, Kept, Output, Task, Variables, WorkItem, stand_in_for};
 
 /// A work item's stored answer, and the route that it picks if it is sure to hold.
 pub type Known = (Option<Output>, Option<usize>);
@@ -176,7 +176,7 @@ fn gaps(dry_run: &DryRun, work: &WorkItem, variables: &Variables) -> Vec<String>
         false => format!("\"{slot}\" is not a variable, so its slot would be sent as written."),
     });
     let named = work.task.references.iter().filter(|reference| variables.get(&reference.name).is_none());
-    let named = named.filter(|_| !dry_run.awaited_in(work).is_empty());
+    let named = named.filter(|reference| !work.refers_to_stored(&reference.name));
     let named = named.map(|reference| format!("The value of {{{{{}}}}} is not counted.", reference.name));
     let awaited = dry_run.awaited_in(work);
     let shown = (awaited.iter().map(|(earlier, _)| earlier))

@@ -26,7 +26,7 @@ use crate::io::sink::{Format, Target};
 use crate::store::journal::Journal;
 use crate::task::{
     Branch, Context, Earlier, Executor, FileOutput, Item, KeyState, Loop, Output, Run, RunInput, Source,
-    SourceId, Task, Variables, WorkItem, with_steps,
+    SourceId, Task, Variables, WorkItem, stand_in_for, with_steps,
 };
 
 const ITEMS_PER_TURN: usize = 64;
@@ -358,7 +358,7 @@ impl<'a> DryRun<'a> {
         variables: &Variables,
         estimate: &mut TaskEstimate,
     ) -> Result<Option<Items>> {
-        if let Some(why) = self.why_absent(whole.task, looping).await? {
+        if let Some(why) = self.why_absent(whole, looping).await? {
             estimate.unknown.push(format!("Its items are not known. {why}"));
             return Ok(None);
         }
@@ -389,10 +389,12 @@ impl<'a> DryRun<'a> {
         Ok(Some(items))
     }
 
-    async fn why_absent(&self, task: &Task, looping: &Loop) -> Result<Option<String>> {
+    async fn why_absent(&self, whole: &WorkItem<'_>, looping: &Loop) -> Result<Option<String>> {
+        let task = whole.task;
         let path = match &looping.source {
             Source::Results(_) => return Ok(None),
             Source::List(name) if !self.after_handler && task.reference(name).is_none() => return Ok(None),
+            Source::List(name) if whole.refers_to_stored(name) => return Ok(None),
             Source::List(name) => {
                 let found = Variables::fetch(self.run, vec![name.clone()]).await;
                 let why = || match task.reference(name) {
@@ -419,10 +421,6 @@ impl<'a> DryRun<'a> {
                 .then(|| format!("\"{}\" does not exist, so an earlier handler must make it.", file.given))
         })
     }
-}
-
-fn stand_in_for(name: &str) -> String {
-    format!("[the result of \"{name}\"]")
 }
 
 /// A task run's output, with a placeholder for each result that is not `stored`.
