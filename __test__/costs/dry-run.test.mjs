@@ -144,3 +144,13 @@ test('a loop over a field of a stored answer has its items', async (t) => {
   assert.equal((await foretell(tasks('Write {{item}}'))).requests, 0);
   assert.equal((await foretell(tasks('Draft {{item}}'))).requests, 2);
 });
+
+test('the range covers the calls of a reduce', async (t) => {
+  const { server, run, dry } = await fixture(t, { maxTokens: 50 }, 'word'.repeat(45));
+  const sum = { name: 'sum', description: 'Sum up', reduce: 'a', maxInputTokens: 500 };
+  const [tasks, input] = [[each('a', 'First {{item}}'), sum], { list: range(100) }];
+  const { usd } = await dry(tasks, input);
+  assert.equal((await run(tasks, input)).status, 'completed');
+  const bill = server.bill().usd;
+  assert.ok(usd.low < bill && bill < usd.high && usd.high < bill * 1.3, JSON.stringify([usd, bill]));
+});

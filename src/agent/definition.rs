@@ -6,8 +6,8 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use tokio::sync::Semaphore;
 
-use super::follow_ups::FollowUps;
 use super::budget::{Budget, BudgetSpec};
+use super::follow_ups::FollowUps;
 use super::layers::cache::Cache;
 use super::recall::Recall;
 use crate::core::error::{Code, Error, Result};

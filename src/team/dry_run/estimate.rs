@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use super::{DryRun, SAMPLES, TaskEstimate, left_to_handler};
-use crate::agent::budget::ASSUMED_LONGEST_ANSWER;
+use crate::agent::budget::{ASSUMED_LONGEST_ANSWER, TOKENS_PER_BYTE};
 use crate::core::error::Result;
 use crate::model::Model;
 use crate::model::attachments::weight;
@@ -17,16 +17,18 @@ pub type Known = (Option<Output>, Option<usize>);
 #[derive(Clone, Copy, Default)]
 pub struct Awaited {
     count: usize,
+    /// With those that are stored, if a loop makes them.
+    rows: Option<usize>,
     /// The most that each may have.
     pub tokens: f64,
 }
 
 impl Awaited {
-    pub fn of(task: &Task, count: usize) -> Self {
+    pub fn of(task: &Task, count: usize, rows: Option<usize>) -> Self {
         let steps = task.all_steps().into_iter().chain([task]);
         let longest = steps.filter_map(|step| Some(step.member.as_ref()?.model.max_tokens()));
         let tokens = longest.map(|tokens| tokens.map_or(ASSUMED_LONGEST_ANSWER, |tokens| tokens as f64));
-        Self { count, tokens: tokens.fold(0.0, f64::max) }
+        Self { count, rows, tokens: tokens.fold(0.0, f64::max) }
     }
 }
 
@@ -192,12 +194,32 @@ impl DryRun<'_> {
     fn awaited_in<'a>(&self, work: &'a WorkItem) -> Vec<(&'a Earlier, f64)> {
         let awaited = self.awaited.borrow();
         let with_tokens = |earlier: &'a Earlier| {
-            let Awaited { count, tokens } = awaited.get(&earlier.task.0).copied()?;
+            let Awaited { count, tokens, .. } = awaited.get(&earlier.task.0).copied()?;
             let is_awaited = || earlier.output.text() == stand_in_for(&earlier.name);
             let count = if earlier.is_partner { is_awaited().into() } else { count };
             (count > 0).then_some((earlier, tokens * count as f64))
         };
         work.context.earlier.iter().filter_map(with_tokens).collect()
+    }
+
+    /// The most calls that a `reduce` can make, each with a prompt of `bytes` and `room` for results.
+    /// `None` if that depends on its groups, or on a handler's results.
+    pub(super) fn sizes_of_reduce(&self, task: &Task, bytes: usize, room: usize) -> Option<Sizes> {
+        let is_source = |other: &&Task| other.reducers.iter().any(|reducer| reducer.task == task.id);
+        let source = self.plan.tasks.iter().find(is_source).filter(|_| task.group_by().is_none())?;
+        let Awaited { rows, tokens, .. } = *self.awaited.borrow().get(&source.id.0)?;
+        let (mut lines, mut tokens, mut sizes) = (rows.filter(|_| tokens > 0.0)?, tokens, Sizes::default());
+        // The first level takes at least one result in a call, and the others two answers.
+        for fewest in std::iter::once(1).chain(std::iter::repeat(2)) {
+            sizes.awaited_tokens += lines as f64 * tokens;
+            lines = lines.div_ceil(((room as f64 * TOKENS_PER_BYTE / tokens) as usize).max(fewest));
+            (sizes.prompts, tokens) = (sizes.prompts + lines, Awaited::of(task, 0, None).tokens);
+            if lines <= 1 {
+                break;
+            }
+        }
+        let bytes = sizes.prompts * bytes;
+        Some(Sizes { bytes, doubtful: (sizes.prompts, bytes), ..sizes })
     }
 
     /// What the figures of a task with prompts to send leave out.

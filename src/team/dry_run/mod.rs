@@ -223,7 +223,7 @@ impl<'a> DryRun<'a> {
         let is_known = items.is_some() || !stored.is_empty();
         let is_stored = is_known && self.run.ctx.journal.is_some() && estimate.stored == stored.len();
         let left = if is_known { stored.iter().filter(|output| output.is_none()).count() } else { 1 };
-        self.awaited.borrow_mut().insert(task.id.0, Awaited::of(task, left));
+        self.awaited.borrow_mut().insert(task.id.0, Awaited::of(task, left, estimate.rows));
         self.is_stored &= is_stored;
         let target = self.check_output(&work, &mut estimate).await.unwrap_or_else(|error| {
             estimate.errors.push(error);
@@ -289,7 +289,11 @@ impl<'a> DryRun<'a> {
                 .push(format!("Its requests depend on how long the results of \"{}\" are.", own.of));
             return match reduce::check(&call, &variables) {
                 Err(error) if !(self.after_handler && error.code == Code::BadVariable) => Err(error),
-                _ => Ok(Results::default()),
+                room => {
+                    let bytes = estimate.samples[0].len();
+                    estimate.sizes = room.ok().and_then(|room| self.sizes_of_reduce(task, bytes, room));
+                    Ok(Results::default())
+                }
             };
         }
         if !task.asks_a_model() {

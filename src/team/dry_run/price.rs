@@ -11,9 +11,6 @@ use crate::core::usage::Usage;
 use crate::model::prices::{Price, Tier};
 use crate::task::Task;
 
-/// Few providers cache a shorter start of a prompt.
-const SHORTEST_CACHED: u64 = 1024;
-
 /// US dollars.
 #[derive(Clone, Copy, Serialize)]
 #[cfg_attr(test, derive(ts_rs::TS), ts(export, export_to = "wire.ts"))]
@@ -55,6 +52,16 @@ fn sent_with_each(task: &Task, member: &Member) -> usize {
 
 impl TaskEstimate {
     pub(super) async fn add_figures(&mut self, task: &Task, ctx: &RunContext) -> Result<()> {
+        self.add_up(task, ctx).await?;
+        if task.reduce().is_some() {
+            // Its sizes are the most that they can be, so they give only the ranges.
+            (self.requests, self.input_tokens, self.max_output_tokens, self.input_usd, self.max_output_usd) =
+                Default::default();
+        }
+        Ok(())
+    }
+
+    async fn add_up(&mut self, task: &Task, ctx: &RunContext) -> Result<()> {
         let Some(sizes) = self.sizes.take() else {
             self.set_usd(UsdRange { low: 0.0, high: None });
             return Ok(());
@@ -76,7 +83,7 @@ impl TaskEstimate {
                 (answer * prompts as f64) as u64,
             )
         };
-        let longest = Awaited::of(task, 0).tokens;
+        let longest = Awaited::of(task, 0, None).tokens;
         let known = usage(prompts, bytes, 0.0, longest);
         let has_bound = member.model.max_tokens().is_some();
         (self.requests, self.duplicates) = (Some(prompts), repeated.0);
@@ -102,9 +109,9 @@ impl TaskEstimate {
             usage(prompts, bytes, sizes.awaited_tokens, longest),
         ]);
         self.set_usd(bounds.at(live, 0));
-        let shared = tokens(with_each + sizes.shared.map_or(0, |shared| shared.len()));
-        if shared >= SHORTEST_CACHED {
-            self.cached_usd = Some(bounds.at(live, shared));
+        let shared = with_each + sizes.shared.map_or(0, |shared| shared.len());
+        if member.model.least_cached().is_some_and(|least| shared >= least) {
+            self.cached_usd = Some(bounds.at(live, tokens(shared)));
         }
         // Only the rows of loops go in batches, and a step of a row's team has a name of two parts.
         if task.looping.is_some() || task.name != *task.own_name {

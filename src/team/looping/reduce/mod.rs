@@ -136,9 +136,9 @@ fn room_in(call: &WorkItem, variables: &Variables) -> Result<Room> {
     Ok(Room { bytes, mentions: 1 + call.task.slots().filter(|(name, _)| *name == GROUP_SLOT).count() })
 }
 
-/// Fails as a run would, before its first call.
-pub fn check(call: &WorkItem, variables: &Variables) -> Result<()> {
-    room_in(call, variables).map(drop)
+/// Fails as a run would, before its first call. Gives the bytes of results that one call takes.
+pub fn check(call: &WorkItem, variables: &Variables) -> Result<usize> {
+    room_in(call, variables).map(|room| room.bytes)
 }
 
 struct Reduction<'a> {
