@@ -41,11 +41,18 @@ for (const [format, model, tier, settings] of [
     test(`${model} by ${format} costs what its server bills, in ${tier ?? 'one tier'}, stream ${stream}`, async (t) => {
       const script = ({ index }) => ({ text: 'ok', reasoningTokens: 40, tier: index % 2 ? tier : undefined });
       const server = await meteringServer(t, { script });
-      const { usd, usage, tasks } = await team({ ...server.options(model), llmConfig: settings, stream }).run();
+      const { usd, usage, tasks } = await team({
+        ...server.options(model),
+        llmConfig: settings,
+        stream,
+      }).run();
       const bill = server.bill();
       assert.equal(server.requests[0].format, format);
       close(usd, bill.usd);
-      close(tasks.reduce((sum, task) => sum + task.usd, 0), bill.usd);
+      close(
+        tasks.reduce((sum, task) => sum + task.usd, 0),
+        bill.usd,
+      );
       assert.deepEqual(
         [usage.inputTokens, usage.cachedInputTokens, usage.cacheWriteTokens, usage.outputTokens],
         [bill.input, bill.read, bill.written, bill.output],
@@ -63,7 +70,12 @@ test('cache reads, and writes for five minutes and for an hour, each have their 
     cache_creation: { ephemeral_5m_input_tokens: 2000, ephemeral_1h_input_tokens: 1000 },
     output_tokens: 100,
   };
-  const message = { type: 'message', content: [{ type: 'text', text: 'ok' }], stop_reason: 'end_turn', usage };
+  const message = {
+    type: 'message',
+    content: [{ type: 'text', text: 'ok' }],
+    stop_reason: 'end_turn',
+    usage,
+  };
   const server = await meteringServer(t, { script: [raw(JSON.stringify(message))] });
   const options = { ...server.options('claude-sonnet-5-5'), stream: false };
   const usd = async (budget) => (await team(options, ['one'], { budget }).run()).usd;
@@ -119,7 +131,10 @@ test('each task has its share: a loop, one that keeps no results, and a team for
   ];
   const report = await team(options, tasks).run();
   assert.deepEqual(Object.keys(report.usdByTask), ['rows', 'teams', 'unkept']);
-  close(Object.values(report.usdByTask).reduce((sum, usd) => sum + usd), server.bill().usd);
+  close(
+    Object.values(report.usdByTask).reduce((sum, usd) => sum + usd),
+    server.bill().usd,
+  );
   assert.equal(report.resultOf('rows').usd, report.usdByTask.rows);
 });
 
@@ -173,9 +188,19 @@ test('an agent counts its own calls, in chats and in teams, and stops at maxCost
 
 test("a model object's counts are priced by its agent's prices, and maxCostUsd needs them", async () => {
   const usage = { inputTokens: 100, outputTokens: 10, cachedInputTokens: 60, reasoningTokens: 4 };
-  const options = { llm: { generateText: async () => ({ text: 'ok', usage }) }, maxCostUsd: 1, verbose: false };
+  const options = {
+    llm: { generateText: async () => ({ text: 'ok', usage }) },
+    maxCostUsd: 1,
+    verbose: false,
+  };
   await assert.rejects(new Agent(options).chat('hi'), /maxCostUsd needs a price/);
   const agent = new Agent({ ...options, prices: { input: 1, output: 2, cachedInput: 0.5 } });
   await agent.chat('hi');
-  assert.deepEqual(agent.getUsage(), { ...usage, totalTokens: 110, requests: 1, cacheWriteTokens: 0, usd: 0.00009 });
+  assert.deepEqual(agent.getUsage(), {
+    ...usage,
+    totalTokens: 110,
+    requests: 1,
+    cacheWriteTokens: 0,
+    usd: 0.00009,
+  });
 });

@@ -16,7 +16,10 @@ async function fixture(t, settings = {}, script = ({ last }) => `on ${last.slice
   const agent = new Agent({ instructions: 'Judge.', ...server.options('claude-sonnet-5-5'), ...settings });
   const team = (tasks, more) => new Team({ agents: [agent], tasks, verbose: false, ...more });
   const run = (tasks, input, options, more) =>
-    team(tasks, { store: `sqlite:${join(folder, 'runs.db')}`, ...more }).run(input, { runId: 'r', ...options });
+    team(tasks, { store: `sqlite:${join(folder, 'runs.db')}`, ...more }).run(input, {
+      runId: 'r',
+      ...options,
+    });
   const dry = (tasks, input, options) => run(tasks, input, { ...options, dryRun: true });
   const files = () => readdirSync(folder).map((name) => [name, readFileSync(join(folder, name))]);
   /** A dry run leaves no trace, and foretells the requests of the real run that follows it. */
@@ -24,7 +27,10 @@ async function fixture(t, settings = {}, script = ({ last }) => `on ${last.slice
     const [before, sent] = [files(), server.requests.length];
     const estimate = await dry(tasks, input, options);
     assert.deepEqual([files(), server.requests.length], [before, sent]);
-    assert.deepEqual(estimate.tasks.flatMap(({ errors }) => errors), []);
+    assert.deepEqual(
+      estimate.tasks.flatMap(({ errors }) => errors),
+      [],
+    );
     const report = await run(tasks, input, options);
     assert.deepEqual([report.status, estimate.requests], ['completed', report.usage.requests]);
     return estimate;
@@ -34,11 +40,18 @@ async function fixture(t, settings = {}, script = ({ last }) => `on ${last.slice
 
 test('with a runId it prices what is left of a run, an edit, new rows and a redo', async (t) => {
   const { run, foretell } = await fixture(t);
-  const tasks = (second) => [each('a', 'First {{item}}'), each('b', second), { name: 'c', description: 'Sum' }];
+  const tasks = (second) => [
+    each('a', 'First {{item}}'),
+    each('b', second),
+    { name: 'c', description: 'Sum' },
+  ];
   const [input, same] = [{ list: range(300) }, tasks('Second {{item}}')];
   await run(same, input, {}, { budget: { requests: 320 } });
   const rest = await foretell(same, input);
-  assert.deepEqual(rest.tasks.map(({ stored }) => stored), [300, 20, 0]);
+  assert.deepEqual(
+    rest.tasks.map(({ stored }) => stored),
+    [300, 20, 0],
+  );
   assert.match(rest.tasks[1].samples[0], /on First row \d+/);
   const done = await foretell(same, input);
   assert.deepEqual([done.stored, done.usd, done.tasks[2].unknown], [601, { low: 0, high: 0 }, []]);
@@ -68,12 +81,22 @@ test("a stored handler's variables and result make later prompts real, and no ha
 test('the steps of a team for each row are found, and so is what follows them', async (t) => {
   const { team, foretell } = await fixture(t);
   const tasks = (second) => [
-    { name: 'rows', loopOver: 'list', team: team([{ name: 'a', description: 'First {{item}}' }, { name: 'b', description: second }]) },
+    {
+      name: 'rows',
+      loopOver: 'list',
+      team: team([
+        { name: 'a', description: 'First {{item}}' },
+        { name: 'b', description: second },
+      ]),
+    },
     each('after', 'Check {{rows.a}}'),
   ];
   const input = { list: ['x', 'y', 'x'] };
   const first = await foretell(tasks('Second'), input);
-  assert.deepEqual(first.tasks.map(({ duplicates }) => duplicates), [0, 1, 0, 0]);
+  assert.deepEqual(
+    first.tasks.map(({ duplicates }) => duplicates),
+    [0, 1, 0, 0],
+  );
   assert.equal(first.tasks[2].batchUsd.high, first.tasks[2].usd.high / 2);
   assert.equal((await foretell(tasks('Second'), input)).requests, 0);
   assert.equal((await foretell(tasks('Edited'), input)).tasks[2].requests, 3);
@@ -87,7 +110,14 @@ test('it follows the routes that stored answers pick', async (t) => {
     { name: 'right', description: 'Right' },
   ];
   const { tasks: before } = await dry(tasks('Left'));
-  assert.deepEqual(before.map(({ usd }) => [usd.low > 0, usd.high > 0]), [[true, true], [false, true], [false, true]]);
+  assert.deepEqual(
+    before.map(({ usd }) => [usd.low > 0, usd.high > 0]),
+    [
+      [true, true],
+      [false, true],
+      [false, true],
+    ],
+  );
   await run(tasks('Left'));
   assert.equal((await foretell(tasks('Left'))).requests, 0);
   const { usd } = await dry(tasks('Edited'));
@@ -117,7 +147,11 @@ test('the bill falls within the range, which has the longest answers in later pr
 });
 
 test('it gives the price in batches and with the shared start cached, and counts duplicates', async (t) => {
-  const { server, dry, foretell } = await fixture(t, { instructions: 'Fair'.repeat(3000), maxTokens: 1 }, 'ok');
+  const { server, dry, foretell } = await fixture(
+    t,
+    { instructions: 'Fair'.repeat(3000), maxTokens: 1 },
+    'ok',
+  );
   const input = { list: [...range(100), ...range(10)] };
   const { usd, cachedUsd, batchUsd, duplicates, requests } = await dry([each('a', 'Judge {{item}}')], input);
   assert.deepEqual([requests, duplicates, batchUsd.low], [110, 10, usd.low / 2]);

@@ -285,7 +285,10 @@ export const teams = {
   edited: overItems({ description: process.env.WORDING ?? 'Say {{item}}' }, asking()),
   attached: overItems({ description: 'Read.', attachments: ['{{item}}'] }, asking()),
   limited: overItems({ description: '{{item}}' }, asking({ rateLimit: { requestsPerMinute: 3000 } })),
-  requests: overItems({ description: '{{item}}' }, asking({}, { budget: { requests: 25, prices: { input: 1, output: 2 } } })),
+  requests: overItems(
+    { description: '{{item}}' },
+    asking({}, { budget: { requests: 25, prices: { input: 1, output: 2 } } }),
+  ),
   large: overItems({ description: '{{item}}' }, asking({}, { budget: { requests: 300 } })),
   tokens: overItems({ description: '{{item}}' }, asking({ maxTokens: 3 }, { budget: { tokens: 1000 } })),
   approved: overItems({ description: 'Draft {{item}}', needsApproval: 'result' }, asking()),

@@ -186,7 +186,10 @@ test('a budget holds for all the workers together, and the next call goes on', a
   assert.deepEqual([first.status, first.usage.requests, model.requests.length], ['budget_exceeded', 25, 25]);
   const second = await call('requests', 40);
   assert.deepEqual([second.status, second.usage.requests, model.requests.length], ['completed', 15, 40]);
-  assert.deepEqual([first.totalUsd, second.usdByTask, second.totalUsd], [0.000575, { each: 0.000345 }, 0.00092]);
+  assert.deepEqual(
+    [first.totalUsd, second.usdByTask, second.totalUsd],
+    [0.000575, { each: 0.000345 }, 0.00092],
+  );
   const { status, usage: spent } = await call('tokens', 500);
   assert.deepEqual([status, spent.totalTokens], ['budget_exceeded', (model.requests.length - 40) * 20]);
   assert.ok(spent.totalTokens >= 960 && spent.totalTokens <= 1000, String(spent.totalTokens));

@@ -35,7 +35,7 @@ test('runs lists the latest first, and spells control codes out', async (t) => {
   assert.equal(code, 0);
   assert.equal(
     stdout.replace(/\d{4}-\S+Z/g, 'time').replace(/ +/g, ' '),
-    'STATUS STARTED UPDATED RUN\nfailed time time a\\u001b[2J\\u000ab\ncompleted time time first\n',
+    'STATUS STARTED UPDATED USD RUN\nfailed time time 0.0000 a\\u001b[2J\\u000ab\ncompleted time time 0.0000 first\n',
   );
 });
 

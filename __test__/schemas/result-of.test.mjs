@@ -25,6 +25,7 @@ test('a report finds a task by itself, by its plain object or by its name, and s
     'variables',
     'usage',
     'usd',
+    'totalUsd',
     'usdByTask',
   ]);
   for (const other of [new Task(ask('one')), 'three', undefined])

@@ -18,7 +18,18 @@ test('a dry run counts rows, shows prompts and estimates the cost, with no key',
     }).run('', DRY);
   const report = await run();
   const usd = { low: 12, high: 412 };
-  const figures = { requests: 4, stored: 0, duplicates: 0, inputTokens: 12, maxOutputTokens: 200, inputUsd: 12, maxOutputUsd: 400, usd, cachedUsd: usd, batchUsd: usd };
+  const figures = {
+    requests: 4,
+    stored: 0,
+    duplicates: 0,
+    inputTokens: 12,
+    maxOutputTokens: 200,
+    inputUsd: 12,
+    maxOutputUsd: 400,
+    usd,
+    cachedUsd: usd,
+    batchUsd: usd,
+  };
   const samples = ['Say aaaa', 'Say bbbb', 'Say cccc'];
   assert.deepEqual(report, {
     status: 'dry_run',

@@ -69,6 +69,7 @@ export function summaryOfUnstarted(): string {
     status: 'cancelled',
     usage: NO_USAGE,
     usd: 0,
+    totalUsd: null,
     pages: [],
     variables: [],
   } satisfies Summary);
@@ -95,7 +96,16 @@ export async function storeReport(
   }
   const visits = blobs.add(JSON.stringify(placesOf(report)));
   await blobs.send();
-  return JSON.stringify({ status, usage, usd, totalUsd, approvals, pages, visits, variables } satisfies Summary);
+  return JSON.stringify({
+    status,
+    usage,
+    usd,
+    totalUsd,
+    approvals,
+    pages,
+    visits,
+    variables,
+  } satisfies Summary);
 }
 
 export function openRequests(summary: string | null | undefined): string[] {
@@ -124,6 +134,7 @@ export async function loadReport(
   const report: ReportData = { status, outputs: [], tasks: [], variables: values, ...rest };
   report.usage = withBill(report.usage);
   report.usd ??= report.usage.usd;
+  report.totalUsd ??= null;
   const prompts = new PromptReader();
   for (const page of pages) {
     for (const [sent, isOutput] of JSON.parse(await load(page)) as Line[]) {

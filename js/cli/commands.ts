@@ -24,7 +24,13 @@ export function listRuns(store: string): void {
   const line = (status: string, started: string, updated: string, cost: string, runId: string): string =>
     `${status.padEnd(17)}${started.padEnd(22)}${updated.padEnd(22)}${cost.padEnd(12)}${runId}`;
   const lines = runs.map((run) =>
-    line(run.status, time(run.startedMs), time(run.updatedMs), run.usd?.toFixed(4) ?? '-', oneLine(run.runId)),
+    line(
+      run.status,
+      time(run.startedMs),
+      time(run.updatedMs),
+      run.usd?.toFixed(4) ?? '-',
+      oneLine(run.runId),
+    ),
   );
   console.log([line('STATUS', 'STARTED', 'UPDATED', 'USD', 'RUN'), ...lines].join('\n'));
 }

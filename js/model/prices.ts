@@ -30,14 +30,14 @@ function isPrice(value: unknown): value is Price {
 }
 
 export const pricesCheck: Check = check(
-    '{ input, output, cachedInput?, cacheWrite?, cacheWrite1h?, batch? } in dollars per million tokens, or those by model name',
-    (value) => {
-      return (
-        isPrice(value) ||
-        (isRecord(value) && Object.keys(value).length > 0 && Object.values(value).every(isPrice))
-      );
-    },
-  );
+  '{ input, output, cachedInput?, cacheWrite?, cacheWrite1h?, batch? } in dollars per million tokens, or those by model name',
+  (value) => {
+    return (
+      isPrice(value) ||
+      (isRecord(value) && Object.keys(value).length > 0 && Object.values(value).every(isPrice))
+    );
+  },
+);
 
 export function pricesSpec(prices: Prices | undefined): Record<string, Price> {
   return isPrice(prices) ? { '*': prices } : (prices ?? {});

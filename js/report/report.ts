@@ -90,8 +90,8 @@ export interface RunReport {
   usd: number | null;
   /** The same by name, for each task that cost anything. */
   usdByTask: Record<string, number | null>;
-  /** With a `runId`: what all its calls have cost, those that crashed too. */
-  totalUsd?: number | null;
+  /** What all the calls of the run have cost, those that crashed too. */
+  totalUsd: number | null;
   /** What a paused run waits for. */
   approvals?: ApprovalRequest[];
   /** A task's latest result, typed by its options. It throws if there is none. */

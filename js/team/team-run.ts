@@ -118,12 +118,12 @@ export class TeamRun extends TaskRun<{ Ok: RunEnd } | { Err: Failure }> {
         variables: this.variables.values,
         usage: end.usage,
         usd: end.usage.usd,
+        totalUsd: addUsd(end.earlierUsd, end.usage.usd),
       },
       this.#resume?.runId,
       this.#entries.visits(end.order),
       this.plan.nameOf,
     );
-    if (this.#resume) report.totalUsd = addUsd(end.earlierUsd, report.usd);
     if (this.#approvals) report.approvals = inRunOrder(this.#approvals);
     if (end.unstored)
       throw new TeamError(

@@ -79,7 +79,7 @@ pub async fn run(plan: Rc<Plan>, mut ctx: RunContext, mut input: RunInput) -> Re
     let mut end = driver.conclude(cancelled, is_over_budget);
     background::yield_now().await;
     if let Some(journal) = run.ctx.journal.as_deref() {
-        end.earlier_usd = journal.file().and_then(|file| file.earlier_usd);
+        end.earlier_usd = journal.file().map_or(Some(0.0), |file| file.earlier_usd);
         let status = serde_json::json!(end.status).as_str().unwrap_or_default().to_owned();
         let is_over = matches!(end.status, RunStatus::Completed | RunStatus::Stopped);
         if let Err(error) = journal.close(status, is_over).await {
@@ -323,7 +323,7 @@ impl<'a> Driver<'a> {
             status,
             order,
             usage: self.run.ctx.usage(),
-            earlier_usd: None,
+            earlier_usd: Some(0.0),
             rejection: self.interruption.map(|(_, work_id, _)| work_id).or(verdict.rejection),
             unstored: None,
         }

@@ -5,7 +5,7 @@ export interface Summary {
   runId?: string;
   status: RunStatus | 'running' | 'interrupted';
   usage: Usage;
-  /** Of this call, and of all the calls of its `runId`. Each is left out if it is not known. */
+  /** Of this call if that is not all, and of all the calls of the run. Each is left out if it is not known. */
   usd?: number;
   totalUsd?: number;
   /** For a stored run: when it last changed. */

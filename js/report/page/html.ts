@@ -36,10 +36,24 @@ ${BROWSER.body}`;
   yield `<script>${BROWSER.script}</script>\n</html>\n`;
 }
 
-export function reportPage({ status, usage, usd, totalUsd, tasks }: RunReport, runId: string | undefined): string {
+export function reportPage(
+  { status, usage, usd, totalUsd, tasks }: RunReport,
+  runId: string | undefined,
+): string {
   const prompts = new PromptWriter();
   const rows = tasks.flatMap((task) => [...(task.failures ?? []), task]).map((task) => rowOf(task, prompts));
-  return [...pageParts({ runId, status, usage, usd: usd ?? undefined, totalUsd: totalUsd ?? undefined }, rows)].join('');
+  return [
+    ...pageParts(
+      {
+        runId,
+        status,
+        usage,
+        usd: usd === totalUsd ? undefined : (usd ?? undefined),
+        totalUsd: totalUsd ?? undefined,
+      },
+      rows,
+    ),
+  ].join('');
 }
 
 function rowOf(task: TaskOutput, prompts: PromptWriter): Row {

@@ -16,7 +16,10 @@ const NOTICES: Partial<Record<Summary['status'], string>> = {
   budget_exceeded: 'This run stopped at its budget.',
 };
 
-export function showSummary({ runId, status, usage, usd, totalUsd, updatedMs }: Summary, visits: Visit[]): void {
+export function showSummary(
+  { runId, status, usage, usd, totalUsd, updatedMs }: Summary,
+  visits: Visit[],
+): void {
   const rows = visits.flatMap((visit) => visit.rows);
   byId('title').textContent = runId ?? 'Run report';
   document.title = `${runId ?? 'Run report'} · ${status}`;
@@ -40,8 +43,9 @@ export function showSummary({ runId, status, usage, usd, totalUsd, updatedMs }: 
       count(usage.totalTokens),
       `${count(usage.inputTokens)} in · ${count(usage.outputTokens)} out`,
     ),
-    !!usd && figure('Cost', dollars(usd), thisCall),
-    !!totalUsd && totalUsd !== usd && figure('Cost', dollars(totalUsd), 'all calls'),
+    !!usd && figure('Cost', dollars(usd), 'this call'),
+    !!totalUsd &&
+      figure('Cost', dollars(totalUsd), usd !== undefined || resumed > 0 ? 'all calls' : undefined),
   ]);
   const notices = [NOTICES[status], rows.some(({ counts }) => counts) && ITEMS_NOT_KEPT].filter(Boolean);
   Object.assign(byId('notice'), { textContent: notices.join(' '), hidden: notices.length === 0 });
