@@ -118,21 +118,6 @@ interface HandoffOptions {
 declare const handoffFilters: {
   topic(topics: string | readonly string[]): HandoffCondition;
 };
-/** US dollars for a million tokens. */
-interface Price {
-  input: number;
-  output: number;
-  /** Input that is read from the provider's cache. As `input` unless set. */
-  cachedInput?: number;
-  /** Input that is written to it. As `input` unless set. */
-  cacheWrite?: number;
-  /** Input that is written to it for an hour. As `cacheWrite` unless set. */
-  cacheWrite1h?: number;
-  /** For a reply that came in a batch. */
-  batch?: Omit<Price, "batch">;
-}
-/** One price, or one for each model by name. */
-type Prices = Price | Record<string, Price>;
 /** What a model says of one reply. */
 type TokenCounts = Partial<Omit<Usage, "totalTokens" | "requests" | "usd">>;
 /** Gives a key or a short-lived token. It is called at the first request, every five minutes, and after a 401. */
@@ -298,6 +283,21 @@ interface FallbackConfig extends LlmConfig {
   rateLimit?: RateLimit;
 }
 type Fallback = Model | FallbackConfig;
+/** US dollars for a million tokens. */
+interface Price {
+  input: number;
+  output: number;
+  /** Input that is read from the provider's cache. As `input` unless set. */
+  cachedInput?: number;
+  /** Input that is written to it. As `input` unless set. */
+  cacheWrite?: number;
+  /** Input that is written to it for an hour. As `cacheWrite` unless set. */
+  cacheWrite1h?: number;
+  /** For a reply that came in a batch. */
+  batch?: Omit<Price, "batch">;
+}
+/** One price, or one for each model by name. */
+type Prices = Price | Record<string, Price>;
 /** Your own source of vectors. All must come from one model. */
 interface EmbeddingProvider {
   embed(text: string): ArrayLike<number> | PromiseLike<ArrayLike<number>>;
@@ -704,8 +704,8 @@ interface RunReport {
   usd: number | null;
   /** The same by name, for each task that cost anything. */
   usdByTask: Record<string, number | null>;
-  /** With a `runId`: what all its calls have cost, those that crashed too. */
-  totalUsd?: number | null;
+  /** What all the calls of the run have cost, those that crashed too. */
+  totalUsd: number | null;
   /** What a paused run waits for. */
   approvals?: ApprovalRequest[];
   /** A task's latest result, typed by its options. It throws if there is none. */
