@@ -21,6 +21,12 @@ for (const name of 'chain loops unrelatedLoops images files typed routes recall 
   });
 }
 
+test('a dry run finds nothing left of its finished runs', async (t) => {
+  const { job } = await site(t);
+  for (const name of ['chain', 'loops', 'unrelatedLoops', 'images', 'routes'])
+    assert.deepEqual([name, (await job(name, { dryRun: true })).result], [name, { requests: 0 }]);
+});
+
 test('a model object with other settings does not get the results that a resume has claimed', async (t) => {
   const { job } = await site(t);
   await job('modelObject');

@@ -133,6 +133,7 @@ export function summary({ status, outputs, tasks, variables, approvals }) {
 export const jobs = {
   ...Object.fromEntries(Object.entries(teams).map(([runId, make]) => [runId, async ({ size, ...options } = {}) => {
     const report = await make(size).run(runId === 'chain' ? 'For the newsletter.' : undefined, { runId, ...options });
+    if (options.dryRun) return { requests: report.requests };
     return { ...summary(report), file: runId === 'files' ? readFileSync('labels.jsonl', 'utf8') : undefined };
   }])),
 
