@@ -262,7 +262,7 @@ test('a slot that a handler was to fill fails its row, and is not sent as writte
   const { tasks } = await team([
     each(team([named('load'), ask('Greet {{customer}}', { name: 'greet' })])),
   ]).run({ list: ['a'] });
-  assert.match(tasks[0].error.message, /^Step "greet": \{\{customer\}\} is no field/);
+  assert.match(tasks[0].error.message, /^Step "greet": \{\{customer\}\} is not a variable/);
   assert.equal(server.requests.length, 0);
 });
 
@@ -387,4 +387,46 @@ test('options that a team could not honour are refused when it is built', () => 
   ];
   for (const [options, message] of cases)
     assert.throws(() => new Team({ tasks: [new Task(options)] }), message);
+});
+
+test('a row that fails in a cycle keeps its last draft, and one that goes on does not', async (t) => {
+  const { job, lines } = await tickets(t);
+  const cycle = (handler, options) => [
+    step('write', handler, { rerun: true, nextTasks: 'check', ...options }),
+    step('check', () => 'revise', { rerun: true, routing: { revise: 'write', ok: 'exit' } }),
+  ];
+  const once = ({ results }) => (results.write ? explode() : 'draft');
+  const run = async (steps, options) =>
+    (
+      await job(cycle(once), {
+        limit: 1,
+        overwrite: true,
+        team: new Team({ tasks: steps, ...options }),
+      }).run()
+    ).tasks[0];
+
+  for (const row of [
+    () =>
+      run(
+        cycle(() => 'draft'),
+        { maxSteps: 2 },
+      ),
+    () => run(cycle(once)),
+  ]) {
+    const { status, parsed } = await row();
+    assert.deepEqual([status, parsed], ['failed', { write: 'draft', check: 'revise' }]);
+    assert.match(lines()[1], /,draft,revise,failed,/);
+  }
+  const { status, parsed } = await run(cycle(once, { onError: 'continue' }));
+  assert.deepEqual([status, parsed.write], ['degraded', undefined]);
+  assert.doesNotMatch(lines()[1], /draft/);
+});
+
+test('a bare field of a listed item gets the same advice with a handler in the team as without', async (t) => {
+  const { team } = await fixture(t);
+  for (const first of [[], [step('first', () => 'done')]])
+    await assert.rejects(
+      team([each(team([...first, 'Say {{text}}']))]).start({ list: [{ text: 'hi' }] }),
+      /\{\{text}} is not a variable. For a field, write \{\{item.text}}/,
+    );
 });

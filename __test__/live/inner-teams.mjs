@@ -1,6 +1,6 @@
 // Teams with a team for each row, for workers to serve.
 
-import { appendFileSync } from 'node:fs';
+import { appendFileSync, writeFileSync } from 'node:fs';
 import { Agent, Team } from 'praisonai';
 import { ticketSteps } from '../inner-teams/tickets.mjs';
 
@@ -46,6 +46,17 @@ export const teams = {
         ]),
       },
     ]),
+  attached: () => {
+    const read = (path) => ({ description: 'Read.', attachments: [path] });
+    const steps = [
+      { name: 'own', ...read('{{path}}') },
+      { name: 'nested', team: team([read('{{folder}}/policy.md')], { variables: { folder: 'in' } }) },
+      { name: 'write', handler: ({ item }) => writeFileSync(`${item.name}.out`, 'fresh') },
+      { name: 'written', ...read('{{name}}.out') },
+      { name: 'lines', inputFile: 'in/lines.csv', handler: ({ item }) => item.text, onError: 'continue' },
+    ];
+    return team([{ inputFiles: 'in/*.txt', concurrency: 8, team: team(steps) }]);
+  },
   generated: () =>
     team([{ description: '{{item}}', loopOver: 'rows' }], { variables: { rows: ['a'].values() } }),
   counted: () =>

@@ -1,8 +1,9 @@
 import assert from 'node:assert/strict';
-import { writeFileSync } from 'node:fs';
+import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { submit } from 'praisonai/bullmq';
+import { gate } from '../support/fixture.mjs';
 import { captureWarnings, modelServer, tempFolder } from '../support/index.mjs';
 import { redisServer, workerProcess } from '../support/workers.mjs';
 
@@ -18,4 +19,40 @@ test('workers loop over files and notice an edit, and refuse a generator', async
   writeFileSync(join(cwd, 'b.txt'), 'three');
   assert.deepEqual([(await run('files')).outputs[1], model.requests.length], ['b.txt: three', 3]);
   assert.match((await run('generated')).tasks[0].error.message, /On workers, loopOver needs an array/);
+});
+
+test("a step gets the leader's attachments on any worker, and never another machine's rows", async (t) => {
+  captureWarnings(t);
+  // No row goes on until each has begun, so one worker cannot do them all.
+  const ROWS = 8;
+  const allBegun = gate();
+  let begun = 0;
+  const model = await modelServer(t, async (prompt) => {
+    if (++begun === ROWS) allBegun.open();
+    await allBegun.opened;
+    return prompt.match(/file of \w+|fresh|stale/)[0];
+  });
+  const { connection } = await redisServer(t);
+  for (const machine of ['one', 'two']) {
+    const cwd = tempFolder(t);
+    const write = (name, text) => writeFileSync(join(cwd, name), text);
+    mkdirSync(join(cwd, 'in'));
+    for (let row = 0; row < ROWS; row++) {
+      write(`in/${row}.txt`, `file of ${machine}`);
+      write(`${row}.txt.out`, 'stale');
+    }
+    write('in/policy.md', `file of ${machine}`);
+    write('in/lines.csv', `text,id\nfile of ${machine},1\n`);
+    const options = { connection, cwd, env: { OPENAI_BASE_URL: model.baseUrl } };
+    await workerProcess(t, new URL('inner-teams.mjs', import.meta.url).href, ['attached'], options);
+  }
+  const { tasks } = await submit('attached', {}, { connection, runId: 'run' });
+  const leaders = tasks[0].parsed.own;
+  for (const { parsed } of tasks)
+    assert.deepEqual(
+      [parsed.own, ...Object.values(parsed.nested), parsed.written],
+      [leaders, leaders, 'fresh'],
+    );
+  const lines = tasks.map(({ parsed, steps }) => parsed.lines?.[0] ?? steps.at(-1).error.code);
+  assert.deepEqual(new Set(lines), new Set([leaders, 'BAD_FILE']));
 });

@@ -98,3 +98,19 @@ test('a path outside the working folder can be attached, and a dry run counts th
   assert.deepEqual([dry.tasks[0].rows, dry.tasks[0].errors], [1, []]);
   assert.match(dry.tasks[1].errors[0].message, /1 of 1 items would fail.*not text/);
 });
+
+test('a resumed glob passes over an output whose name a later handler gives, and its other versions', async (t) => {
+  const { run, write, server } = await setUp(t, { 'a.txt': 'one' });
+  const tasks = [
+    { name: 'each', description: '{{content}}', inputFiles: '{{dir}}/*.txt' },
+    step('name', ({ variables }) => ({
+      output: 'named',
+      variables: { out: join(variables.dir, 'sum.txt') },
+    })),
+    { name: 'sum', description: 'Sum up.', outputFile: '{{out}}' },
+  ];
+  const first = await run(tasks);
+  write('sum.edited.txt', 'mine');
+  const second = await run(tasks);
+  assert.deepEqual([second.status, second.outputs, server.requests.length], ['completed', first.outputs, 2]);
+});

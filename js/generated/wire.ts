@@ -271,7 +271,7 @@ export type Hierarchy = { manager: number, members: Array<number>, maxRounds?: n
 
 export type HostReplies = { variables: { [key in string]: string }, openList: OpenedList, items: Array<ListedItem>, jsonItems: Array<string>, pull: PulledItem | null, closeIterable: Done, readEnvironment: Environment, certificates: string, restore: boolean, agentCode: string, formerFingerprints: Array<[string, boolean]>, innerFailure: [ErrorCode, number | null] | null, starting: Done, };
 
-export type HostRequest = { "type": "variables", visit: TaskRunId, paths: Array<string>, json: boolean, kept: CallId | null, } | { "type": "openList", visit: TaskRunId, variable: string, paths: Array<string>, otherwise: GivenList | null, } | { "type": "items", visit: TaskRunId, from: number, items: number, bytes: number, } | { "type": "jsonItems", visit: TaskRunId, from: number, items: number, bytes: number, } | { "type": "pull", visit: TaskRunId, json: boolean, } | { "type": "closeIterable", visit: TaskRunId, } | { "type": "readEnvironment", names: Array<string>, } | { "type": "certificates", } | { "type": "restore", workId: WorkId, memo: string, given: Given, } | { "type": "agentCode", agent: string, } | { "type": "formerFingerprints", } | { "type": "innerFailure", call: CallId, } | { "type": "starting", task: TaskId, } | { "type": "call", callback: number, argument: unknown, } | { "type": "accepted", call: CallId, visit: TaskRunId, } | { "type": "approved", workId: WorkId, } | { "type": "approval", id: string, workId: WorkId, kind: string, tool: string | null, text: string, } | { "type": "teamStart", workId: WorkId, firstRun: TaskRunId, } | { "type": "teamDropped", workId: WorkId, } | { "type": "text", workId: WorkId | null, text: string, } | { "type": "answer", text: string, } | { "type": "event", workId: WorkId | null, event: EngineEvent, } | { "type": "nestedEvent", workId: WorkId, event: EngineEvent, } | { "type": "hookUsage", workId: WorkId, usage: Usage, } | { "type": "discardText" } | { "type": "warning", text: string, 
+export type HostRequest = { "type": "variables", visit: TaskRunId, paths: Array<string>, json: boolean, kept: CallId | null, } | { "type": "openList", visit: TaskRunId, variable: string, paths: Array<string>, optional: Array<string>, otherwise: GivenList | null, } | { "type": "items", visit: TaskRunId, from: number, items: number, bytes: number, } | { "type": "jsonItems", visit: TaskRunId, from: number, items: number, bytes: number, } | { "type": "pull", visit: TaskRunId, json: boolean, } | { "type": "closeIterable", visit: TaskRunId, } | { "type": "readEnvironment", names: Array<string>, } | { "type": "certificates", } | { "type": "restore", workId: WorkId, memo: string, given: Given, } | { "type": "agentCode", agent: string, } | { "type": "formerFingerprints", } | { "type": "innerFailure", call: CallId, } | { "type": "starting", task: TaskId, } | { "type": "call", callback: number, argument: unknown, } | { "type": "accepted", call: CallId, visit: TaskRunId, } | { "type": "approved", workId: WorkId, } | { "type": "approval", id: string, workId: WorkId, kind: string, tool: string | null, text: string, } | { "type": "teamStart", workId: WorkId, firstRun: TaskRunId, } | { "type": "teamDropped", workId: WorkId, } | { "type": "text", workId: WorkId | null, text: string, } | { "type": "answer", text: string, } | { "type": "event", workId: WorkId | null, event: EngineEvent, } | { "type": "nestedEvent", workId: WorkId, event: EngineEvent, } | { "type": "hookUsage", workId: WorkId, usage: Usage, } | { "type": "discardText" } | { "type": "warning", text: string, 
 /**
  * It only repeats a failure that the report has.
  */
@@ -320,7 +320,11 @@ keys?: Array<string>,
 /**
  * If a loop's rows share the start of the prompt.
  */
-layout?: Layout, };
+layout?: Layout, 
+/**
+ * For a team that a worker runs.
+ */
+stepFiles?: Array<StepFile>, };
 
 /**
  * A record, as the host is given it and gives it back.
@@ -349,7 +353,7 @@ plain: Array<[number, number]>, };
 /**
  * One item of a list: the text of each path asked for, or why it has none.
  */
-export type ListedItem = Array<string> | string;
+export type ListedItem = Array<string | null> | string;
 
 export type Listening = "no" | "tasks" | "events" | "tokens";
 
@@ -419,7 +423,11 @@ id: TaskRunId,
 /**
  * The task run whose handler published it.
  */
-publisher: TaskRunId | null, };
+publisher: TaskRunId | null, 
+/**
+ * The optional paths that none of its items has.
+ */
+absent: Array<string>, };
 
 export type OutputFileSpec = { path: string, overwrite?: boolean, 
 /**
@@ -472,7 +480,11 @@ keys?: Array<string>,
 /**
  * If a loop's rows share the start of the prompt.
  */
-layout?: Layout, };
+layout?: Layout, 
+/**
+ * For a team that a worker runs.
+ */
+stepFiles?: Array<StepFile>, };
 
 /**
  * The result of the task just before.
@@ -638,6 +650,10 @@ imageDetail?: string, api?: Api, };
  * Pairs the start of a model request or a tool call with its end, within a run.
  */
 export type SpanId = number;
+
+export type StepFile = { path: string, content: StepFileContent, };
+
+export type StepFileContent = { "image": { Ok : Attachment } | { Err : Failure } } | { "attachment": { Ok : Attachment } | { Err : Failure } } | { "rows": Key };
 
 export type StepKeys = { 
 /**

@@ -173,12 +173,15 @@ export function giveItems(entry: Entry, items: TaskOutput[]): void {
   defineOnRead(entry, 'parsed', () => items.map(({ parsed }) => parsed));
 }
 
-/** For a task whose work is a team. Even one that failed has the results of its other steps. */
+/**
+ * For a task whose work is a team. One that failed keeps the last result of each step. In any other, a result
+ * from before a step's failure would pass as its latest.
+ */
 export function giveSteps(entry: Entry, steps: TaskOutput[]): void {
   const parsed: Record<string, unknown> = {};
   for (const step of steps) {
     if (hasResult(step)) setOwn(parsed, step.name, valueOf(step));
-    else if (step.status === 'failed') delete parsed[step.name];
+    else if (step.status === 'failed' && hasResult(entry)) delete parsed[step.name];
   }
   entry.parsed = parsed;
   entry.steps = steps;

@@ -14,6 +14,8 @@ interface List {
   items: readonly unknown[];
   /** What the task needs of each item. `''` is the whole item. */
   paths: string[];
+  /** Those of them that an item may lack. */
+  optional: string[];
   /** For an iterable, in place of `items`. */
   reader?: IterableReader;
 }
@@ -30,14 +32,14 @@ export class Lists {
     if (request.type === 'jsonItems')
       return replyTo(
         request,
-        this.#batch(request, (item, _paths, index) => jsonOf(item, index)),
+        this.#batch(request, (item, _list, index) => jsonOf(item, index)),
       );
     if (request.type === 'pull') return replyTo(request, this.#pull(request));
     if (request.type !== 'openList') return undefined;
-    const { visit, variable, paths, otherwise } = request;
+    const { variable, otherwise } = request;
     const own = valueAt(variables.values, variable);
     const given = own === undefined ? otherwise : null;
-    const list = this.#open(visit, given ? this.#parse(given.json) : own, variable, paths);
+    const list = this.#open(request, given ? this.#parse(given.json) : own);
     return replyTo(request, {
       ...list,
       publisher: given?.publisher ?? variables.publisherOf(variable) ?? null,
@@ -51,7 +53,10 @@ export class Lists {
     return this.#parsed.get(json);
   }
 
-  #open(visit: number, given: unknown, variable: string, paths: string[]): Omit<OpenedList, 'publisher'> {
+  #open(
+    { visit, variable, paths, optional }: HostRequest & { type: 'openList' },
+    given: unknown,
+  ): Omit<OpenedList, 'publisher'> {
     const value = types.isSet(given) || types.isMap(given) ? [...given] : given;
     const last = this.#byVariable.get(variable);
     const keep = (list: List): number => {
@@ -62,8 +67,9 @@ export class Lists {
     if (!Array.isArray(value) && isIterable(value)) {
       const id = last?.reader?.source === value ? last.id : visit;
       return {
-        id: keep({ id, items: [], paths, reader: new IterableReader(value, variable) }),
+        id: keep({ id, items: [], paths, optional, reader: new IterableReader(value, variable) }),
         length: null,
+        absent: [],
       };
     }
     if (!Array.isArray(value)) {
@@ -73,9 +79,11 @@ export class Lists {
           : `which is ${show(value)}, not an array or another kind of list`;
       throw new TypeError(`loopOver names "${variable}", ${found}.`);
     }
-    const absent = paths.find((path) => path && value.every((item) => valueAt(item, path) === undefined));
-    if (absent && value.length > 0)
-      throw new TypeError(`No item of "${variable}" has the field "${absent}".`);
+    const absent = paths.filter(
+      (path) => path && value.length > 0 && value.every((item) => valueAt(item, path) === undefined),
+    );
+    const needed = absent.find((path) => !optional.includes(path));
+    if (needed) throw new TypeError(`No item of "${variable}" has the field "${needed}".`);
 
     // A Map makes its entries anew each time.
     const isSame = (item: unknown, at: number): boolean =>
@@ -84,8 +92,8 @@ export class Lists {
         : Object.is(item, value[at]);
     const same = last?.items.length === value.length && !last.reader && last.items.every(isSame);
     // A copy, so that a handler that changes the list does not shift the items under the loop.
-    const list = { ...(same ? last : { id: visit, items: [...value] }), paths };
-    return { id: keep(list), length: value.length };
+    const list = { ...(same ? last : { id: visit, items: [...value] }), paths, optional };
+    return { id: keep(list), length: value.length, absent };
   }
 
   item(visit: number, index: number): unknown {
@@ -98,24 +106,25 @@ export class Lists {
   }
 
   async #pull({ visit, json }: HostRequest & { type: 'pull' }): Promise<PulledItem | null> {
-    const { reader, paths } = this.#byVisit.get(visit)!;
+    const list = this.#byVisit.get(visit)!;
+    const { reader } = list;
     const index = await reader!.pull();
     if (index === undefined) return null;
     const item = reader!.items.get(index);
-    return { item: textsOf(item, paths), json: json ? jsonOf(item, index) : null };
+    return { item: textsOf(item, list), json: json ? jsonOf(item, index) : null };
   }
 
   #batch<Listed extends ListedItem>(
     { visit, from, items: mostItems, bytes: mostBytes }: HostRequest & { type: 'items' | 'jsonItems' },
-    write: (item: unknown, paths: string[], index: number) => Listed,
+    write: (item: unknown, list: List, index: number) => Listed,
   ): Listed[] {
-    const { items, paths } = this.#byVisit.get(visit)!;
+    const list = this.#byVisit.get(visit)!;
     const batch: Listed[] = [];
     let bytes = 0;
-    for (const item of items.slice(from, from + mostItems)) {
-      const listed = write(item, paths, from + batch.length);
+    for (const item of list.items.slice(from, from + mostItems)) {
+      const listed = write(item, list, from + batch.length);
       if (typeof listed === 'string') bytes += listed.length;
-      else for (const text of listed) bytes += text.length;
+      else for (const text of listed) bytes += text?.length ?? 0;
       batch.push(listed);
       if (bytes >= mostBytes) break;
     }
@@ -131,16 +140,17 @@ function jsonOf(item: unknown, index: number): string {
   }
 }
 
-function textsOf(item: unknown, paths: string[]): ListedItem {
+function textsOf(item: unknown, { paths, optional }: List): ListedItem {
   try {
-    return paths.map((path) => textOf(item, path));
+    return paths.map((path) => textOf(item, path, optional.includes(path)));
   } catch (error) {
     return `The item cannot go into the prompt: ${describe(error)}`;
   }
 }
 
-function textOf(item: unknown, path: string): string {
+function textOf(item: unknown, path: string, isOptional: boolean): string | null {
   const value = path ? valueAt(item, path) : item;
+  if (value === undefined && isOptional) return null;
   if (value === undefined) throw new TypeError(path ? `it has no field "${path}".` : 'it is undefined.');
   return slotText(value);
 }

@@ -18,8 +18,9 @@ requests! {
         /// The fields of the `kept` value come before variables.
         Variables { visit: TaskRunId, paths: Vec<String>, json: bool, kept: Option<CallId> } -> BTreeMap<String, String>;
         /// Take a copy of the list in `variable` for a loop that needs `paths` of each item.
+        /// An item may lack those that are also `optional`.
         /// If there is no such variable, `otherwise` may have the list.
-        OpenList { visit: TaskRunId, variable: String, paths: Vec<String>, otherwise: Option<GivenList> } -> OpenedList;
+        OpenList { visit: TaskRunId, variable: String, paths: Vec<String>, optional: Vec<String>, otherwise: Option<GivenList> } -> OpenedList;
         /// The next items of a task run's list, until either limit is reached.
         Items { visit: TaskRunId, from: usize, items: usize, bytes: usize } -> Vec<ListedItem>;
         /// The same, with each whole item as JSON text.
@@ -109,6 +110,8 @@ pub struct OpenedList {
     pub id: TaskRunId,
     /// The task run whose handler published it.
     pub publisher: Option<TaskRunId>,
+    /// The optional paths that none of its items has.
+    pub absent: Vec<String>,
 }
 
 /// One item of a list: the text of each path asked for, or why it has none.
@@ -116,7 +119,7 @@ pub struct OpenedList {
 #[serde(untagged)]
 #[cfg_attr(test, derive(ts_rs::TS), ts(export, export_to = "wire.ts"))]
 pub enum ListedItem {
-    Texts(Vec<String>),
+    Texts(Vec<Option<String>>),
     Fault(String),
 }
 

@@ -9,7 +9,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::{Batch, Reduce};
-use crate::core::error::{Error, Result};
+use crate::core::error::{Code, Error, Result};
 use crate::core::template::Template;
 use crate::io::files::{FIELDS, MatchedFile};
 use crate::io::rows::{Layout, Row, SheetOption, same_name};
@@ -117,6 +117,13 @@ impl Loop {
     /// Whether `slot` is the item's, which is known without opening the source.
     pub fn fills(&self, slot: &str) -> bool {
         self.field(slot).is_some() || matches!(self.source, Source::Files(_)) && FIELDS.contains(&slot)
+    }
+
+    /// For a slot in a loop over a list, whose fields go only by the item's name.
+    pub fn no_such_variable(&self, slot: &str) -> Error {
+        let item = &self.variable;
+        let message = format!("{{{{{slot}}}}} is not a variable. For a field, write {{{{{item}.{slot}}}}}.");
+        Error::new(Code::BadVariable, message)
     }
 
     /// The path within the item that `slot` names: empty for `{{item}}`, `a.b` for `{{item.a.b}}`.

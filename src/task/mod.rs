@@ -163,7 +163,10 @@ impl WorkItem<'_> {
         let Some(slot) = self.task.member.as_ref().and_then(|_| self.unknown_slots(variables).next()) else {
             return Ok(());
         };
-        if self.items().next().is_some() {
+        if let Some(Item { looping, value, .. }) = self.items().next() {
+            if matches!(value, ItemValue::Listed(_)) && looping.field(slot).is_none() {
+                return Err(looping.no_such_variable(slot));
+            }
             let message = format!("{{{{{slot}}}}} is no field of the item, no variable and no result.");
             return Err(Error::new(Code::BadVariable, message));
         }

@@ -92,7 +92,8 @@ impl WorkItem<'_> {
                 || Some(Value { text: prompter.value_apart(slot)?, is_own: prompter.is_variable(slot) });
             self.items().find_map(|item| item_value(item, slot)).or_else(other)
         });
-        if is_url(&filled.path) {
+        // Whether an absolute path is nearby is for the machine that has the file to say.
+        if is_url(&filled.path) || !filled.climbs && self.was_sent(&filled.path) {
             return Ok(filled.path);
         }
         let rows = match self.items().next().map(|item| &item.looping.source) {

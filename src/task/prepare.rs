@@ -5,10 +5,11 @@ use std::rc::Rc;
 
 use serde::{Deserialize, Serialize};
 
+use super::inner_team::StepFile;
 use super::keys::Keys;
 use super::layout::Layout;
 use super::prompt::Prompter;
-use super::{Approval, ExecutionState, Variables, WorkItem};
+use super::{Approval, ExecutionState, Executor, Variables, WorkItem};
 use crate::agent::recall::Recalled;
 use crate::core::error::{Error, Result};
 use crate::host::{Gap, is_default};
@@ -54,6 +55,10 @@ pub struct Prepared {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[cfg_attr(test, ts(optional))]
     pub(super) layout: Option<Box<Layout>>,
+    /// For a team that a worker runs.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[cfg_attr(test, ts(optional, as = "Option<Vec<StepFile>>"))]
+    pub(super) step_files: Vec<Rc<StepFile>>,
     /// A person wrote the prompt.
     #[serde(skip)]
     pub(super) edited: bool,
@@ -67,7 +72,8 @@ impl Prepared {
     /// Bytes, roughly.
     pub(super) fn size(&self) -> usize {
         let attached: usize = self.attachments.iter().map(|one| one.content().len()).sum();
-        self.prompt.len() + attached + self.row.as_ref().map_or(0, String::len)
+        let of_steps: usize = self.step_files.iter().map(|file| file.size()).sum();
+        self.prompt.len() + attached + of_steps + self.row.as_ref().map_or(0, String::len)
     }
 }
 
@@ -90,7 +96,11 @@ impl WorkItem<'_> {
             let (prompt, shared) = prompter.request_of_team()?;
             let layout = (self.items().next().is_some() && task.asks_a_model())
                 .then(|| Layout { shared, is_repeated: self.is_repeated(), ..Layout::default() }.into());
-            return Ok(Prepared { prompt, keys, layout, ..Prepared::default() });
+            let mut prepared = Prepared { prompt, keys, layout, ..Prepared::default() };
+            if matches!(executor, Executor::Remote(_)) {
+                Box::pin(self.load_step_files(&mut prepared)).await?;
+            }
+            return Ok(prepared);
         }
         let inputs = match (task.recall.is_some() || !task.attachments.is_empty()) && executor.is_real() {
             true => Box::pin(self.gather(&prompter)).await?,
@@ -157,12 +167,20 @@ impl WorkItem<'_> {
         prompter: &Prompter<'_>,
     ) -> Result<Vec<Attachment>> {
         let mut loaded = Vec::new();
-        for (at, template) in self.task.attachments.iter().enumerate().skip(first) {
-            let is_image = at < self.task.images;
-            let option = if is_image { "images" } else { "attachments" };
-            let location = self.attachment_location(option, template, prompter).await?;
-            loaded.push(Source { location, is_image }.load().await?);
+        for at in first..self.task.attachments.len() {
+            let source = self.attachment_source(at, prompter).await?;
+            loaded.push(match self.sent_attachment(&source) {
+                Some(sent) => sent?,
+                None => source.load().await?,
+            });
         }
         Ok(loaded)
+    }
+
+    pub(super) async fn attachment_source(&self, at: usize, prompter: &Prompter<'_>) -> Result<Source> {
+        let is_image = at < self.task.images;
+        let option = if is_image { "images" } else { "attachments" };
+        let location = self.attachment_location(option, &self.task.attachments[at], prompter).await?;
+        Ok(Source { location, is_image })
     }
 }

@@ -37,6 +37,8 @@ pub struct GroupBy {
     pub path: String,
     /// Whether the loop's results have that field, if that is known before they are made.
     pub is_field: Option<bool>,
+    /// The step or field that it leads into, if no schema says that this has it.
+    pub within: Option<String>,
 }
 
 /// By the task that reduces them: the results of a loop's latest run, or why they cannot be had.

@@ -21,14 +21,24 @@ impl Runnable for Plan {
             let mut driver = Driver::new(&self, &run, &failed_tasks);
             driver.drive().await;
             let order = driver.scheduler.report_order();
-            let results = || {
-                let result = |&task_run| Some((driver.task_of(task_run), driver.output_of(task_run)?));
-                order.iter().filter_map(result)
+            let failure = driver.failure(&order);
+            let last_result = |task: &Task| {
+                let is_result = |&&task_run: &&_| {
+                    driver.task_of(task_run).id == task.id && driver.scheduler.has_result(task_run)
+                };
+                driver.output_of(*order.iter().rfind(is_result)?)
             };
-            let raw = results().next_back().map_or_else(Rc::default, |(_, output)| output.shared_text());
-            let fields = self.tasks.iter().filter_map(|task| Some((task, driver.latest_result(task.id)?.1)));
-            let fields = object_of(fields).into();
-            TeamEnd { outcome: driver.failure(&order).map_or(Ok(raw), Err), fields, order }
+            // A failed row keeps what it got. In any other, a result from before a failure would pass as the latest.
+            let result = |task: &Task| {
+                let kept = failure.as_ref().and_then(|_| last_result(task));
+                kept.or_else(|| Some(driver.latest_result(task.id)?.1))
+            };
+            let fields = object_of(self.tasks.iter().filter_map(|task| Some((task, result(task)?)))).into();
+            let last = order.iter().rev().find_map(|&task_run| {
+                driver.output_of(task_run).and_then(|_| result(driver.task_of(task_run)))
+            });
+            let raw = last.map_or_else(Rc::default, Output::shared_text);
+            TeamEnd { outcome: failure.map_or(Ok(raw), Err), fields, order }
         }
         .boxed_local()
     }

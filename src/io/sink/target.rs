@@ -16,6 +16,9 @@ pub struct Target {
     pub path: PathBuf,
 }
 
+/// What the names of a file's other versions add to its own.
+const LABELS: [&str; 3] = ["partial", "edited", "earlier"];
+
 /// A file that is not in its place yet. Dropped before that, it is removed.
 pub struct Draft {
     file: File,
@@ -120,7 +123,16 @@ impl Target {
         let digits = stem.rsplit_once('-').and_then(|(_, number)| number.parse::<u16>().ok());
         let at = usize::from(digits.unwrap_or(1).saturating_sub(1));
         let is_at = |label| self.names_beside(label).nth(at).is_some_and(|beside| beside.path == path);
-        ["partial", "edited", "earlier"].into_iter().any(|label| stem.contains(label) && is_at(label))
+        LABELS.into_iter().any(|label| stem.contains(label) && is_at(label))
+    }
+
+    /// The file of which this is named like a partial, edited or earlier version.
+    pub fn original(&self) -> Option<Self> {
+        let (before, last) = self.given.rsplit_once('.')?;
+        let with_ending = before.rsplit_once('.').map(|(stem, _)| format!("{stem}.{last}"));
+        let is_labelled = |_: &String| LABELS.iter().any(|label| self.given.contains(label));
+        let names = with_ending.into_iter().chain([before.into()]).filter(is_labelled);
+        names.map(Self::new).find(|original| original.has_beside(&self.path))
     }
 
     /// Makes an empty file under the first of those names that is free.

@@ -2,6 +2,7 @@
 //!
 //! The inner run shares the outer one's context, so its steps are budgeted, stored and reported as any task is.
 
+mod files;
 mod keys;
 mod payload;
 mod run;
@@ -14,6 +15,7 @@ use std::task::Poll;
 use futures::FutureExt;
 use futures::future::LocalBoxFuture;
 
+pub use self::files::StepFile;
 pub use self::keys::StepKeys;
 pub use self::payload::TeamPayload;
 pub use self::run::InnerRun;

@@ -7,6 +7,7 @@ use std::rc::Rc;
 use futures::channel::oneshot;
 
 use super::StepKeys;
+use super::files::SentFiles;
 use crate::core::error::{Error, Result};
 use crate::core::ids::{TaskId, TaskRunId};
 use crate::core::key::Key;
@@ -33,6 +34,7 @@ pub struct InnerRun {
     /// A handler may give a variable another value for each row.
     pub(in crate::task) has_handler: bool,
     pub(super) keys: Option<Rc<StepKeys>>,
+    pub(super) sent: Rc<SentFiles>,
     /// How often each key has come in this run.
     pub(super) seen: RefCell<HashMap<Key, u64>>,
     /// The outer tasks whose start hooks are due before the first step that does any work.
@@ -119,6 +121,7 @@ impl WorkItem<'_> {
         let mut unstarted = outer.inner.as_ref().map(|run| run.unstarted.take()).unwrap_or_default();
         let has_started = std::mem::replace(&mut state.ran_start_hooks, true);
         unstarted.extend((self.task.start_hooks && !has_started).then_some(self.task.id));
+        let sent = outer.inner.as_ref().map(|run| run.sent.clone());
         let inner = Rc::new(InnerRun {
             first_run,
             parent: self.id(),
@@ -128,6 +131,7 @@ impl WorkItem<'_> {
             layout: prepared.layout.as_deref().cloned().unwrap_or_default(),
             has_handler: self.task.has_handler() || outer.inner.as_ref().is_some_and(|run| run.has_handler),
             keys: state.team.as_ref().and_then(|progress| progress.keys.clone()),
+            sent: sent.unwrap_or_else(|| SentFiles::new(&prepared.step_files).into()),
             seen: RefCell::default(),
             unstarted: unstarted.into(),
             usage: Cell::default(),

@@ -1,5 +1,7 @@
 //! Whether the file at an output path is one that this run wrote, and whether it is still as written.
 
+use std::path::Path;
+
 use super::OutputFile;
 use crate::core::background;
 use crate::core::error::Result;
@@ -50,6 +52,29 @@ impl Run {
         } else {
             Origin::Foreign
         })
+    }
+
+    /// `paths`, less the files that an earlier call of the run wrote and this one has yet to write again, and
+    /// their other versions. Their names may come from variables that are not set yet.
+    pub async fn without_later_outputs(&self, paths: Vec<String>, store: String) -> Result<Vec<String>> {
+        let Some(journal) = self.ctx.journal.as_deref() else { return Ok(paths) };
+        let root = journal.root;
+        let describe = move |path: String| {
+            let file = Target::new(path);
+            let original = file.original().map(|original| keys_of(root, &original, store.as_ref()));
+            (keys_of(root, &file, store.as_ref()), original, file)
+        };
+        let files: Vec<_> = background::blocking(move || paths.into_iter().map(describe).collect()).await?;
+        let mut kept = Vec::new();
+        for (own, original, file) in files {
+            let own = Some(own).filter(|_| !self.files.is_placed(&file.path));
+            let mut is_output = false;
+            for key in own.into_iter().chain(original).flatten() {
+                is_output |= journal.find(key)?.is_some();
+            }
+            kept.extend((!is_output).then_some(file.given));
+        }
+        Ok(kept)
     }
 
     /// Whether the file has the checksum `expected`, or one that an earlier call noted.
@@ -123,10 +148,13 @@ fn content_key(journal: &Journal, checksum: Key) -> Key {
     journal.root.with([b"outputFile content", checksum.as_ref()])
 }
 
-/// The path as written and as seen from the store. One of them is the same in a copy of the project.
 async fn path_keys(journal: &Journal, output: &OutputFile, target: &Target) -> Result<[Key; 2]> {
-    let (place, store) = (target.clone(), output.store.clone());
-    let from_store = background::blocking(move || place.path_from(&store)).await?;
-    Ok([("outputFile path", &target.given), ("outputFile from store", &from_store)]
-        .map(|(kind, path)| journal.root.with([kind, path])))
+    let (root, place, store) = (journal.root, target.clone(), output.store.clone());
+    background::blocking(move || keys_of(root, &place, &store)).await
+}
+
+/// The path as written and as seen from the store. One of them is the same in a copy of the project.
+fn keys_of(root: Key, target: &Target, store: &Path) -> [Key; 2] {
+    [("outputFile path", &target.given), ("outputFile from store", &target.path_from(store))]
+        .map(|(kind, path)| root.with([kind, path]))
 }

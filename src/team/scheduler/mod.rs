@@ -184,6 +184,10 @@ impl<'a> Scheduler<'a> {
         self.task_at(self.position(task_run))
     }
 
+    pub fn has_result(&self, task_run: TaskRunId) -> bool {
+        self.task_runs.has_result(self.position(task_run))
+    }
+
     pub fn is_absorbed(&self, task_run: TaskRunId) -> bool {
         let this = &self.task_runs.all[self.position(task_run)];
         this.absorbed && !this.fatal

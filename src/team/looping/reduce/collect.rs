@@ -17,7 +17,7 @@ pub struct Collector<'a> {
     group_by: Option<&'a GroupBy>,
     /// A failure here is that task's, and not the loop's.
     spool: Result<Spool>,
-    /// There are results, and whether any of them had the field or column to group by.
+    /// There are results that should have the field or column to group by, and whether any of them did.
     has_group: Option<bool>,
 }
 
@@ -35,7 +35,13 @@ impl<'a> Collector<'a> {
     pub fn add(&mut self, work: &WorkItem, raw: &str) {
         let Ok(spool) = &self.spool else { return };
         let group = self.group_by.and_then(|by| group_of(by, work, raw));
-        self.has_group = self.has_group.max(Some(group.is_some()));
+        let is_due = |by: &GroupBy| match &by.within {
+            Some(step) => field_of(work.fields.as_deref().unwrap_or(raw), step).is_some(),
+            None => by.is_field != Some(true),
+        };
+        if self.has_group != Some(true) && self.group_by.is_some_and(is_due) {
+            self.has_group = Some(group.is_some());
+        }
         let group = group.filter(|value| value != "null").unwrap_or_default().trim().into();
         if let Err(error) =
             spool.add(&Spooled { group, place: work.index(), items: 1, text: line_of(work, raw) })
@@ -46,22 +52,22 @@ impl<'a> Collector<'a> {
 
     /// For a loop that has a result.
     pub fn hand_over(self, whole: &WorkItem) {
-        let spool =
-            match self.group_by.filter(|by| by.is_field != Some(true) && self.has_group == Some(false)) {
-                Some(by) => Err(no_such_group(&by.path, &whole.task.own_name)),
-                None => self.spool,
-            };
+        let spool = match self.group_by.filter(|_| self.has_group == Some(false)) {
+            Some(by) => Err(no_such_group(&by.path, &whole.task.own_name)),
+            None => self.spool,
+        };
         whole.run.spools.borrow_mut().insert(self.task, spool);
     }
 }
 
 pub fn no_such_group(path: &str, task: &str) -> Error {
     Error::option(format!(
-        "groupBy names \"{path}\", which no result of \"{task}\" has, and no item of its input."
+        "groupBy names \"{path}\", which no result of \"{task}\" has, and no item of its input. \
+        For a field of a model's answer, give its task an outputSchema."
     ))
 }
 
-fn group_of(GroupBy { path, is_field }: &GroupBy, work: &WorkItem, raw: &str) -> Option<String> {
+fn group_of(GroupBy { path, is_field, .. }: &GroupBy, work: &WorkItem, raw: &str) -> Option<String> {
     let json = work.fields.as_deref().unwrap_or(raw);
     let field = || {
         let of_step = || field_of(work.fields.as_deref()?, path.strip_suffix(TEXT)?.strip_suffix('.')?);
@@ -71,8 +77,7 @@ fn group_of(GroupBy { path, is_field }: &GroupBy, work: &WorkItem, raw: &str) ->
     };
     let column = || {
         let item = work.item.as_ref()?;
-        let of_listed = || field_of(&item.field("")?, item.looping.field(path).unwrap_or(path));
-        item.slot(path).map(Into::into).or_else(of_listed)
+        item.slot(path).or_else(|| item.field(path)).map(Into::into)
     };
     match is_field {
         Some(true) => field(),

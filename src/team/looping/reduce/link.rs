@@ -24,7 +24,14 @@ pub fn link(tasks: &mut [Task], positions: &HashMap<String, usize>) -> Result<()
 /// A name that the results lack may be a column, unless it begins with a step or a field that they have.
 fn group_by(task: &Task, path: &str) -> std::result::Result<GroupBy, String> {
     let leads_into_result = path.split_once('.').is_some_and(|(first, _)| declares(task, first) == Ok(true));
-    let is_field = match declares(task, path) {
+    let declared = declares(task, path);
+    let within = path
+        .rmatch_indices('.')
+        .map(|(dot, _)| &path[..dot])
+        .find(|parent| declared == Ok(false) && declares(task, parent) == Ok(true));
+    let is_plain_text = task.member.is_some() && task.expects().schema.is_none();
+    let is_field = match declared {
+        Ok(false) if is_plain_text && path != TEXT => Some(false),
         Ok(is_declared) => is_declared.then_some(true),
         Err(_) if path == TEXT => None,
         Err(fields) if leads_into_result => {
@@ -35,5 +42,5 @@ fn group_by(task: &Task, path: &str) -> std::result::Result<GroupBy, String> {
     };
     // A step that no route reaches leaves every row without a value, which is no mistake.
     let is_field = is_field.or(leads_into_result.then_some(true));
-    Ok(GroupBy { path: path.into(), is_field })
+    Ok(GroupBy { path: path.into(), is_field, within: within.map(Into::into) })
 }

@@ -9,6 +9,7 @@ use crate::host::Host;
 use crate::io::files::{self, FIELDS, MatchedFile, Needs};
 use crate::io::sink::Target;
 use crate::task::{Globs, ItemValue, Loop, SourceId, WorkItem};
+use crate::team::looping::reduce::no_such_group;
 
 pub struct Files {
     pub paths: std::vec::IntoIter<String>,
@@ -36,6 +37,13 @@ impl Files {
                 return Err(Error::new(Code::BadVariable, message));
             }
         }
+        for by in work.task.group_columns() {
+            let field = looping.field(&by.path).unwrap_or(&by.path);
+            content |= field == "content";
+            if by.is_field == Some(false) && !(field.is_empty() || FIELDS.contains(&field)) {
+                return Err(no_such_group(&by.path, &work.task.own_name));
+            }
+        }
         let mut globs = Vec::new();
         for pattern in &source.patterns {
             let glob = work.input_glob(pattern).await?;
@@ -56,6 +64,13 @@ impl Files {
             files::matches(&globs, |path| !is_the_runs_own(Path::new(path), &outputs, &store))
         })
         .await??;
+        let paths = work.run.without_later_outputs(paths, source.store.clone()).await?;
+        if paths.is_empty() {
+            return Err(Error::new(
+                Code::BadFile,
+                "inputFiles matches only files that this run has written.",
+            ));
+        }
         let ctx = &work.run.ctx;
         let digest = ctx.lasting_journal().is_some() || ctx.journal.is_some() && work.task.asks_a_model();
         let needs = Needs { content, encoding: source.encoding.clone(), digest };

@@ -16,7 +16,7 @@ use crate::host::Host;
 use crate::host::request::{self, GivenList, JsonItems, ListedItem, OpenList};
 use crate::io::rows::{Layout, Reader, Row};
 use crate::io::sink::{Format, InputColumns};
-use crate::task::{ItemValue, Loop, Source, SourceId, Variables, WorkItem, is_built_in};
+use crate::task::{GroupBy, ItemValue, Loop, Source, SourceId, Variables, WorkItem, is_built_in};
 
 const BATCH_ITEMS: usize = 512;
 const BATCH_BYTES: usize = 1 << 20;
@@ -82,11 +82,7 @@ impl Items {
             Source::List(path) => {
                 if let Some(name) = slots.iter().find(|name| looping.field(name).is_none() && !is_known(name))
                 {
-                    let item = &looping.variable;
-                    let message = format!(
-                        "{{{{{name}}}}} is not a variable. For a field, write {{{{{item}.{name}}}}}."
-                    );
-                    return Err(Error::new(Code::BadVariable, message));
+                    return Err(looping.no_such_variable(name));
                 }
                 let mut paths: Vec<String> =
                     slots.iter().filter_map(|name| looping.field(name)).map(Into::into).collect();
@@ -95,13 +91,11 @@ impl Items {
                 let is_keyed_by_item = work.task.member.is_none() && work.run.ctx.lasting_journal().is_some();
                 if is_keyed_by_item
                     || work.task.team.is_some()
-                    || work.task.group_columns().next().is_some()
                     || !described.any(|slot| looping.field(slot.name).is_some())
                 {
                     paths.push(String::new());
                 }
-                paths.sort_unstable();
-                Self::open_list(work, path, paths, columns, looping.limit).await?
+                Self::open_list(work, looping, path, paths, columns).await?
             }
             Source::Files(globs) => {
                 let slots: Vec<_> = slots.iter().map(|&name| (name, is_known(name))).collect();
@@ -123,6 +117,7 @@ impl Items {
                 layout.optional.extend(work.task.group_columns().map(|by| by.path.clone()));
                 let path = work.input_path(path).await?;
                 work.run.executor.locate_input(work, &path).await;
+                Box::pin(work.check_same_input(&path)).await?;
                 let items = Self::open_file(work, path, layout, columns).await;
                 items.inspect_err(|_| work.run.inputs.note_unreadable(work.task_run))?
             }
@@ -135,20 +130,30 @@ impl Items {
 
     async fn open_list(
         work: &WorkItem<'_>,
+        looping: &Loop,
         path: &str,
-        paths: Vec<String>,
+        mut paths: Vec<String>,
         mut columns: Option<InputColumns>,
-        limit: Option<usize>,
     ) -> Result<Self> {
+        let field = |by: &GroupBy| looping.field(&by.path).unwrap_or(&by.path).to_owned();
+        let optional: Vec<_> =
+            work.task.group_columns().map(field).filter(|by| !paths.contains(by)).collect();
+        paths.extend(optional.clone());
+        paths.sort_unstable();
         let open = OpenList {
             visit: work.task_run,
             variable: path.into(),
             paths: paths.clone(),
+            optional,
             otherwise: given_list(work, path),
         };
         let list = work.run.host().query(open).await.into_json(Code::BadVariable)?;
+        let is_absent = |by: &&GroupBy| by.is_field == Some(false) && list.absent.contains(&field(by));
+        if let Some(by) = work.task.group_columns().find(is_absent) {
+            return Err(no_such_group(&by.path, &work.task.own_name));
+        }
         let Some(length) = list.length else {
-            let supply = Supply::Iterable(Iterable::new(work.task_run, paths, limit));
+            let supply = Supply::Iterable(Iterable::new(work.task_run, paths, looping.limit));
             return Ok(Self {
                 publisher: list.publisher,
                 columns,
@@ -297,7 +302,9 @@ impl Items {
 
 fn listed_value(paths: &[String], item: ListedItem) -> ItemValue {
     ItemValue::Listed(match item {
-        ListedItem::Texts(texts) => Ok(paths.iter().cloned().zip(texts).collect()),
+        ListedItem::Texts(texts) => {
+            Ok(paths.iter().zip(texts).filter_map(|(path, text)| Some((path.clone(), text?))).collect())
+        }
         ListedItem::Fault(why) => Err(why),
     })
 }
