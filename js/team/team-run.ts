@@ -1,7 +1,7 @@
 import type { Agent } from '../agent/agent';
 import { Entries } from '../report/entries';
 import { TeamError } from './team-error';
-import type { Failure, Listening, HostRequest, WorkId, Resume, RunEnd, Usage } from '../generated/wire';
+import type { Failure, Listening, HostRequest, WorkId, Resume, RunEnd } from '../generated/wire';
 import { replyTo, type CheckedReply } from '../native/protocol';
 import { toWire, type Variables } from '../shared/json';
 import { updateResults } from './inner-run';
