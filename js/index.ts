@@ -82,6 +82,6 @@ export type { Budget } from './team/budget';
 export type { Price } from './model/prices';
 export type { ApprovalDecision } from './team/resume/approvals';
 export type { ApprovalRequest } from './report/report';
-export type { TeamRunOptions } from './team/team-run-options';
+export type { BatchOptions, TeamRunOptions } from './team/team-run-options';
 export type { AgentEvent, EventOrigin, TaskEvent, TeamEvent } from './report/observe/events';
 export type { DryRunReport, DryRunTask, Estimate } from './team/dry-run';

@@ -4,6 +4,7 @@ import assert from 'node:assert/strict';
 import { mkdirSync, readdirSync, readFileSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { modelServer, packageRoot, runNode, tempFolder } from './index.mjs';
+import { meteringServer } from './metering/index.mjs';
 import { proxyServer } from './proxy.mjs';
 
 export const FENCE = /^( *)```(\w*)(.*)\n([^]*?)^\1```$/gm;
@@ -75,7 +76,10 @@ export async function checkProgram(t, { files, output }, prepare) {
   for (const [name, path] of Object.entries(IMPORTABLE))
     symlinkSync(path, join(cwd, 'node_modules', name), 'junction');
 
-  const model = await modelServer(t, mockAnswer);
+  const hasBatches = /\bbatch: /.test(files['main.mjs']);
+  const model = hasBatches
+    ? (await meteringServer(t)).options('gpt-4o-mini')
+    : await modelServer(t, mockAnswer);
   // A model call to any other host ends at this proxy, which refuses it.
   const deadEnd = await proxyServer(t);
   const env = { ALL_PROXY: deadEnd.url, NO_PROXY: '127.0.0.1' };

@@ -26,6 +26,8 @@ export type Attachment = string | { name: string, url: string,
  */
 pages: number | null, } | { name: string, text: string, };
 
+export type BatchMode = "off" | "wait" | "leave" | "cancel";
+
 /**
  * The part that one call has in a `reduce`.
  */
@@ -38,6 +40,8 @@ group: string | null,
  * A later call is shown its answer.
  */
 isPartial: boolean, };
+
+export type BatchState = "sent" | "running" | "queueFull" | "ended";
 
 export type BudgetSpec = { tokens?: number, requests?: number, usd?: number, 
 /**
@@ -141,7 +145,7 @@ export type EmbedderChoice = string | Callback<Array<string>, Array<string>>;
 
 export type EmbedderSpec = { model: EmbedderChoice, settings: Settings, };
 
-export type EngineEvent = { "type": "taskStart" } | { "type": "loopStart", total: number | null, } | { "type": "request", span: SpanId, parent: SpanId | null, agent: string, provider: string, model: string, } | { "type": "response", span: SpanId, usage: Usage, error: Failure | null, } | { "type": "toolCall", span: SpanId, parent: SpanId | null, id: string, tool: string, arguments: string, } | { "type": "toolResult", span: SpanId, text: string, failed: boolean, } | { "type": "retry", attempt: number, error: Failure, } | { "type": "route", to: Array<TaskId>, };
+export type EngineEvent = { "type": "taskStart" } | { "type": "loopStart", total: number | null, } | { "type": "batch", id: string | null, state: BatchState, requests: number, finished: number | null, } | { "type": "request", span: SpanId, parent: SpanId | null, agent: string, provider: string, model: string, } | { "type": "response", span: SpanId, usage: Usage, error: Failure | null, } | { "type": "toolCall", span: SpanId, parent: SpanId | null, id: string, tool: string, arguments: string, } | { "type": "toolResult", span: SpanId, text: string, failed: boolean, } | { "type": "retry", attempt: number, error: Failure, } | { "type": "route", to: Array<TaskId>, };
 
 export type EngineJob = { runId: string, workId: WorkId, concurrency: number, model: string | null, orders: Array<JobPayload>, 
 /**
@@ -161,7 +165,7 @@ file: { [key in string]: string }, };
 /**
  * The stable name of a kind of failure. `docs/reference/errors.md` explains each.
  */
-export type ErrorCode = "INVALID_OPTION" | "MISSING_API_KEY" | "AUTHENTICATION" | "MODEL_NOT_FOUND" | "NO_CREDIT" | "RATE_LIMITED" | "SERVER_ERROR" | "CONNECTION" | "TIMEOUT" | "BAD_REQUEST" | "CONTEXT_TOO_LONG" | "BAD_RESPONSE" | "TRUNCATED" | "CONTENT_FILTERED" | "EMPTY_ANSWER" | "INVALID_OUTPUT" | "INPUT_BLOCKED" | "OUTPUT_BLOCKED" | "GUARDRAIL_FAILED" | "MAX_ROUNDS" | "HANDLER_FAILED" | "DEPENDENCY_FAILED" | "BAD_IMAGE" | "BAD_FILE" | "WRITE_FAILED" | "RESULTS_NOT_KEPT" | "BAD_VARIABLE" | "STORE_FAILED" | "MCP_FAILED" | "MISSING_PACKAGE" | "BAD_CONDITION" | "MAX_STEPS" | "MEMORY_FAILED" | "KNOWLEDGE_FAILED" | "BUDGET_EXCEEDED" | "AWAITING_APPROVAL" | "REFUSED" | "RUN_LOCKED" | "RUN_NOT_FOUND" | "NO_WORKER" | "WORKER_LOST" | "TOO_LARGE" | "INTERNAL";
+export type ErrorCode = "INVALID_OPTION" | "MISSING_API_KEY" | "AUTHENTICATION" | "MODEL_NOT_FOUND" | "NO_CREDIT" | "RATE_LIMITED" | "SERVER_ERROR" | "CONNECTION" | "TIMEOUT" | "BAD_REQUEST" | "CONTEXT_TOO_LONG" | "BAD_RESPONSE" | "TRUNCATED" | "CONTENT_FILTERED" | "EMPTY_ANSWER" | "INVALID_OUTPUT" | "INPUT_BLOCKED" | "OUTPUT_BLOCKED" | "GUARDRAIL_FAILED" | "MAX_ROUNDS" | "HANDLER_FAILED" | "DEPENDENCY_FAILED" | "BAD_IMAGE" | "BAD_FILE" | "WRITE_FAILED" | "RESULTS_NOT_KEPT" | "BAD_VARIABLE" | "STORE_FAILED" | "MCP_FAILED" | "MISSING_PACKAGE" | "BAD_CONDITION" | "MAX_STEPS" | "MEMORY_FAILED" | "KNOWLEDGE_FAILED" | "BUDGET_EXCEEDED" | "AWAITING_APPROVAL" | "AWAITING_BATCH" | "BATCH_CANCELLED" | "REFUSED" | "RUN_LOCKED" | "RUN_NOT_FOUND" | "NO_WORKER" | "WORKER_LOST" | "TOO_LARGE" | "INTERNAL";
 
 export type FailedAttempt = { attempt: number, failure: Failure, };
 
@@ -556,7 +560,7 @@ steps?: Array<JournalStep>,
 /**
  * For that leader: the version of the run's keys.
  */
-version?: number, decisions: { [key in string]: WireDecision }, redo?: Redo, };
+version?: number, decisions: { [key in string]: WireDecision }, redo?: Redo, batch?: BatchMode, };
 
 /**
  * Why payloads are sent.
@@ -597,7 +601,7 @@ keys: Array<string>, resume?: Resume, listening?: Listening, };
 /**
  * How a run ended.
  */
-export type RunStatus = "completed" | "stopped" | "failed" | "cancelled" | "paused" | "budget_exceeded";
+export type RunStatus = "completed" | "stopped" | "failed" | "cancelled" | "paused" | "budget_exceeded" | "awaiting_batch";
 
 export type SchemaSpec = { name?: string, 
 /**

@@ -61,7 +61,13 @@ export class Team<const Options extends TeamOptions = TeamOptions> {
   async start(input?: TeamInput, options?: TeamRunOptions): Promise<string[]> {
     const run = this.#newRun('start()', checkRunOptions('start()', options));
     const report = await run.report(checkInput(input));
-    if (report.status === 'cancelled') throw run.signal.reason;
+    if (report.status === 'cancelled' && run.signal.aborted) throw run.signal.reason;
+    if (report.status === 'cancelled' || report.status === 'awaiting_batch') {
+      const code = report.status === 'cancelled' ? 'BATCH_CANCELLED' : 'AWAITING_BATCH';
+      const known = run.rejection?.error?.code === code ? run.rejection.error : undefined;
+      const cause = known ?? new PraisonError(code, 'Some of its requests have no answer from their batch.');
+      throw new TeamError('The run did not finish', cause, report);
+    }
     if (report.status === 'budget_exceeded' && !run.rejection) {
       const cause = new PraisonError('BUDGET_EXCEEDED', 'The budget had no room for it. Raise the budget.');
       throw new TeamError("A call after its task's end was refused", cause, report);

@@ -300,7 +300,7 @@ impl<'a> AgentLoop<'a> {
         let request = ModelRequest { model, content: &self.content(&turns, &tools) };
         let (agent, stream_mode) = (&*ask.member.agent, ask.stream_mode);
         let (rate_limit, failover) = (agent.rate_limit, self.failover.as_deref());
-        ModelCall { request, body, agent, rate_limit, ctx, stats, stream_mode, streamed }
+        ModelCall { request, body, agent, rate_limit, ctx, stats, stream_mode, streamed, batch: None }
             .send(stored, failover)
             .await
     }
@@ -326,7 +326,7 @@ impl<'a> AgentLoop<'a> {
         let is_worth_storing = match &verdict {
             // A nested call has no record of its own.
             Ok(_) => self.ctx.storing_run().is_some(),
-            Err(error) => matches!(error.code, Code::GuardrailFailed | Code::BudgetExceeded),
+            Err(error) => error.code == Code::GuardrailFailed || error.code.is_interruption(),
         };
         if is_worth_storing {
             replay::store(self.ctx, at, &StoredTurn::new(text, &[], raw.as_deref()))?;

@@ -22,6 +22,10 @@ use crate::model::{Connection, may_be_billed};
 
 /// Reserved for an answer when the agent has no `maxTokens`.
 pub const ASSUMED_LONGEST_ANSWER: f64 = 4096.0;
+/// From this many answers on, what they have shown bounds a request in a batch: its input with this margin,
+/// and its output at twice the longest.
+const ENOUGH_ANSWERS: usize = 16;
+const MARGIN: f64 = 1.25;
 pub const TOKENS_PER_BYTE: f64 = 0.25;
 
 #[derive(Clone, Default, Deserialize)]
@@ -89,12 +93,14 @@ fn sum(amounts: Amounts, more: Amounts, sign: f64) -> Amounts {
 /// What has been spent, and what may yet be.
 #[derive(Clone, Copy, Default, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase")]
-struct Ledger {
+pub struct Ledger {
     spent: Amounts,
     reserved: Amounts,
     in_flight: usize,
     /// The most input tokens per byte of request and the most output tokens that any call has had.
     worst: Option<(f64, f64)>,
+    /// How many calls that is of.
+    answers: usize,
 }
 
 impl Ledger {
@@ -103,6 +109,7 @@ impl Ledger {
             spent: sum(self.spent, other.spent, 1.0),
             reserved: sum(self.reserved, other.reserved, 1.0),
             in_flight: self.in_flight + other.in_flight,
+            answers: self.answers + other.answers,
             worst: self.worst.into_iter().chain(other.worst).reduce(|a, b| (a.0.max(b.0), a.1.max(b.1))),
         }
     }
@@ -115,6 +122,17 @@ pub struct Budget {
     host: Option<Rc<dyn Host>>,
     others: Cell<Ledger>,
     released: Notify,
+    /// Set aside for requests that are left in a batch, for a later call to collect.
+    promised: Cell<Amounts>,
+}
+
+/// How a request is on its way.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Admission {
+    Live,
+    Batch,
+    /// An earlier call has put it in a batch, so it can no longer be refused.
+    Sent,
 }
 
 /// A call that wants to start.
@@ -124,6 +142,7 @@ pub struct Demand<'a> {
     price: Option<&'a Price>,
     bytes: f64,
     max_tokens: Option<f64>,
+    admission: Admission,
 }
 
 /// One call's share of the budget. Dropped unsettled, it costs a request and no tokens.
@@ -137,14 +156,32 @@ pub struct Reservation<'a> {
 impl<'a> Demand<'a> {
     pub fn new(model: &'a str, price: Option<&'a Price>, bytes: usize, max_tokens: Option<u64>) -> Self {
         let price = price.and_then(|price| price.in_tier(Tier::Standard));
-        Self { model, price, bytes: bytes as f64, max_tokens: max_tokens.map(|tokens| tokens as f64) }
+        Self {
+            model,
+            price,
+            bytes: bytes as f64,
+            max_tokens: max_tokens.map(|tokens| tokens as f64),
+            admission: Admission::Live,
+        }
+    }
+
+    /// `price` is the one that it was made with.
+    pub fn admitted(self, admission: Admission, price: Option<&'a Price>) -> Self {
+        let in_batch =
+            price.filter(|_| admission != Admission::Live).and_then(|price| price.in_tier(Tier::Batch));
+        Self { admission, price: in_batch.or(self.price), ..self }
     }
 
     /// What it would cost if it were like the earlier calls, and the most that it could.
-    fn estimate(self, Ledger { worst, .. }: Ledger) -> (Amounts, Amounts) {
+    fn estimate(self, Ledger { worst, answers, .. }: Ledger) -> (Amounts, Amounts) {
         let Self { price, bytes, max_tokens, .. } = self;
         let (per_byte, longest) = worst.unwrap_or((TOKENS_PER_BYTE, 1.0));
         let likely = cost(price, (bytes * per_byte).ceil(), max_tokens.unwrap_or(longest));
+        // A batch has as many requests as can be reserved for at once, and may take a day.
+        if self.admission != Admission::Live && answers >= ENOUGH_ANSWERS {
+            let output = max_tokens.unwrap_or(2.0 * longest);
+            return (likely, cost(price, (bytes * per_byte * MARGIN).ceil(), output));
+        }
         // No token is shorter than a byte, but images by URL cost more than their bytes.
         let most = cost(
             price,
@@ -157,7 +194,19 @@ impl<'a> Demand<'a> {
 
 impl Budget {
     pub fn new(spec: BudgetSpec, host: Option<Rc<dyn Host>>) -> Self {
-        Self { spec, own: Cell::default(), host, others: Cell::default(), released: Notify::new() }
+        Self {
+            spec,
+            own: Cell::default(),
+            host,
+            others: Cell::default(),
+            released: Notify::new(),
+            promised: Cell::default(),
+        }
+    }
+
+    /// What a later call can [`Self::add`], to go on with this budget.
+    pub fn carried(&self) -> Ledger {
+        Ledger { reserved: Amounts::default(), in_flight: 0, ..self.own.get() }
     }
 
     pub async fn reserve<'a>(&'a self, demand: Demand<'a>) -> Result<Reservation<'a>> {
@@ -184,12 +233,20 @@ impl Budget {
     fn admits(&self, demand: Demand, own: Ledger) -> Result<bool> {
         let all = own.and(self.others.get());
         let (likely, most) = demand.estimate(all);
+        let promised = self.promised.get();
+        if demand.admission == Admission::Sent {
+            return Ok(true);
+        }
         if all.in_flight == 0 {
-            return self.check(all, likely).map(|()| true);
+            self.check(all, likely)?;
+            // There may be room once it is known what the batches have cost.
+            let is_held_up =
+                promised != Amounts::default() && self.check(all, sum(most, promised, 1.0)).is_err();
+            return if is_held_up { Err(super::batch::awaiting()) } else { Ok(true) };
         }
         // Until one call has ended, nothing is known of what they cost.
         let is_known = all.worst.is_some() || self.spec.tokens.or(self.spec.usd).is_none();
-        Ok(is_known && self.check(all, most).is_ok())
+        Ok(is_known && self.check(all, sum(most, promised, 1.0)).is_ok())
     }
 
     fn check(&self, Ledger { spent, reserved, .. }: Ledger, call: Amounts) -> Result<()> {
@@ -215,7 +272,7 @@ impl Budget {
         Ok(())
     }
 
-    fn add(&self, more: Ledger) {
+    pub fn add(&self, more: Ledger) {
         self.own.set(self.own.get().and(more));
     }
 
@@ -274,12 +331,20 @@ impl Reservation<'_> {
         let [tokens, _, usd] = cost(price, input, output);
         let usd = usage.usd.dollars().unwrap_or(usd);
         let (spent, worst) = ([tokens, 0.0, usd], Some((input / bytes, output)));
-        self.budget.add(Ledger { spent, worst, ..Ledger::default() });
+        self.budget.add(Ledger { spent, worst, answers: 1, ..Ledger::default() });
+    }
+
+    /// The request counts where its answer is used, which is not here.
+    pub fn waive_request(&self) {
+        self.budget.spend([0.0, -1.0, 0.0]);
     }
 
     /// An answer that broke off or never came may still be billed, so it is charged like the earlier ones.
     pub fn settle_failure(&self, error: &Error) {
-        if may_be_billed(error) {
+        if error.code == Code::AwaitingBatch {
+            self.budget.promised.set(sum(self.budget.promised.get(), self.most, 1.0));
+            self.waive_request();
+        } else if may_be_billed(error) {
             let [tokens, _, usd] = self.likely;
             self.budget.spend([tokens, 0.0, usd]);
         }

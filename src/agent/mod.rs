@@ -2,6 +2,7 @@
 
 mod agent_loop;
 pub mod approval;
+pub mod batch;
 pub mod budget;
 pub mod chat;
 mod definition;
@@ -41,6 +42,7 @@ pub struct RunContext {
     pub host: Rc<dyn Host>,
     pub budget: Option<Box<Budget>>,
     pub journal: Option<Box<Journal>>,
+    pub batches: std::cell::OnceCell<Rc<batch::Batches>>,
     pub decisions: Decisions,
     pub recent_steps: replay::RecentSteps,
     pub listening: Listening,
@@ -88,6 +90,7 @@ impl RunContext {
             host,
             budget: None,
             journal: None,
+            batches: Default::default(),
             decisions: Decisions::default(),
             recent_steps: replay::RecentSteps::default(),
             listening: Listening::No,

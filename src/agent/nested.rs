@@ -101,6 +101,11 @@ impl OuterRun {
         change(self.ctx.link.nested.borrow_mut().entry(self.site.work).or_default())
     }
 
+    /// The work that made the call has no result in this call of the run, whatever its code makes of `error`.
+    pub(super) fn refuse(&self, error: &Error) {
+        self.update(|calls| calls.refusal = Some(error.clone()));
+    }
+
     pub fn with_chat<T>(&self, agent: &Rc<Agent>, change: impl FnOnce(&mut Chat) -> T) -> T {
         self.update(|NestedCalls { chats, .. }| {
             let at = chats.iter().position(|(known, _)| Rc::ptr_eq(known, agent)).unwrap_or_else(|| {
@@ -177,7 +182,7 @@ impl RunContext {
                 Err(error) => {
                     for caller in outer[..depth].iter().filter(|_| error.code == Code::BudgetExceeded) {
                         caller.ctx.link.refused.set(true);
-                        caller.update(|calls| calls.refusal = Some(error.clone()));
+                        caller.refuse(&error);
                     }
                     return Err(error);
                 }

@@ -92,6 +92,7 @@ pub async fn run(member: Rc<Member>, ctx: RunContext, request: Relayed) -> Optio
             ctx: &ctx,
             stats: &mut stats,
             stream_mode: StreamMode::Nobody,
+            batch: None,
             streamed: &Cell::new(false),
         };
         Ok(Relay { turn: call.send(None, None).await?, usage: stats.usage })

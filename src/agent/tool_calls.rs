@@ -85,7 +85,8 @@ pub async fn run_all(
             });
             let mut own =
                 CallStats { checkpoint: at, work_id, parent_span: Some(span), ..CallStats::default() };
-            let site = CallSite { work: work_id, span: Some(span), key: at.map(|at| at.key) };
+            let site =
+                CallSite { work: work_id, span: Some(span), key: at.map(|at| at.key), ..CallSite::current() };
             let outcome = site.around(pin!(run_once(ctx, tools, call, is_retry, settled, &mut own))).await;
             ctx.emit_call(work_id, || match &outcome {
                 Ok(ToolOutcome::Ok(text) | ToolOutcome::Degraded { text, .. }) => {

@@ -55,6 +55,8 @@ pub enum Code {
     KnowledgeFailed,
     BudgetExceeded,
     AwaitingApproval,
+    AwaitingBatch,
+    BatchCancelled,
     Refused,
     RunLocked,
     RunNotFound,
@@ -75,7 +77,10 @@ impl Code {
 
     /// The work was put off, not failed: a later call of the same run can do it.
     pub fn is_interruption(self) -> bool {
-        matches!(self, Self::BudgetExceeded | Self::AwaitingApproval)
+        matches!(
+            self,
+            Self::BudgetExceeded | Self::AwaitingApproval | Self::AwaitingBatch | Self::BatchCancelled
+        )
     }
 
     /// The model answered, but not acceptably, so asking again may work.

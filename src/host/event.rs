@@ -43,6 +43,13 @@ pub enum EngineEvent {
     LoopStart {
         total: Option<usize>,
     },
+    /// News of a batch that holds a loop's requests. One that its provider refused has no `id`.
+    Batch {
+        id: Option<String>,
+        state: BatchState,
+        requests: usize,
+        finished: Option<u64>,
+    },
     /// `parent` is the tool call by which a manager gave out this work.
     Request {
         span: SpanId,
@@ -77,4 +84,14 @@ pub enum EngineEvent {
     Route {
         to: Vec<TaskId>,
     },
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+#[cfg_attr(test, derive(ts_rs::TS), ts(export, export_to = "wire.ts"))]
+pub enum BatchState {
+    Sent,
+    Running,
+    QueueFull,
+    Ended,
 }

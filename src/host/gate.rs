@@ -28,6 +28,25 @@ impl Gate {
         CURRENT.scope(self.clone(), future)
     }
 
+    pub fn current() -> Option<Self> {
+        CURRENT.try_with(Self::clone).ok()
+    }
+
+    /// Lends out the place of a call that will do nothing for a long time.
+    pub fn widen(&self) {
+        self.code.add_permits(1);
+    }
+
+    /// Resolves when that call may go on.
+    pub async fn take_back(&self) {
+        self.code.acquire().await.into_iter().for_each(|permit| permit.forget());
+    }
+
+    /// For a call that has ended without taking its place back.
+    pub fn narrow(&self) {
+        self.code.forget_permits(1);
+    }
+
     /// Whether a call made now would wait.
     pub fn is_full() -> bool {
         CURRENT.try_with(|gate| gate.code.available_permits() == 0).unwrap_or_default()

@@ -19,15 +19,18 @@ pub struct CallSite {
     /// What the answers of the agents that it calls are stored under.
     #[serde(skip)]
     pub key: Option<Key>,
+    /// In a run with batches: the outermost loop's item that the work is part of.
+    #[serde(skip)]
+    pub row: Option<WorkId>,
 }
 
 thread_local! {
-    static CURRENT: Cell<CallSite> = const { Cell::new(CallSite { work: None, span: None, key: None }) };
+    static CURRENT: Cell<CallSite> = const { Cell::new(CallSite { work: None, span: None, key: None, row: None }) };
 }
 
 impl CallSite {
     pub fn of(work: WorkId) -> Self {
-        Self { work: Some(work), ..Self::default() }
+        Self { work: Some(work), row: Self::current().row, ..Self::default() }
     }
 
     /// That of the future which is being polled.

@@ -67,10 +67,13 @@ impl Transport {
             None => attempt.await,
             Some(limit) => timeout(limit, attempt).await.unwrap_or_else(|_| Err(failure::timed_out(limit))),
         };
-        outcome.map_err(|error| {
-            let request_id = error.request_id.as_deref().map(|id| self.redact(id).into());
-            Error { message: self.redact(&error.message), request_id, ..error }.within(&self.label)
-        })
+        outcome.map_err(|error| self.blame(error))
+    }
+
+    /// Names the model in `error`, and keeps secrets out of it.
+    pub fn blame(&self, error: Error) -> Error {
+        let request_id = error.request_id.as_deref().map(|id| self.redact(id).into());
+        Error { message: self.redact(&error.message), request_id, ..error }.within(&self.label)
     }
 
     async fn post(&self, body: Bytes) -> Result<Response> {

@@ -1,6 +1,7 @@
 //! One request to a model and its reply, whatever the provider.
 
 pub mod attachments;
+pub mod batch;
 mod client;
 mod cut_prompt;
 pub mod embeddings;
@@ -157,8 +158,8 @@ impl Model {
     }
 }
 
-impl Connection<'_> {
-    pub fn model_name(&self) -> &str {
+impl<'a> Connection<'a> {
+    pub fn model_name(&self) -> &'a str {
         if let Route::Http(endpoint) = self.route { &endpoint.model } else { "your own llm" }
     }
 

@@ -8,12 +8,14 @@ use std::sync::Arc;
 use bytes::Bytes;
 
 use super::endpoint::Endpoint;
+use super::format::Format;
 use super::http::Transport;
 use super::quirks::{self, Original, Quirk, Quirks, TokenLimit};
 use super::text_calls::Gate;
 use super::{Api, Connection, Reply, Request, Route, Settings, cut_prompt, openai_models};
 use crate::core::error::{Code, Error, Result};
 use crate::host::Host;
+use crate::model::formats::chat::Chat;
 use crate::model::formats::responses::Responses;
 
 type OnText<'a> = Option<&'a dyn Fn(String)>;
@@ -34,10 +36,17 @@ impl Connection<'_> {
         let on_text = gated.as_ref().map(|gated| gated as &dyn Fn(String)).or(on_text);
 
         let mut reply = self.negotiate(host, request, body, on_text).await?;
-        reply.find_answer(request);
-        if !(may_write_calls && reply.find_calls(request)) {
+        if !self.interpret(request, &mut reply) {
             gate.iter().for_each(Gate::open);
         }
+        Ok(reply)
+    }
+
+    /// Finds the answer or the calls in `reply`, and says whether those were written as text.
+    fn interpret(&self, request: &Request, reply: &mut Reply) -> bool {
+        reply.find_answer(request);
+        let has_written_calls =
+            !request.tools.is_empty() && !self.route.parses_every_call() && reply.find_calls(request);
         let is_local = match self.route {
             Route::Http(endpoint) => Some(true).filter(|_| is_self_hosted(endpoint)),
             Route::Own(_) => Some(false),
@@ -48,6 +57,50 @@ impl Connection<'_> {
             // It is the cause of whatever else is wrong.
             (reply.ending, reply.fault) = (None, Some(Box::new(cut)));
         }
+        has_written_calls
+    }
+
+    /// Gives `send` the request in the form that its model is known to take, for an answer that comes whole.
+    pub(super) fn encode_unstreamed<T>(
+        &self,
+        request: &Request,
+        send: impl FnOnce(Route, Bytes) -> Result<T>,
+    ) -> Result<T> {
+        let (given, learnt) = (&self.model.settings, self.model.learnt.get_or_init(|| self.route.lessons()));
+        let max_tokens = TokenLimit::of(learnt, given).tokens.or(given.max_tokens);
+        let settings = &Settings { stream: false, max_tokens, ..given.clone() };
+        let may_switch_api = settings.api.is_none() && self.route.speaks_chat();
+        let original = Original { request, settings, may_switch_api };
+        let adapted = original.adapt(original.affected_by(learnt.get(request)));
+        let moved = match self.route {
+            Route::Http(endpoint) => moved(endpoint, settings, &adapted.settings),
+            Route::Own(_) => None,
+        };
+        let route = moved.as_ref().map_or(self.route, Route::Http);
+        send(route, adapted.with_request(|request| route.encode(&adapted.settings, request))?)
+    }
+
+    /// Reads what `path` answered to such a request. Another process may have sent it, and learnt more.
+    pub(super) fn read_unstreamed(
+        &self,
+        endpoint: &Endpoint,
+        request: &Request,
+        path: &str,
+        body: &str,
+    ) -> Result<Reply> {
+        let format: &dyn Format = match path {
+            _ if path.ends_with(CHAT_PATH) => &Chat,
+            _ if path.ends_with("/responses") => &Responses,
+            _ => endpoint.format,
+        };
+        let (mut reader, mut reply) = (format.reader(self.max_tokens()), Reply::default());
+        reader.read_whole(body, &mut reply)?;
+        reader.finish(&mut reply)?;
+        if !reply.calls.is_empty() {
+            let original = Original { request, settings: &self.model.settings, may_switch_api: false };
+            original.adapt(Quirks::default() | Quirk::ToolNamesStartWithLetter).restore(&mut reply);
+        }
+        self.interpret(request, &mut reply);
         Ok(reply)
     }
 

@@ -16,6 +16,7 @@ use super::shared_prompt::SharedPrompts;
 use super::{Executor, InnerRun};
 use crate::agent::RunContext;
 use crate::agent::approval::Decision;
+use crate::agent::batch::BatchMode;
 use crate::core::error::{Error, Result};
 use crate::core::ids::TaskRunId;
 use crate::core::template::{Slot, Template};
@@ -57,6 +58,9 @@ pub struct Resume {
     pub decisions: HashMap<String, Decision>,
     #[cfg_attr(test, ts(optional))]
     pub redo: Option<Redo>,
+    #[serde(default)]
+    #[cfg_attr(test, ts(optional, as = "Option<BatchMode>"))]
+    pub batch: BatchMode,
 }
 
 impl RunInput {

@@ -12,6 +12,7 @@ use super::outcome::{Outcome, TaskFailure};
 use super::plan::Plan;
 use super::scheduler::{Flow, Released, Scheduler, Verdict};
 use crate::agent::RunContext;
+use crate::agent::batch::{BatchMode, Batches};
 use crate::agent::budget::{Budget, BudgetSpec};
 use crate::core::background;
 use crate::core::error::{Code, Error, Result};
@@ -33,6 +34,19 @@ pub enum RunStatus {
     Cancelled,
     Paused,
     BudgetExceeded,
+    AwaitingBatch,
+}
+
+impl RunStatus {
+    /// Of a run that was interrupted with `code`.
+    fn after(code: Code) -> Self {
+        match code {
+            Code::BudgetExceeded => Self::BudgetExceeded,
+            Code::AwaitingBatch => Self::AwaitingBatch,
+            Code::BatchCancelled => Self::Cancelled,
+            _ => Self::Paused,
+        }
+    }
 }
 
 #[derive(Serialize)]
@@ -58,6 +72,11 @@ pub async fn run(plan: Rc<Plan>, mut ctx: RunContext, mut input: RunInput) -> Re
     if let Some(budget) = plan.budget.as_ref().filter(|budget| budget.rests_on_table()) {
         Box::pin(check_prices(&plan, budget, &ctx)).await?;
     }
+    let batch = input.resume.as_ref().map(|resume| resume.batch).unwrap_or_default();
+    let batch_apis = match batch {
+        BatchMode::Off => None,
+        _ => Box::pin(ctx.host.unless_cancelled(super::batch::apis(&plan, &*ctx.host))).await.transpose()?,
+    };
     let (executor, keys) = match input.resume.take() {
         Some(resume) => Box::pin(Executor::open(&mut ctx, resume, &plan.tasks)).await?,
         None if plan.tasks.iter().any(Task::files_answers) => {
@@ -69,7 +88,14 @@ pub async fn run(plan: Rc<Plan>, mut ctx: RunContext, mut input: RunInput) -> Re
     run.keys = keys.into();
     let failed_tasks = FailedTasks::default();
     let mut driver = Driver::new(&plan, &run, &failed_tasks);
-    let cancelled = run.host().unless_cancelled(driver.drive()).await.is_none();
+    let batches = Batches::open(&run.ctx, batch)?;
+    let driving = async {
+        match &batches {
+            Some(batches) => Box::pin(batches.around(&batch_apis.unwrap_or_default(), driver.drive())).await,
+            None => driver.drive().await,
+        }
+    };
+    let cancelled = run.host().unless_cancelled(driving).await.is_none();
     let is_over_budget = run.ctx.close();
     if cancelled {
         Box::pin(run.close_dropped_files()).await;
@@ -77,6 +103,11 @@ pub async fn run(plan: Rc<Plan>, mut ctx: RunContext, mut input: RunInput) -> Re
     // Summing up a large run and handing it over each take milliseconds, so the event loop may turn between them.
     background::yield_now().await;
     let mut end = driver.conclude(cancelled, is_over_budget);
+    let is_over_budget = matches!(end.status, RunStatus::BudgetExceeded);
+    let put_off = batches.and_then(|batches| batches.close(&run.ctx, cancelled, is_over_budget));
+    if let Some(code) = put_off.filter(|_| !cancelled && !is_over_budget) {
+        end.status = RunStatus::after(code);
+    }
     background::yield_now().await;
     if let Some(journal) = run.ctx.journal.as_deref() {
         end.earlier_usd = journal.file().map_or(Some(0.0), |file| file.earlier_usd);
@@ -275,10 +306,13 @@ impl<'a> Driver<'a> {
     /// The task run never ends, so nothing that waits for it starts.
     fn interrupt(&mut self, task_run: TaskRunId, error: Error) {
         let work_id = WorkId { task_run, task: self.scheduler.task_of(task_run), item: None };
-        let status =
-            if error.code == Code::BudgetExceeded { RunStatus::BudgetExceeded } else { RunStatus::Paused };
-        self.interruption
-            .take_if(|(known, ..)| matches!((known, status), (RunStatus::Paused, RunStatus::BudgetExceeded)));
+        let status = RunStatus::after(error.code);
+        self.interruption.take_if(|(known, ..)| {
+            matches!(
+                (known, status),
+                (RunStatus::Paused | RunStatus::AwaitingBatch, RunStatus::BudgetExceeded)
+            )
+        });
         self.interruption.get_or_insert((status, work_id, error));
     }
 

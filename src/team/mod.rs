@@ -1,5 +1,6 @@
 //! A team: the checked plan, the scheduler, and the driver that does what the scheduler says.
 
+mod batch;
 mod diagram;
 mod driver;
 mod dry_run;

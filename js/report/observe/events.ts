@@ -1,5 +1,5 @@
 import type { PraisonError } from '../../shared/errors';
-import type { EngineEvent, Failure, Listening, Usage } from '../../generated/wire';
+import type { BatchState, EngineEvent, Failure, Listening, Usage } from '../../generated/wire';
 import type { RunReport, TaskOutput } from '../report';
 
 /** Which work an event is about. */
@@ -30,6 +30,8 @@ export type TaskEvent =
   /** A task that is skipped, or whose dependency failed, only ends. */
   | { type: 'taskStart' }
   | { type: 'loopStart'; total: number | null }
+  /** News of a provider's batch that holds the loop's requests. One that was refused has no `id`. */
+  | { type: 'batch'; id: string | null; state: BatchState; requests: number; finished: number | null }
   /** One or more tokens. An answer that a guardrail must see first has none. */
   | { type: 'token'; text: string }
   /** The tasks that run next. None, if the path ends here. */

@@ -18,6 +18,8 @@ const MARKS: Partial<Record<TaskStatus, [string, Style]>> = {
   failed: ['✗', 'red'],
 };
 
+type BatchEvent = TeamEvent & { type: 'batch' };
+
 interface Visit {
   name: string;
   since: number;
@@ -25,6 +27,8 @@ interface Visit {
   loop?: LoopMeter;
   /** A line has been logged about it, so its end is logged too. */
   logged?: boolean;
+  /** The latest news of each batch that it waits for. */
+  batches?: Map<string | null, BatchEvent>;
 }
 
 abstract class Progress implements Observer {
@@ -45,6 +49,13 @@ abstract class Progress implements Observer {
       this.onEnd(event.output, visit);
     } else if (visit && event.type === 'loopStart') visit.loop = new LoopMeter(event.total);
     else if (visit && event.type === 'retry') visit.attempt = event.attempt + 1;
+    else if (visit && event.type === 'batch') this.onBatch(visit, event);
+  }
+
+  protected onBatch(visit: Visit, event: BatchEvent): void {
+    const batches = (visit.batches ??= new Map());
+    if (event.state === 'sent' || event.state === 'running') batches.set(event.id, event);
+    else batches.delete(event.id);
   }
 }
 
@@ -93,9 +104,20 @@ export class LoggedProgress extends Progress {
     if (visit?.logged) log(visit, endFigures(output, visit));
   }
 
+  protected override onBatch(visit: Visit, event: BatchEvent): void {
+    super.onBatch(visit, event);
+    const { id, state, requests, finished } = event;
+    if (state === 'sent') log(visit, [`sent ${count(requests)} requests in the batch ${id}`]);
+    if (state === 'queueFull')
+      log(visit, [`the provider's queue has no room for ${count(requests)} requests`]);
+    if (state === 'ended' && id)
+      log(visit, [`the batch ${id} has ended with ${count(finished ?? 0)} answers`]);
+  }
+
   #logAfter(ms: number): void {
     this.#timer = setTimeout(() => {
-      for (const visit of this.running.values()) if (visit.loop) log(visit, visit.loop.figures(true));
+      for (const visit of this.running.values())
+        if (visit.loop) log(visit, [...batchFigures(visit), ...visit.loop.figures(true)]);
       this.#logAfter(Math.min(ms * 2, LONGEST_SILENCE_MS));
     }, ms).unref();
   }
@@ -104,6 +126,15 @@ export class LoggedProgress extends Progress {
 function log(visit: Visit, figures: string[]): void {
   visit.logged = true;
   inTurn(() => console.error('%s', `[praisonai] ${oneLine(visit.name)}: ${figures.join(', ')}`));
+}
+
+function batchFigures({ batches }: Visit): string[] {
+  if (!batches?.size) return [];
+  let [all, done] = [0, 0];
+  for (const { requests, finished } of batches.values())
+    [all, done] = [all + requests, done + (finished ?? 0)];
+  const where = batches.size === 1 ? 'a batch' : `${batches.size} batches`;
+  return [`${count(all)} in ${where}${done > 0 ? ` (${count(done)} done)` : ''}`];
 }
 
 function paint(style: Style, text: string): string {
@@ -122,8 +153,10 @@ function endFigures(output: TaskOutput, visit: Visit | undefined): string[] {
 }
 
 /** As the terminal narrows, the bar goes first, and then the figures that matter least. */
-function runningLine({ name, since, attempt, loop }: Visit, columns: number): string {
+function runningLine(visit: Visit, columns: number): string {
+  const { name, since, attempt, loop } = visit;
   const figures = loop?.figures(true) ?? [roughDuration(performance.now() - since)];
+  figures.splice(1, 0, ...batchFigures(visit));
   if (attempt > 1) figures.push(`attempt ${attempt}`);
   const label = shorten(oneLine(name), Math.floor(columns / (loop ? 4 : 2)));
   const room = (): number => columns - widthOf(`› ${label}  ${figures.join(' · ')}`);

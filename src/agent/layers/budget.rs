@@ -4,21 +4,31 @@ use futures::future::OptionFuture;
 
 use super::events::Received;
 use super::{Layer, ModelCall};
-use crate::agent::budget::Demand;
+use crate::agent::budget::{Admission, Demand};
 use crate::core::background;
 use crate::core::error::Result;
 use crate::model::Turn;
+use crate::model::prices::Price;
 
 pub struct Budgeted<Next>(pub Next);
+
+impl<'a> ModelCall<'a> {
+    pub(super) fn demand<'b>(&self, price: Option<&'b Price>, admission: Admission) -> Demand<'b>
+    where
+        'a: 'b,
+    {
+        let model = self.request.model;
+        Demand::new(model.model_name(), price, self.weight(), model.max_tokens()).admitted(admission, price)
+    }
+}
 
 impl<Next: Layer<Output = Received>> Layer for Budgeted<Next> {
     type Output = Turn;
 
     async fn send(&self, call: &mut ModelCall<'_>) -> Result<Turn> {
-        let model = call.request.model;
         let outer: Vec<_> = call.ctx.outer_runs().collect();
         let price = call.price();
-        let demand = Demand::new(model.model_name(), price.as_deref(), call.weight(), model.max_tokens());
+        let demand = call.demand(price.as_deref(), call.admission());
         let own =
             OptionFuture::from(call.agent.budget.as_ref().map(|own| background::wait(own.reserve(demand))));
         let own = own.await.transpose()?;

@@ -190,7 +190,8 @@ impl<'a> Failover<'a> {
         }
         let model = self.member.chain()[at].model.connect(&*call.ctx.host).await?;
         let request = ModelRequest { model, content: &Request { turns: &turns, ..*call.request.content } };
-        let mut call = ModelCall { request, body: request.encode()?, stats: call.stats, ..*call };
+        let mut call =
+            ModelCall { request, body: request.encode()?, stats: call.stats, batch: None, ..*call };
         let mut turn = next.send(&mut call).await?;
         if let Turn::Assistant { text, raw, .. } = &mut turn {
             self.raw_turns.borrow_mut().extend(raw.take().map(|raw| (text.clone(), raw)));

@@ -1,12 +1,14 @@
 //! What stands between an agent and its model. Each layer has one concern, and wraps the next.
 //!
 //! ```text
-//! stored turn → fallback → budget → events → warm-up → rate limit → HTTP or a model object
+//! stored turn → fallback → live or batch? → budget → events → a provider's batch
+//!                                                           → warm-up → rate limit → HTTP or a model object
 //! ```
 //!
 //! Two more layers lie outside the tool loop, since they stand for a whole checked answer: a task's stored
 //! answer (`task::stored_answer`), and then the [`cache`]. [`retry`] says which layer repeats what.
 
+mod batch;
 mod budget;
 pub mod cache;
 mod events;
@@ -23,6 +25,7 @@ use std::cell::Cell;
 use bytes::Bytes;
 use serde::Deserialize;
 
+use self::batch::{BatchRoute, Batched, Routed};
 use self::budget::Budgeted;
 use self::events::Reported;
 use self::fallback::{Failover, FallingBack};
@@ -61,6 +64,8 @@ pub struct ModelCall<'a> {
     pub stream_mode: StreamMode,
     /// Set once some of the answer has gone to its reader.
     pub streamed: &'a Cell<bool>,
+    /// Set on the way, if it does not go live.
+    pub batch: Option<Box<BatchRoute>>,
 }
 
 trait Layer {
@@ -77,8 +82,8 @@ impl ModelCall<'_> {
 
     /// The model's next turn. `stored` is the one that it gave to this request before, if any.
     pub async fn send(mut self, stored: Option<StoredTurn>, failover: Option<&Failover<'_>>) -> Result<Turn> {
-        Stored(stored, FallingBack(failover, Budgeted(Reported(Warmed(RateLimited(Provider))))))
-            .send(&mut self)
-            .await
+        let next = Budgeted(Reported(Batched(Warmed(RateLimited(Provider)))));
+        let routed = Routed { has_fallback: failover.is_some(), next };
+        Stored(stored, FallingBack(failover, routed)).send(&mut self).await
     }
 }

@@ -6,6 +6,7 @@ use super::Executor;
 use super::chunks::Chunks;
 use crate::core::error::{Error, Result};
 use crate::core::key::Key;
+use crate::host::CallSite;
 use crate::output::Accepted;
 use crate::task::pool::{Event, Pool};
 use crate::task::{ExecutionState, Variables, WorkItem};
@@ -124,6 +125,16 @@ impl<'a, F: Future<Output = Ended<'a>>> ItemPool<'a, F> {
 }
 
 async fn perform<'a>(attempt: Attempt<'a>, variables: &'a Variables) -> Ended<'a> {
+    match attempt.work.run.ctx.batches.get().filter(|_| CallSite::current().row.is_none()) {
+        Some(batches) => {
+            let row = attempt.work.id();
+            Box::pin(batches.rows.run(row, Box::pin(try_item(attempt, variables)))).await
+        }
+        None => try_item(attempt, variables).await,
+    }
+}
+
+async fn try_item<'a>(attempt: Attempt<'a>, variables: &'a Variables) -> Ended<'a> {
     let Attempt { work, state, is_last } = attempt;
     let mut state = match state {
         Some(state) => *state,

@@ -43,7 +43,7 @@ impl Executor {
     /// Chooses that of a run with a `runId`, and opens the run's journal.
     pub async fn open(ctx: &mut RunContext, resume: Resume, tasks: &[Task]) -> Result<(Self, KeyState)> {
         let tasks = &with_steps(tasks);
-        let Resume { run_id, path, steps, version, decisions, redo } = resume;
+        let Resume { run_id, path, steps, version, decisions, redo, .. } = resume;
         let (executor, journal) = match path {
             Some(path) => (Self::Stored, stored::open(ctx, path, run_id, decisions, tasks).await?),
             None => (Self::Remote(Remote::default()), remote::open(ctx, &run_id, steps, version)?),

@@ -11,7 +11,7 @@ use super::circuit_breaker::{self, CircuitBreaker};
 use super::streak::{self, Streaks};
 use crate::core::background;
 use crate::core::error::{Code, Error, Result};
-use crate::host::Gate;
+use crate::host::{CallSite, Gate};
 use crate::model::limits::Meter;
 use crate::output::Accepted;
 use crate::task::pool::Event;
@@ -40,7 +40,7 @@ struct Driver<'a, 'p> {
     /// Items that the pool gave back.
     unstarted: VecDeque<Attempt<'a>>,
     streaks: Streaks,
-    /// How many items may be under way at the least. Only a task that `may_widen` can have it raised.
+    /// How many items may be under way at the least. Only batches, or a task that `may_widen`, have more.
     width: usize,
     /// Why no more items may start.
     halt: Option<Error>,
@@ -56,11 +56,15 @@ impl<'a> Driver<'a, '_> {
         );
         let mut probe_is_due = false;
         // However wide the loop becomes, the user's own code runs no more often at once than at its start.
-        let gate = self.loop_run.whole.task.may_widen.then(|| Gate::new(concurrency));
-        let meter = Meter::default();
+        let (whole, batches) = (self.loop_run.whole, self.run.ctx.batches.get());
+        let rows =
+            batches.filter(|all| all.is_sending() && CallSite::current().row.is_none()).map(|all| &all.rows);
+        let gate = (whole.task.may_widen || rows.is_some()).then(|| Gate::new(concurrency));
+        let (meter, is_metered) = (Meter::default(), whole.task.may_widen && rows.is_none());
         loop {
             let mut awaits_item = false;
-            let width = if gate.is_some() { self.width.max(meter.width()) } else { self.width };
+            let batch_width = rows.and_then(|rows| rows.width(whole.task_run));
+            let width = self.width.max(if is_metered { meter.width() } else { batch_width.unwrap_or(0) });
             pool.set_width(width);
             self.streaks.widen(width);
             while pool.has_room()
@@ -80,9 +84,12 @@ impl<'a> Driver<'a, '_> {
                     Err(error) => self.halt = Some(error),
                 }
             }
-            let rise =
-                (gate.is_some() && !pool.has_room() && self.may_start()).then(|| meter.rise()).flatten();
+            let rise = (is_metered && !pool.has_room() && self.may_start()).then(|| meter.rise()).flatten();
+            let _more = rows.filter(|_| awaits_item).map(|rows| rows.expect_more());
+            let narrow = rows.filter(|_| batch_width.is_none() && !pool.has_room() && self.may_start());
             let arrival = awaits_item.then(|| self.loop_run.items.arrival(self.run.host()));
+            let arrival =
+                arrival.map(Either::Left).or(narrow.map(|rows| Either::Right(rows.widened(whole.task_run))));
             let event = match &gate {
                 Some(gate) => {
                     let more = arrival.map(Either::Left).or(rise.map(Either::Right));

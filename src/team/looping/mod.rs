@@ -128,6 +128,8 @@ struct LoopRun<'a> {
     flawed: FlawedItems,
     /// Items that wait for a person.
     awaiting: usize,
+    /// Items that a batch has yet to answer, and the error of one.
+    put_off: Option<(usize, Error)>,
     /// Items that were taken, but never began.
     unstarted: usize,
     /// The failure that says most: the first that is not a handler's.
@@ -165,6 +167,7 @@ impl<'a> LoopRun<'a> {
             inherited,
             flawed: FlawedItems::default(),
             awaiting: 0,
+            put_off: None,
             unstarted: 0,
             trouble: None,
 
@@ -210,7 +213,10 @@ impl<'a> LoopRun<'a> {
         }
         let Some(sink) = self.sink.take() else { return self.sum_up(None).await };
         let all_failed = self.items.total > 0 && self.flawed.failed.len() == self.items.total;
-        let is_through = self.halt.is_none() && self.unattempted() + self.awaiting == 0 && !all_failed;
+        let is_through = self.halt.is_none()
+            && self.put_off.is_none()
+            && self.unattempted() + self.awaiting == 0
+            && !all_failed;
         let (filed, place) = Box::pin(sink.close(is_through)).await;
         let outcome = match filed {
             Ok(filed) => self.sum_up(Some(filed)).await,
@@ -235,6 +241,9 @@ impl<'a> LoopRun<'a> {
                 false => format!("The loop stopped with {unattempted} of {} items unattempted", items.total),
             };
             return Err(error.within(left));
+        }
+        if let Some((count, error)) = self.put_off {
+            return Err(error.within(format_args!("{count} of {} items have no answer", items.total)));
         }
         if self.awaiting > 0 {
             let message = format!(
@@ -317,6 +326,9 @@ impl<'a> LoopRun<'a> {
             Ok(accepted) if self.keeps_results() => self.outputs[index] = Some(accepted.raw),
             Ok(_) => {}
             Err(error) if error.code == Code::AwaitingApproval => self.awaiting += 1,
+            Err(error) if matches!(error.code, Code::AwaitingBatch | Code::BatchCancelled) => {
+                self.put_off.get_or_insert((0, error)).0 += 1;
+            }
             Err(error) => {
                 self.flawed.failed.push(index);
                 let trouble = TaskFailure { error, item: Some(index) };

@@ -13,6 +13,7 @@ const NOTICES: Partial<Record<Summary['status'], string>> = {
   running: 'This run was still going when the page was written. It shows what had ended by then.',
   interrupted: 'The process ended before this run did. Start it with the same runId to do what is left.',
   paused: 'This run waits for approval.',
+  awaiting_batch: 'This run waits for a batch.',
   budget_exceeded: 'This run stopped at its budget.',
 };
 
