@@ -34,7 +34,7 @@ export type {
 export type { ApiKeyFunction } from './model/api-key';
 export type { Fallback, FallbackConfig } from './model/fallback';
 export type { RateLimit } from './model/rate-limit';
-export type { LlmConfig } from './model/llm-config';
+export type { LlmConfig, ModelTuning } from './model/llm-config';
 export type { Model } from './model/llm';
 export type { McpHttpOptions, McpOptions, McpStdioOptions } from './mcp/options';
 export { mcp, type McpServer } from './mcp/server';

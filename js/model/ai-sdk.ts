@@ -2,8 +2,9 @@
 import { toPrompt, withoutEarlierReasoning, type Part } from './ai-sdk-prompt';
 import type { Dialect, ModelReply } from '../generated/wire';
 import type { IdleTimer } from '../shared/idle-timer';
-import { isObject, longIntegers, survivesAsNumber, toText } from '../shared/json';
+import { isObject, longIntegers, merged, survivesAsNumber, toText } from '../shared/json';
 import { toUsage, type Exchange, type ModelRequest } from './model-exchange';
+import { tuningOptions } from './ai-sdk-tuning';
 import { notice } from '../shared/terminal';
 
 /** A language model of the AI SDK, such as `openai('gpt-4o')`, of specification v2 or later. */
@@ -101,6 +102,7 @@ function refuseRounded(
 
 function callOptions(request: ModelRequest, model: AiSdkModel, abortSignal: AbortSignal): object {
   const { schema, tools, settings } = request;
+  const choice = settings.toolChoice ?? 'auto';
   const isClaude = /anthropic|claude/i.test(`${model.provider} ${model.modelId}`);
   const mark = isClaude
     ? { anthropic: { cacheControl: { type: 'ephemeral' } } }
@@ -109,12 +111,15 @@ function callOptions(request: ModelRequest, model: AiSdkModel, abortSignal: Abor
       : undefined;
   return {
     prompt: toPrompt(isClaude ? withoutEarlierReasoning(request) : request, versionOf(model), mark),
-    providerOptions: providerOptions(request, model),
+    providerOptions: merged(providerOptions(request, model), tuningOptions(settings, model)),
+    topP: settings.topP,
+    seed: settings.seed,
+    stopSequences: settings.stop,
     temperature: settings.temperature,
     maxOutputTokens: settings.maxTokens,
     ...(schema && { responseFormat: { type: 'json', name: schema.name, schema: schema.json } }),
     ...(tools.length > 0 && {
-      toolChoice: { type: 'auto' },
+      toolChoice: typeof choice === 'string' ? { type: choice } : { type: 'tool', toolName: choice.tool },
       tools: tools.map(({ name, description, parameters }) => {
         return { type: 'function', name, description, inputSchema: parameters };
       }),

@@ -42,7 +42,7 @@ function handleOf(
       ...keySettings(llmConfig.apiKey, callbacks),
       ...request.settings,
       stream: true,
-    },
+    } as MemberSpec['settings'],
     tools: [],
     handoffs: [],
   };

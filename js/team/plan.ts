@@ -14,6 +14,7 @@ import type { Tool } from '../agent/tools/tool';
 import { toWire } from '../shared/json';
 import { fallbackSpecs } from '../model/fallback';
 import { llmSpec } from '../model/llm';
+import { TUNING } from '../model/llm-config';
 import { loopSpec, reduceSpec } from './loop-options';
 import { wireLimit } from '../shared/options';
 import { outputFileSpec } from './output-options';
@@ -182,6 +183,9 @@ export class Plan {
           ? reduceSpec(options, { of: nameOf('reduce', reduce), groupBy, maxInputTokens })
           : loopSpec(options, this.options.store),
         outputFile: outputFileSpec(options, this.options.store),
+        settings: TUNING.some((key) => (options[key] ?? null) !== null)
+          ? Object.fromEntries(TUNING.map((key) => [key, options[key]]))
+          : undefined,
         caching: options.caching,
         attempts: options.maxRetries,
         retryDelayMs: options.retryDelay && options.retryDelay * 1000,

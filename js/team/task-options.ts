@@ -21,10 +21,11 @@ import {
 } from '../shared/options';
 import type { TaskOutput } from '../report/report';
 import { fallbackCheck, type Fallback } from '../model/fallback';
+import { tuningChecks, type ModelTuning } from '../model/llm-config';
 import { schemaCheck, type Schema } from '../model/schema';
 
 /** A task's options, but for those that refer to tasks. */
-export interface TaskSettings extends LoopOptions, OutputOptions, RecallOptions, ToolsOptions {
+export interface TaskSettings extends LoopOptions, OutputOptions, RecallOptions, ToolsOptions, ModelTuning {
   /** Default: `task_1`, `task_2` and so on, by place in the team. */
   name?: string;
   /** What to do. The prompt begins with it, its `{{slots}}` filled. */
@@ -103,6 +104,7 @@ export function outputSchemaOf(options: TaskSettings): Schema | undefined {
 
 export const taskSettingChecks: Checks<TaskSettings> = {
   ...loopChecks,
+  ...tuningChecks,
   ...outputChecks,
   needsApproval: either(flag, oneOf('input', 'result')),
   version: either(name, amount),

@@ -1,4 +1,5 @@
 // A task, and the types that refer to it and that it refers to.
+import { TUNING } from '../model/llm-config';
 import { Agent } from '../agent/agent';
 import { optionError } from '../shared/errors';
 import type { TaskStatus } from '../generated/wire';
@@ -156,7 +157,7 @@ export function dependenciesOf({ dependsOn, context, dependencies }: TaskOptions
 }
 
 /** Options that only a call to a model can honour. */
-const FOR_MODELS = ['images', 'attachments', 'caching', 'agentConfig', 'tools', 'toolFunctions'] as const;
+const FOR_MODELS = ['images', 'attachments', 'caching', 'agentConfig', 'tools', 'toolFunctions', ...TUNING] as const;
 /** Options that mean something only for one answer, which a team is not. */
 const FOR_STEPS =
   `agent handler execute outputPydantic outputSchema outputConfig expectedOutput expected_output routing condition guardrails guardrail

@@ -22,7 +22,7 @@ use super::{CallStats, Member, RunContext, chat};
 use crate::core::error::{Code, Error, Result};
 use crate::core::retry::Policy;
 use crate::host::HostRequest;
-use crate::model::{Connection, ModelRequest, Request, Reuse, ToolCall, Turn, WireTool};
+use crate::model::{Connection, ModelRequest, Request, Reuse, ToolCall, ToolUse, Turn, WireTool};
 use crate::output::{Accepted, Expects, Origin};
 
 pub struct AgentRequest<'a> {
@@ -63,6 +63,8 @@ struct AgentLoop<'a> {
     connection: Connection<'a>,
     failover: Option<Box<Failover<'a>>>,
     tools: Vec<&'a Tool>,
+    /// A tool is forced only until one has been called, or the model could never answer.
+    tool_use: ToolUse,
     /// How many turns it began with.
     asked: usize,
     /// Where the latest refused answer and its correction are.
@@ -84,12 +86,14 @@ impl<'a> AgentRequest<'a> {
         let connection = self.member.model.connect(&*ctx.host).await?;
         let failover = Failover::new(self.member, &*ctx.host).await?;
         let tools = self.offered_tools(ctx).await?;
+        let tool_use = connection.tool_use(tools.iter().map(|tool| &*tool.name))?;
         let (asked, (refused_at, blank_at, tool_failures)) = (self.turns.len(), Default::default());
         let mut agent_loop = AgentLoop {
             ctx,
             connection,
             failover,
             tools,
+            tool_use,
             asked,
             refused_at,
             blank_at,
@@ -198,6 +202,7 @@ impl<'a> AgentLoop<'a> {
             let sent = self.send(body.clone(), stored, &streamed, stats).await;
             if let (Ok(Turn::Assistant { calls, .. }), false) = (&sent, self.tools.is_empty()) {
                 self.ask.member.agent.follow_ups.note_reply(rounds, !calls.is_empty());
+                self.connection.check_tool_use(&*self.ctx.host, self.tool_use, !calls.is_empty())?;
             }
             let error = match sent {
                 Ok(Turn::Assistant { text, calls, raw }) if !calls.is_empty() => {
@@ -223,6 +228,7 @@ impl<'a> AgentLoop<'a> {
                     let results =
                         outcomes.iter().zip(&calls).map(|(outcome, call)| outcome.result_of(call)).collect();
                     self.ask.turns.extend([Turn::Assistant { text, calls, raw }, Turn::Tool { results }]);
+                    self.tool_use = ToolUse::Free;
                     self.place_breakpoints(rounds);
                     body = self.encode()?;
                     continue;
@@ -409,7 +415,8 @@ impl<'a> AgentLoop<'a> {
     /// Adds one at the end if a round of tools is likely to follow, and drops those that come too early.
     fn place_breakpoints(&mut self, rounds: u32) {
         let AgentRequest { member, mut reuse, .. } = self.ask;
-        let may_go_on = self.tools.iter().any(|tool| !matches!(tool.action, Action::Handoff { .. }));
+        // A change of the tool choice makes Anthropic forget the messages that it has cached.
+        let may_go_on = self.tool_use == ToolUse::Free && self.tools.iter().any(|tool| !matches!(tool.action, Action::Handoff { .. }));
         let last = self.ask.turns.len().checked_sub(1);
         if may_go_on && member.agent.follow_ups.expects_calls(rounds) && reuse.turns[0] != last {
             reuse.turns = [last, reuse.turns[0]];
@@ -426,15 +433,15 @@ impl<'a> AgentLoop<'a> {
         };
     }
 
-    /// `body` as it would be with no thought of the provider's cache.
+    /// `body` as it would be with no thought of the provider's cache and tiers.
     fn plain_body(&self, body: &Bytes) -> Result<Bytes> {
-        if !self.ask.is_rearranged && self.ask.reuse == Reuse::default() {
+        if !self.ask.is_rearranged && self.ask.reuse == Reuse::default() && !self.connection.has_tier() {
             return Ok(body.clone());
         }
         let turns = if self.ask.is_rearranged { self.without_recall() } else { self.ask.turns.clone() };
         let tools = self.wire_tools();
         let content = &Request { reuse: Reuse::default(), ..self.content(&turns, &tools) };
-        ModelRequest { model: self.connection, content }.encode()
+        ModelRequest { model: self.connection, content }.encode_without_tier()
     }
 
     fn encode(&self) -> Result<Bytes> {
@@ -444,7 +451,7 @@ impl<'a> AgentLoop<'a> {
 
     fn content<'b>(&'b self, turns: &'b [Turn], tools: &'b [&'b WireTool]) -> Request<'b> {
         let schema = self.ask.expects.schema.and_then(|schema| schema.wire.as_ref());
-        Request { system: &self.ask.system, turns, schema, tools, reuse: self.ask.reuse }
+        Request { system: &self.ask.system, turns, schema, tools, reuse: self.ask.reuse, tool_use: self.tool_use }
     }
 
     fn wire_tools(&self) -> Vec<&WireTool> {

@@ -88,6 +88,12 @@ impl Member {
         Ok(Rc::new(Self { agent, model, tools, fallback: Fallbacks::new(specs)?, ..*self }))
     }
 
+    /// The same with a task's `own` settings. Those that it hands off to keep theirs.
+    pub fn with(&self, own: Settings) -> Result<Self> {
+        let model = Rc::new(self.model.with(own)?);
+        Ok(Self { agent: self.agent.clone(), model, fallback: self.fallback.clone(), tools: self.tools.clone(), ..*self })
+    }
+
     /// Its tools, with a task's `extra` ones beside them and in place of those with the same name.
     pub fn tools_with<'a>(&'a self, extra: &'a [Rc<Tool>]) -> impl Iterator<Item = &'a Tool> {
         let is_kept = |tool: &&Rc<Tool>| extra.iter().all(|other| other.wire.name != tool.wire.name);

@@ -62,7 +62,7 @@ mod tests {
             turns: &[Turn::user(prompt)],
             schema: None,
             tools: &[],
-            reuse: Default::default(),
+            reuse: Default::default(), tool_use: Default::default(),
         };
         check(&request, counted, is_local).is_some()
     }

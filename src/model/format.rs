@@ -3,10 +3,12 @@
 use std::borrow::Cow;
 
 use serde::de::{Deserialize, Deserializer};
+use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::attachments::Rules;
 use super::endpoint::Endpoint;
+use super::quirks::Quirks;
 use super::{Reply, Request, Settings};
 use crate::core::error::{Code, Error, Result, excerpt};
 pub use crate::core::json::{Text, decode};
@@ -33,6 +35,12 @@ pub trait Format: Sync {
     }
     fn attachment_rules(&self, endpoint: &Endpoint) -> Rules;
     fn encode(&self, endpoint: &Endpoint, settings: &Settings, request: &Request) -> Result<Vec<u8>>;
+    /// The fields for the settings of `tuning.rs`, with `null` for those that are unset.
+    fn tuning(&self, endpoint: &Endpoint, settings: &Settings, request: &Request) -> Value;
+    /// The settings that it has no field for.
+    fn lacks(&self) -> Quirks {
+        Quirks::default()
+    }
     fn reader(&self, max_tokens: Option<u64>) -> Box<dyn Reader>;
 }
 

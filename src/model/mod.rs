@@ -31,6 +31,7 @@ mod request;
 mod surrogates;
 mod text_calls;
 mod tokens;
+mod tuning;
 mod turn;
 
 use std::cell::Cell;
@@ -47,6 +48,7 @@ pub use self::prompt_cache::{Reuse, SharedStart};
 use self::quirks::{Learnt, Quirks};
 pub use self::reply::Reply;
 pub use self::request::{Api, ModelRequest, Settings};
+pub use self::tuning::ToolUse;
 pub use self::turn::{Request, ToolCall, ToolResult, Turn, WireTool};
 use crate::core::background;
 use crate::core::error::Result;
@@ -97,6 +99,7 @@ enum Route<'a> {
 impl Model {
     pub fn new(llm: Option<Llm>, settings: Settings) -> Result<Self> {
         endpoint::check(&settings)?;
+        settings.provider_options.iter().try_for_each(|options| tuning::check(options, ("providerOptions", "")))?;
         Ok(Self::unchecked(llm, settings))
     }
 
@@ -119,6 +122,11 @@ impl Model {
     /// A fallback for this model, with its `own` settings.
     pub fn stand_in(&self, llm: &Llm, own: &Settings) -> Self {
         Self::unchecked(Some(llm.clone()), self.settings.for_fallback(own))
+    }
+
+    /// This model with a task's `own` settings.
+    pub fn with(&self, own: Settings) -> Result<Self> {
+        Self::new(self.llm.clone(), self.settings.with(own)?)
     }
 
     /// A digest of the settings that shape its answers.
@@ -176,6 +184,19 @@ impl<'a> Connection<'a> {
         self.model.max_tokens()
     }
 
+    pub fn is_flex(&self) -> bool {
+        self.model.settings.is_flex()
+    }
+
+    pub fn has_tier(&self) -> bool {
+        self.model.settings.service_tier.is_some()
+    }
+
+    /// What its first request demands of the tools with these `names`.
+    pub fn tool_use<'n>(&self, names: impl Iterator<Item = &'n str>) -> Result<ToolUse> {
+        ToolUse::of(self.model.settings.tool_choice.as_ref(), names)
+    }
+
     /// Refuses those that a request would be refused for. A model object judges them when it is called.
     pub fn check_attachments(&self, all: &[Attachment]) -> Result<()> {
         if let Route::Http(endpoint) = self.route { attachments::check(endpoint, all.iter()) } else { Ok(()) }
@@ -211,7 +232,11 @@ impl Route<'_> {
         let body = match self {
             Self::Http(endpoint) => {
                 attachments::check(endpoint, request.attachments())?;
-                endpoint.format.encode(endpoint, settings, request)
+                let body = endpoint.format.encode(endpoint, settings, request);
+                match settings.is_tuned() {
+                    true => tuning::add_to(&body?, endpoint.format.tuning(endpoint, settings, request), settings),
+                    false => body,
+                }
             }
             Self::Own(_) => own::encode(settings, request),
         };

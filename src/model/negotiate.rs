@@ -12,7 +12,7 @@ use super::format::Format;
 use super::http::Transport;
 use super::quirks::{self, Original, Quirk, Quirks, TokenLimit};
 use super::text_calls::Gate;
-use super::{Api, Connection, Reply, Request, Route, Settings, cut_prompt, openai_models};
+use super::{Api, Connection, Reply, Request, Route, Settings, ToolUse, cut_prompt, openai_models};
 use crate::core::error::{Code, Error, Result};
 use crate::host::Host;
 use crate::model::formats::chat::Chat;
@@ -174,10 +174,30 @@ impl Connection<'_> {
             Quirk::ToolSchemasRefused,
             "refuses its tools' schemas, so they go in the descriptions. Arguments are still checked.",
         );
+        for (quirk, what) in [
+            (Quirk::NoTopP, "takes no topP, so none is sent."),
+            (Quirk::NoSeed, "takes no seed, so none is sent."),
+            (Quirk::NoStop, "takes no stop, so none is sent."),
+            (Quirk::NoServiceTiers, "has no such serviceTier, so it runs at the usual price."),
+        ] {
+            self.tell_of(host, settings.quirks, quirk, what);
+        }
         if on_text.is_some() {
             self.tell_of(host, quirks, Quirk::NoStream, "refuses to stream, so each answer comes whole.");
         }
         Ok(reply)
+    }
+
+    /// Some servers take a tool choice and pay it no heed. A tool that was forbidden must not run.
+    pub fn check_tool_use(&self, host: &dyn Host, asked: ToolUse, calls_tools: bool) -> Result<()> {
+        if asked.is_forced() && !calls_tools {
+            let quirk = Quirk::IgnoresToolChoice;
+            self.tell_of(host, quirk.into(), quirk, "answered without the tool that toolChoice demands.");
+        }
+        match asked == ToolUse::Forbidden && calls_tools {
+            true => Err(Error::new(Code::BadResponse, "The model called a tool though toolChoice is 'none'.")),
+            false => Ok(()),
+        }
     }
 
     /// Once for an agent.
@@ -196,7 +216,7 @@ impl Route<'_> {
         let (provider, model) = (endpoint.provider.names[0], &endpoint.model);
         // What may be streamed depends on the account.
         let learnt = quirks::Learnt::shared((provider, model, &endpoint.url, &endpoint.transport.secrets));
-        learnt.add(quirks::known(provider, model));
+        learnt.add(quirks::known(provider, model) | endpoint.format.lacks());
         learnt
     }
 

@@ -15,6 +15,7 @@ use serde_json::value::RawValue;
 use super::json::to_body;
 use super::progress::{IdleLimits, Timeouts};
 use super::prompt_cache::Half;
+use super::tuning::{ToolChoice, ToolUse};
 use super::{Reply, Request, Settings, ToolCall, Turn, failure};
 use crate::core::background;
 use crate::core::error::{Code, Error, Result, excerpt};
@@ -111,13 +112,22 @@ pub fn encode(settings: &Settings, request: &Request) -> Result<Vec<u8>> {
         }
         turn => Cow::Borrowed(turn),
     });
+    let mut generation = settings.generation();
+    let choice = match request.tool_use {
+        ToolUse::Free => None,
+        ToolUse::Forbidden => Some(ToolChoice::None),
+        ToolUse::Required => Some(ToolChoice::Required),
+        ToolUse::Of(at) => Some(ToolChoice::Tool(request.tools[at].name.clone())),
+    };
+    generation.shift_remove("toolChoice");
+    generation.extend(choice.map(|choice| ("toolChoice".into(), json!(choice))));
     to_body(&json!({
         "declared": declared,
         "system": request.system_message(schema.is_none()),
         "turns": turns.collect::<Vec<_>>(),
         "tools": tools.collect::<Vec<_>>(),
         "schema": schema,
-        "settings": settings.generation(),
+        "settings": generation,
         "stream": settings.stream,
         "breakpoints": breakpoints(request),
     }))

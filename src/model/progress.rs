@@ -11,6 +11,8 @@ use crate::core::error::Result;
 
 /// Anthropic and OpenAI say when reasoning begins and ends, but may send only keep-alives in between.
 const DEFAULT: IdleLimits = IdleLimits { usual: 600_000, reasoning: 3_600_000 };
+/// A request on the flex tier may be queued for a quarter of an hour before anything comes.
+const FLEX: IdleLimits = IdleLimits { usual: 1_800_000, ..DEFAULT };
 
 /// Where the four formats put what a model writes, and the names of its strings there.
 const ROOTS: [&str; 4] = ["choices", "delta", "content_block", "candidates"];
@@ -56,7 +58,7 @@ impl Timeouts {
             .idle_timeout
             .map(|ms| ms.ceil() as u64)
             .map(|ms| IdleLimits { usual: ms, reasoning: ms });
-        Self { whole, idle: own.or(whole.is_none().then_some(DEFAULT)) }
+        Self { whole, idle: own.or(whole.is_none().then_some(if settings.is_flex() { FLEX } else { DEFAULT })) }
     }
 }
 

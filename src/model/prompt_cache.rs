@@ -177,7 +177,7 @@ impl<'a> Request<'a> {
     /// Equal for requests with the same shared start. It holds only within this process.
     pub fn shared_hash(&self) -> u64 {
         let mut hasher = DefaultHasher::new();
-        (self.system, self.schema.map(|schema| &schema.json)).hash(&mut hasher);
+        (self.system, self.tool_use, self.schema.map(|schema| &schema.json)).hash(&mut hasher);
         self.tools.iter().for_each(|tool| tool.declared().hash(&mut hasher));
         if let Some((shared, _)) = self.halves(0) {
             shared.text.hash(&mut hasher);

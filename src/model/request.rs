@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use super::quirks::Quirks;
+use super::tuning::ToolChoice;
 use super::{Connection, Request, Turn, WireTool};
 use crate::core::error::Result;
 use crate::core::key::Key;
@@ -31,7 +32,7 @@ impl ModelRequest<'_> {
     /// Equal for two requests if an answer to one will do for the other, in this process or a later one.
     /// All model objects look alike here, so their callers add what the host knows of them.
     pub fn identity(&self) -> Key {
-        let Request { system, turns, schema, tools, reuse: _ } = self.content;
+        let Request { system, turns, schema, tools, reuse: _, tool_use: _ } = self.content;
         let tools: Vec<_> = tools.iter().map(|tool| tool.declared()).collect();
         let turns: Vec<_> = turns.iter().map(TurnIdentity::of).collect();
         let content = (system, turns, tools, schema.map(WireSchema::identity));
@@ -43,6 +44,11 @@ impl ModelRequest<'_> {
     /// The body to send, before any adaptation to what the model refuses.
     pub fn encode(&self) -> Result<Bytes> {
         self.model.route.encode(&self.model.model.settings, self.content)
+    }
+
+    /// The same on no service tier, which changes no answer.
+    pub fn encode_without_tier(&self) -> Result<Bytes> {
+        self.model.route.encode(&Settings { service_tier: None, ..self.model.model.settings.clone() }, self.content)
     }
 }
 
@@ -85,6 +91,17 @@ pub struct Settings {
     pub headers: Option<BTreeMap<String, String>>,
     pub temperature: Option<f64>,
     pub max_tokens: Option<u64>,
+    /// An effort level.
+    pub reasoning: Option<String>,
+    pub top_p: Option<f64>,
+    #[cfg_attr(test, ts(type = "number", optional))]
+    pub seed: Option<i64>,
+    pub stop: Option<Vec<String>>,
+    pub tool_choice: Option<ToolChoice>,
+    /// `default`, `flex` or `priority`.
+    pub service_tier: Option<String>,
+    #[cfg_attr(test, ts(type = "Record<string, unknown>", optional))]
+    pub provider_options: Option<Map<String, Value>>,
     /// Milliseconds for one whole request.
     pub timeout: Option<f64>,
     /// Milliseconds for which the model may make no progress.
@@ -142,6 +159,9 @@ impl Settings {
         let mut all = self.generation();
         // An answer that it cut off is a failure, so no stored one depends on it.
         all.remove("maxTokens");
+        // It decides only the price and the wait.
+        all.remove("serviceTier");
+        all.values_mut().for_each(Value::sort_all_objects);
         if let Some(url) = &self.base_url {
             let (path, query) = url.split_at(url.find('?').unwrap_or(url.len()));
             all.insert("baseUrl".into(), [path.trim_end_matches('/'), query].concat().into());

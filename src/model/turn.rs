@@ -6,7 +6,7 @@ use std::rc::Rc;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use super::Reuse;
+use super::{Reuse, ToolUse};
 use crate::io::attachment::Attachment;
 use crate::output::{Parameters, WireSchema};
 
@@ -91,6 +91,8 @@ pub struct Request<'a> {
     pub schema: Option<&'a WireSchema>,
     pub tools: &'a [&'a WireTool],
     pub reuse: Reuse,
+    /// What the `toolChoice` setting means for this request.
+    pub tool_use: ToolUse,
 }
 
 impl<'a> Request<'a> {

@@ -18,6 +18,7 @@ use crate::core::key::Key;
 use crate::core::retry::{DEFAULT_ATTEMPTS, Policy};
 use crate::core::template::Template;
 use crate::host::Host;
+use crate::model::Settings;
 use crate::output::{Expects, GuardrailIds, Guardrails, Schema, SchemaSpec};
 
 /// Says nothing, so it is left out of prompts.
@@ -41,6 +42,9 @@ pub struct WorkSpec {
     looping: Option<Box<LoopSpec>>,
     output_file: Option<Box<OutputFileSpec>>,
     approval: Option<Approval>,
+    /// In place of its agent's.
+    #[cfg_attr(test, ts(type = "Omit<Settings, 'stream'>", optional))]
+    settings: Option<Box<Settings>>,
     caching: Option<bool>,
     attempts: Option<u32>,
     retry_delay_ms: Option<f64>,
@@ -134,7 +138,12 @@ impl Task {
         let name = [prefix, &own_name].concat();
         let member =
             spec.agent.map(|at| members.get(at).cloned().ok_or_else(|| Error::internal("no such agent")));
-        let member = member.transpose()?;
+        let member = match (member.transpose()?, spec.settings) {
+            (Some(member), Some(own)) => {
+                Some(member.with(*own).map_err(|error| error.within(format_args!("Task \"{name}\"")))?.into())
+            }
+            (member, _) => member,
+        };
         let member = match (member, spec.fallback) {
             (Some(member), Some(specs)) => Some(
                 member.with_fallback(specs).map_err(|error| error.within(format_args!("Task \"{name}\"")))?,

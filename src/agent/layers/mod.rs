@@ -2,7 +2,7 @@
 //!
 //! ```text
 //! stored turn → fallback → live or batch? → budget → events → a provider's batch
-//!                                                           → warm-up → rate limit → HTTP or a model object
+//!                                                           → warm-up → rate limit → flex → HTTP or a model object
 //! ```
 //!
 //! Two more layers lie outside the tool loop, since they stand for a whole checked answer: a task's stored
@@ -14,6 +14,7 @@ pub mod cache;
 mod events;
 pub mod fallback;
 mod price;
+mod flex;
 mod provider;
 mod rate_limit;
 pub mod retry;
@@ -29,6 +30,7 @@ use self::batch::{BatchRoute, Batched, Routed};
 use self::budget::Budgeted;
 use self::events::Reported;
 use self::fallback::{Failover, FallingBack};
+use self::flex::Flex;
 use self::provider::Provider;
 use self::rate_limit::RateLimited;
 use self::stored::Stored;
@@ -82,7 +84,7 @@ impl ModelCall<'_> {
 
     /// The model's next turn. `stored` is the one that it gave to this request before, if any.
     pub async fn send(mut self, stored: Option<StoredTurn>, failover: Option<&Failover<'_>>) -> Result<Turn> {
-        let next = Budgeted(Reported(Batched(Warmed(RateLimited(Provider)))));
+        let next = Budgeted(Reported(Batched(Warmed(RateLimited(Flex(Provider))))));
         let routed = Routed { has_fallback: failover.is_some(), next };
         Stored(stored, FallingBack(failover, routed)).send(&mut self).await
     }

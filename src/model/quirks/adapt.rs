@@ -4,6 +4,8 @@ use std::rc::Rc;
 
 use super::Quirk::{self, *};
 use super::{Quirks, table};
+use crate::model::format::Format;
+use crate::model::formats::responses::Responses;
 use crate::model::{Api, Reply, Request, Reuse, Settings, Turn, WireTool};
 use crate::output::outline;
 
@@ -38,7 +40,10 @@ impl<'a> Original<'a> {
             |turns: &[Turn]| turns.iter().any(|turn| matches!(turn, Turn::Assistant { raw: Some(_), .. }));
         match quirk {
             NoTemperature => settings.temperature.is_some(),
-            FixedTemperature => settings.temperature.is_some_and(|temperature| temperature != 1.0),
+            FixedTemperature => {
+                settings.temperature.is_some_and(|temperature| temperature != 1.0)
+                    && settings.reasoning.as_deref() != Some("none")
+            }
             NoSystemMessage => !request.system.is_empty() || request.schema.is_some(),
             RolesAlternate => request.turns.windows(2).any(|pair| joined(&pair[0], &pair[1]).is_some()),
             NoStream | NoStreamOptions => settings.stream,
@@ -50,6 +55,11 @@ impl<'a> Original<'a> {
             NoReasoning | StaleReasoning => has_raw(request.turns),
             SchemaRefused => request.schema.is_some(),
             ToolSchemasRefused => !request.tools.is_empty(),
+            NoTopP => settings.top_p.is_some(),
+            NoSeed => settings.seed.is_some(),
+            NoStop => settings.stop.is_some(),
+            NoServiceTiers => settings.service_tier.as_ref().is_some_and(|tier| tier != "default"),
+            IgnoresToolChoice => false,
             NoBreakpoints => request.may_mention_cache(),
         }
     }
@@ -57,9 +67,14 @@ impl<'a> Original<'a> {
     pub fn adapt(self, quirks: Quirks) -> Adapted<'a> {
         let Self { request, settings, .. } = self;
         let quirks = if quirks.has(ToolsNeedResponses) { quirks | NeedsResponses } else { quirks };
+        let quirks = if quirks.has(NeedsResponses) { quirks | self.affected_by(Responses.lacks()) } else { quirks };
         let drops_temperature = quirks.has(NoTemperature) || quirks.has(FixedTemperature);
         let settings = Settings {
             temperature: settings.temperature.filter(|_| !drops_temperature),
+            top_p: settings.top_p.filter(|_| !quirks.has(NoTopP)),
+            seed: settings.seed.filter(|_| !quirks.has(NoSeed)),
+            stop: settings.stop.clone().filter(|_| !quirks.has(NoStop)),
+            service_tier: settings.service_tier.clone().filter(|_| !quirks.has(NoServiceTiers)),
             stream: settings.stream && !quirks.has(NoStream),
             api: if quirks.has(NeedsResponses) { Some(Api::Responses) } else { settings.api },
             quirks,

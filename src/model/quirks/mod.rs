@@ -54,6 +54,13 @@ pub enum Quirk {
     ToolSchemasRefused,
     /// It is told nothing about its prompt cache.
     NoBreakpoints,
+    NoTopP,
+    NoSeed,
+    NoStop,
+    /// It has only its default tier.
+    NoServiceTiers,
+    /// It has been seen to answer without a tool that it had to call. Nothing can be done but to say so.
+    IgnoresToolChoice,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]

@@ -7,9 +7,12 @@ use crate::model::openai_models::{gpt_version, is_o_series};
 /// Takes the provider's and the model's name.
 type Test = fn(&str, &str) -> bool;
 
-const KNOWN: [(Quirk, Test); 7] = [
+const KNOWN: [(Quirk, Test); 9] = [
     // Opus 4.7 and all later models: the SDKs' notes on sampling parameters.
     (NoTemperature, |_, model| claude_version(model).is_some_and(|version| version >= (4, 7))),
+    (NoTopP, |_, model| claude_version(model).is_some_and(|version| version >= (4, 7))),
+    // The others would take the field and bill as usual.
+    (NoServiceTiers, |provider, _| !["openai", "azure", "google", "groq", "openrouter"].contains(&provider)),
     // QwenLM/qwen-code#921, ItzCrazyKns/Vane#1173. The versions between take one while they do not reason.
     (FixedTemperature, |_, model| {
         let reasons = gpt_version(model).is_some_and(|version| version == (5, 0) || version >= (5, 6));
@@ -45,6 +48,9 @@ const UNSUPPORTED: &[&str] = &[
 
 /// A refusal shows the quirk if, in lower case, it has one phrase of each list.
 const REFUSALS: &[(Quirk, &[&[&str]])] = &[
+    (NoTopP, &[&["top_p"], UNSUPPORTED]),
+    (NoSeed, &[&["seed"], UNSUPPORTED]),
+    (NoStop, &[&["'stop'", "\"stop\"", "`stop`", "parameter stop", "stop_sequences"], UNSUPPORTED]),
     (NoBreakpoints, &[&["cache_control", "prompt_cache_"]]),
     // QwenLM/qwen-code#921.
     (NoTemperature, &[&["temperature"], UNSUPPORTED]),

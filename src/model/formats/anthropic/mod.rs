@@ -16,7 +16,8 @@ use crate::model::endpoint::Endpoint;
 use crate::model::format::{Format, Reader, with_version};
 use crate::model::json::to_body;
 use crate::model::prompt_cache::{Breakpoints, Half, Marked};
-use crate::model::{Request, Settings, ToolCall, Turn};
+use crate::model::quirks::{Quirk, Quirks, claude_version};
+use crate::model::{Request, Settings, ToolCall, ToolUse, Turn};
 use crate::output::{Dialect, wire_name};
 
 /// A limit is required, and one past the model's own is refused. The first row that the name contains applies.
@@ -152,7 +153,6 @@ impl Format for Anthropic {
 
     fn encode(&self, endpoint: &Endpoint, settings: &Settings, request: &Request) -> Result<Vec<u8>> {
         let model = &*endpoint.model;
-        let limit = TOKEN_LIMITS.iter().find(|(family, _)| model.contains(family)).map(|(_, limit)| *limit);
         let schema = request.schema.filter(|_| !MODELS_WITHOUT_SCHEMAS.iter().any(|old| model.contains(old)));
         let schema = schema.and_then(|schema| schema.lowered(Dialect::Anthropic));
         let tools = request.tools.iter().map(|tool| MessagesTool {
@@ -164,7 +164,7 @@ impl Format for Anthropic {
         let breakpoints = Breakpoints::of(endpoint, settings);
         to_body(&MessagesBody {
             model,
-            max_tokens: settings.max_tokens.or(limit).unwrap_or(OTHER_MODELS_TOKEN_LIMIT),
+            max_tokens: token_limit(model, settings),
             system: match breakpoints.after_system(request).only_if(!system.trim().is_empty()) {
                 Breakpoints::None => (!system.is_empty()).then_some(MessageContent::Text(&system)),
                 breakpoint => {
@@ -183,9 +183,45 @@ impl Format for Anthropic {
         })
     }
 
+    fn tuning(&self, endpoint: &Endpoint, settings: &Settings, request: &Request) -> Value {
+        let takes_level = claude_version(&endpoint.model).is_none_or(|version| version >= (4, 6));
+        let (thinking, effort) = match settings.thinking_budget() {
+            None => (Value::Null, None),
+            Some(0) => (json!({ "type": "disabled" }), None),
+            Some(_) if takes_level => (json!({ "type": "adaptive" }), settings.reasoning.as_deref()),
+            Some(tokens) => {
+                // It must leave room for the answer, and be at least 1,024.
+                let tokens = tokens.min(token_limit(&endpoint.model, settings) * 4 / 5).max(1024);
+                (json!({ "type": "enabled", "budget_tokens": tokens }), None)
+            }
+        };
+        json!({
+            "thinking": thinking,
+            "output_config": { "effort": effort.map(|level| if level == "minimal" { "low" } else { level }) },
+            "top_p": settings.top_p,
+            "stop_sequences": settings.stop,
+            "service_tier": settings.service_tier.as_ref().filter(|tier| *tier == "default").map(|_| "standard_only"),
+            "tool_choice": match request.tool_use {
+                ToolUse::Free => Value::Null,
+                ToolUse::Forbidden => json!({ "type": "none" }),
+                ToolUse::Required => json!({ "type": "any" }),
+                ToolUse::Of(at) => json!({ "type": "tool", "name": request.tools[at].name }),
+            },
+        })
+    }
+
+    fn lacks(&self) -> Quirks {
+        Quirks::from(Quirk::NoSeed) | Quirk::NoServiceTiers
+    }
+
     fn reader(&self, _max_tokens: Option<u64>) -> Box<dyn Reader> {
         Box::<MessageReader>::default()
     }
+}
+
+fn token_limit(model: &str, settings: &Settings) -> u64 {
+    let limit = TOKEN_LIMITS.iter().find(|(family, _)| model.contains(family)).map(|(_, limit)| *limit);
+    settings.max_tokens.or(limit).unwrap_or(OTHER_MODELS_TOKEN_LIMIT)
 }
 
 fn is_blank_answer(turn: &Turn) -> bool {

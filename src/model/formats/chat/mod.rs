@@ -19,7 +19,7 @@ use crate::model::json::to_body;
 use crate::model::prompt_cache::{Breakpoints, Half, Marked};
 use crate::model::providers::PdfPart;
 use crate::model::quirks::Quirk;
-use crate::model::{Request, Settings, ToolCall, Turn};
+use crate::model::{Request, Settings, ToolCall, ToolUse, Turn};
 use crate::output::{Dialect, Lowered, wire_name};
 
 pub struct Chat;
@@ -212,6 +212,23 @@ impl Format for Chat {
             stream_options: (settings.stream && takes_stream_options)
                 .then(|| json!({ "include_usage": true })),
             prompt_cache_options: breakpoints.options(request),
+        })
+    }
+
+    fn tuning(&self, endpoint: &Endpoint, settings: &Settings, request: &Request) -> Value {
+        let seed = if endpoint.provider.names[0] == "mistral" { "random_seed" } else { "seed" };
+        json!({
+            "reasoning_effort": settings.reasoning,
+            "top_p": settings.top_p,
+            seed: settings.seed,
+            "stop": settings.stop,
+            "service_tier": settings.service_tier,
+            "tool_choice": match request.tool_use {
+                ToolUse::Free => Value::Null,
+                ToolUse::Forbidden => json!("none"),
+                ToolUse::Required => json!("required"),
+                ToolUse::Of(at) => json!({ "type": "function", "function": { "name": request.tools[at].name } }),
+            },
         })
     }
 

@@ -5,7 +5,7 @@ mod reader;
 use std::borrow::Cow;
 
 use serde::Serialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 use serde_json::value::RawValue;
 
 use self::reader::CandidateReader;
@@ -15,7 +15,7 @@ use crate::model::attachments::{Data, Pdfs, Rules, with_text_files};
 use crate::model::endpoint::Endpoint;
 use crate::model::format::{Format, Reader, with_version};
 use crate::model::json::to_body;
-use crate::model::{Request, Settings, ToolCall, ToolResult, Turn};
+use crate::model::{Request, Settings, ToolCall, ToolResult, ToolUse, Turn};
 use crate::output::Dialect;
 
 /// Google's stand-in for the signature of a call that another model made.
@@ -165,6 +165,32 @@ impl Format for Gemini {
                     _ => None,
                 },
             },
+        })
+    }
+
+    fn tuning(&self, endpoint: &Endpoint, settings: &Settings, request: &Request) -> Value {
+        let thinking = settings.reasoning.as_deref().map(|level| match level {
+            _ if level == "none" || endpoint.model.contains("gemini-2.") => {
+                json!({ "thinkingBudget": settings.thinking_budget() })
+            }
+            "max" => json!({ "thinkingLevel": "XHIGH" }),
+            _ => json!({ "thinkingLevel": level.to_uppercase() }),
+        });
+        let calling = match request.tool_use {
+            ToolUse::Free => Value::Null,
+            ToolUse::Forbidden => json!({ "mode": "NONE" }),
+            ToolUse::Required => json!({ "mode": "ANY" }),
+            ToolUse::Of(at) => json!({ "mode": "ANY", "allowedFunctionNames": [request.tools[at].name] }),
+        };
+        json!({
+            "generationConfig": {
+                "thinkingConfig": thinking,
+                "topP": settings.top_p,
+                "seed": settings.seed,
+                "stopSequences": settings.stop,
+            },
+            "serviceTier": settings.service_tier.as_deref().map(|tier| if tier == "default" { "standard" } else { tier }),
+            "toolConfig": { "functionCallingConfig": calling },
         })
     }
 

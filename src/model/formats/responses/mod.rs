@@ -5,7 +5,7 @@ mod reader;
 use std::borrow::Cow;
 
 use serde::Serialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 use serde_json::value::RawValue;
 
 use self::reader::ResponseReader;
@@ -16,8 +16,8 @@ use crate::model::endpoint::Endpoint;
 use crate::model::format::{Format, Reader, parse};
 use crate::model::json::to_body;
 use crate::model::prompt_cache::{Breakpoints, Half, Marked};
-use crate::model::quirks::Quirk;
-use crate::model::{Request, Settings, ToolCall, ToolResult, Turn, openai_models};
+use crate::model::quirks::{Quirk, Quirks};
+use crate::model::{Request, Settings, ToolCall, ToolResult, ToolUse, Turn, openai_models};
 use crate::output::{Dialect, Lowered, wire_name};
 
 pub struct Responses;
@@ -169,6 +169,24 @@ impl Format for Responses {
             stream: settings.stream,
             prompt_cache_options: breakpoints.options(request),
         })
+    }
+
+    fn tuning(&self, _endpoint: &Endpoint, settings: &Settings, request: &Request) -> Value {
+        json!({
+            "reasoning": { "effort": settings.reasoning },
+            "top_p": settings.top_p,
+            "service_tier": settings.service_tier,
+            "tool_choice": match request.tool_use {
+                ToolUse::Free => Value::Null,
+                ToolUse::Forbidden => json!("none"),
+                ToolUse::Required => json!("required"),
+                ToolUse::Of(at) => json!({ "type": "function", "name": request.tools[at].name }),
+            },
+        })
+    }
+
+    fn lacks(&self) -> Quirks {
+        Quirks::from(Quirk::NoSeed) | Quirk::NoStop
     }
 
     fn reader(&self, max_tokens: Option<u64>) -> Box<dyn Reader> {
