@@ -123,8 +123,25 @@ declare const handoffFilters: {
 type TokenCounts = Partial<Omit<Usage, "totalTokens" | "requests" | "usd">>;
 /** Gives a key or a short-lived token. It is called at the first request, every five minutes, and after a 401. */
 type ApiKeyFunction = () => string | PromiseLike<string>;
+/** The settings that a task may have too, in place of its agent's. Each is sent only when set. */
+interface ModelTuning {
+  /** How hard the model thinks. Which levels it takes depends on the model. */
+  reasoning?: "none" | "minimal" | "low" | "medium" | "high" | "xhigh" | "max";
+  topP?: number;
+  seed?: number;
+  /** Texts at which the answer ends. */
+  stop?: readonly string[];
+  /** `'required'` and `{ tool }` hold until a tool has been called. Default: `'auto'`. */
+  toolChoice?: "auto" | "none" | "required" | {
+    tool: string;
+  };
+  /** `'flex'` costs about half and may wait for capacity. It is no part of what an answer is stored by. */
+  serviceTier?: "default" | "flex" | "priority";
+  /** Merged into each request's body. For an AI SDK model, its own `providerOptions`. */
+  providerOptions?: Record<string, unknown>;
+}
 /** What to ask of a model. Model objects and recordings are given those that are set. */
-interface GenerationSettings {
+interface GenerationSettings extends ModelTuning {
   /** Sent only when set. */
   temperature?: number;
   /** The most tokens in an answer. One that is cut off is a failure. */
@@ -278,8 +295,8 @@ interface RateLimit {
   /** Milliseconds to wait for a server that refuses every request for its rate limit. Default: 600,000, or 60,000 with a `fallback`. */
   maxWait?: number;
 }
-/** A fallback with settings of its own. It never has the agent's `baseUrl`, `apiKey`, `headers` or `api`. */
-interface FallbackConfig extends LlmConfig {
+/** A fallback with settings of its own. It never has the agent's `baseUrl`, `apiKey`, `headers`, `api` or `providerOptions`. */
+interface FallbackConfig extends Omit<LlmConfig, "toolChoice"> {
   llm: Model;
   rateLimit?: RateLimit;
 }
@@ -842,7 +859,7 @@ interface OutputOptions {
   overwrite?: boolean;
 }
 /** A task's options, but for those that refer to tasks. */
-interface TaskSettings extends LoopOptions, OutputOptions, RecallOptions, ToolsOptions {
+interface TaskSettings extends LoopOptions, OutputOptions, RecallOptions, ToolsOptions, ModelTuning {
   /** Default: `task_1`, `task_2` and so on, by place in the team. */
   name?: string;
   /** What to do. The prompt begins with it, its `{{slots}}` filled. */
@@ -1593,4 +1610,4 @@ declare class ToolRegistry {
   list(): Tool[];
   getByCategory(category: string): Tool[];
 }
-export { Agent, type AgentEvent, AgentFlow, AgentFlow as Pipeline, AgentFlow as Workflow, type AgentOptions, Team as AgentTeam, Team as Agents, Team as PraisonAIAgents, Team, type AiSdkModel, type ApiKeyFunction, type ApprovalDecision, type ApprovalRequest, type AttachedFile, type Backend, type BatchOptions, type Branch, type Budget, type ChatMessage, type ChatOptions, type ContentPart, type CustomModel, type CustomModelReply, type CustomModelRequest, type Database, type DbAdapter, type DryRunReport, type DryRunTask, type EmbeddingModel, type EmbeddingProvider, type ErrorCode, type Estimate, type EventOrigin, type ExecutionOptions, type Fallback, type FallbackConfig, FlowError, type FlowResult, type FlowRunOptions, Guardrail, type GuardrailCheck, GuardrailManager, type GuardrailOptions, type GuardrailResult, type GuardrailSet, type GuardrailsOption, type Handler, type HandlerContext, type HandlerControl, type HandlerResult, type Handoff, type HandoffCondition, type Hooks, type ImageDetail, type ItemLoopOptions, type Job, type JsonSchema, type Knowledge, KnowledgeBase, type KnowledgeBaseOptions, type KnowledgeDocument, type KnowledgeMatch, LLMGuardrail, type LLMGuardrailOptions, type LlmConfig, type Loop, type LoopCondition, type LoopContext, type LoopOptions, type LoopResults, type McpHttpOptions, type McpOptions, type McpServer, type McpStdioOptions, Memory, type MemoryConfig, type MemoryContextOptions, type MemoryEntry, type MemoryMatch, type MemoryOptions, type MemoryStore, type Model, type NewKnowledgeDocument, type ObjectRequest, PraisonError, type Price, type Process, type Prompt, type PromptMessage, type RateLimit, type RecallOptions, type Route, Router, type RouterOptions, type RoutingOptions, type RoutingTable, type RunOptions, type RunReport, type RunStatus, type Schema, type SchemaOutput, type Searchable, type SessionMessage, type StandardSchema, type StepContext, type StepFunction, type StepOptions, type StepResult, type Targets, Task, type TaskOptions as TaskConfig, type TaskOptions, type TaskEvent, type TaskOutput, type TaskReference, type TaskResult, type TaskStatus, TeamError, type TeamEvent, type TeamInput, type TeamOptions$1 as TeamOptions, type TeamRunOptions, type Tool, type ToolArguments, type ToolContext, type ToolDefinition, type ToolFunction, type ToolLike, type ToolOptions, ToolRegistry, type UntilOptions, type Usage, type Variables, type WhileOptions, builtinGuardrails, createKnowledgeBase, createMemory, tool$1 as createTool, tool$1 as tool, db, guardrail, handoff, handoffFilters, loop, mcp, parallel, resolveBackend, route };
+export { Agent, type AgentEvent, AgentFlow, AgentFlow as Pipeline, AgentFlow as Workflow, type AgentOptions, Team as AgentTeam, Team as Agents, Team as PraisonAIAgents, Team, type AiSdkModel, type ApiKeyFunction, type ApprovalDecision, type ApprovalRequest, type AttachedFile, type Backend, type BatchOptions, type Branch, type Budget, type ChatMessage, type ChatOptions, type ContentPart, type CustomModel, type CustomModelReply, type CustomModelRequest, type Database, type DbAdapter, type DryRunReport, type DryRunTask, type EmbeddingModel, type EmbeddingProvider, type ErrorCode, type Estimate, type EventOrigin, type ExecutionOptions, type Fallback, type FallbackConfig, FlowError, type FlowResult, type FlowRunOptions, Guardrail, type GuardrailCheck, GuardrailManager, type GuardrailOptions, type GuardrailResult, type GuardrailSet, type GuardrailsOption, type Handler, type HandlerContext, type HandlerControl, type HandlerResult, type Handoff, type HandoffCondition, type Hooks, type ImageDetail, type ItemLoopOptions, type Job, type JsonSchema, type Knowledge, KnowledgeBase, type KnowledgeBaseOptions, type KnowledgeDocument, type KnowledgeMatch, LLMGuardrail, type LLMGuardrailOptions, type LlmConfig, type Loop, type LoopCondition, type LoopContext, type LoopOptions, type LoopResults, type McpHttpOptions, type McpOptions, type McpServer, type McpStdioOptions, Memory, type MemoryConfig, type MemoryContextOptions, type MemoryEntry, type MemoryMatch, type MemoryOptions, type MemoryStore, type Model, type ModelTuning, type NewKnowledgeDocument, type ObjectRequest, PraisonError, type Price, type Process, type Prompt, type PromptMessage, type RateLimit, type RecallOptions, type Route, Router, type RouterOptions, type RoutingOptions, type RoutingTable, type RunOptions, type RunReport, type RunStatus, type Schema, type SchemaOutput, type Searchable, type SessionMessage, type StandardSchema, type StepContext, type StepFunction, type StepOptions, type StepResult, type Targets, Task, type TaskOptions as TaskConfig, type TaskOptions, type TaskEvent, type TaskOutput, type TaskReference, type TaskResult, type TaskStatus, TeamError, type TeamEvent, type TeamInput, type TeamOptions$1 as TeamOptions, type TeamRunOptions, type Tool, type ToolArguments, type ToolContext, type ToolDefinition, type ToolFunction, type ToolLike, type ToolOptions, ToolRegistry, type UntilOptions, type Usage, type Variables, type WhileOptions, builtinGuardrails, createKnowledgeBase, createMemory, tool$1 as createTool, tool$1 as tool, db, guardrail, handoff, handoffFilters, loop, mcp, parallel, resolveBackend, route };

@@ -35,6 +35,13 @@ export const sum = {
 };
 
 export const teams = {
+  shared() {
+    const agents = [new Agent({ llm: 'gpt-6-luna', instructions: 'Help.' })];
+    const task = { description: 'Sort {{text}}', expectedOutput: 'Keep to the rules. '.repeat(400) };
+    const step = { ...task, description: 'Answer {{text}}' };
+    const rows = { name: 'rows', inputFile: 'in.csv', team: team([step], { agents }) };
+    return team([{ ...task, inputFile: 'in.csv', seed: 7 }, rows], { agents });
+  },
   typed: () => team([{ name: 'none', loopOver: 'empty', handler: () => 1 }, twice, sum]),
   files: () =>
     team([

@@ -6,6 +6,7 @@ import { submit } from 'praisonai/bullmq';
 import { TICKETS, ticketAnswer } from '../inner-teams/tickets.mjs';
 import { count } from '../reduce/counting.mjs';
 import { captureWarnings, failure, modelServer, tempFolder } from '../support/index.mjs';
+import { meteringServer } from '../support/metering/index.mjs';
 import { decideAll } from '../support/stored-runs.mjs';
 import { redisServer, workerProcess } from '../support/workers.mjs';
 import { sum, teams } from './inner-teams.mjs';
@@ -116,4 +117,20 @@ test('on workers, a reduce gives a result for each group, and its hooks see only
     ['east', model.requests.length],
   );
   assert.ok(model.requests.length > 4);
+});
+
+test("a worker writes the shared start of a loop's rows, and of their steps, to the cache once", async (t) => {
+  const [{ connection }, server] = [await redisServer(t), await meteringServer(t)];
+  const cwd = tempFolder(t, {
+    'in.csv': `id,text\n${[1, 2, 3, 4].map((id) => `${id},row${id}\n`).join('')}`,
+  });
+  await workerProcess(t, TEAMS, ['shared'], {
+    connection,
+    cwd,
+    env: { OPENAI_BASE_URL: `${server.origin}/v1` },
+  });
+  await submit('shared', undefined, { connection, runId: 'run' });
+  const seen = server.requests.map(({ usage, body }) => [usage.written > 0, usage.read > 0, body.seed]);
+  const ofLoop = (seed) => [0, 1, 2, 3].map((row) => [row === 0, row > 0, seed]);
+  assert.deepEqual(seen, [...ofLoop(7), ...ofLoop(undefined)]);
 });

@@ -230,3 +230,14 @@ test("Anthropic's cache reads do not count against tokensPerMinute", { timeout: 
   await run(agent, {}, rowsOf(200));
   assert.equal(server.bill().calls, 200);
 });
+
+test('fixed knowledge is shared, and what is searched for is not', async (t) => {
+  const server = await meteringServer(t);
+  const knowledgeBase = { search: (query) => [`About ${query}`] };
+  const agent = { ...server.options(CLAUDE), instructions: POLICY, knowledgeBase };
+  await run(agent, { knowledge: ['Be fair.'] }, ['a', 'b']);
+  assert.deepEqual(textsOf(server.requests[0]), [
+    'Knowledge:\nBe fair.\n\nTask:\nSort ',
+    'a\n\nKnowledge:\nAbout Sort a',
+  ]);
+});

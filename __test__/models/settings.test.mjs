@@ -15,10 +15,19 @@ const pick = (body, like) => Object.fromEntries(Object.keys(like).map((name) => 
 const sdk = (make) => (server) => ({ llm: make({ apiKey: 'test-key', baseURL: `${server.origin}/v1` }) });
 
 const CALL = { calls: [{ id: 'a', name: 'find', arguments: '{}' }] };
-const tools = [function other() {}, function find() { return 'found'; }];
+const tools = [
+  function other() {},
+  function find() {
+    return 'found';
+  },
+];
 const ALL = { reasoning: 'low', topP: 0.5, seed: 7, stop: ['END'], serviceTier: 'flex' };
 const OF_CHAT = { reasoning_effort: 'low', seed: 7, stop: ['END'], service_tier: 'flex' };
-const OF_CLAUDE = { thinking: { type: 'adaptive' }, output_config: { effort: 'low' }, stop_sequences: ['END'] };
+const OF_CLAUDE = {
+  thinking: { type: 'adaptive' },
+  output_config: { effort: 'low' },
+  stop_sequences: ['END'],
+};
 const choiceOf = (body) => body.tool_choice ?? body.toolConfig?.functionCallingConfig;
 
 const FORMATS = {
@@ -30,7 +39,13 @@ const FORMATS = {
   },
   Responses: {
     options: (server) => ({ ...server.options('gpt-6-luna'), api: 'responses' }),
-    sent: { reasoning: { effort: 'low' }, top_p: 0.5, service_tier: 'flex', seed: undefined, stop: undefined },
+    sent: {
+      reasoning: { effort: 'low' },
+      top_p: 0.5,
+      service_tier: 'flex',
+      seed: undefined,
+      stop: undefined,
+    },
     lacks: ['seed', 'stop'],
     choices: ['none', 'required', { type: 'function', name: 'find' }],
   },
@@ -43,7 +58,12 @@ const FORMATS = {
   Gemini: {
     options: (server) => server.options('gemini-3.8-flash'),
     sent: {
-      generationConfig: { thinkingConfig: { thinkingLevel: 'LOW' }, topP: 0.5, seed: 7, stopSequences: ['END'] },
+      generationConfig: {
+        thinkingConfig: { thinkingLevel: 'LOW' },
+        topP: 0.5,
+        seed: 7,
+        stopSequences: ['END'],
+      },
       serviceTier: 'flex',
     },
     lacks: [],
@@ -68,7 +88,10 @@ for (const [name, { options, sent, lacks, choices }] of Object.entries(FORMATS))
       const [server, warnings] = [await meteringServer(t), captureWarnings(t)];
       await agentOf({ ...options(server), ...ALL }).chat('Hello');
       assert.deepEqual(pick(server.requests[0].body, sent), sent);
-      assert.deepEqual(Object.keys(ALL).filter((setting) => warnings.join().includes(setting)), lacks);
+      assert.deepEqual(
+        Object.keys(ALL).filter((setting) => warnings.join().includes(setting)),
+        lacks,
+      );
     });
 
     for (const [at, toolChoice] of ['none', 'required', { tool: 'find' }].entries()) {
@@ -84,19 +107,32 @@ for (const [name, { options, sent, lacks, choices }] of Object.entries(FORMATS))
 }
 
 test('models that take no level get a budget', async (t) => {
-  const models = { 'claude-haiku-4-5': MODELS['claude-haiku-5-5'], 'gemini-2.5-flash': MODELS['gemini-3.8-flash'] };
+  const models = {
+    'claude-haiku-4-5': MODELS['claude-haiku-5-5'],
+    'gemini-2.5-flash': MODELS['gemini-3.8-flash'],
+  };
   const server = await meteringServer(t, { models });
   for (const llm of Object.keys(models))
     await agentOf({ ...server.options(llm), reasoning: 'medium', maxTokens: 5000 }).chat('Hello');
   const [claude, gemini] = server.requests.map(({ body }) => body);
   assert.deepEqual(claude.thinking, { type: 'enabled', budget_tokens: 4000 });
-  assert.deepEqual(gemini.generationConfig, { maxOutputTokens: 5000, thinkingConfig: { thinkingBudget: 8192 } });
+  assert.deepEqual(gemini.generationConfig, {
+    maxOutputTokens: 5000,
+    thinkingConfig: { thinkingBudget: 8192 },
+  });
 });
 
 test("a task's settings win, for that task only, and a model object is given them", async () => {
   const seen = [];
-  const generateText = ({ seed, topP, providerOptions }) => ({ text: `${seen.push({ seed, topP, providerOptions })}` });
-  const agent = agentOf({ llm: { generateText }, seed: 1, topP: 0.5, providerOptions: { a: { b: 1, c: 1 } } });
+  const generateText = ({ seed, topP, providerOptions }) => ({
+    text: `${seen.push({ seed, topP, providerOptions })}`,
+  });
+  const agent = agentOf({
+    llm: { generateText },
+    seed: 1,
+    topP: 0.5,
+    providerOptions: { a: { b: 1, c: 1 } },
+  });
   const tasks = [{ description: 'One', seed: 0, providerOptions: { a: { c: 2 } } }, 'Two'];
   await new Team({ agents: [agent], tasks, verbose: false }).start();
   assert.deepEqual(seen, [
@@ -135,7 +171,10 @@ test('bad settings are refused with their names', async () => {
   }
   const llm = { generateText: () => assert.fail('It was called.') };
   for (const options of [{ toolChoice: 'required' }, { tools, toolChoice: { tool: 'lost' } }])
-    await assert.rejects(agentOf({ llm, ...options }).chat('Hello'), { code: 'INVALID_OPTION', message: /toolChoice/ });
+    await assert.rejects(agentOf({ llm, ...options }).chat('Hello'), {
+      code: 'INVALID_OPTION',
+      message: /toolChoice/,
+    });
 });
 
 test('an AI SDK model takes providerOptions by provider, and no others', async (t) => {
@@ -144,21 +183,29 @@ test('an AI SDK model takes providerOptions by provider, and no others', async (
     agentOf({ ...FORMATS["the AI SDK's OpenAI"].options(server), providerOptions }).chat('Hello');
   await chat({ openai: { user: 'ada' } });
   await assert.rejects(chat({ user: 'ada' }), /providerOptions.user would be ignored/);
-  assert.deepEqual(server.requests.map(({ body }) => body.user), ['ada']);
+  assert.deepEqual(
+    server.requests.map(({ body }) => body.user),
+    ['ada'],
+  );
 });
 
 test('a server that ignores toolChoice is noticed, and a forbidden tool does not run', async (t) => {
   const [server, warnings] = [await meteringServer(t, { script: ['ok', CALL] }), captureWarnings(t)];
-  const find = t.mock.fn(function find() {});
-  const chat = (toolChoice) => agentOf({ ...server.options('gpt-4o-mini'), tools: [find], toolChoice }).chat('Hi');
+  const ran = [];
+  const find = () => ran.push('find');
+  const chat = (toolChoice) =>
+    agentOf({ ...server.options('gpt-4o-mini'), tools: [find], toolChoice }).chat('Hi');
   await chat('required');
   assert.match(warnings.join(), /without the tool that toolChoice demands/);
   await assert.rejects(chat('none'), { code: 'BAD_RESPONSE' });
-  assert.equal(find.mock.callCount(), 0);
+  assert.deepEqual(ran, []);
 });
 
 test('a refused topP is left out from then on, with a notice', async (t) => {
-  const refusal = { status: 400, message: "Unsupported parameter: 'top_p' is not supported with this model." };
+  const refusal = {
+    status: 400,
+    message: "Unsupported parameter: 'top_p' is not supported with this model.",
+  };
   const server = await meteringServer(t, { script: ({ body }) => (body.top_p ? refusal : 'ok') });
   const [agent, warnings] = [agentOf({ ...server.options('gpt-6-luna'), topP: 0.5 }), captureWarnings(t)];
   for (const message of ['one', 'two']) await agent.chat(message);
@@ -169,7 +216,8 @@ test('a change of tier repeats no stored, cached or recorded answer, and one of 
   const [server, folder] = [await meteringServer(t), tempFolder(t)];
   const { llm, ...llmConfig } = server.options('gpt-6-luna');
   const [plain, cached] = [false, true].map((cache) => agentOf({ llm, llmConfig, cache }));
-  const recorded = () => agentOf({ llm: recordedModel(join(folder, 'answers.json'), { mode: 'auto', llm, llmConfig }) });
+  const recorded = () =>
+    agentOf({ llm: recordedModel(join(folder, 'answers.json'), { mode: 'auto', llm, llmConfig }) });
   const store = `sqlite:${join(folder, 'runs.db')}`;
   for (const start of [
     (task) => teamOf(plain, task, { store }).start(undefined, { runId: 'one' }),
@@ -177,7 +225,8 @@ test('a change of tier repeats no stored, cached or recorded answer, and one of 
     (task) => teamOf(recorded(), task).start(),
   ]) {
     const before = server.requests.length;
-    for (const task of [{ serviceTier: 'flex' }, {}, { serviceTier: 'priority' }, { seed: 1 }]) await start(task);
+    for (const task of [{ serviceTier: 'flex' }, {}, { serviceTier: 'priority' }, { seed: 1 }])
+      await start(task);
     const sent = server.requests.slice(before).map(({ body }) => body.service_tier ?? body.seed);
     assert.deepEqual(sent, ['flex', 1]);
   }
@@ -186,17 +235,27 @@ test('a change of tier repeats no stored, cached or recorded answer, and one of 
 describe('flex with no capacity', () => {
   const FULL = { status: 429, code: 'resource_unavailable', message: 'Resource Unavailable' };
 
-  for (const [llm, full] of [['gpt-6-luna', FULL], ['gemini-3.8-flash', { status: 503, message: 'Overloaded' }]]) {
+  for (const [llm, full] of [
+    ['gpt-6-luna', FULL],
+    ['gemini-3.8-flash', { status: 503, message: 'Overloaded' }],
+  ]) {
     test(`${llm} is waited for with no attempt spent`, async (t) => {
       const server = await meteringServer(t, { script: [full, full, 'ok'] });
-      const { tasks } = await teamOf(agentOf({ ...server.options(llm), serviceTier: 'flex', maxRetries: 1 })).run();
+      const { tasks } = await teamOf(
+        agentOf({ ...server.options(llm), serviceTier: 'flex', maxRetries: 1 }),
+      ).run();
       assert.deepEqual([tasks[0].raw, tasks[0].attempts, server.requests.length], ['ok', 1, 3]);
     });
   }
 
   test('it holds no other request back, and can be cancelled', { timeout: 20_000 }, async (t) => {
-    const server = await meteringServer(t, { script: [{ ...FULL, headers: { 'retry-after': '100' } }, 'ok'] });
-    const [options, controller] = [{ ...server.options('gpt-6-luna'), serviceTier: 'flex' }, new AbortController()];
+    const server = await meteringServer(t, {
+      script: [{ ...FULL, headers: { 'retry-after': '100' } }, 'ok'],
+    });
+    const [options, controller] = [
+      { ...server.options('gpt-6-luna'), serviceTier: 'flex' },
+      new AbortController(),
+    ];
     const waiting = agentOf(options).chat('One', { signal: controller.signal });
     await server.received(1);
     for (const message of ['Two', 'Three']) assert.equal(await agentOf(options).chat(message), 'ok');
@@ -206,7 +265,11 @@ describe('flex with no capacity', () => {
 
   test('maxWait ends the wait', async (t) => {
     const server = await meteringServer(t, { script: FULL });
-    const agent = agentOf({ ...server.options('gpt-6-luna'), serviceTier: 'flex', rateLimit: { maxWait: 100 } });
+    const agent = agentOf({
+      ...server.options('gpt-6-luna'),
+      serviceTier: 'flex',
+      rateLimit: { maxWait: 100 },
+    });
     await assert.rejects(agent.chat('Hello'), { code: 'RATE_LIMITED', message: /flex tier had no capacity/ });
     assert.equal(server.requests.length, 1);
   });

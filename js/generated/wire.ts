@@ -638,6 +638,14 @@ export type Settings = { baseUrl?: string,
  */
 apiKey?: string, keyFunction?: Callback<null, string>, headers?: { [key in string]: string }, temperature?: number, maxTokens?: number, 
 /**
+ * An effort level.
+ */
+reasoning?: string, topP?: number, seed?: number, stop?: Array<string>, toolChoice?: ToolChoice, 
+/**
+ * `default`, `flex` or `priority`.
+ */
+serviceTier?: string, providerOptions?: Record<string, unknown>, 
+/**
  * Milliseconds for one whole request.
  */
 timeout?: number, 
@@ -779,6 +787,8 @@ export type ToScreen = { text: string,
  */
 only: number | null, };
 
+export type ToolChoice = "auto" | "none" | "required" | { "tool": string };
+
 /**
  * What the host gives for a call that did not throw.
  */
@@ -877,4 +887,8 @@ export type WorkSpec = { description: string, expectedOutput?: string,
 /**
  * Its index among the plan's agents. A task with none has a handler or a team.
  */
-agent?: number, fallback?: Array<FallbackSpec>, images?: Array<string>, attachments?: Array<string>, schema?: SchemaSpec, tools?: Array<ToolSpec>, guardrails?: Guardrails, recall?: Recall, looping?: LoopSpec, outputFile?: OutputFileSpec, approval?: Approval, caching?: boolean, attempts?: number, retryDelayMs?: number, startHooks?: boolean, completeHooks?: boolean, };
+agent?: number, fallback?: Array<FallbackSpec>, images?: Array<string>, attachments?: Array<string>, schema?: SchemaSpec, tools?: Array<ToolSpec>, guardrails?: Guardrails, recall?: Recall, looping?: LoopSpec, outputFile?: OutputFileSpec, approval?: Approval, 
+/**
+ * In place of its agent's.
+ */
+settings?: Omit<Settings, 'stream'>, caching?: boolean, attempts?: number, retryDelayMs?: number, startHooks?: boolean, completeHooks?: boolean, };

@@ -9,8 +9,8 @@ import { llmCheck, llmSpec, type Model } from './llm';
 import { llmConfigChecks, type LlmConfig } from './llm-config';
 import { rateLimitChecks, rateLimitSpec, type RateLimit } from './rate-limit';
 
-/** A fallback with settings of its own. It never has the agent's `baseUrl`, `apiKey`, `headers` or `api`. */
-export interface FallbackConfig extends LlmConfig {
+/** A fallback with settings of its own. It never has the agent's `baseUrl`, `apiKey`, `headers`, `api` or `providerOptions`. */
+export interface FallbackConfig extends Omit<LlmConfig, 'toolChoice'> {
   llm: Model;
   rateLimit?: RateLimit;
 }
@@ -41,6 +41,10 @@ export function fallbackSpecs(
       isObject(llm) && (['baseUrl', 'apiKey', 'headers', 'api'] as const).find((key) => config[key]);
     if (unused)
       throw optionError(`${kind} "${label}": fallback[${at}].${unused} has no effect on a model object.`);
+    if ((config as LlmConfig).toolChoice)
+      throw optionError(
+        `${kind} "${label}": fallback[${at}].toolChoice cannot differ. Set it beside fallback.`,
+      );
     const settings = Object.fromEntries(Object.entries(config).filter(([key]) => key in llmConfigChecks));
     const name = typeof llm === 'string' ? llm : (llm as { modelId?: unknown }).modelId;
     return {

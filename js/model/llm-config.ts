@@ -53,13 +53,17 @@ export interface LlmConfig extends GenerationSettings {
 }
 
 function isJson(value: unknown, depth = 0): boolean {
-  if (typeof value !== 'object') return Number.isFinite(value) || ['string', 'boolean', 'undefined'].includes(typeof value);
+  if (typeof value !== 'object')
+    return Number.isFinite(value) || ['string', 'boolean', 'undefined'].includes(typeof value);
   if (value === null) return true;
   const isPlain = Array.isArray(value) || ['Object', 'Dictionary'].includes(kindOf(value));
   return isPlain && depth < 64 && Object.values(value).every((one) => isJson(one, depth + 1));
 }
 
-const stopTexts = listOf('strings that are not empty', check('', (value) => text.test(value) && value !== ''));
+const stopTexts = listOf(
+  'strings that are not empty',
+  check('', (value) => text.test(value) && value !== ''),
+);
 
 export const tuningChecks: Checks<ModelTuning> = {
   reasoning: oneOf('none', 'minimal', 'low', 'medium', 'high', 'xhigh', 'max'),
@@ -68,7 +72,10 @@ export const tuningChecks: Checks<ModelTuning> = {
   stop: stopTexts,
   toolChoice: either(
     oneOf('auto', 'none', 'required'),
-    check('{ tool: name }', (value) => isRecord(value) && name.test(value.tool) && Object.keys(value).length === 1),
+    check(
+      '{ tool: name }',
+      (value) => isRecord(value) && name.test(value.tool) && Object.keys(value).length === 1,
+    ),
   ),
   serviceTier: oneOf('default', 'flex', 'priority'),
   providerOptions: check('an object of JSON values', (value) => isRecord(value) && isJson(value)),

@@ -73,7 +73,8 @@ export function nested(fields: Record<string, Check>): Check {
 }
 
 /** Options whose value is never quoted back. */
-const SECRET = /apiKey|headers|providerOptions|llm|fallback$|embedding|agentConfig|^(db|url|args|env|connection)$/;
+const SECRET =
+  /apiKey|headers|providerOptions|llm|fallback$|embedding|agentConfig|^(db|url|args|env|connection)$/;
 
 /**
  * Refuses a value of the wrong type, and gives a notice for an unknown option.

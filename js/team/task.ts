@@ -157,7 +157,15 @@ export function dependenciesOf({ dependsOn, context, dependencies }: TaskOptions
 }
 
 /** Options that only a call to a model can honour. */
-const FOR_MODELS = ['images', 'attachments', 'caching', 'agentConfig', 'tools', 'toolFunctions', ...TUNING] as const;
+const FOR_MODELS = [
+  'images',
+  'attachments',
+  'caching',
+  'agentConfig',
+  'tools',
+  'toolFunctions',
+  ...TUNING,
+] as const;
 /** Options that mean something only for one answer, which a team is not. */
 const FOR_STEPS =
   `agent handler execute outputPydantic outputSchema outputConfig expectedOutput expected_output routing condition guardrails guardrail

@@ -98,7 +98,15 @@ function isBlankAfterTool({ request, reply }: Recorded): boolean {
 
 /** What decides the answer, with each image and PDF as its digest. */
 function essenceOf(request: CustomModelRequest): object {
-  const { messages, tools: sentTools, schema: sentSchema, declared, signal: _, serviceTier: _tier, ...settings } = request;
+  const {
+    messages,
+    tools: sentTools,
+    schema: sentSchema,
+    declared,
+    signal: _,
+    serviceTier: _tier,
+    ...settings
+  } = request;
   const schema = declared?.schema ?? sentSchema;
   const tools = sentTools?.map((tool, at) => ({
     ...tool,

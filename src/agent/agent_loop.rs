@@ -416,7 +416,8 @@ impl<'a> AgentLoop<'a> {
     fn place_breakpoints(&mut self, rounds: u32) {
         let AgentRequest { member, mut reuse, .. } = self.ask;
         // A change of the tool choice makes Anthropic forget the messages that it has cached.
-        let may_go_on = self.tool_use == ToolUse::Free && self.tools.iter().any(|tool| !matches!(tool.action, Action::Handoff { .. }));
+        let may_go_on = self.tool_use == ToolUse::Free
+            && self.tools.iter().any(|tool| !matches!(tool.action, Action::Handoff { .. }));
         let last = self.ask.turns.len().checked_sub(1);
         if may_go_on && member.agent.follow_ups.expects_calls(rounds) && reuse.turns[0] != last {
             reuse.turns = [last, reuse.turns[0]];
@@ -451,7 +452,14 @@ impl<'a> AgentLoop<'a> {
 
     fn content<'b>(&'b self, turns: &'b [Turn], tools: &'b [&'b WireTool]) -> Request<'b> {
         let schema = self.ask.expects.schema.and_then(|schema| schema.wire.as_ref());
-        Request { system: &self.ask.system, turns, schema, tools, reuse: self.ask.reuse, tool_use: self.tool_use }
+        Request {
+            system: &self.ask.system,
+            turns,
+            schema,
+            tools,
+            reuse: self.ask.reuse,
+            tool_use: self.tool_use,
+        }
     }
 
     fn wire_tools(&self) -> Vec<&WireTool> {

@@ -91,7 +91,13 @@ impl Member {
     /// The same with a task's `own` settings. Those that it hands off to keep theirs.
     pub fn with(&self, own: Settings) -> Result<Self> {
         let model = Rc::new(self.model.with(own)?);
-        Ok(Self { agent: self.agent.clone(), model, fallback: self.fallback.clone(), tools: self.tools.clone(), ..*self })
+        Ok(Self {
+            agent: self.agent.clone(),
+            model,
+            fallback: self.fallback.clone(),
+            tools: self.tools.clone(),
+            ..*self
+        })
     }
 
     /// Its tools, with a task's `extra` ones beside them and in place of those with the same name.

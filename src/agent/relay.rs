@@ -81,7 +81,8 @@ pub async fn run(member: Rc<Member>, ctx: RunContext, request: Relayed) -> Optio
             turns: &turns,
             schema: schema.as_ref(),
             tools: &tools,
-            reuse: Default::default(), tool_use: model.tool_use(tools.iter().map(|tool| &*tool.name))?,
+            reuse: Default::default(),
+            tool_use: model.tool_use(tools.iter().map(|tool| &*tool.name))?,
         };
         let (request, mut stats) = (ModelRequest { model, content }, CallStats::default());
         let call = ModelCall {

@@ -62,7 +62,8 @@ mod tests {
             turns: &[Turn::user(prompt)],
             schema: None,
             tools: &[],
-            reuse: Default::default(), tool_use: Default::default(),
+            reuse: Default::default(),
+            tool_use: Default::default(),
         };
         check(&request, counted, is_local).is_some()
     }

@@ -98,8 +98,7 @@ enum Route<'a> {
 
 impl Model {
     pub fn new(llm: Option<Llm>, settings: Settings) -> Result<Self> {
-        endpoint::check(&settings)?;
-        settings.provider_options.iter().try_for_each(|options| tuning::check(options, ("providerOptions", "")))?;
+        settings.check()?;
         Ok(Self::unchecked(llm, settings))
     }
 
@@ -234,7 +233,9 @@ impl Route<'_> {
                 attachments::check(endpoint, request.attachments())?;
                 let body = endpoint.format.encode(endpoint, settings, request);
                 match settings.is_tuned() {
-                    true => tuning::add_to(&body?, endpoint.format.tuning(endpoint, settings, request), settings),
+                    true => {
+                        tuning::add_to(&body?, endpoint.format.tuning(endpoint, settings, request), settings)
+                    }
                     false => body,
                 }
             }

@@ -68,7 +68,7 @@ impl Connection<'_> {
     ) -> Result<T> {
         let (given, learnt) = (&self.model.settings, self.model.learnt.get_or_init(|| self.route.lessons()));
         let max_tokens = TokenLimit::of(learnt, given).tokens.or(given.max_tokens);
-        let settings = &Settings { stream: false, max_tokens, ..given.clone() };
+        let settings = &Settings { stream: false, max_tokens, service_tier: None, ..given.clone() };
         let may_switch_api = settings.api.is_none() && self.route.speaks_chat();
         let original = Original { request, settings, may_switch_api };
         let adapted = original.adapt(original.affected_by(learnt.get(request)));
@@ -195,7 +195,9 @@ impl Connection<'_> {
             self.tell_of(host, quirk.into(), quirk, "answered without the tool that toolChoice demands.");
         }
         match asked == ToolUse::Forbidden && calls_tools {
-            true => Err(Error::new(Code::BadResponse, "The model called a tool though toolChoice is 'none'.")),
+            true => {
+                Err(Error::new(Code::BadResponse, "The model called a tool though toolChoice is 'none'."))
+            }
             false => Ok(()),
         }
     }

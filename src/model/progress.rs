@@ -58,7 +58,10 @@ impl Timeouts {
             .idle_timeout
             .map(|ms| ms.ceil() as u64)
             .map(|ms| IdleLimits { usual: ms, reasoning: ms });
-        Self { whole, idle: own.or(whole.is_none().then_some(if settings.is_flex() { FLEX } else { DEFAULT })) }
+        Self {
+            whole,
+            idle: own.or(whole.is_none().then_some(if settings.is_flex() { FLEX } else { DEFAULT })),
+        }
     }
 }
 

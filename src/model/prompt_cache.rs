@@ -10,7 +10,7 @@ use super::attachments::with_text_files;
 use super::endpoint::Endpoint;
 use super::openai_models::gpt_version;
 use super::quirks::{Quirk, claude_version};
-use super::{Connection, Llm, Model, Request, Settings, Turn, attachments};
+use super::{Connection, Llm, Model, ModelRequest, Request, Settings, Turn, attachments};
 use crate::core::error::Result;
 use crate::core::usage::Usage;
 use crate::io::attachment::Attachment;
@@ -173,13 +173,16 @@ impl<'a> Request<'a> {
         let of_turn = self.halves(0).map_or(0, |(shared, _)| shared.size());
         self.reuse.shared.map_or(0, |_| self.size(0) + of_turn)
     }
+}
 
-    /// Equal for requests with the same shared start. It holds only within this process.
+impl ModelRequest<'_> {
+    /// Equal for requests with the same shared start and settings. It holds only within this process.
     pub fn shared_hash(&self) -> u64 {
-        let mut hasher = DefaultHasher::new();
-        (self.system, self.tool_use, self.schema.map(|schema| &schema.json)).hash(&mut hasher);
-        self.tools.iter().for_each(|tool| tool.declared().hash(&mut hasher));
-        if let Some((shared, _)) = self.halves(0) {
+        let (mut hasher, Request { system, schema, tools, tool_use, .. }) =
+            (DefaultHasher::new(), self.content);
+        (self.model.model.identity(), system, tool_use, schema.map(|schema| &schema.json)).hash(&mut hasher);
+        tools.iter().for_each(|tool| tool.declared().hash(&mut hasher));
+        if let Some((shared, _)) = self.content.halves(0) {
             shared.text.hash(&mut hasher);
             shared.files.iter().for_each(|file| file.content().len().hash(&mut hasher));
         }

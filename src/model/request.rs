@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use super::quirks::Quirks;
-use super::tuning::ToolChoice;
+use super::tuning::{self, ToolChoice};
 use super::{Connection, Request, Turn, WireTool};
 use crate::core::error::Result;
 use crate::core::key::Key;
@@ -48,7 +48,9 @@ impl ModelRequest<'_> {
 
     /// The same on no service tier, which changes no answer.
     pub fn encode_without_tier(&self) -> Result<Bytes> {
-        self.model.route.encode(&Settings { service_tier: None, ..self.model.model.settings.clone() }, self.content)
+        self.model
+            .route
+            .encode(&Settings { service_tier: None, ..self.model.model.settings.clone() }, self.content)
     }
 }
 
@@ -140,7 +142,8 @@ impl Settings {
 
     /// Refuses those that could never work.
     pub fn check(&self) -> Result<()> {
-        super::endpoint::check(self)
+        super::endpoint::check(self)?;
+        self.provider_options.iter().try_for_each(|options| tuning::check(options, ("providerOptions", "")))
     }
 
     /// A fallback's `own`, and the rest from these.

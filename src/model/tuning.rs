@@ -13,13 +13,22 @@ use crate::core::error::{Error, Result};
 /// The fields that the engine relies on, in any format, and what sets each. Case and `_` do not count.
 const RESERVED: [(&[&str], &str); 9] = [
     (&["model"], "Set llm."),
-    (&["messages", "input", "contents", "system", "instructions", "systeminstruction"], "It holds the prompt."),
-    (&["previousresponseid", "conversation", "background", "n", "generationconfig.candidatecount"], "Each request must give one whole answer by itself."),
+    (
+        &["messages", "input", "contents", "system", "instructions", "systeminstruction"],
+        "It holds the prompt.",
+    ),
+    (
+        &["previousresponseid", "conversation", "background", "n", "generationconfig.candidatecount"],
+        "Each request must give one whole answer by itself.",
+    ),
     (&["tools", "functions"], "Set tools."),
     (&["toolchoice", "functioncall", "toolconfig.functioncallingconfig"], "Set toolChoice."),
     (&["stream", "streamoptions.includeusage"], "Set stream."),
     (&["servicetier"], "Set serviceTier."),
-    (&["maxtokens", "maxcompletiontokens", "maxoutputtokens", "generationconfig.maxoutputtokens"], "Set maxTokens."),
+    (
+        &["maxtokens", "maxcompletiontokens", "maxoutputtokens", "generationconfig.maxoutputtokens"],
+        "Set maxTokens.",
+    ),
     (
         &[
             "responseformat",
@@ -135,7 +144,8 @@ pub fn check(options: &Map<String, Value>, (shown, within): (&str, &str)) -> Res
         }
         let within = path + ".";
         if RESERVED.iter().flat_map(|(paths, _)| *paths).any(|reserved| reserved.starts_with(&within)) {
-            let fields = value.as_object().ok_or_else(|| Error::option(format!("{shown} must be an object.")))?;
+            let fields =
+                value.as_object().ok_or_else(|| Error::option(format!("{shown} must be an object.")))?;
             check(fields, (&shown, &within))?;
         }
     }
@@ -160,7 +170,8 @@ fn drop_unset(json: &mut Value) {
 
 /// What `more` does not touch stays as it is written, so that a long integer keeps its digits.
 fn merge(object: &RawValue, more: &Map<String, Value>) -> Result<Box<RawValue>> {
-    let mut fields: BTreeMap<String, Box<RawValue>> = serde_json::from_str(object.get()).map_err(Error::internal)?;
+    let mut fields: BTreeMap<String, Box<RawValue>> =
+        serde_json::from_str(object.get()).map_err(Error::internal)?;
     for (name, value) in more {
         let merged = match (fields.get(name), value) {
             (Some(known), Value::Object(inner)) if known.get().starts_with('{') => merge(known, inner)?,

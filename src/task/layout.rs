@@ -143,7 +143,8 @@ impl WorkItem<'_> {
             }],
             schema: self.task.expects().schema.and_then(|schema| schema.wire.as_ref()),
             tools: &member.tools_with(&self.task.tools).map(|tool| &tool.wire).collect::<Vec<_>>(),
-            reuse: Reuse::default(), tool_use: Default::default(),
+            reuse: Reuse::default(),
+            tool_use: Default::default(),
         };
         if request.size(1) >= least {
             let layout = Layout { files, is_repeated: self.is_repeated(), ..layout };

@@ -43,7 +43,8 @@ impl WorkItem<'_> {
             turns: &[Turn::User { text: prompt.to_string().into(), attachments: inputs.attachments.clone() }],
             schema: self.task.expects().schema.and_then(|schema| schema.wire.as_ref()),
             tools: &member.tools_with(&self.task.tools).map(|tool| &tool.wire).collect::<Vec<_>>(),
-            reuse: Default::default(), tool_use: Default::default(),
+            reuse: Default::default(),
+            tool_use: Default::default(),
         };
         let request = ModelRequest { model: member.model.connect(self.run.host()).await?, content };
         Ok(request.identity().with([member.models(self.run.host()).await?]))

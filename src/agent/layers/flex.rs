@@ -21,7 +21,11 @@ impl<Next: Layer> Layer for Flex<Next> {
         let (began, mut longest) = (Instant::now(), FIRST_PAUSE);
         loop {
             let error = match self.0.send(call).await {
-                Err(error) if call.request.model.is_flex() && lacks_capacity(&error) && !call.streamed.get() => error,
+                Err(error)
+                    if call.request.model.is_flex() && lacks_capacity(&error) && !call.streamed.get() =>
+                {
+                    error
+                }
                 outcome => return outcome,
             };
             let pause = longest.mul_f64((1.0 + fastrand::f64()) / 2.0).max(error.wait.unwrap_or_default());
@@ -47,5 +51,6 @@ fn lacks_capacity(error: &Error) -> bool {
     let said = error.fields.as_ref().map(|said| format!("{} {}", said.code, said.message).to_lowercase());
     let signs = ["resource unavailable", "resource_unavailable", "sufficient resources", "capacity"];
     matches!(error.status, Some(498 | 503))
-        || error.code == Code::RateLimited && said.is_some_and(|said| signs.iter().any(|sign| said.contains(sign)))
+        || error.code == Code::RateLimited
+            && said.is_some_and(|said| signs.iter().any(|sign| said.contains(sign)))
 }

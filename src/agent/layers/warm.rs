@@ -54,7 +54,7 @@ impl<Next: Layer> Layer for Warmed<Next> {
 
     async fn send(&self, call: &mut ModelCall<'_>) -> Result<Self::Output> {
         let start = call.request.content.reuse.shared.map(|_| {
-            let key = (Arc::as_ptr(&call.request.model.limiter()).addr(), call.request.content.shared_hash());
+            let key = (Arc::as_ptr(&call.request.model.limiter()).addr(), call.request.shared_hash());
             lock(&STARTS).get_or_insert(key, Arc::default).clone()
         });
         let _duty = match &start {

@@ -67,7 +67,8 @@ impl<'a> Original<'a> {
     pub fn adapt(self, quirks: Quirks) -> Adapted<'a> {
         let Self { request, settings, .. } = self;
         let quirks = if quirks.has(ToolsNeedResponses) { quirks | NeedsResponses } else { quirks };
-        let quirks = if quirks.has(NeedsResponses) { quirks | self.affected_by(Responses.lacks()) } else { quirks };
+        let quirks =
+            if quirks.has(NeedsResponses) { quirks | self.affected_by(Responses.lacks()) } else { quirks };
         let drops_temperature = quirks.has(NoTemperature) || quirks.has(FixedTemperature);
         let settings = Settings {
             temperature: settings.temperature.filter(|_| !drops_temperature),

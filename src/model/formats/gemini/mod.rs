@@ -5,8 +5,8 @@ mod reader;
 use std::borrow::Cow;
 
 use serde::Serialize;
-use serde_json::{Value, json};
 use serde_json::value::RawValue;
+use serde_json::{Value, json};
 
 use self::reader::CandidateReader;
 use crate::core::error::Result;
