@@ -241,7 +241,8 @@ export type GuardrailIds = { input: Array<Array<string>>, output: Array<Array<st
 export type Guardrails = { input: Array<Callback<ToScreen, Screening>>, output: Array<Callback<ToScreen, Screening>>, };
 
 /**
- * The part of a handler call that a plain step has no need of.
+ * The part of a handler call that a plain step has no need of. It crosses for every step of every row, so a
+ * field that has its default is left out.
  */
 export type HandlerExtras = { previousIsPartner: boolean, edited: boolean, 
 /**

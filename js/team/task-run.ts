@@ -124,7 +124,7 @@ export abstract class TaskRun<End> extends EngineRun<End> implements RunState {
     const index = this.#indexOf(visit, item);
     // A row of JSON Lines may hold a 64-bit id.
     const parse = step.readsFile ? parseExactly : JSON.parse;
-    const extras: HandlerExtras | undefined = extrasJson === null ? undefined : parse(extrasJson);
+    const extras: Partial<HandlerExtras> | undefined = extrasJson === null ? undefined : parse(extrasJson);
     const context = {
       input,
       previousResult: undefined,
@@ -139,7 +139,7 @@ export abstract class TaskRun<End> extends EngineRun<End> implements RunState {
     try {
       if (previous !== null)
         showPrevious(context, state.shown(previous, extras?.previousIsPartner ? index : null)!);
-      if (extras?.gaps.length) fillGapsWhenRead(context, extras.gaps, (shown) => this.#leftOut(state, shown));
+      if (extras?.gaps) fillGapsWhenRead(context, extras.gaps, (shown) => this.#leftOut(state, shown));
       if (extras?.noInput) {
         const error = this.toError(extras.noInput);
         withhold(context, 'input', error);
@@ -161,7 +161,7 @@ export abstract class TaskRun<End> extends EngineRun<End> implements RunState {
           step,
           context,
           (this.#traffic ??= new Traffic()),
-          extras.edited,
+          extras.edited ?? false,
         );
       }
       const given = tracker?.context ?? context;

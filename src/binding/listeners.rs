@@ -11,27 +11,33 @@ use serde_json::value::RawValue;
 use super::mailbox::Mailbox;
 use crate::core::error::Error;
 use crate::core::ids::{CallId, TaskRunId};
-use crate::host::{Answer, Given, HandlerCall, HostMessage, WorkId};
+use crate::host::{Answer, Given, HandlerCall, HostMessage, WorkId, is_default};
 
 type HandlerArguments = FnArgs<(u32, f64, u32, Option<u32>, Option<f64>, String, Option<String>)>;
 type RequestArguments = FnArgs<(Option<u32>, String, Option<String>)>;
 type FinishedArguments =
     FnArgs<(Option<u32>, f64, u32, Option<u32>, Option<SharedText>, f64, f64, Option<String>)>;
 
-/// The part of a handler call that a plain step has no need of.
+/// The part of a handler call that a plain step has no need of. It crosses for every step of every row, so a
+/// field that has its default is left out.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 #[cfg_attr(test, derive(ts_rs::TS), ts(export, export_to = "wire.ts"))]
 struct HandlerExtras<'a> {
+    #[serde(skip_serializing_if = "is_default")]
     previous_is_partner: bool,
+    #[serde(skip_serializing_if = "is_default")]
     edited: bool,
     /// Where in the input, in UTF-16 units, the output of which task run belongs, or with none the request.
+    #[serde(skip_serializing_if = "is_default")]
     gaps: Vec<(usize, Option<TaskRunId>)>,
+    #[serde(skip_serializing_if = "is_default")]
     idempotency_key: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     #[cfg_attr(test, ts(optional))]
     given: Option<Given>,
     /// Why there is no prompt.
+    #[serde(skip_serializing_if = "Option::is_none")]
     no_input: Option<&'a Error>,
     #[cfg_attr(test, ts(type = "unknown"))]
     row: Option<Box<RawValue>>,

@@ -4,7 +4,7 @@ import { CONCURRENCY, HANDLERS, Kind, Order, readTickets, writeResults } from '.
 import { PROMPTS } from '../../server/triage.mjs';
 import { createAgent } from './agent.mjs';
 
-export const mostRows = { model: 2000, handlers: 30_000 };
+export const mostRows = { model: 2000 };
 
 const { sort: sortPrompt, order: orderPrompt, reply: replyPrompt } = PROMPTS;
 
