@@ -7,7 +7,7 @@
 
 import assert from 'node:assert/strict';
 import { existsSync } from 'node:fs';
-import { dirname, join } from 'node:path';
+import { dirname, extname, join } from 'node:path';
 import { describe, test } from 'node:test';
 import { checkProgram, FENCE, pages, programsOf, read } from '../support/docs.mjs';
 import { packageRoot } from '../support/index.mjs';
@@ -37,7 +37,8 @@ test('every block of JavaScript in the docs is a program, or a file that one use
     for (const { 2: language, 3: words } of read(page).matchAll(FENCE)) {
       assert.match(language, /^(js|sh|text|json|csv|markdown)$/, `${page} has a block that is not run`);
       const file = words.match(/\bfile=(\S+)/)?.[1];
-      if (file) assert.ok(uses.includes(file), `No program on ${page} uses ${file}`);
+      const isUsed = (name) => uses.includes(name) || uses.includes(`*${extname(name)}`);
+      if (file) assert.ok(isUsed(file), `No program on ${page} uses ${file}`);
     }
   }
 });

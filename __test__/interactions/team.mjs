@@ -68,6 +68,25 @@ function asInnerTeam(task) {
   return { ...part(false), team: new Team({ tasks: [pass, { ...part(true), name: 'output' }] }) };
 }
 
+const partsOf = (content) => (Array.isArray(content) ? content : [{ text: content ?? '' }]);
+
+/** A message less its order, which depends on what the provider can cache. */
+function linesOf(content) {
+  const lines = partsOf(content).flatMap((part) => part.text?.split('\n') ?? JSON.stringify(part));
+  return lines.filter((line) => line && line !== 'Task:').sort();
+}
+
+/** The description comes first, or has a label if it has moved. */
+function workOf(content) {
+  const text = partsOf(content)
+    .map((part) => part.text ?? '')
+    .join('');
+  return text
+    .split('Task:\n')
+    .at(-1)
+    .match(/\w+ on \w+/)[0];
+}
+
 export function build(plan, call, options) {
   const variables = {};
   const scripts = new Map();
@@ -83,12 +102,13 @@ export function build(plan, call, options) {
   const team = () => new Team({ tasks, variables, process, concurrency, verbose: false, ...options });
 
   function script({ messages }) {
-    const prompt = messages.find(({ role }) => role === 'user').content;
-    const [work, on] = [(prompt[0].text ?? prompt).match(/\w+ on \w+/)[0], digest(prompt)];
+    const { content } = messages.find(({ role }) => role === 'user');
+    const [work, on] = [workOf(content), digest(linesOf(content))];
+    const key = digest(messages.map((message) => ({ ...message, content: linesOf(message.content) })));
     const { replies = [], format = String } =
       scripts.get(messages[0].content.match(/You are (\w+)/)[1]) ?? {};
     const special = replies.map((reply) => reply({ work, on, messages })).find(Boolean);
-    return { work, key: digest(messages), reply: format(`${work} says ${digest(messages)}`), ...special };
+    return { work, key, reply: format(`${work} says ${key}`), ...special };
   }
   return { team, script };
 }
