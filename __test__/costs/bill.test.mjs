@@ -204,3 +204,23 @@ test("a model object's counts are priced by its agent's prices, and maxCostUsd n
     usd: 0.00009,
   });
 });
+
+test('budget.usd refuses an unknown fallback before any call', async (t) => {
+  const server = await meteringServer(t);
+  const options = { ...server.options('claude-sonnet-5-5'), fallback: ['anthropic/claude-next'] };
+  await assert.rejects(
+    team(options, [rows], { budget: { usd: 1 } }).run(),
+    /needs a price for "claude-next"/,
+  );
+  assert.equal(server.requests.length, 0);
+});
+
+test('budget.usd holds in the priority tier', async (t) => {
+  const server = await meteringServer(t, { script: () => ({ text: 'word'.repeat(1000), tier: 'priority' }) });
+  const options = { ...server.options('gpt-4o-mini'), serviceTier: 'priority', maxTokens: 1000 };
+  const task = { description: '{{item}}', loopOver: 'items' };
+  const budget = { usd: 0.008 };
+  const items = Array.from({ length: 40 }, (_, index) => `item ${index}`);
+  assert.equal((await team(options, [task], { budget }).run({ items })).status, 'budget_exceeded');
+  assert.ok(server.bill().usd <= budget.usd, `${server.bill().usd}`);
+});

@@ -42,7 +42,9 @@ test('a long result reaches models, slots, guardrails and the items of a loop', 
     ],
     { process: 'parallel' },
   ).start({ items: ['row'] });
-  assert.deepEqual(server.requests.map(promptOf).toSorted(), [after('model'), after('row')]);
+  // What a loop's rows share goes first, for the provider to cache.
+  const cacheable = `Result of "long":\n${LONG}\n\nTask:\nrow`;
+  assert.deepEqual(server.requests.map(promptOf).toSorted(), [cacheable, after('model')]);
   assert.deepEqual(outputs.slice(3), [`<${LONG}>`, after('guarded'), after('row')]);
   assert.equal(screened, after('guarded'));
 });

@@ -118,3 +118,15 @@ test('a low limit on open files fails no row', { skip: process.platform === 'win
   assert.equal(stdout.trim(), 'completed');
   assert.ok(requests.most <= 40, `${requests.most} requests`);
 });
+
+test('a wide loop does not hang on a pool that one step takes from and a later one gives back to', async (t) => {
+  const { team } = await slowFixture(t);
+  const waiting = [];
+  let free = 20;
+  const take = () => (free-- > 0 ? 'taken' : new Promise((resolve) => waiting.push(resolve)));
+  const giveBack = () => (free++, waiting.shift()?.('taken'), 'given');
+  const steps = [step('take', take), ask('ask', { description: '{{item}}' }), step('give', giveBack)];
+  const task = { name: 'each', loopOver: 'items', team: team(steps) };
+  const report = await team([task]).run(rows(200), { signal: AbortSignal.timeout(30_000) });
+  assert.equal(report.status, 'completed');
+});

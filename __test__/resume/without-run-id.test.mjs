@@ -215,3 +215,35 @@ test('a run that fails before any answer leaves nothing, and a damaged store is 
   assert.ok(existsSync(at('out.csv')));
   assert.match(warnings.at(-1), /answers are not kept/);
 });
+
+test("a loop over another list keeps the unfinished run's results", async (t) => {
+  const { at, team } = await job(t);
+  const ofList = () => team({}, { inputFile: undefined, loopOver: 'ids', description: 'row {{item}}' });
+  await ofList().run({ ids: ['a', 'b'] });
+  await ofList().start({ ids: ['x'] });
+  assert.match(readFileSync(at('out.earlier.csv'), 'utf8'), /did row a/);
+  assert.match(readFileSync(at('out.csv'), 'utf8'), /did row x/);
+});
+
+test('a job that overwrites gets new answers each time, though a row always fails', async (t) => {
+  const { team, asked } = await job(t);
+  await team({}, { overwrite: true }).run();
+  asked();
+  await team({}, { overwrite: true }).run();
+  assert.deepEqual(asked(), ['row a', 'row b', 'row c']);
+});
+
+test("a job whose path a handler fills in keeps its answers when another's completes", async (t) => {
+  const { at, team, loop, refused, asked } = await job(t);
+  writeFileSync(at('other.csv'), rows('x'));
+  const named = (name, inputFile) => {
+    const naming = { handler: () => ({ output: 'ok', variables: { name } }) };
+    return team({ tasks: [naming, { ...loop, inputFile, outputFile: at('{{name}}.csv') }] });
+  };
+  await named('first', at('in.csv')).run();
+  await named('second', at('other.csv')).start();
+  asked();
+  refused.clear();
+  await named('first', at('in.csv')).start();
+  assert.deepEqual(asked(), ['row b']);
+});

@@ -236,7 +236,9 @@ export abstract class EngineRun<End> {
 
   /** Answers `call` with the JSON of what `work` gives, or with what it throws. */
   protected answerWith(call: number | null, work: () => unknown): void {
-    const succeed = (value: unknown): void => this.answer(call, Result, toWire(value));
+    const succeed = (value: unknown): void => {
+      if (call !== null) this.answer(call, Result, toWire(value));
+    };
     try {
       const value = work();
       if (!isThenable(value)) return succeed(value);

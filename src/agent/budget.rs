@@ -165,11 +165,9 @@ impl<'a> Demand<'a> {
         }
     }
 
-    /// `price` is the one that it was made with.
-    pub fn admitted(self, admission: Admission, price: Option<&'a Price>) -> Self {
-        let in_batch =
-            price.filter(|_| admission != Admission::Live).and_then(|price| price.in_tier(Tier::Batch));
-        Self { admission, price: in_batch.or(self.price), ..self }
+    /// `in_tier` is the price of the tier that it is sent in, if that has one.
+    pub fn admitted(self, admission: Admission, in_tier: Option<&'a Price>) -> Self {
+        Self { admission, price: in_tier.or(self.price), ..self }
     }
 
     /// What it would cost if it were like the earlier calls, and the most that it could.

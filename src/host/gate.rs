@@ -3,9 +3,12 @@
 //! An agent that such code calls is a run of its own, polled outside the gate. So its tools run on
 //! their caller's permit, and never wait for one.
 
-use std::sync::Arc;
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
 
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+
+use crate::core::ids::TaskId;
 
 tokio::task_local! {
     static CURRENT: Gate;
@@ -16,11 +19,20 @@ pub struct Gate {
     code: Arc<Semaphore>,
     /// A request holds its agent's permit and part of a budget, which code may be waiting for. So it has its own.
     model_objects: Arc<Semaphore>,
+    /// How many places of `code` each step may hold, if it may not hold them all.
+    share: Option<usize>,
+    shares: Arc<Mutex<HashMap<TaskId, Arc<Semaphore>>>>,
 }
 
 impl Gate {
-    pub fn new(permits: usize) -> Self {
-        Self { code: Semaphore::new(permits).into(), model_objects: Semaphore::new(permits).into() }
+    /// A gate that `lends` its places has no shares, since a call would keep its share while it does nothing.
+    pub fn new(permits: usize, lends: bool) -> Self {
+        Self {
+            code: Semaphore::new(permits).into(),
+            model_objects: Semaphore::new(permits).into(),
+            share: (!lends && permits > 1).then(|| permits - 1),
+            shares: Arc::default(),
+        }
     }
 
     /// Every call of the user's code that `future` makes passes this gate.
@@ -52,9 +64,21 @@ impl Gate {
         CURRENT.try_with(|gate| gate.code.available_permits() == 0).unwrap_or_default()
     }
 
-    /// To be held during a call of a handler, tool, hook, guardrail or store.
+    /// To be held during a call of a tool, completion hook, guardrail or store.
     pub async fn enter() -> Option<OwnedSemaphorePermit> {
         Box::pin(CURRENT.try_with(|gate| gate.code.clone()).ok()?.acquire_owned()).await.ok()
+    }
+
+    /// The same for a step's handler or start hooks. They may wait for what a later step or hook of another
+    /// item gives back, such as a connection of a pool, so they leave a place free.
+    pub async fn enter_step(step: TaskId) -> Option<[OwnedSemaphorePermit; 2]> {
+        let share = CURRENT.try_with(|gate| {
+            let (share, mut shares) =
+                (gate.share.unwrap_or(Semaphore::MAX_PERMITS), gate.shares.lock().ok()?);
+            Some(shares.entry(step).or_insert_with(|| Semaphore::new(share).into()).clone())
+        });
+        let share = Box::pin(share.ok()??.acquire_owned()).await.ok()?;
+        Some([share, Self::enter().await?])
     }
 
     /// To be held during a request to a model object.

@@ -187,6 +187,10 @@ impl<'a> Connection<'a> {
         self.model.settings.is_flex()
     }
 
+    pub fn is_priority(&self) -> bool {
+        self.model.settings.service_tier.as_deref() == Some("priority")
+    }
+
     pub fn has_tier(&self) -> bool {
         self.model.settings.service_tier.is_some()
     }

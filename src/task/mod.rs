@@ -214,7 +214,7 @@ impl WorkItem<'_> {
             && !self.is_partial()
             && !std::mem::replace(&mut state.ran_start_hooks, true);
         for task in outer.into_iter().chain(is_due.then_some(self.task.id)) {
-            let _permit = Gate::enter().await;
+            let _permit = Gate::enter_step(task).await;
             let hooks = pin!(async { self.run.host().query(request::Starting { task }).await });
             self.call_site(state).around(hooks).await;
             state.started = Instant::now();

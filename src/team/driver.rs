@@ -112,7 +112,12 @@ pub async fn run(plan: Rc<Plan>, mut ctx: RunContext, mut input: RunInput) -> Re
     if let Some(journal) = run.ctx.journal.as_deref() {
         end.earlier_usd = journal.file().map_or(Some(0.0), |file| file.earlier_usd);
         let status = serde_json::json!(end.status).as_str().unwrap_or_default().to_owned();
-        let is_over = matches!(end.status, RunStatus::Completed | RunStatus::Stopped);
+        let is_over = match end.status {
+            RunStatus::Completed | RunStatus::Stopped => true,
+            // A job that overwrites is run again for new answers, and one row that always fails must not freeze them.
+            RunStatus::Failed => run.files.are_overwritten.get() == Some(true),
+            _ => false,
+        };
         if let Err(error) = journal.close(status, is_over).await {
             end = RunEnd { status: RunStatus::Failed, unstored: Some(error), ..end };
         }
@@ -123,9 +128,11 @@ pub async fn run(plan: Rc<Plan>, mut ctx: RunContext, mut input: RunInput) -> Re
 /// So that a run does not pay for its first tasks only to be refused a later one.
 async fn check_prices(plan: &Plan, budget: &BudgetSpec, ctx: &RunContext) -> Result<()> {
     for member in crate::task::with_steps(&plan.tasks).iter().filter_map(|task| task.member.as_ref()) {
-        // A model that cannot be reached fails its own task.
-        let Ok(model) = member.model.connect(&*ctx.host).await else { continue };
-        budget.check_price(model.model_name(), ctx.price(&member.agent, model).as_deref())?;
+        for model in member.all_models() {
+            // A model that cannot be reached fails its own task.
+            let Ok(model) = model.connect(&*ctx.host).await else { continue };
+            budget.check_price(model.model_name(), ctx.price(&member.agent, model).as_deref())?;
+        }
     }
     Ok(())
 }

@@ -8,7 +8,7 @@ use crate::agent::budget::{Admission, Demand};
 use crate::core::background;
 use crate::core::error::Result;
 use crate::model::Turn;
-use crate::model::prices::Price;
+use crate::model::prices::{Price, Tier};
 
 pub struct Budgeted<Next>(pub Next);
 
@@ -18,7 +18,14 @@ impl<'a> ModelCall<'a> {
         'a: 'b,
     {
         let model = self.request.model;
-        Demand::new(model.model_name(), price, self.weight(), model.max_tokens()).admitted(admission, price)
+        let tier = match admission {
+            Admission::Live if model.is_priority() => Tier::Priority,
+            // A provider may serve a flex request in its standard tier.
+            Admission::Live => Tier::Standard,
+            Admission::Batch | Admission::Sent => Tier::Batch,
+        };
+        Demand::new(model.model_name(), price, self.weight(), model.max_tokens())
+            .admitted(admission, price.and_then(|price| price.in_tier(tier)))
     }
 }
 

@@ -40,9 +40,11 @@ impl Place {
         check_parts(&output.path, &variables).ok()?;
         let path = PathBuf::from(fill(&output.path, &variables).0);
         let folder = path.ancestors().skip(1).find(|folder| !folder.to_string_lossy().contains("{{"))?;
-        let name = path.file_name()?.to_string_lossy();
-        let name = if name.len() > LONGEST_NAME { Key::ROOT.with([&*name]).to_string() } else { name.into() };
         let job = Key::ROOT.with(sources.iter().map(|source| fill(source, &variables).0)).to_string();
+        let name = path.file_name()?.to_string_lossy();
+        // Jobs whose paths differ only once a handler has run must not remove each other's store.
+        let is_plain = name.len() <= LONGEST_NAME && !path.to_string_lossy().contains("{{");
+        let name = if is_plain { name.into() } else { Key::ROOT.with([&*name, &job]).to_string() };
         Some(Self { store: folder.join(format!(".praisonai-{name}.db")), job })
     }
 }

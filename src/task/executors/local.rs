@@ -47,7 +47,7 @@ impl WorkItem<'_> {
                 edited,
                 row,
             };
-            let permit = Gate::enter().await;
+            let permit = Gate::enter_step(self.task.id).await;
             let mut answer = self.run.host().ask(HostMessage::Handler(Box::new(call))).await;
             drop(permit);
             self.run.ctx.check_nested()?;

@@ -75,6 +75,8 @@ impl LoopFile {
         output: &OutputFile,
         is_through: bool,
     ) -> Result<Key> {
+        let all = &whole.run.files.are_overwritten;
+        all.set(Some(all.get() != Some(false) && output.overwrite && is_through && !self.is_cut_short));
         let (digest, checksum) = self.finish(whole.run).await?;
         if self.is_beside() && !self.replace_earlier(whole, output, is_through).await? {
             return Ok(digest);
@@ -111,6 +113,17 @@ impl LoopFile {
             {
                 whole
                     .keep_as(target, "earlier", "would be replaced by a loop whose last rows got no answer")
+                    .await?
+            }
+            // With no `runId`, nothing says that this is the job that wrote the file.
+            Occupant::Own
+                if run.ctx.lasting_journal().is_none()
+                    && run.ctx.journal.is_some()
+                    && !output.overwrite
+                    && self.compare().await? == Comparison::Loses =>
+            {
+                whole
+                    .keep_as(target, "earlier", "has results of an unfinished run that this one lacks")
                     .await?
             }
             _ => {}

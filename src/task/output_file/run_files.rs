@@ -1,6 +1,6 @@
 //! The output files of a run so far.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
@@ -21,6 +21,8 @@ pub struct RunFiles {
     pub dropped: RefCell<Vec<LoopFile>>,
     /// By task run and index, the results of items whose completion hooks are running. The report has them already.
     pub in_hooks: RefCell<BTreeMap<(TaskRunId, usize), ItemResult>>,
+    /// Whether every loop that has written a file has `overwrite` and tried all its items. `None` before the first.
+    pub are_overwritten: Cell<Option<bool>>,
 }
 
 #[derive(Clone, Copy)]

@@ -59,7 +59,7 @@ impl<'a> Driver<'a, '_> {
         let (whole, batches) = (self.loop_run.whole, self.run.ctx.batches.get());
         let rows =
             batches.filter(|all| all.is_sending() && CallSite::current().row.is_none()).map(|all| &all.rows);
-        let gate = (whole.task.may_widen || rows.is_some()).then(|| Gate::new(concurrency));
+        let gate = (whole.task.may_widen || rows.is_some()).then(|| Gate::new(concurrency, rows.is_some()));
         let (meter, is_metered) = (Meter::default(), whole.task.may_widen && rows.is_none());
         loop {
             let mut awaits_item = false;
