@@ -1,13 +1,15 @@
 //! The engine of the `praisonai` package.
 //!
-//! Each module uses only those before it: core, host, io, output, model, store, agent, task, team,
-//! binding. Only `binding` knows Node.js; everything else reaches JavaScript through [`host::Host`].
+//! Each module uses only those before it: core, cascade, host, io, output, model, store, agent, task,
+//! team, binding. Only `binding` knows Node.js; everything else reaches JavaScript through [`host::Host`].
 
 #![cfg_attr(feature = "fuzz", no_main, allow(dead_code, unused_imports))]
 
 mod agent;
 #[cfg(not(feature = "fuzz"))]
 pub mod binding;
+#[allow(dead_code)]
+mod cascade;
 mod core;
 #[cfg(any(test, feature = "fuzz"))]
 #[path = "../fuzz/targets.rs"]
