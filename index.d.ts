@@ -837,6 +837,8 @@ interface LoopOptions {
   loopVar?: string;
   /** Run only the first so many items. A later run with the same `runId` reuses them. */
   limit?: number;
+  /** Run only so many items, drawn at random from the whole input, and the same each time. A later run with the same `runId` reuses them. */
+  sample?: number;
   /** `false` leaves the items' results out of memory and the report. Needs `outputFile`. */
   keepResults?: boolean;
   /** The most items that run at once. Default: the team's if it sets one, or else as many as the provider takes, from 16. */

@@ -206,6 +206,24 @@ version: string | null,
  */
 guardrails: GuardrailIds, };
 
+export type FocusSpec = { 
+/**
+ * The position of the task.
+ */
+task: number, 
+/**
+ * How many variants of it follow it in the list. No other task refers to them.
+ */
+variants: number, 
+/**
+ * The slots that would show a label, and what is within them.
+ */
+forbidden: Array<string>, 
+/**
+ * The variable whose items hold the labels, if one does.
+ */
+list: string | null, };
+
 /**
  * A place in a prompt where a task run's output belongs.
  */
@@ -276,7 +294,7 @@ export type Hierarchy = { manager: number, members: Array<number>, maxRounds?: n
 
 export type HostReplies = { variables: { [key in string]: string }, openList: OpenedList, items: Array<ListedItem>, jsonItems: Array<string>, pull: PulledItem | null, closeIterable: Done, readEnvironment: Environment, certificates: string, restore: boolean, agentCode: string, formerFingerprints: Array<[string, boolean]>, innerFailure: [ErrorCode, number | null] | null, starting: Done, };
 
-export type HostRequest = { "type": "variables", visit: TaskRunId, paths: Array<string>, json: boolean, kept: CallId | null, } | { "type": "openList", visit: TaskRunId, variable: string, paths: Array<string>, optional: Array<string>, otherwise: GivenList | null, } | { "type": "items", visit: TaskRunId, from: number, items: number, bytes: number, } | { "type": "jsonItems", visit: TaskRunId, from: number, items: number, bytes: number, } | { "type": "pull", visit: TaskRunId, json: boolean, } | { "type": "closeIterable", visit: TaskRunId, } | { "type": "readEnvironment", names: Array<string>, } | { "type": "certificates", } | { "type": "restore", workId: WorkId, memo: string, given: Given, } | { "type": "agentCode", agent: string, } | { "type": "formerFingerprints", } | { "type": "innerFailure", call: CallId, } | { "type": "starting", task: TaskId, } | { "type": "call", callback: number, argument: unknown, } | { "type": "accepted", call: CallId, visit: TaskRunId, } | { "type": "approved", workId: WorkId, } | { "type": "approval", id: string, workId: WorkId, kind: string, tool: string | null, text: string, } | { "type": "teamStart", workId: WorkId, firstRun: TaskRunId, } | { "type": "teamDropped", workId: WorkId, } | { "type": "text", workId: WorkId | null, text: string, } | { "type": "answer", text: string, } | { "type": "event", workId: WorkId | null, event: EngineEvent, } | { "type": "nestedEvent", workId: WorkId, event: EngineEvent, } | { "type": "hookUsage", workId: WorkId, usage: Usage, } | { "type": "discardText" } | { "type": "warning", text: string, 
+export type HostRequest = { "type": "variables", visit: TaskRunId, paths: Array<string>, json: boolean, kept: CallId | null, } | { "type": "openList", visit: TaskRunId, variable: string, paths: Array<string>, optional: Array<string>, otherwise: GivenList | null, } | { "type": "items", visit: TaskRunId, from: number, items: number, bytes: number, } | { "type": "jsonItems", visit: TaskRunId, from: number, items: number, bytes: number, } | { "type": "pull", visit: TaskRunId, json: boolean, unwanted: number | null, } | { "type": "closeIterable", visit: TaskRunId, } | { "type": "readEnvironment", names: Array<string>, } | { "type": "certificates", } | { "type": "restore", workId: WorkId, memo: string, given: Given, } | { "type": "agentCode", agent: string, } | { "type": "formerFingerprints", } | { "type": "innerFailure", call: CallId, } | { "type": "starting", task: TaskId, } | { "type": "call", callback: number, argument: unknown, } | { "type": "accepted", call: CallId, visit: TaskRunId, } | { "type": "approved", workId: WorkId, } | { "type": "approval", id: string, workId: WorkId, kind: string, tool: string | null, text: string, } | { "type": "teamStart", workId: WorkId, firstRun: TaskRunId, } | { "type": "sampledItem", workId: WorkId, row: string | null, available: number, } | { "type": "teamDropped", workId: WorkId, } | { "type": "text", workId: WorkId | null, text: string, } | { "type": "answer", text: string, } | { "type": "event", workId: WorkId | null, event: EngineEvent, } | { "type": "nestedEvent", workId: WorkId, event: EngineEvent, } | { "type": "hookUsage", workId: WorkId, usage: Usage, } | { "type": "discardText" } | { "type": "warning", text: string, 
 /**
  * It only repeats a failure that the report has.
  */
@@ -371,7 +389,7 @@ export type LoopSpec = { loopOver?: string, inputFile?: string, inputFiles?: Arr
 /**
  * With `input_files`: the path of the team's run store.
  */
-store?: string, loopVar?: string, header?: boolean, separator?: string, encoding?: string, sheet?: string | number, concurrency?: number, outageTimeout?: number, limit?: number, keepResults?: boolean, reduce?: Reduce, };
+store?: string, loopVar?: string, header?: boolean, separator?: string, encoding?: string, sheet?: string | number, concurrency?: number, outageTimeout?: number, limit?: number, sample?: number, withheld?: Withheld, keepResults?: boolean, reduce?: Reduce, };
 
 export type MatchedFile = { path: string, content: string | null, 
 /**
@@ -780,7 +798,11 @@ listed: Array<number>, process?: Process, concurrency?: number, maxSteps?: numbe
 /**
  * The names of those that each run starts with.
  */
-variables?: Array<string>, };
+variables?: Array<string>, 
+/**
+ * In an evaluation.
+ */
+focus?: FocusSpec, };
 
 export type ToScreen = { text: string, 
 /**
@@ -840,6 +862,15 @@ low: number,
 high: number | null, };
 
 export type WireDecision = "yes" | { "no": string } | { "edit": string };
+
+/**
+ * In an evaluation: the fields that hold the truth, which no task is shown.
+ */
+export type Withheld = { fields: Array<string>, 
+/**
+ * This loop's items are the ones that are scored, so some must have each field.
+ */
+isRequired: boolean, };
 
 /**
  * A run of a task, or one item of it if it is a loop.

@@ -26,6 +26,8 @@ export class Entries {
   #partials: Map<number, Partials> | undefined;
   readonly #byVisit: Entry[] = [];
   #itemsByVisit: Map<number, Entry[]> | undefined;
+  /** The visits of loops with a `sample`, whose indexes have gaps by design. */
+  #sampled: Set<number> | undefined;
 
   /** `item` is null for the visit itself. */
   get(visit: number, item: number | null): Entry | undefined {
@@ -48,10 +50,11 @@ export class Entries {
     visit: number,
     item: number | null,
     entry: Entry,
-    task: { loops: boolean; keepsResults: boolean; reduces?: 'whole' | 'groups' },
+    task: { loops: boolean; keepsResults: boolean; isSampled?: boolean; reduces?: 'whole' | 'groups' },
   ): void {
     if (item === null) {
       this.#byVisit[visit] = entry;
+      if (task.isSampled) (this.#sampled ??= new Set()).add(visit);
       if (task.reduces) this.#closeReduce(visit, entry, task.reduces === 'groups');
       else if (task.loops) this.#closeLoop(visit, entry, task.keepsResults);
     } else if (entry.partial) this.#partialsOf(visit).add(Object.assign(entry, { index: item }));
@@ -124,10 +127,11 @@ export class Entries {
       // A loop that broke off has gaps, so its items would not line up with its input.
       const itemsStandIn =
         entry.items !== undefined && !entry.error && (hasResult(entry) || entry.status === 'failed');
+      const isSample = this.#sampled?.has(visit) ?? false;
       if (entry.items)
         for (const [at, item] of entry.items.entries()) {
           // Workers can leave a gap when a run stops, past which the outputs would not line up with the input.
-          if (turnIsDue(item, itemsStandIn && item.index === at)) await setImmediate();
+          if (turnIsDue(item, itemsStandIn && (isSample || item.index === at))) await setImmediate();
         }
       if (!itemsStandIn && turnIsDue(entry, true)) await setImmediate();
     }

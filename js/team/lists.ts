@@ -25,10 +25,20 @@ export class Lists {
   /** The latest list of each variable. */
   readonly #byVariable = new Map<string, List>();
   readonly #parsed = new Map<string, unknown>();
+  readonly #shown: (item: unknown) => unknown;
+
+  /** `shown` gives what tasks may see of an item, if that is not all of it. */
+  constructor(shown = (item: unknown): unknown => item) {
+    this.#shown = shown;
+  }
 
   /** The answer to a request about a list. */
   answer(request: HostRequest, variables: RunVariables): CheckedReply {
-    if (request.type === 'items') return replyTo(request, this.#batch(request, textsOf));
+    if (request.type === 'items')
+      return replyTo(
+        request,
+        this.#batch(request, (item, list) => textsOf(this.#shown(item), list)),
+      );
     if (request.type === 'jsonItems')
       return replyTo(
         request,
@@ -97,6 +107,10 @@ export class Lists {
   }
 
   item(visit: number, index: number): unknown {
+    return this.#shown(this.wholeItem(visit, index));
+  }
+
+  wholeItem(visit: number, index: number): unknown {
     const list = this.#byVisit.get(visit);
     return list?.reader ? list.reader.items.get(index) : list?.items[index];
   }
@@ -105,13 +119,14 @@ export class Lists {
     return this.#byVisit.get(visit)?.reader;
   }
 
-  async #pull({ visit, json }: HostRequest & { type: 'pull' }): Promise<PulledItem | null> {
+  async #pull({ visit, json, unwanted }: HostRequest & { type: 'pull' }): Promise<PulledItem | null> {
     const list = this.#byVisit.get(visit)!;
     const { reader } = list;
+    if (unwanted !== null) reader!.items.delete(unwanted);
     const index = await reader!.pull();
     if (index === undefined) return null;
     const item = reader!.items.get(index);
-    return { item: textsOf(item, list), json: json ? jsonOf(item, index) : null };
+    return { item: textsOf(this.#shown(item), list), json: json ? jsonOf(item, index) : null };
   }
 
   #batch<Listed extends ListedItem>(

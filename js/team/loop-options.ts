@@ -10,6 +10,7 @@ import {
   wireLimit,
   type Checks,
 } from '../shared/options';
+import { FOCUS, type Focused } from './focus';
 import { storeFile } from './team-run-options';
 
 export interface LoopOptions {
@@ -23,6 +24,8 @@ export interface LoopOptions {
   loopVar?: string;
   /** Run only the first so many items. A later run with the same `runId` reuses them. */
   limit?: number;
+  /** Run only so many items, drawn at random from the whole input, and the same each time. A later run with the same `runId` reuses them. */
+  sample?: number;
   /** `false` leaves the items' results out of memory and the report. Needs `outputFile`. */
   keepResults?: boolean;
   /** The most items that run at once. Default: the team's if it sets one, or else as many as the provider takes, from 16. */
@@ -51,6 +54,7 @@ export const loopChecks: Checks<LoopOptions> = {
   ),
   loopVar: name,
   limit,
+  sample: limit,
   keepResults: flag,
   concurrency: concurrencyCheck,
   outageTimeout: amount,
@@ -78,6 +82,8 @@ export function loopSpec(options: LoopOptions, store: string | undefined): LoopS
     ...(inputFiles && { inputFiles: [inputFiles].flat(), store: storeFile(store) }),
     loopVar,
     limit: options.limit,
+    sample: options.sample,
+    withheld: (options as Focused)[FOCUS]?.withheld,
     keepResults: options.keepResults,
     concurrency: wireLimit(concurrency),
     outageTimeout,

@@ -20,6 +20,7 @@ import { wireLimit } from '../shared/options';
 import { outputFileSpec } from './output-options';
 import { recallSpec, storesOf, type Stores } from '../stores/recall';
 import { edgesSpec } from './edges';
+import { FOCUS, type Focused } from './focus';
 import { notice } from '../shared/terminal';
 import { schemaSpec } from '../model/schema';
 import { Task, dependenciesOf, type TaskOptions, type TaskReference } from './task';
@@ -86,6 +87,7 @@ export class Plan {
       budget: budgetSpec(options.budget),
       hierarchy: this.#hierarchy(options),
       variables: options.variables && Object.keys(options.variables),
+      focus: (options as Focused)[FOCUS]?.spec,
     };
   }
 
@@ -244,12 +246,13 @@ function listTasks(options: TeamOptions, outer: Step | undefined): Listing {
   const team = { options, outer, hooks, siblings: { steps, byReference } };
   const taken = new Set(given.map(givenName));
   const listed = given.map((source, position) => {
-    const known = byReference.get(source);
+    const reference = (source instanceof Task && source.standsFor) || source;
+    const known = byReference.get(reference);
     if (known !== undefined) return known;
     const name = nameFor(source, position, taken);
     const task = source instanceof Task ? source : new Task(source, name);
     task.name ||= name;
-    if (typeof source !== 'string') byReference.set(task.standsFor ?? source, steps.length);
+    if (typeof source !== 'string') byReference.set(reference, steps.length);
     return steps.push(stepOf(task, name, position, team)) - 1;
   });
   return { steps, listed, byReference };

@@ -46,6 +46,7 @@ export interface Step extends StepHooks {
   /** If it has `reduce`: what it gives a result for. */
   reduces: 'whole' | 'groups' | undefined;
   keepsResults: boolean;
+  isSampled: boolean;
   /** The engine may still refuse what the handler returns. */
   checksOutput: boolean;
 }
@@ -114,6 +115,7 @@ export function stepOf(
     loops: Boolean(options.loopOver || options.inputFile || options.inputFiles || options.reduce),
     reduces: options.reduce ? (options.groupBy ? 'groups' : 'whole') : undefined,
     keepsResults: options.keepResults !== false,
+    isSampled: Boolean(options.sample),
     checksOutput:
       Boolean(schema || options.routing || options.condition) ||
       guardsOutput(options.guardrails ?? options.guardrail),

@@ -3,6 +3,7 @@ import { EngineRun } from '../native/bridge';
 import { replyTo, type CheckedReply } from '../native/protocol';
 import type { Given, HandlerExtras, HostRequest, WorkId } from '../generated/wire';
 import { defineOnRead } from '../shared/lazy';
+import { FOCUS, type Focused } from './focus';
 import { readResult } from './handler';
 import type { HandlerContext } from './task';
 import { runHooks } from './hooks';
@@ -327,13 +328,19 @@ export abstract class TaskRun<End> extends EngineRun<End> implements RunState {
       case 'pull':
       case 'jsonItems': {
         const { lists, variables } = this.innerRuns?.of(request.visit) ?? {
-          lists: (this.lists ??= new Lists()),
+          lists: (this.lists ??= new Lists((this.plan.options as Focused)[FOCUS]?.shown)),
           variables: this.variables,
         };
         const reply = lists.answer(request, variables);
         const reader = request.type === 'openList' && lists.readerOf(request.visit);
         if (reader) (this.#readers ??= new Map()).set(request.visit, reader);
         return reply;
+      }
+      case 'sampledItem': {
+        const { workId, row, available } = request;
+        const item = row === null ? this.lists!.wholeItem(workId.visit, workId.item!) : parseExactly(row);
+        const { name } = this.plan.steps[workId.task]!;
+        return (this.plan.options as Focused)[FOCUS]?.onItem?.(name, workId.item!, item, available);
       }
       case 'closeIterable': {
         const reader = this.#readers?.get(request.visit);

@@ -171,11 +171,11 @@ const FOR_STEPS =
   `agent handler execute outputPydantic outputSchema outputConfig expectedOutput expected_output routing condition guardrails guardrail
   needsApproval maxRetries retryDelay memory knowledge config version`.split(/\s+/) as (keyof TaskOptions)[];
 const NOT_FOR_REDUCE =
-  'handler execute team loopOver inputFile inputFiles loopVar limit images attachments routing condition'.split(
+  'handler execute team loopOver inputFile inputFiles loopVar limit sample images attachments routing condition'.split(
     ' ',
   ) as (keyof TaskOptions)[];
 const FOR_FILES = ['header', 'separator', 'encoding', 'sheet'] as const;
-const FOR_LOOPS = ['concurrency', 'outageTimeout', 'limit'] as const;
+const FOR_LOOPS = ['concurrency', 'outageTimeout', 'limit', 'sample'] as const;
 
 /** A task gives back each option as it was set. `execute` is the method. */
 // oxlint-disable-next-line no-unsafe-declaration-merging
@@ -195,8 +195,8 @@ export class Task<const Options extends TaskOptions = TaskOptions> {
   readonly expectedOutput: string;
   /** In the latest run. `'pending'` until that reaches and ends it. */
   status: TaskStatus | 'pending' = 'pending';
-  /** @internal The task whose result this one repeats. */
-  declare standsFor?: Task;
+  /** @internal The task whose result this one repeats, or of which it is a copy. */
+  declare standsFor?: TaskReference;
 
   // Private, since `agentConfig` may hold a key and tasks get logged.
   readonly #options: TaskOptions;
@@ -310,6 +310,7 @@ export class Task<const Options extends TaskOptions = TaskOptions> {
       }
     };
     if (handler && execute) throw optionError(say('set handler or execute, not both.'));
+    if (options.limit && options.sample) throw optionError(say('set limit or sample, not both.'));
     const misplaced =
       options.team && [...FOR_MODELS, ...FOR_STEPS].find((key) => (options[key] ?? null) !== null);
     if (misplaced) throw optionError(say(`${misplaced} cannot go beside team. Set it on that team's tasks.`));

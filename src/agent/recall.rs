@@ -49,6 +49,10 @@ impl Recall {
         self.facts.len()
     }
 
+    pub fn searches_knowledge(&self) -> bool {
+        !self.search_knowledge.is_empty()
+    }
+
     pub async fn look_up(&self, host: &dyn Host, query: &str) -> Result<Recalled> {
         let search = async |store, code| {
             host.call(store, RecallQuery { query: query.into(), limit: MOST_RECALLED }).await.into_json(code)

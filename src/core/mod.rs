@@ -8,6 +8,7 @@ pub mod json;
 pub mod key;
 pub mod quota;
 pub mod retry;
+pub mod sample;
 pub mod template;
 pub mod thrown;
 pub mod usage;

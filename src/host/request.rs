@@ -25,8 +25,8 @@ requests! {
         Items { visit: TaskRunId, from: usize, items: usize, bytes: usize } -> Vec<ListedItem>;
         /// The same, with each whole item as JSON text.
         JsonItems { visit: TaskRunId, from: usize, items: usize, bytes: usize } -> Vec<String>;
-        /// The next item of a task run's iterable, if it has one.
-        Pull { visit: TaskRunId, json: bool } -> Option<PulledItem>;
+        /// The next item of a task run's iterable, if it has one. The item at `unwanted` will never run.
+        Pull { visit: TaskRunId, json: bool, unwanted: Option<usize> } -> Option<PulledItem>;
         /// No more of it will be taken.
         CloseIterable { visit: TaskRunId } -> Done;
         ReadEnvironment { names: Vec<&'static str> } -> Environment;
@@ -68,6 +68,8 @@ requests! {
         },
         /// A run of the team of this work item begins.
         TeamStart { work_id: WorkId, first_run: TaskRunId },
+        /// In an evaluation: this item is in the sample, out of so many. A file's `row` still has its labels.
+        SampledItem { work_id: WorkId, row: Option<String>, available: usize },
         /// Nothing will be reported of that work item.
         TeamDropped { work_id: WorkId },
         /// More of the answer that is being written.

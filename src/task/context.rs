@@ -8,6 +8,7 @@ use super::Task;
 use crate::core::error::{Code, Error, Result};
 use crate::core::ids::{TaskId, TaskRunId};
 use crate::core::key::Key;
+use crate::core::sample::Picks;
 use crate::io::sink::Target;
 use crate::store::journal::Journal;
 
@@ -31,8 +32,10 @@ pub struct FileOutput {
 /// What a loop gave.
 pub struct ItemOutputs {
     pub source: SourceId,
-    /// How many items the source has, before any `limit`.
+    /// How many items the source has, before any `limit` or `sample`.
     pub available: usize,
+    /// Which of them `outputs` are of.
+    pub picks: Picks,
     /// In input order, with `None` for an item that failed.
     pub outputs: Vec<Option<Rc<str>>>,
     /// If its work is a team: for each of `outputs`, the results by step.
@@ -103,8 +106,13 @@ impl Output {
 
 impl ItemOutputs {
     /// `None` if it failed.
-    pub fn item(&self, index: usize) -> Option<Output> {
-        Some(Output::new(self.outputs[index].clone()?, self.fields.get(index).cloned().flatten()))
+    pub fn item(&self, place: usize) -> Option<Output> {
+        Some(Output::new(self.outputs[place].clone()?, self.fields.get(place).cloned().flatten()))
+    }
+
+    /// Where in `outputs` the source's item at `index` is, if the loop ran it.
+    pub fn place_of(&self, index: usize) -> Option<usize> {
+        self.picks.place_of(index).filter(|&place| place < self.outputs.len())
     }
 
     fn texts(&self) -> impl Iterator<Item = &str> {

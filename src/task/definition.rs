@@ -122,6 +122,8 @@ pub struct Task {
     pub caching: bool,
     /// Its failure is planned for.
     pub may_fail: bool,
+    /// In an evaluation, it is another form of the task before it, and may share that one's stored answers with a real run.
+    pub is_variant: bool,
     pub retry: Policy,
     pub start_hooks: bool,
     pub complete_hooks: bool,
@@ -205,6 +207,7 @@ impl Task {
             own_name: own_name.into(),
             team: None,
             may_fail: false,
+            is_variant: false,
             references: Vec::new(),
             may_widen: false,
             reducers: Vec::new(),

@@ -44,7 +44,11 @@ impl FormerContexts {
             return (!added.contains(&index.filter(|_| earlier.is_partner))).then_some(earlier);
         };
         let join = || {
-            let kept = items.outputs.iter().enumerate().filter(|(at, _)| !added.contains(&Some(*at)));
+            let kept = items
+                .outputs
+                .iter()
+                .enumerate()
+                .filter(|(at, _)| !added.contains(&Some(items.picks.index_at(*at))));
             let text = kept.filter_map(|(_, text)| text.as_deref()).collect::<Vec<_>>().join("\n\n");
             let digest = Key::ROOT.with([&text]);
             (text.into(), digest)

@@ -10,6 +10,7 @@ use serde_json::Value;
 
 use super::{Batch, Reduce};
 use crate::core::error::{Code, Error, Result};
+use crate::core::key::Key;
 use crate::core::template::Template;
 use crate::io::files::{FIELDS, MatchedFile};
 use crate::io::rows::{Layout, Row, SheetOption, same_name};
@@ -32,8 +33,20 @@ pub struct LoopSpec {
     concurrency: Option<usize>,
     outage_timeout: Option<f64>,
     limit: Option<usize>,
+    sample: Option<usize>,
+    withheld: Option<Withheld>,
     keep_results: Option<bool>,
     pub(super) reduce: Option<Reduce>,
+}
+
+/// In an evaluation: the fields that hold the truth, which no task is shown.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[cfg_attr(test, derive(ts_rs::TS), ts(export, export_to = "wire.ts"))]
+pub struct Withheld {
+    pub fields: Vec<String>,
+    /// This loop's items are the ones that are scored, so some must have each field.
+    is_required: bool,
 }
 
 pub struct Loop {
@@ -43,6 +56,8 @@ pub struct Loop {
     pub concurrency: Option<usize>,
     pub outage_timeout_ms: Option<f64>,
     pub limit: Option<usize>,
+    pub sample: Option<usize>,
+    pub withheld: Option<Withheld>,
     pub keep_results: bool,
 }
 
@@ -110,8 +125,15 @@ impl Loop {
             concurrency: spec.concurrency,
             outage_timeout_ms: spec.outage_timeout,
             limit: spec.limit,
+            sample: spec.sample,
+            withheld: spec.withheld,
             keep_results: spec.keep_results != Some(false),
         })
+    }
+
+    /// The withheld fields, each with whether the items must have it.
+    pub fn labels(&self) -> impl Iterator<Item = (&String, bool)> {
+        self.withheld.iter().flat_map(|own| own.fields.iter().map(|field| (field, own.is_required)))
     }
 
     /// Whether `slot` is the item's, which is known without opening the source.
@@ -140,6 +162,14 @@ pub struct Item {
     pub has_others: bool,
     pub looping: Rc<Loop>,
     pub value: ItemValue,
+    pub sampled: Option<Rc<Sampled>>,
+}
+
+/// Where an item stands in its loop's sample.
+pub struct Sampled {
+    pub place: usize,
+    /// For each part of it that a key depends on: how many earlier items with the same were passed over.
+    pub passed: Vec<(Key, u64)>,
 }
 
 #[derive(Clone)]
@@ -177,6 +207,10 @@ impl ItemValue {
 }
 
 impl Item {
+    pub fn place(&self) -> usize {
+        self.sampled.as_ref().map_or(self.index, |sampled| sampled.place)
+    }
+
     pub fn slot(&self, name: &str) -> Option<Cow<'_, str>> {
         let column = match &self.value {
             ItemValue::Row(row) => row.field(name),

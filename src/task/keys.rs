@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::former::FormerContexts;
 use super::prompt::Prompter;
 use super::roster::{Redo, Roster};
-use super::{ExecutionState, Inputs, Item, ItemValue, Output, Task, WorkItem};
+use super::{Context, ExecutionState, Inputs, Item, ItemValue, Output, Task, WorkItem};
 use crate::agent::recall::Recalled;
 use crate::core::error::{Code, Result};
 use crate::core::ids::TaskRunId;
@@ -112,9 +112,42 @@ impl WorkItem<'_> {
             return;
         };
         let repeats = self.count(journal, self.with_item(self.key_root(journal).with([&self.task.name])));
+        let repeats = repeats + self.passed_over(None);
         if repeats > 0 {
             self.run.keys.repeats.borrow_mut().insert((self.task_run, item.index), repeats);
         }
+    }
+
+    /// A loop with a sample calls this for every item in input order. Equal items are numbered as they come, so
+    /// those that are passed over must count, or the full run would give their keys to other rows.
+    pub fn count_equals(&self, item: &Item, is_picked: bool, is_paired: bool) -> Vec<(Key, u64)> {
+        let Some(journal) = self.run.ctx.lasting_journal() else { return Vec::new() };
+        let work = WorkItem { item: Some(item.clone()), context: Context::default(), fields: None, ..*self };
+        let task = self.task;
+        let is_quoted = task.description.slots().any(|slot| slot.doubled && item.slot(slot.name).is_some());
+        let parts = match task.member {
+            None => work.parts_for_steps(),
+            // Equal items need not make equal requests.
+            Some(_)
+                if is_paired || task.recall.as_ref().is_some_and(|recall| recall.searches_knowledge()) =>
+            {
+                Vec::new()
+            }
+            Some(_) if is_quoted => {
+                let values: Vec<_> = task.slots().filter_map(|(name, _)| item.slot(name)).collect();
+                vec![Key::ROOT.with(values.iter().map(|value| value.as_bytes()))]
+            }
+            Some(_) => vec![work.with_item(Key::ROOT)],
+        };
+        let count = |part: Key, among: &str| self.count(journal, part.with([among, &task.name]));
+        let passed = |part| (part, count(part, "all") - if is_picked { count(part, "sample") } else { 0 });
+        parts.into_iter().map(passed).collect()
+    }
+
+    /// How many earlier items that equal its own in `part`, or else in the first, are not in its loop's sample.
+    pub(super) fn passed_over(&self, part: Option<Key>) -> u64 {
+        let mut passed = self.item.iter().flat_map(|item| &item.sampled).flat_map(|sampled| &sampled.passed);
+        passed.find(|(own, _)| part.is_none_or(|part| part == *own)).map_or(0, |&(_, count)| count)
     }
 
     /// These do not yet tell equal work items apart.
@@ -147,7 +180,10 @@ impl WorkItem<'_> {
     pub(super) fn number_keys(&self, journal: &Journal, mut keys: Keys) -> Result<Keys> {
         match &mut keys.handler {
             // Counted first, so that a redo of one task does not pass its answers to an equal one.
-            None => keys.record = self.with_redo(keys.record.numbered(self.count(journal, keys.record))),
+            None => {
+                let repeats = self.count(journal, keys.record) + self.passed_over(None);
+                keys.record = self.with_redo(keys.record.numbered(repeats));
+            }
             Some(handler) => {
                 let repeats = match &self.item {
                     Some(item) => self.run.keys.repeats.borrow().get(&(self.task_run, item.index)).copied(),

@@ -44,7 +44,7 @@ use self::executors::Effects;
 pub use self::executors::{Attempt, Ended, Executor, Held, Kept, stand_in_for};
 pub use self::inner_team::{InnerRun, InnerTeam, Runnable, TeamEnd};
 use self::inner_team::{TeamPayload, TeamProgress};
-pub use self::item::{Globs, Item, ItemValue, Loop, Source};
+pub use self::item::{Globs, Item, ItemValue, Loop, Sampled, Source};
 pub use self::job_payload::JobPayload;
 pub use self::job_result::JobResult;
 pub use self::keys::KeyState;
@@ -399,6 +399,11 @@ impl WorkItem<'_> {
     /// Of its item.
     pub fn index(&self) -> usize {
         self.item.as_ref().map_or(0, |item| item.index)
+    }
+
+    /// Of its item among those that its loop runs.
+    pub fn place(&self) -> usize {
+        self.item.as_ref().map_or(0, Item::place)
     }
 
     pub fn id(&self) -> WorkId {

@@ -36,7 +36,7 @@ impl Roster {
         let key = journal.root.with(["roster"]);
         let stored = journal.find(key)?.map(|found| serde_json::from_str(&found.text));
         let stored: Self = stored.transpose().map_err(Error::internal)?.unwrap_or_default();
-        let answered = tasks.iter().filter(|task| task.member.is_some());
+        let answered = tasks.iter().filter(|task| task.member.is_some() && !task.is_variant);
         let mut roster = stored.update(answered.map(|task| (&*task.name, task.description.text())));
         // A file commits its records in order, so there only a redo must be safe before the work begins.
         let must_last = redo.is_some() || journal.file().is_none();

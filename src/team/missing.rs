@@ -12,6 +12,7 @@ use super::outcome::Outcome;
 use super::plan::Plan;
 use crate::core::error::{Code, Error, Result};
 use crate::core::ids::TaskId;
+use crate::core::sample::Picks;
 use crate::host::TaskStatus;
 use crate::task::{Context, Output, Source, Task, Variables, WorkItem};
 
@@ -30,6 +31,15 @@ enum Extent {
 pub struct FlawedItems {
     pub failed: Vec<usize>,
     pub degraded: Vec<usize>,
+    pub picks: Picks,
+}
+
+impl FlawedItems {
+    /// By their rows in the loop's output file.
+    fn in_file(&self) -> Self {
+        let places = |indexes: &[usize]| indexes.iter().map(|&index| self.picks.before(index)).collect();
+        Self { failed: places(&self.failed), degraded: places(&self.degraded), picks: Picks::default() }
+    }
 }
 
 impl Extent {
@@ -191,7 +201,11 @@ impl<'a> Upstream<'a> {
                 flaws.loops.push((&task.name, flawed, false));
             } else if items.are_written_by(whole.run, task).await? {
                 // A handler is given failed rows too, since it can read their status.
-                flaws.loops.push((&task.name, flawed, !skip_on_failure && whole.task.asks_a_model()));
+                flaws.loops.push((
+                    &task.name,
+                    flawed.in_file().into(),
+                    !skip_on_failure && whole.task.asks_a_model(),
+                ));
             } else {
                 flaws.is_shared |= whole.degraded && (shown.is_some() || whole.task.has_handler());
             }

@@ -6,6 +6,7 @@ mod driver;
 mod dry_run;
 mod edges;
 mod failures;
+mod focus;
 mod graph;
 mod inner;
 mod job;

@@ -6,6 +6,7 @@ use std::rc::Rc;
 use serde::Deserialize;
 
 use super::edges::EdgesSpec;
+use super::focus::Focus;
 use super::graph::{self, Cycle, Node, OnError, Process};
 use super::looping::reduce;
 use super::references::{self, Scope};
@@ -40,6 +41,8 @@ pub struct TeamSpec {
     budget: Option<BudgetSpec>,
     /// The names of those that each run starts with.
     variables: Option<HashSet<String>>,
+    /// In an evaluation.
+    focus: Option<Focus>,
 }
 
 /// Agents are named by their index.
@@ -85,6 +88,8 @@ pub struct Plan {
     pub budget: Option<BudgetSpec>,
     /// What the user should know about the plan, though it can run.
     pub notices: Vec<String>,
+    /// It runs only what an evaluation needs.
+    pub is_narrowed: bool,
 }
 
 /// Where in the outermost team a plan is being compiled.
@@ -187,7 +192,7 @@ impl Plan {
         references::add_dependencies(&tasks, &mut nodes, &spec.listed, is_routed);
         let flow = flow(&spec, &tasks, &nodes, is_routed, &mut notices)?;
         OutputFile::link(&mut tasks)?;
-        Ok(Self {
+        let mut plan = Self {
             first: nesting.first,
             tasks,
             inner,
@@ -198,7 +203,10 @@ impl Plan {
             concurrency: spec.concurrency.unwrap_or(DEFAULT_CONCURRENCY),
             sets_concurrency,
             notices,
-        })
+            is_narrowed: false,
+        };
+        spec.focus.iter().try_for_each(|focus| focus.narrow(&mut plan))?;
+        Ok(plan)
     }
 
     fn compile_inner(spec: TeamSpec, nesting: Nesting) -> Result<(Rc<Self>, InnerTeam)> {

@@ -20,6 +20,8 @@ pub struct Sequence {
 pub struct Step {
     pub task: usize,
     pub after: usize,
+    /// The last of those steps gives its previous result.
+    follows: bool,
     /// How many things it waits for: the first `after` steps, and each dependency past them.
     waits: u32,
     pub dependencies: Vec<usize>,
@@ -43,21 +45,56 @@ impl Sequence {
             };
             let dependencies: Vec<usize> =
                 node.dependencies.iter().filter_map(|&task| latest_step[task]).collect();
-            let mut waits = 1;
-            // A second task run also waits for the first, whose outcome decides whether it runs.
-            for earlier in dependencies.iter().copied().chain(latest_step[task]) {
-                if earlier >= after {
-                    steps[earlier].dependants.push(at);
-                    waits += 1;
-                }
-            }
-            steps.push(Step { task, after, waits, dependencies, dependants: Vec::new() });
-            latest_step[task] = Some(at);
+            let step = Step { task, after, follows: true, waits: 1, dependencies, dependants: Vec::new() };
+            step.join(&mut steps, latest_step[task].replace(at));
             declared[position] = at;
         }
+        Self::of(steps, declared, process)
+    }
+
+    /// With only the steps that are `kept`, which include their dependencies. Each waits for those that are
+    /// left of the first `after` steps.
+    pub fn only(&self, kept: &[bool], after: impl Fn(usize) -> usize) -> Self {
+        let place = |at: usize| kept[..at].iter().filter(|&&is_kept| is_kept).count();
+        let mut steps: Vec<Step> = Vec::new();
+        for (at, Step { task, dependencies, .. }) in self.steps.iter().enumerate().filter(|(at, _)| kept[*at])
+        {
+            let first_run = steps.iter().rposition(|step| step.task == *task);
+            let step = Step {
+                task: *task,
+                after: place(after(at)),
+                follows: kept[..after(at)].last() == Some(&true),
+                waits: 1,
+                dependencies: dependencies.iter().map(|&on| place(on)).collect(),
+                dependants: Vec::new(),
+            };
+            step.join(&mut steps, first_run);
+        }
+        Self::of(
+            steps,
+            self.declared.iter().filter(|&&at| kept[at]).map(|&at| place(at)).collect(),
+            self.process,
+        )
+    }
+
+    fn of(steps: Vec<Step>, declared: Vec<usize>, process: Process) -> Self {
         let mut by_after: Vec<usize> = (0..steps.len()).collect();
         by_after.sort_by_key(|&step| steps[step].after);
         Self { steps, by_after, declared, process }
+    }
+}
+
+impl Step {
+    /// A second task run also waits for the `first_run`, whose outcome decides whether it runs.
+    fn join(mut self, steps: &mut Vec<Self>, first_run: Option<usize>) {
+        let at = steps.len();
+        for earlier in self.dependencies.iter().copied().chain(first_run) {
+            if earlier >= self.after {
+                steps[earlier].dependants.push(at);
+                self.waits += 1;
+            }
+        }
+        steps.push(self);
     }
 }
 
@@ -125,12 +162,12 @@ impl<'a> Progress<'a> {
         if self.waits[step] > 0 {
             return;
         }
-        let Step { task, after, ref dependencies, .. } = self.sequence.steps[step];
+        let Step { task, after, follows, ref dependencies, .. } = self.sequence.steps[step];
         let inputs = dependencies.iter().filter_map(|&step| self.run_of_step[step]);
         let inputs: Vec<TaskRunId> = inputs.map(|task_run| task_runs.standing_for(task_run)).collect();
         let previous = match self.sequence.process {
             Process::Parallel => inputs.last().copied(),
-            _ => after.checked_sub(1).and_then(|before| self.run_of_step[before]),
+            _ => after.checked_sub(1).filter(|_| follows).and_then(|before| self.run_of_step[before]),
         };
         self.run_of_step[step] = Some(task_runs.reach(task, previous, inputs));
         self.step_of_run.push(step);

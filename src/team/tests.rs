@@ -125,14 +125,14 @@ fn a_second_loop_over_a_list_pairs_each_item_with_its_own_result() {
     play(
         json!({ "tasks": [task("a", work.clone(), json!({})), task("b", work, json!({}))] }),
         r#"
-        {"type":"openList","visit":0,"variable":"list","paths":[""],"optional":[],"otherwise":null} => {"length":2,"id":0}
+        {"type":"openList","visit":0,"variable":"list","paths":[""],"optional":[],"otherwise":null} => {"length":2,"id":0,"absent":[]}
         {"type":"items","visit":0,"from":0,"items":512,"bytes":1048576} => [["x"],["y"]]
         handler a[0]: Do a | Item: x => X
         Completed a[0]: X
         handler a[1]: Do a | Item: y => Y
         Completed a[1]: Y
         Completed a:
-        {"type":"openList","visit":1,"variable":"list","paths":[""],"optional":[],"otherwise":null} => {"length":2,"id":0}
+        {"type":"openList","visit":1,"variable":"list","paths":[""],"optional":[],"otherwise":null} => {"length":2,"id":0,"absent":[]}
         {"type":"items","visit":1,"from":0,"items":512,"bytes":1048576} => [["x"],["y"]]
         handler b[0]: Do b | Item: x | Result of "a": X => X2
         Completed b[0]: X2

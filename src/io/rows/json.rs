@@ -8,7 +8,7 @@ use std::sync::OnceLock;
 use serde::de::{Deserializer, IgnoredAny, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
-use super::columns::{Names, listed};
+use super::columns::{Names, listed, same_name};
 use super::json_array::JsonArray;
 use super::lines::Lines;
 use super::records::Cells;
@@ -108,6 +108,21 @@ pub fn text(json: &str) -> Cow<'_, str> {
         Some(_) => serde_json::from_str(json).map_or(json.into(), |Text(text)| text),
         None => json.into(),
     }
+}
+
+/// `json` less every member that `path` may name. The other values stay as they were written.
+pub fn without(json: &str, path: &str) -> String {
+    if !json.starts_with('{') {
+        return json.into();
+    }
+    let mut members = Vec::new();
+    let add = |key: &str, value: &RawValue| {
+        let dot = path.match_indices('.').map(|(dot, _)| dot).find(|&dot| same_name(key, &path[..dot]));
+        let value = dot.map_or_else(|| value.get().into(), |dot| without(value.get(), &path[dot + 1..]));
+        members.extend((!same_name(key, path)).then(|| format!("{}:{value}", serde_json::Value::from(key))));
+    };
+    drop(serde_json::Deserializer::from_str(json).deserialize_map(EachMember(add)));
+    format!("{{{}}}", members.join(","))
 }
 
 /// Where the members of one JSON text are. It is split when the first is wanted, and only once.

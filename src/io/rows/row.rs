@@ -43,6 +43,22 @@ impl Row {
         }
     }
 
+    /// As if its file did not have these columns.
+    pub fn without(&self, columns: &[String]) -> Self {
+        let whole = self.json();
+        let rest = columns.iter().fold(whole.clone(), |json, column| json::without(&json, column));
+        if rest == whole {
+            return self.clone();
+        }
+        // The text of a table's only column is its cell.
+        let cells: serde_json::Map<_, _> = match &*self.0 {
+            Content::Cells(..) => serde_json::from_str(&rest).unwrap_or_default(),
+            _ => Default::default(),
+        };
+        let only = cells.values().next().filter(|_| cells.len() == 1).and_then(|cell| cell.as_str());
+        Self::of_json_and_text(rest, only.map(Into::into))
+    }
+
     /// A column by name, or in JSON Lines a key or an `a.b` path.
     pub fn field(&self, path: &str) -> Option<Cow<'_, str>> {
         match &*self.0 {

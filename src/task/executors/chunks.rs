@@ -131,8 +131,8 @@ impl<'a> Chunks<'a> {
 
     /// Whether the next chunk has all its items.
     fn is_full(&self) -> bool {
-        let offered = self.offered.iter().flatten().map(|one| (one.work.index(), one.state.is_none()));
-        let mut items = self.unsent.iter().map(|one| (one.work.index(), one.is_new)).chain(offered);
+        let offered = self.offered.iter().flatten().map(|one| (one.work.place(), one.state.is_none()));
+        let mut items = self.unsent.iter().map(|one| (one.work.place(), one.is_new)).chain(offered);
         let Some(first) = items.next() else { return false };
         let (last, is_new) = items.next_back().unwrap_or(first);
         self.block_of(last + 1, is_new) != self.block_of(first.0, first.1)
@@ -141,7 +141,7 @@ impl<'a> Chunks<'a> {
     }
 
     fn send(&mut self) {
-        let block_of = |pending: &PendingItem| self.block_of(pending.work.index(), pending.is_new);
+        let block_of = |pending: &PendingItem| self.block_of(pending.work.place(), pending.is_new);
         let block = self.unsent.front().and_then(block_of);
         let (mut count, mut bytes) = (0, 0);
         while let Some(next) = self.unsent.get(count).filter(|next| block_of(next) == block)

@@ -52,7 +52,8 @@ impl WorkItem<'_> {
         let mut number = |part: Key| match numbered.iter().find(|(known, _)| *known == part) {
             Some(&(_, key)) => key,
             None => {
-                let key = part.numbered(self.count(journal, part.with([self.task.id.0.to_le_bytes()])));
+                let repeats = self.count(journal, part.with([self.task.id.0.to_le_bytes()]));
+                let key = part.numbered(repeats + self.passed_over(Some(part)));
                 numbered.push((part, key));
                 key
             }
@@ -73,6 +74,17 @@ impl WorkItem<'_> {
             keys.is_redone |= redo.is_some();
         }
         (own, keys)
+    }
+
+    /// Each part of its item that [`Self::number_steps`] may number, the whole item first.
+    pub(in crate::task) fn parts_for_steps(&self) -> Vec<Key> {
+        let (mut parts, mut quoted) = (vec![self.with_item(Key::ROOT)], Some(Quoted::new()));
+        for step in self.task.all_steps() {
+            quoted = quoted.and_then(|quoted| self.quote(step, quoted));
+            parts.extend(quoted.as_ref().map(digest));
+        }
+        parts.dedup();
+        parts
     }
 
     /// Adds to `quoted` the item's fields that a step's prompt quotes. `None` if the step may depend on any.

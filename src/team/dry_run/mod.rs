@@ -25,8 +25,8 @@ use crate::host::{TaskStatus, WorkResult};
 use crate::io::sink::{Format, Target};
 use crate::store::journal::Journal;
 use crate::task::{
-    Branch, Context, Earlier, Executor, FileOutput, Item, KeyState, Loop, Output, Run, RunInput, Source,
-    SourceId, Task, Variables, WorkItem, stand_in_for, with_steps,
+    Branch, Context, Earlier, Executor, FileOutput, KeyState, Loop, Output, Run, RunInput, Source, SourceId,
+    Task, Variables, WorkItem, stand_in_for, with_steps,
 };
 
 const ITEMS_PER_TURN: usize = 64;
@@ -321,10 +321,9 @@ impl<'a> DryRun<'a> {
                 whole.note_former_context(&shared, &items.id, items.publisher);
                 let mut faults = (0, None);
                 while items.remaining() > 0 {
-                    let (index, value) = items.take(self.run.host()).await?;
-                    let item =
-                        Some(Item { index, has_others: items.total > 1, looping: looping.clone(), value });
+                    let item = Some(items.take(whole, looping).await?);
                     let mut work = WorkItem { item, context: shared.clone(), fields: None, ..*whole };
+                    let index = work.index();
                     work.count_item();
                     pair(&mut work.context, &items.id, index, false)?;
                     let added = match work.item.iter().try_for_each(|item| item.value.check()) {
@@ -335,7 +334,7 @@ impl<'a> DryRun<'a> {
                     if let Err(error) = added {
                         faults = (faults.0 + 1, faults.1.or(Some((index, error))));
                     }
-                    if index % ITEMS_PER_TURN == 0 {
+                    if work.place().is_multiple_of(ITEMS_PER_TURN) {
                         background::yield_now().await;
                     }
                 }
@@ -437,7 +436,7 @@ fn output_with_stand_ins(task: &Task, items: Option<Items>, mut stored: Vec<Opti
         Some(Output::Team(_, fields)) => Some(fields.clone()),
         _ => None,
     });
-    let output = output_of(items.id, items.available, texts.collect(), fields.collect());
+    let output = output_of((items.id, items.available, items.picks), texts.collect(), fields.collect());
     if let Output::Items(items) = &output
         && stored.iter().any(Option::is_none)
     {

@@ -22,6 +22,7 @@ pub use self::source::{Items, Slots};
 use super::missing::{FlawedItems, InheritedFlaws, Upstream};
 use super::outcome::{Outcome, TaskFailure};
 use crate::core::error::{Code, Error, Result};
+use crate::core::sample::Picks;
 use crate::host::{TaskStatus, WorkResult};
 use crate::output::Accepted;
 use crate::task::{
@@ -39,13 +40,14 @@ pub async fn run(work: &mut WorkItem<'_>, looping: &Rc<Loop>, upstream: &Upstrea
         let variables = work.variables().await?;
         let check = upstream.check_file(work, &looping.source).await;
         upstream.enforce(work, check)?;
-        let items = open(work, looping, &variables, upstream).await?;
+        let mut items = open(work, looping, &variables, upstream).await?;
         opened = Some((items.id.clone(), items.available));
         if items.is_iterable() {
             closer = Some(Closer::new(work));
             source::check_executor(&work.run.executor)?;
+            Box::pin(items.draw(work.run.host(), looping.sample)).await?;
         }
-        let total = (!items.is_iterable()).then_some(items.total);
+        let total = (!items.is_iterable() || items.picks.is_sample()).then_some(items.total);
         let context = shared_context(work, &items, plan).await?;
         work.note_former_context(&context, &items.id, items.publisher);
         upstream.enforce(work, upstream.check_shown(work, &variables))?;
@@ -70,8 +72,9 @@ pub async fn run(work: &mut WorkItem<'_>, looping: &Rc<Loop>, upstream: &Upstrea
         }
     };
     // A failed loop still says what it ran over, so that the next loop over the same does not run unpaired.
-    outcome.output =
-        outcome.output.or_else(|| opened.map(|(id, all)| output_of(id, all, vec![None; all], Vec::new())));
+    outcome.output = outcome.output.or_else(|| {
+        opened.map(|(id, all)| output_of((id, all, Picks::default()), vec![None; all], Vec::new()))
+    });
     let raw = match &outcome.output {
         Some(Output::File(filed)) => filed.target.given.as_str().into(),
         _ => Rc::default(),
@@ -96,12 +99,11 @@ async fn open(
 }
 
 pub fn output_of(
-    source: SourceId,
-    available: usize,
+    (source, available, picks): (SourceId, usize, Picks),
     outputs: Vec<Option<Rc<str>>>,
     fields: Vec<Option<Rc<str>>>,
 ) -> Output {
-    Output::Items(Rc::new(ItemOutputs { source, available, outputs, fields, joined: OnceCell::new() }))
+    Output::Items(Rc::new(ItemOutputs { source, available, picks, outputs, fields, joined: OnceCell::new() }))
 }
 
 /// One run of a loop over its items.
@@ -179,9 +181,7 @@ impl<'a> LoopRun<'a> {
         if let Some(sink) = &self.sink {
             sink.ready().await?;
         }
-        let (index, value) = self.items.take(self.whole.run.host()).await?;
-        let has_others = self.items.total > 1 || self.items.is_iterable();
-        let item = Item { index, has_others, looping: self.looping.clone(), value };
+        let item = self.items.take(self.whole, self.looping).await?;
         if let Some(sink) = &mut self.sink {
             sink.begin(&mut self.items, &item);
         }
@@ -263,12 +263,13 @@ impl<'a> LoopRun<'a> {
         }
         let output = match filed.filter(|_| !self.looping.keep_results) {
             Some(filed) => Output::File(Rc::new(filed)),
-            None => output_of(items.id, items.available, self.outputs, self.fields),
+            None => output_of((items.id, items.available, items.picks.clone()), self.outputs, self.fields),
         };
         self.collectors.into_iter().for_each(|collector| collector.hand_over(whole));
         reduce::label_groups(&output, &self.labels);
         // No route is followed after a stop, and what `when` names may never have been published.
         let route = if whole.run.stopped.get() { 0 } else { whole.route_after(&output, None).await? };
+        flawed.picks = items.picks;
         flawed.failed.sort_unstable();
         flawed.degraded.sort_unstable();
         let flawed_items = (failures + flawed.degraded.len() > 0).then(|| Rc::new(flawed));
@@ -304,7 +305,7 @@ impl<'a> LoopRun<'a> {
 
     /// An item that never began has no outcome.
     fn record(&mut self, work: WorkItem<'a>, outcome: Option<Result<Accepted>>) {
-        let index = work.index();
+        let (index, place) = (work.index(), work.place());
         let Some(outcome) = outcome else { return self.skip(index) };
         let status = TaskStatus::with_result(work.degraded);
         self.flawed.degraded.extend((work.degraded && outcome.is_ok()).then_some(index));
@@ -319,11 +320,11 @@ impl<'a> LoopRun<'a> {
         if let Ok(accepted) = &outcome {
             self.collectors.iter_mut().for_each(|collector| collector.add(&work, &accepted.raw));
         }
-        if let Some(fields) = self.fields.get_mut(index) {
+        if let Some(fields) = self.fields.get_mut(place) {
             *fields = work.fields;
         }
         match outcome {
-            Ok(accepted) if self.keeps_results() => self.outputs[index] = Some(accepted.raw),
+            Ok(accepted) if self.keeps_results() => self.outputs[place] = Some(accepted.raw),
             Ok(_) => {}
             Err(error) if error.code == Code::AwaitingApproval => self.awaiting += 1,
             Err(error) if matches!(error.code, Code::AwaitingBatch | Code::BatchCancelled) => {

@@ -14,8 +14,8 @@ pub struct OutputSink<'a> {
     output: &'a OutputFile,
     /// `None` once it is closed.
     file: Option<LoopFile>,
-    /// The input of each item that has been taken and has not ended.
-    unended: BTreeMap<usize, Row>,
+    /// The place and the input of each item that has been taken and has not ended.
+    unended: BTreeMap<usize, (usize, Row)>,
     /// One past the last item that has ended.
     reached: usize,
     /// The last item with a result, and the last whose failure was the key's or the server's.
@@ -57,17 +57,19 @@ impl<'a> OutputSink<'a> {
 
     pub fn begin(&mut self, items: &mut Items, item: &Item) {
         let input = match &item.value {
-            ItemValue::Row(row) => row.clone(),
+            ItemValue::Row(row) => items.whole_row.take().unwrap_or_else(|| row.clone()),
             ItemValue::File(file) => Row::of_json(file.json()),
             ItemValue::Batch(batch) => super::reduce::row_of(batch),
             ItemValue::Listed(_) => items.take_listed(item.index),
         };
-        self.unended.insert(item.index, input);
+        self.unended.insert(item.index, (item.place(), input));
     }
 
     /// A team's row is made of its `fields`, whatever its outcome.
     pub fn end(&mut self, index: usize, outcome: RowOutcome, fields: Option<&str>) {
-        let Some((file, input)) = self.file.as_ref().zip(self.unended.remove(&index)) else { return };
+        let Some((file, (place, input))) = self.file.as_ref().zip(self.unended.remove(&index)) else {
+            return;
+        };
         match outcome {
             RowOutcome::Result(..) => self.last_result = self.last_result.max(Some(index)),
             RowOutcome::Error(error) if error.hits_every_call() || error.suggests_outage() => {
@@ -87,7 +89,7 @@ impl<'a> OutputSink<'a> {
         let output = fields.map(Into::into).or(output);
         self.reached = self.reached.max(index + 1);
         file.warn_if_long(self.whole.run);
-        file.writer.add(index, Line { input, status, output, error });
+        file.writer.add(place, Line { input, status, output, error });
     }
 
     /// Also resolves to where the rows are, in words, if that is not the task's `outputFile`.

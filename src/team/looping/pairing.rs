@@ -45,10 +45,11 @@ pub async fn shared_context(whole: &WorkItem<'_>, items: &Items, plan: &Plan) ->
                 items.available, other.available
             );
             return Err(Error::new(Code::BadFile, message));
-        } else if other.outputs.len() < items.total {
-            let limit = other.outputs.len();
+        } else if (0..items.total).any(|place| other.place_of(items.picks.index_at(place)).is_none()) {
+            let (size, option) =
+                (other.outputs.len(), if other.picks.is_sample() { "sample" } else { "limit" });
             return Err(Error::option(format!(
-                "Its items are paired with those of \"{name}\", which has a limit of {limit}. Give it that limit too."
+                "Its items are paired with those of \"{name}\", which has a {option} of {size}. Give it that {option} too."
             )));
         } else if !skip_on_failure && items.total > 0 && other.outputs.iter().all(Option::is_none) {
             let message = format!("Its items are paired with those of \"{name}\", which failed.");
@@ -127,7 +128,9 @@ pub fn pair(context: &mut Context, source: &SourceId, index: usize, skip_on_fail
     let lacks_output = |earlier: &mut Earlier| {
         let Output::Items(partner) = &earlier.output else { return false };
         if partner.source == *source {
-            let Some(output) = partner.item(index) else { return true };
+            let Some(output) = partner.place_of(index).and_then(|place| partner.item(place)) else {
+                return true;
+            };
             (earlier.output, earlier.is_partner) = (output, true);
         }
         false

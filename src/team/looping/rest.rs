@@ -16,7 +16,7 @@ impl LoopRun<'_> {
             return Ok(());
         }
         let executor = &self.whole.run.executor;
-        let known_end = executor.end_of_stored(self.whole).await;
+        let known_end = executor.end_of_stored(self.whole).await.map(|end| self.items.picks.before(end));
         let reach = if self.whole.task.recall.is_some() { MOST_VAIN_SEARCHES } else { usize::MAX };
         let mut last_found = self.items.taken;
         while self.items.remaining() > 0 {
@@ -30,7 +30,7 @@ impl LoopRun<'_> {
                     items.extend(self.next().await?);
                 }
                 for (work, outcome) in executor.look_up(items, variables).await {
-                    last_found = if outcome.is_some() { work.index() } else { last_found };
+                    last_found = if outcome.is_some() { work.place() } else { last_found };
                     self.record(work, outcome);
                 }
             }

@@ -4,6 +4,8 @@
 //! a streak proof, since rows can be bad in a stretch. So the rows of a streak are marked in the
 //! journal, and a resumed loop that fails on them again goes further before it stops.
 
+use std::collections::HashMap;
+
 use crate::core::error::{Code, Error, Result};
 use crate::core::key::Key;
 use crate::host::WorkId;
@@ -21,6 +23,8 @@ const MARK: &str = "streak";
 /// The failures that come after the last row to succeed, in input order.
 #[derive(Default)]
 pub struct Streaks {
+    /// By index, where the rows of a sample stand in it.
+    places: HashMap<usize, usize>,
     last_success: Option<usize>,
     by_kind: Vec<Streak>,
     concurrency: usize,
@@ -56,6 +60,7 @@ impl Streaks {
         made_request: bool,
     ) -> Result<()> {
         let index = work.index();
+        self.places.extend((work.place() != index).then(|| (index, work.place())));
         // A slow row's outcome says nothing of those that were started after it.
         if Some(index) < self.last_success {
             return Ok(());
@@ -86,9 +91,13 @@ impl Streaks {
     }
 
     fn succeed(&mut self, index: usize) {
+        let place = |index| self.places.get(&index).copied().unwrap_or(index);
         // Workers run rows far ahead. One that a single process would not have begun cannot end a streak.
         let is_past = |streak: &Streak| {
-            let before = streak.rows.iter().filter(|(row, _)| row.saturating_add(self.concurrency) < index);
+            let before = streak
+                .rows
+                .iter()
+                .filter(|(row, _)| place(*row).saturating_add(self.concurrency) < place(index));
             before.count() >= self.limit_of(streak).max(LONG_STREAK)
         };
         if self.longest().is_some_and(is_past) {

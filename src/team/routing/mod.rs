@@ -73,6 +73,10 @@ impl Routes {
         let unreachable = (0..nodes.len()).filter(|&task| !is_reached[task]).collect();
         Ok(Self { starts, targets, on_demand, waits, unreachable, max_repeats })
     }
+
+    pub fn is_on_demand(&self, task: usize) -> bool {
+        self.on_demand[task]
+    }
 }
 
 /// Declared order, but a dependency that no route names is moved before its dependant.

@@ -1,15 +1,21 @@
 //! An iterable that the host holds. Its items come one at a time, each when the loop has room for it.
 
+use std::collections::VecDeque;
+
 use futures::FutureExt;
 use futures::future::LocalBoxFuture;
 
 use super::{Items, Supply, listed_value};
+use crate::core::background;
 use crate::core::error::{Code, Error, Result};
 use crate::core::ids::TaskRunId;
+use crate::core::sample::Reservoir;
 use crate::host::Host;
 use crate::host::request::{CloseIterable, Pull, PulledItem};
 use crate::io::rows::Row;
 use crate::task::{Executor, WorkItem};
+
+const PULLED_PER_TURN: usize = 256;
 
 pub struct Iterable {
     task_run: TaskRunId,
@@ -17,8 +23,8 @@ pub struct Iterable {
     limit: usize,
     /// Kept between waits, so that no item is lost when a wait is given up.
     pull: Option<LocalBoxFuture<'static, Result<Option<PulledItem>>>>,
-    /// For an output file: the latest item as JSON.
-    pub(super) json: Option<String>,
+    /// For an output file: the items that have come and are not taken yet, as JSON.
+    pub(super) json: VecDeque<String>,
     pub(super) failure: Option<Error>,
     pub(super) has_ended: bool,
 }
@@ -26,7 +32,15 @@ pub struct Iterable {
 impl Iterable {
     pub(super) fn new(task_run: TaskRunId, paths: Vec<String>, limit: Option<usize>) -> Self {
         let limit = limit.unwrap_or(usize::MAX);
-        Self { task_run, paths, limit, pull: None, json: None, failure: None, has_ended: limit == 0 }
+        Self {
+            task_run,
+            paths,
+            limit,
+            pull: None,
+            json: VecDeque::new(),
+            failure: None,
+            has_ended: limit == 0,
+        }
     }
 }
 
@@ -51,7 +65,7 @@ impl Items {
     pub async fn arrival(&mut self, host: &dyn Host) {
         let is_awaited = self.is_awaited();
         let (Supply::Iterable(source), true) = (&mut self.supply, is_awaited) else { return };
-        let request = Pull { visit: source.task_run, json: self.has_output_file };
+        let request = Pull { visit: source.task_run, json: self.has_output_file, unwanted: None };
         let ask = || host.query(request).map(|reply| reply.into_json(Code::BadVariable)).boxed_local();
         let pulled = source.pull.get_or_insert_with(ask).await;
         source.pull = None;
@@ -59,11 +73,34 @@ impl Items {
             Ok(Some(PulledItem { item, json })) => {
                 self.batch.push_back(listed_value(&source.paths, item));
                 (self.total, self.available) = (self.total + 1, self.total + 1);
-                (source.json, source.has_ended) = (json, self.total == source.limit);
+                source.json.extend(json);
+                source.has_ended = self.total == source.limit;
             }
             Ok(None) => source.has_ended = true,
             Err(error) => source.failure = Some(error),
         }
+    }
+
+    /// For a sample, reads the iterable to its end, and holds no more items at a time than the sample has.
+    pub async fn draw(&mut self, host: &dyn Host, size: Option<usize>) -> Result<()> {
+        let (Supply::Iterable(source), Some(size)) = (&mut self.supply, size) else { return Ok(()) };
+        let (mut reservoir, mut unwanted) = (Reservoir::new(size), None);
+        loop {
+            let request = Pull { visit: source.task_run, json: self.has_output_file, unwanted };
+            let Some(pulled) = host.query(request).await.into_json(Code::BadVariable)? else { break };
+            unwanted = reservoir.offer(self.available, pulled);
+            self.available += 1;
+            if self.available.is_multiple_of(PULLED_PER_TURN) {
+                background::yield_now().await;
+            }
+        }
+        let (picks, items) = reservoir.finish();
+        (self.picks, self.total, source.has_ended) = (picks, items.len(), true);
+        for PulledItem { item, json } in items {
+            self.batch.push_back(listed_value(&source.paths, item));
+            source.json.extend(json);
+        }
+        Ok(())
     }
 
     /// An output file takes its columns from the first item, since no other is known when it is begun.

@@ -2,6 +2,7 @@
 
 mod files;
 mod iterable;
+mod sample;
 
 use std::collections::VecDeque;
 
@@ -12,6 +13,7 @@ use super::reduce::{Batches, no_such_group};
 use crate::core::background;
 use crate::core::error::{Code, Error, Result};
 use crate::core::ids::TaskRunId;
+use crate::core::sample::Picks;
 use crate::host::Host;
 use crate::host::request::{self, GivenList, JsonItems, ListedItem, OpenList};
 use crate::io::rows::{Layout, Reader, Row};
@@ -35,6 +37,7 @@ pub struct Items {
     pub available: usize,
     /// How many of those are to run.
     pub total: usize,
+    pub picks: Picks,
     /// For an output file: the columns of all the items, and each item of a list as JSON.
     pub columns: Option<InputColumns>,
     has_output_file: bool,
@@ -42,6 +45,10 @@ pub struct Items {
     pub publisher: Option<TaskRunId>,
     /// How many have been handed out.
     pub taken: usize,
+    /// The index of the next to be read, which runs ahead of `taken` in a sample.
+    read_to: usize,
+    /// The latest row with its labels, if they were taken out.
+    pub whole_row: Option<Row>,
     batch: VecDeque<ItemValue>,
     supply: Supply,
 }
@@ -115,6 +122,7 @@ impl Items {
                     }
                 }
                 layout.optional.extend(work.task.group_columns().map(|by| by.path.clone()));
+                layout.optional.extend(looping.labels().map(|(field, _)| field.clone()));
                 let path = work.input_path(path).await?;
                 work.run.executor.locate_input(work, &path).await;
                 Box::pin(work.check_same_input(&path)).await?;
@@ -124,6 +132,9 @@ impl Items {
             Source::Results(_) => return Err(Error::internal("a reduce has no items to open")),
         };
         items.total = items.available.min(looping.limit.unwrap_or(usize::MAX));
+        if let Some(size) = looping.sample.filter(|_| !items.is_iterable()) {
+            items.choose(size);
+        }
         items.has_output_file = items.columns.is_some();
         Ok(items)
     }
@@ -136,8 +147,9 @@ impl Items {
         mut columns: Option<InputColumns>,
     ) -> Result<Self> {
         let field = |by: &GroupBy| looping.field(&by.path).unwrap_or(&by.path).to_owned();
-        let optional: Vec<_> =
+        let mut optional: Vec<_> =
             work.task.group_columns().map(field).filter(|by| !paths.contains(by)).collect();
+        optional.extend(looping.labels().map(|(field, _)| field.clone()));
         paths.extend(optional.clone());
         paths.sort_unstable();
         let open = OpenList {
@@ -151,6 +163,10 @@ impl Items {
         let is_absent = |by: &&GroupBy| by.is_field == Some(false) && list.absent.contains(&field(by));
         if let Some(by) = work.task.group_columns().find(is_absent) {
             return Err(no_such_group(&by.path, &work.task.own_name));
+        }
+        if let Some((field, _)) = looping.labels().find(|(field, must)| *must && list.absent.contains(field))
+        {
+            return Err(no_such_label(Code::BadVariable, field, path));
         }
         let Some(length) = list.length else {
             let supply = Supply::Iterable(Iterable::new(work.task_run, paths, looping.limit));
@@ -204,16 +220,22 @@ impl Items {
             work.task.looping.as_ref().and_then(|own| own.field(path)).unwrap_or(path).to_owned()
         };
         let mut unseen: Vec<_> = must_be_columns.map(|by| column(&by.path)).collect();
+        let labels = work.task.looping.iter().flat_map(|own| own.labels()).filter(|(_, must)| *must);
+        let mut labels: Vec<String> = labels.map(|(field, _)| field.clone()).collect();
         let name = work.task.own_name.to_string();
         let (total, notice, reader, columns) = background::blocking(move || -> Result<_> {
             let mut check = Reader::open(&path, shared, &layout)?;
             let total = std::iter::from_fn(|| check.next_row().transpose()).try_fold(0, |n, row| {
                 let row = row?;
                 unseen.retain(|column| row.field(column).is_none());
+                labels.retain(|column| row.field(column).is_none());
                 columns.as_mut().map_or(Ok(()), |columns| columns.add(&row)).map(|()| n + 1)
             })?;
             if let Some(column) = unseen.first().filter(|_| total > 0) {
                 return Err(no_such_group(column, &name));
+            }
+            if let Some(column) = labels.first().filter(|_| total > 0) {
+                return Err(no_such_label(Code::BadFile, column, &path));
             }
             Ok((total, check.notice(), Box::new(check.restart()?), columns))
         })
@@ -241,6 +263,9 @@ impl Items {
             id,
             available: total,
             total,
+            picks: Picks::default(),
+            read_to: 0,
+            whole_row: None,
             columns: None,
             has_output_file: false,
             listed: Vec::new(),
@@ -256,20 +281,10 @@ impl Items {
         self.total - self.taken + usize::from(self.is_open())
     }
 
-    /// The next item and its index. There must be one remaining, which is not awaited.
-    pub async fn take(&mut self, host: &dyn Host) -> Result<(usize, ItemValue)> {
-        if self.batch.is_empty() {
-            self.batch = Box::pin(self.fetch(host)).await?;
-        }
-        let value = self.batch.pop_front().ok_or_else(|| Error::internal("no item is left"))?;
-        self.taken += 1;
-        Ok((self.taken - 1, value))
-    }
-
     /// An item of a list, for its row of the output file.
     pub fn take_listed(&mut self, index: usize) -> Row {
         Row::of_json(match &mut self.supply {
-            Supply::Iterable(source) => source.json.take().unwrap_or_default(),
+            Supply::Iterable(source) => source.json.pop_front().unwrap_or_default(),
             _ => std::mem::take(&mut self.listed[index]),
         })
     }
@@ -279,7 +294,7 @@ impl Items {
             Supply::List { task_run, paths } => {
                 let batch = request::Items {
                     visit: *task_run,
-                    from: self.taken,
+                    from: self.read_to,
                     items: BATCH_ITEMS,
                     bytes: BATCH_BYTES,
                 };
@@ -298,6 +313,13 @@ impl Items {
             Supply::Broken(error) => Err(error.clone()),
         }
     }
+}
+
+fn no_such_label(code: Code, field: &str, source: &str) -> Error {
+    Error::new(
+        code,
+        format!("No row of \"{source}\" has \"{field}\", which the evaluation names. Check its spelling."),
+    )
 }
 
 fn listed_value(paths: &[String], item: ListedItem) -> ItemValue {
