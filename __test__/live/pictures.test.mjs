@@ -6,16 +6,10 @@ import { Agent, Team } from 'praisonai';
 import { praisonai } from '../support/command.mjs';
 import { modelServer, packageRoot, tempFolder } from '../support/index.mjs';
 import { open } from './browser.mjs';
+import { openReport } from './page/desk.mjs';
 
 const MARKUP = '</script><!--<img src=x onerror="throw 1"><u>$&amp;</u>';
 const task = (name, options) => ({ name, handler: () => name, ...options });
-
-async function openReport(t, html, options) {
-  const opened = await open(t, html, options);
-  await opened.page.waitForSelector('#status .pill');
-  const texts = (selector) => opened.page.locator(selector).allTextContents();
-  return { ...opened, texts };
-}
 
 async function loopReport(t, length) {
   t.mock.method(console, 'warn', () => {});
@@ -53,13 +47,18 @@ test('markup in names, prompts, answers and errors shows as text, and nothing is
 
 test('a loop of 100,000 rows is one lane and a short list, and can be searched by keyboard', async (t) => {
   const { page, texts, troubles } = await openReport(t, (await loopReport(t, 100_000)).toHTML());
-  assert.deepEqual(await texts('.lane .clip'), ['each × 100,000']);
-  assert.deepEqual(await texts('.cause small'), ['and 9 like it']);
+  assert.deepEqual(await texts('.lane .name'), ['each × 100,000']);
+  assert.deepEqual(await texts('.cause .times'), ['10 rows']);
+  assert.ok((await page.locator('.line').count()) < 40);
+  await page.locator('.cause').press('Enter');
+  await page.locator('#table').press('End');
+  assert.deepEqual(await texts('#row-count, #detail > h2'), ['10 of 100,000', 'Row 90077']);
+  await page.locator('#tabs button').first().press('Enter');
   assert.ok((await page.locator('.row').count()) < 40);
   await page.keyboard.press('/');
   await page.keyboard.type('ROW 54321.');
   assert.deepEqual(await texts('#count, #detail h2'), ['1 of 100,000', 'each[54321]']);
-  await page.locator('.cause').press('Enter');
+  await page.locator('.lane').press('Enter');
   assert.deepEqual(await texts('#count, #detail h2'), ['100,000', 'each[77]']);
   await page.locator('#list').press('ArrowDown');
   assert.deepEqual(await texts('#detail h2'), ['each[10077]']);
@@ -78,16 +77,16 @@ test('a loop that keeps no results is counted in full, and lists its first failu
   const report = await team.run({ rows: Array.from({ length: 100 }, (_, at) => at) });
   const { texts } = await openReport(t, report.toHTML());
   assert.deepEqual((await texts('#figures dd')).slice(0, 2), ['100', '30']);
-  assert.deepEqual(await texts('.lane .clip, #count'), ['each × 100', '11']);
+  assert.deepEqual(await texts('.lane .name, #count'), ['each × 100', '11']);
   assert.match((await texts('#notice'))[0], /only its first failures/);
 });
 
 test('the last row of a list too tall for the browser can be reached', async (t) => {
   const { page, texts } = await openReport(t, (await loopReport(t, 300_000)).toHTML());
-  await page.locator('#list').press('End');
-  assert.deepEqual(await texts('[aria-selected=true] b'), ['each[299999]']);
+  await page.locator('#table').press('End');
+  assert.deepEqual(await texts('[aria-selected=true] .index'), ['✓299999']);
   // Measured in one step, since scrolling replaces the rows.
-  const gap = await page.locator('#list').evaluate((list) => {
+  const gap = await page.locator('#table').evaluate((list) => {
     const row = list.querySelector('[aria-selected=true]');
     return row.getBoundingClientRect().bottom - list.getBoundingClientRect().bottom;
   });
@@ -116,7 +115,7 @@ test("the command's page shows the path through a cycle, in light and dark", asy
     [report.toHTML(), 'dark'],
   ]) {
     const { page, texts } = await openReport(t, html, { colorScheme });
-    assert.deepEqual(await texts('#path li'), ['✓draft× 2', '✓review', '✓draft× 2', '✓review']);
+    assert.deepEqual(await texts('#path li'), ['✓draft #1× 2', '✓review #1', '✓draft #2× 2', '✓review #2']);
     backgrounds.push(await page.evaluate('getComputedStyle(document.body).backgroundColor'));
   }
   assert.deepEqual(backgrounds, ['rgb(246, 247, 249)', 'rgb(15, 18, 23)']);
@@ -199,7 +198,8 @@ test("a team's row is one item and one failure, and shows its steps, on both pag
     const { page, texts, troubles } = await openReport(t, html);
     const [items, failed, , requests] = await texts('#figures dd');
     assert.deepEqual([items, failed, requests], ['3', '1', '3']);
-    assert.deepEqual(await texts('.cause b'), ['each[1]']);
+    assert.deepEqual(await texts('.cause b'), ['each.file']);
+    await page.locator('#tabs button').first().click();
     assert.deepEqual(await texts('.inner h2'), ['sort', 'file']);
     assert.deepEqual(await texts('.inner pre'), ['Sort ticket b', 'Sorted.', 'No shelf.']);
     await page.fill('#search', 'ticket c');

@@ -2,6 +2,7 @@ import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
 import { test } from 'node:test';
 import { submit } from 'praisonai/bullmq';
+import { contentsOf } from '../support/command.mjs';
 import { captureWarnings, failure, setEnv } from '../support/index.mjs';
 import { calls, resultsOf } from '../support/tool-calls.mjs';
 import { range, site } from './worker-site.mjs';
@@ -56,7 +57,8 @@ test('a team gives the same report on two workers as in one process', async (t) 
           'completed',
       );
       if (written) assert.equal(written, readFileSync('out.csv', 'utf8'));
-      assert.match(remote.toHTML(), /^<!doctype html>/);
+      const inputsOf = (report) => contentsOf(report.toHTML()).rows.map(({ input }) => input);
+      assert.deepEqual(inputsOf(remote), inputsOf(local));
     });
   }
 

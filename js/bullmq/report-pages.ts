@@ -3,7 +3,9 @@ import { NO_USAGE, withBill } from '../shared/usage';
 import { optionError, PraisonError } from '../shared/errors';
 import { setOwn, type Variables } from '../shared/json';
 import { giveItems } from '../report/entries';
-import { visitsOf, withMethods, type ReportData } from '../report/methods';
+import { inputsOfChunks, type Inputs } from '../report/inputs';
+import type { Savings } from '../generated/wire';
+import { extrasOf, visitsOf, withMethods, type ReportData } from '../report/methods';
 import { nameOf, type RunReport, type TaskOutput } from '../report/report';
 import { PromptReader, PromptWriter } from '../report/shared-prompt';
 import { readBlob, type Blobs, type Reference } from './blobs';
@@ -26,6 +28,9 @@ type Summary =
       pages: Reference[];
       /** Release 0.1.0 did not store this. */
       visits?: Reference;
+      /** For the run's page: the items of each visit, and what was saved. */
+      inputs?: Reference[][];
+      saved?: Savings;
       variables: [name: string, value: Reference][];
     });
 
@@ -94,6 +99,16 @@ export async function storeReport(
     page = '';
     await blobs.send();
   }
+  const extras = extrasOf(report);
+  const inputs: Reference[][] = [];
+  for (const visit of visitsOf(report)) {
+    const references: Reference[] = [];
+    for (const chunk of extras?.inputs?.get(visit)?.() ?? []) {
+      references.push(blobs.add(chunk));
+      await blobs.send();
+    }
+    inputs.push(references);
+  }
   const visits = blobs.add(JSON.stringify(placesOf(report)));
   await blobs.send();
   return JSON.stringify({
@@ -104,6 +119,8 @@ export async function storeReport(
     approvals,
     pages,
     visits,
+    inputs,
+    saved: extras?.saved,
     variables,
   } satisfies Summary);
 }
@@ -123,7 +140,7 @@ export async function loadReport(
 ): Promise<RunReport> {
   const summary: Summary = JSON.parse(json);
   if ('error' in summary) throw receiveError(summary.error);
-  const { status, pages, visits, variables, ...rest } = summary;
+  const { status, pages, visits, variables, inputs = [], saved, ...rest } = summary;
   const load = async (reference: Reference): Promise<string> => {
     const text = await readBlob(store, reference);
     onPage();
@@ -150,5 +167,8 @@ export async function loadReport(
   const own = visits
     ? (JSON.parse(await load(visits)) as Visit[]).map((place) => visitAt(report.tasks, place))
     : report.tasks.filter(({ index }) => index === undefined);
-  return withMethods(report, store.runId, own, nameOfTask);
+  const inputsByLoop = new Map<TaskOutput, Inputs>();
+  for (const [at, references] of inputs.entries())
+    inputsByLoop.set(own[at]!, inputsOfChunks(await Promise.all(references.map(load))));
+  return withMethods(report, store.runId, own, nameOfTask, { saved, inputs: inputsByLoop });
 }

@@ -128,6 +128,7 @@ export interface StoredCall {
   run: string
   tasks: string
   units: Array<string>
+  inputs: string
 }
 
 /** The JSON of each `StoredRun`. */

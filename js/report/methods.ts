@@ -1,10 +1,19 @@
 // A report's methods. They are not enumerable, so it still compares, logs and clones as plain data.
+import type { Savings } from '../generated/wire';
+import type { Inputs } from './inputs';
 import { pageWriter } from './page/load';
 import { hasResult, noResult, usdByTask, type RunReport, type TaskOutput } from './report';
 
 export type ReportData = Omit<RunReport, 'toHTML' | 'resultOf' | 'usdByTask'>;
 
-const visitsByReport = new WeakMap<RunReport['tasks'], TaskOutput[]>();
+/** What the page shows that the report does not. */
+export interface PageExtras {
+  saved: Savings | undefined;
+  /** By a loop's own entry. */
+  inputs: Map<TaskOutput, Inputs> | undefined;
+}
+
+const keptByReport = new WeakMap<RunReport['tasks'], [TaskOutput[], PageExtras]>();
 
 /** `visits` has each loop's own entry, where the report lists its items. `nameOf` says which task is meant. */
 export function withMethods(
@@ -12,18 +21,26 @@ export function withMethods(
   runId: string | undefined,
   visits: TaskOutput[],
   nameOf: (task: unknown) => string,
+  extras: PageExtras,
 ): RunReport {
   const report = data as RunReport;
   report.usdByTask = usdByTask(visits);
   const resultOf = (task: unknown): TaskOutput => latestResult(visits, nameOf(task));
-  if (runId !== undefined) visitsByReport.set(report.tasks, visits);
+  if (runId !== undefined) keptByReport.set(report.tasks, [visits, extras]);
   Object.defineProperty(report, 'resultOf', { value: resultOf });
-  return Object.defineProperty(report, 'toHTML', { value: () => pageWriter().reportPage(report, runId) });
+  return Object.defineProperty(report, 'toHTML', {
+    value: () => pageWriter().reportPage(report, runId, extras),
+  });
 }
 
 /** Of a run with a `runId`, for a worker to send on. */
 export function visitsOf({ tasks }: RunReport): TaskOutput[] {
-  return visitsByReport.get(tasks) ?? [];
+  return keptByReport.get(tasks)?.[0] ?? [];
+}
+
+/** Likewise. */
+export function extrasOf({ tasks }: RunReport): PageExtras | undefined {
+  return keptByReport.get(tasks)?.[1];
 }
 
 /** As in a handler's `results`, a failed visit hides an earlier result, and a skipped one does not. */

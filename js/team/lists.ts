@@ -115,6 +115,12 @@ export class Lists {
     return list?.reader ? list.reader.items.get(index) : list?.items[index];
   }
 
+  /** `undefined` for an iterable. */
+  arrayOf(visit: number): readonly unknown[] | undefined {
+    const list = this.#byVisit.get(visit);
+    return list?.reader ? undefined : list?.items;
+  }
+
   readerOf(visit: number): IterableReader | undefined {
     return this.#byVisit.get(visit)?.reader;
   }

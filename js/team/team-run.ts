@@ -15,6 +15,7 @@ import {
   type ApprovalRequest,
 } from '../report/report';
 import { addUsage, addUsd } from '../shared/usage';
+import { inputsOfArray, inputsOfChunks, plainFields, type Inputs } from '../report/inputs';
 import { withMethods } from '../report/methods';
 import { inRunOrder } from './resume/approvals';
 import { codeOf, formerFingerprints } from './resume/fingerprint';
@@ -44,6 +45,9 @@ export class TeamRun extends TaskRun<{ Ok: RunEnd } | { Err: Failure }> {
   #approvals: [WorkId, ApprovalRequest][] | undefined;
   /** By visit. */
   #replays: Map<number, ReplayOrder> | undefined;
+  /** By visit: the items that the engine has told of. */
+  #inputChunks: Map<number, string[]> | undefined;
+  #inputs: Map<TaskOutput, Inputs> | undefined;
   /** The failure that makes `start()` reject. */
   rejection: TaskOutput | undefined;
 
@@ -123,6 +127,7 @@ export class TeamRun extends TaskRun<{ Ok: RunEnd } | { Err: Failure }> {
       this.#resume?.runId,
       this.#entries.visits(end.order),
       this.plan.nameOf,
+      { saved: end.saved, inputs: this.#inputs },
     );
     if (this.#approvals) report.approvals = inRunOrder(this.#approvals);
     if (end.unstored)
@@ -139,9 +144,23 @@ export class TeamRun extends TaskRun<{ Ok: RunEnd } | { Err: Failure }> {
     if (this.#entries.get(visit, item)) return false;
     this.#entries.add(visit, item, entry, step);
     if (item !== null) return true;
+    if (entry.items) this.#keepInputs(visit, entry, entry.items);
     step.task.endVisit(this.#number, entry);
     if (this.plan.hasHandlers) updateResults(this.results, entry);
     return true;
+  }
+
+  #keepInputs(visit: number, loop: Entry, items: TaskOutput[]): void {
+    const list = this.lists?.arrayOf(visit);
+    const inputs = list ? inputsOfArray(list, items) : inputsOfChunks(this.#chunksOf(visit));
+    (this.#inputs ??= new Map()).set(loop, inputs);
+  }
+
+  /** Those of a cancelled loop may come after its entry. */
+  #chunksOf(visit: number): string[] {
+    const chunks = this.#inputChunks?.get(visit) ?? [];
+    (this.#inputChunks ??= new Map()).set(visit, chunks);
+    return chunks;
   }
 
   protected override onEntry(workId: WorkId, step: Step, entry: Entry): void {
@@ -187,6 +206,10 @@ export class TeamRun extends TaskRun<{ Ok: RunEnd } | { Err: Failure }> {
         else if (!this.innerRuns?.of(visit)) this.#entries.spend(visit, request.usage);
         return undefined;
       }
+      case 'inputs':
+        return void this.#chunksOf(request.visit).push(request.json);
+      case 'plainFields':
+        return replyTo(request, toWire(plainFields(this.listItem(request.visit, request.index))));
       case 'agentCode': {
         const named = this.agents().filter(({ name }) => name === request.agent);
         // An agent that is only handed to is part of the code of those that hand to it.

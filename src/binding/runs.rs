@@ -14,6 +14,7 @@ pub struct StoredCall {
     pub run: String,
     pub tasks: String,
     pub units: Vec<String>,
+    pub inputs: String,
 }
 
 /// The JSON of each `StoredRun`.
@@ -26,7 +27,7 @@ pub fn stored_runs(path: String) -> napi::Result<String> {
 pub fn stored_call(path: String, run_id: String) -> napi::Result<Option<StoredCall>> {
     let Some(call) = read::latest_call(Path::new(&path), &run_id)? else { return Ok(None) };
     let units = call.units.into_iter().map(to_json).collect::<Result<_>>()?;
-    Ok(Some(StoredCall { run: to_json(call.run)?, tasks: call.tasks, units }))
+    Ok(Some(StoredCall { run: to_json(call.run)?, tasks: call.tasks, units, inputs: to_json(call.inputs)? }))
 }
 
 fn to_json(value: impl Serialize) -> Result<String> {

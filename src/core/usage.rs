@@ -20,6 +20,18 @@ pub struct Usage {
     /// US dollars, or `null` if the cost of any reply is not known.
     #[cfg_attr(test, ts(type = "number | null"))]
     pub usd: Cost,
+    #[serde(skip)]
+    pub saved: Savings,
+}
+
+/// What was not paid of the list price, in picodollars. Caching costs more than it saves if little is read back.
+#[derive(Clone, Copy, Debug, Default, Deserialize, PartialEq, Eq, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS), ts(export, export_to = "wire.ts"))]
+pub struct Savings {
+    /// By the provider's prompt cache.
+    pub caching: i64,
+    /// By batches and the flex tier.
+    pub tier: i64,
 }
 
 /// Whole numbers, so that a sum does not depend on the order in which replies came.
@@ -62,6 +74,7 @@ impl Usage {
         cache_write_tokens: 0,
         reasoning_tokens: 0,
         usd: Cost { picodollars: 0, unknown_parts: 0 },
+        saved: Savings { caching: 0, tier: 0 },
     };
 
     pub fn tokens(input_tokens: u64, output_tokens: u64) -> Self {
@@ -78,10 +91,10 @@ impl Usage {
     }
 
     pub fn since(self, earlier: Self) -> Self {
-        self.combine(earlier, u64::saturating_sub)
+        self.combine(earlier, u64::saturating_sub, i64::saturating_sub)
     }
 
-    fn combine(self, other: Self, with: impl Fn(u64, u64) -> u64) -> Self {
+    fn combine(self, other: Self, with: impl Fn(u64, u64) -> u64, signed: impl Fn(i64, i64) -> i64) -> Self {
         Self {
             input_tokens: with(self.input_tokens, other.input_tokens),
             output_tokens: with(self.output_tokens, other.output_tokens),
@@ -93,6 +106,10 @@ impl Usage {
             usd: Cost {
                 picodollars: with(self.usd.picodollars, other.usd.picodollars),
                 unknown_parts: with(self.usd.unknown_parts, other.usd.unknown_parts),
+            },
+            saved: Savings {
+                caching: signed(self.saved.caching, other.saved.caching),
+                tier: signed(self.saved.tier, other.saved.tier),
             },
         }
     }
@@ -118,6 +135,6 @@ impl std::ops::Add for Usage {
     type Output = Self;
 
     fn add(self, other: Self) -> Self {
-        self.combine(other, u64::saturating_add)
+        self.combine(other, u64::saturating_add, i64::saturating_add)
     }
 }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::WorkId;
 use crate::core::error::Error;
 use crate::core::ids::{CallId, TaskRunId};
-use crate::core::usage::{Bill, Usage};
+use crate::core::usage::{Bill, Savings, Usage};
 
 /// How a task run or an item ended.
 pub struct Record {
@@ -45,6 +45,8 @@ pub struct WorkResult {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[cfg_attr(test, ts(type = "[number, number, number, number | null] | null"))]
     pub bill: Option<Bill>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub saved: Savings,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub prompt: Option<Rc<str>>,
     /// In place of a long `prompt`.
@@ -100,11 +102,12 @@ impl WorkResult {
     }
 
     pub fn spent(&self) -> Usage {
-        Usage::unpacked(self.usage, self.bill)
+        Usage { saved: self.saved, ..Usage::unpacked(self.usage, self.bill) }
     }
 
     pub fn set_spent(&mut self, usage: Usage) {
         (self.usage, self.bill) = usage.packed();
+        self.saved = usage.saved;
     }
 
     pub fn is_plain(&self) -> bool {

@@ -27,6 +27,10 @@ requests! {
         JsonItems { visit: TaskRunId, from: usize, items: usize, bytes: usize } -> Vec<String>;
         /// The next item of a task run's iterable, if it has one. The item at `unwanted` will never run.
         Pull { visit: TaskRunId, json: bool, unwanted: Option<usize> } -> Option<PulledItem>;
+        /// The JSON of what the run's page shows of one item of a list.
+        PlainFields { visit: TaskRunId, index: usize } -> String;
+        /// The next item of a task run's iterable, if it has one.
+        Pull { visit: TaskRunId, json: bool } -> Option<PulledItem>;
         /// No more of it will be taken.
         CloseIterable { visit: TaskRunId } -> Done;
         ReadEnvironment { names: Vec<&'static str> } -> Environment;
@@ -72,6 +76,8 @@ requests! {
         SampledItem { work_id: WorkId, row: Option<String>, available: usize },
         /// Nothing will be reported of that work item.
         TeamDropped { work_id: WorkId },
+        /// Some items of a loop, for the run's page: the JSON of a list of `[index, item]`.
+        Inputs { visit: TaskRunId, json: String },
         /// More of the answer that is being written.
         Text { work_id: Option<WorkId>, text: String },
         /// The whole answer of a chat, just before its end.

@@ -378,6 +378,7 @@ impl WorkItem<'_> {
             resumed: state.resumed,
             usage,
             bill,
+            saved: stats.usage.saved,
             prompt: state.prompt.clone().filter(|_| shared.is_none()),
             shared_prompt: shared.map(|shared| pack(shared).into()),
             handed_to: stats.handed_to.clone(),

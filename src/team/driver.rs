@@ -17,7 +17,7 @@ use crate::agent::budget::{Budget, BudgetSpec};
 use crate::core::background;
 use crate::core::error::{Code, Error, Result};
 use crate::core::ids::{TaskId, TaskRunId};
-use crate::core::usage::Usage;
+use crate::core::usage::{Savings, Usage};
 use crate::host::event;
 use crate::host::{TaskStatus, WorkId, WorkResult};
 use crate::task::pool::{Event, Pool};
@@ -57,6 +57,7 @@ pub struct RunEnd {
     /// The task runs, as the report lists them.
     order: Vec<TaskRunId>,
     usage: Usage,
+    saved: Savings,
     /// What the earlier calls of a run in a file cost, if that is known.
     earlier_usd: Option<f64>,
     /// The failure or interruption that makes `start()` reject.
@@ -364,6 +365,7 @@ impl<'a> Driver<'a> {
             status,
             order,
             usage: self.run.ctx.usage(),
+            saved: self.run.ctx.usage().saved,
             earlier_usd: Some(0.0),
             rejection: self.interruption.map(|(_, work_id, _)| work_id).or(verdict.rejection),
             unstored: None,

@@ -1,5 +1,6 @@
 // What a page holds. Node writes it, and the page's own script reads it.
-import type { PackedPrompt, RunStatus, TaskStatus, Usage } from '../../generated/wire';
+import type { PackedPrompt, RunStatus, Savings, TaskStatus, Usage } from '../../generated/wire';
+import type { Fields } from './fields';
 
 export interface Summary {
   runId?: string;
@@ -8,6 +9,7 @@ export interface Summary {
   /** Of this call if that is not all, and of all the calls of the run. Each is left out if it is not known. */
   usd?: number;
   totalUsd?: number;
+  saved?: Savings;
   /** For a stored run: when it last changed. */
   updatedMs?: number;
 }
@@ -17,6 +19,13 @@ export interface Row {
   name: string;
   index?: number;
   isLoop?: boolean;
+  /** Which visit to its task this is, from 1, if there are several. The page's script counts them. */
+  visit?: number;
+  /** The item that it ran for. In the page's data, `'same'` stands for the last one with this index. */
+  input?: Fields | 'same';
+  /** No line of a table: a call of a `reduce` that is no group's result, or a step of a row that has not ended. */
+  isPart?: boolean;
+  answeredBy?: 'model' | 'cascade';
   /** For a loop that kept no results, of whose items only some failures have rows. */
   counts?: Record<TaskStatus, number>;
   /** If its work is a team: what that did, with a loop as its items. `usage` includes theirs. */
@@ -27,7 +36,7 @@ export interface Row {
   /** In the page's data, in place of a long `prompt`. */
   sharedPrompt?: PackedPrompt;
   agent?: string;
-  error?: { code: string; message: string };
+  error?: { code: string; message: string; status?: number };
   attempts: number;
   faults: readonly string[];
   cached: boolean;

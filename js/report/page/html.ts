@@ -1,8 +1,10 @@
 // Writes the page: its script, its styles and a run's rows, in one file.
 import { gzipSync } from 'node:zlib';
+import type { PageExtras } from '../methods';
 import type { RunReport, TaskOutput } from '../report';
 import { PromptWriter } from '../shared-prompt';
 import { PAGE_START, type Row, type Summary } from './data';
+import { readInputs, type Fields } from './fields';
 
 /** What the build makes of `browser/`. */
 declare const BROWSER: { script: string; style: string; body: string };
@@ -26,8 +28,13 @@ export function* pageParts(summary: Summary, rows: Iterable<Row>): Generator<str
 ${BROWSER.body}`;
   yield block(JSON.stringify(summary));
   let pending = '';
+  // Paired loops have the same items.
+  const lastInputs = new Map<number, string>();
   for (const row of rows) {
-    pending += `${pending && ','}${JSON.stringify(row)}`;
+    const input = row.input && JSON.stringify(row.input);
+    const isSame = input !== undefined && lastInputs.get(row.index!) === input;
+    if (input) lastInputs.set(row.index!, input);
+    pending += `${pending && ','}${JSON.stringify(isSame ? { ...row, input: 'same' } : row)}`;
     if (pending.length < BLOCK_SIZE) continue;
     yield block(`[${pending}]`);
     pending = '';
@@ -39,9 +46,17 @@ ${BROWSER.body}`;
 export function reportPage(
   { status, usage, usd, totalUsd, tasks }: RunReport,
   runId: string | undefined,
+  { saved, inputs }: PageExtras,
 ): string {
   const prompts = new PromptWriter();
-  const rows = tasks.flatMap((task) => [...(task.failures ?? []), task]).map((task) => rowOf(task, prompts));
+  const inputOf = new Map<TaskOutput, Fields | undefined>();
+  for (const [loop, chunks] of inputs ?? []) {
+    const byIndex = readInputs(chunks());
+    for (const item of loop.items ?? []) inputOf.set(item, byIndex.get(item.index!));
+  }
+  const rows = tasks
+    .flatMap((task) => [...(task.failures ?? []), task])
+    .map((task) => rowOf(task, prompts, inputOf.get(task)));
   return [
     ...pageParts(
       {
@@ -50,24 +65,26 @@ export function reportPage(
         usage,
         usd: usd === totalUsd ? undefined : (usd ?? undefined),
         totalUsd: totalUsd ?? undefined,
+        saved,
       },
       rows,
     ),
   ].join('');
 }
 
-function rowOf(task: TaskOutput, prompts: PromptWriter): Row {
+function rowOf(task: TaskOutput, prompts: PromptWriter, input?: Fields): Row {
   return {
     name: task.name,
     index: task.index,
     isLoop: (task.items ?? task.counts) && true,
+    input: task.group === undefined || task.index === undefined ? input : { group: task.group ?? '' },
     counts: task.counts,
     status: task.status,
     answer: task.items ? '' : task.raw,
     ...prompts.pack(task),
     steps: task.steps?.flatMap((step) => rowsOfStep(step, prompts)),
     agent: task.agent,
-    error: task.error && { code: task.error.code, message: task.error.message },
+    error: task.error && { code: task.error.code, message: task.error.message, status: task.error.status },
     attempts: task.attempts,
     faults: task.faults,
     cached: task.cached,

@@ -4,6 +4,7 @@ import type { StoredResult, StoredRun, StoredTask, StoredUnit, Usage } from '../
 import { addUsage, NO_USAGE } from '../../shared/usage';
 import { faultsOf, usageOf, type SparseResult } from '../work-result';
 import type { Row, Summary } from './data';
+import { readInputs } from './fields';
 
 /** A stored unit, with its accounts put together. */
 interface Unit extends Pick<StoredUnit, 'item' | 'text'> {
@@ -23,9 +24,12 @@ export function storedPage(call: StoredCall): [Summary, Row[]] {
     return { item, text, result, task: tasks[result.task]! };
   });
   const { outermost, stepsOf } = nest(units);
+  const chunks: [visit: string, string[]][] = Object.entries(JSON.parse(call.inputs));
+  const inputs = new Map(chunks.map(([visit, ofVisit]) => [Number(visit), readInputs(ofVisit)]));
 
   const treeOf = (unit: Unit, parent?: Unit): Row => {
     const row = rowOf(unit, parent);
+    if (unit.item !== null) row.input ??= inputs.get(unit.result.visit)?.get(unit.item);
     if (row.sharedPrompt) {
       row.sharedPrompt.text = unsentTexts.get(row.sharedPrompt.id);
       unsentTexts.delete(row.sharedPrompt.id);
@@ -35,7 +39,12 @@ export function storedPage(call: StoredCall): [Summary, Row[]] {
     return row;
   };
   const rows = outermost.map((unit) => treeOf(unit));
-  return [{ runId, status, usage: totalUsage(rows), totalUsd: usd ?? undefined, updatedMs }, rows];
+  const saved = { caching: 0, tier: 0 };
+  for (const { result } of units) {
+    saved.caching += result.saved?.caching ?? 0;
+    saved.tier += result.saved?.tier ?? 0;
+  }
+  return [{ runId, status, usage: totalUsage(rows), totalUsd: usd ?? undefined, saved, updatedMs }, rows];
 }
 
 /** Finds each step's row. The steps of a row that has not ended stand alone, gathered by task. */
@@ -61,17 +70,23 @@ function totalUsage(rows: Row[]): Usage {
 }
 
 function rowOf({ item, text, result, task: { name, agent, loops } }: Unit, parent: Unit | undefined): Row {
+  const { batch, error } = result;
+  const group = batch?.isPartial ? null : (batch?.group ?? null);
   return {
     // Within its row, a step needs neither the row's name nor its index.
     name: parent ? name.slice(parent.task.name.length + 1) : name,
     index: parent && !loops ? undefined : (item ?? undefined),
     isLoop: loops && item === null,
+    input: group === null ? undefined : { group },
+    isPart: (batch && group === null) || (result.within && !parent) ? true : undefined,
     status: result.status ?? 'completed',
     answer: text,
     prompt: result.prompt ?? undefined,
     sharedPrompt: result.sharedPrompt ?? undefined,
     agent: result.handedTo ?? agent ?? undefined,
-    error: result.error ? { code: result.error.code, message: result.error.message } : undefined,
+    error: error
+      ? { code: error.code, message: error.message, status: error.status ?? undefined }
+      : undefined,
     attempts: result.attempts ?? 0,
     faults: faultsOf(result),
     cached: result.cached ?? false,

@@ -26,7 +26,9 @@ impl ModelCall<'_> {
 
     /// A reply that came in a batch must have `Tier::Batch` by now, which few servers say themselves.
     pub(super) fn charge(&mut self, reply: &mut Reply) {
-        reply.usage.usd = reply.cost_at(self.price().as_deref());
+        let price = self.price();
+        reply.usage.usd = reply.cost_at(price.as_deref());
+        reply.usage.saved = price.and_then(|price| reply.savings_at(&price)).unwrap_or_default();
         self.spend(reply.usage);
     }
 

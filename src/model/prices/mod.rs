@@ -5,7 +5,7 @@ use std::time::SystemTime;
 
 use serde::Deserialize;
 
-use crate::core::usage::{Cost, Usage};
+use crate::core::usage::{Cost, Savings, Usage};
 
 /// A line for each model: its provider, its names between spaces, and its [`Price`]. Only the line that is
 /// asked for is decoded.
@@ -129,6 +129,16 @@ impl super::Reply {
     pub fn cost_at(&self, price: Option<&Price>) -> Cost {
         let rates = price.filter(|_| self.usage.total_tokens > 0).and_then(|price| price.in_tier(self.tier));
         rates.map(|rates| rates.of(self.usage, self.hour_writes)).into()
+    }
+
+    /// What caching saved is counted at the live rates, so that the two savings add up.
+    pub fn savings_at(&self, price: &Price) -> Option<Savings> {
+        let paid = price.in_tier(self.tier)?;
+        let live = if matches!(self.tier, Tier::Batch | Tier::Flex) { price.now() } else { paid };
+        let uncached = live.of(self.usage.of_which(0, 0, 0), 0);
+        let [live, paid] = [live, paid].map(|rates| rates.of(self.usage, self.hour_writes));
+        let [caching, tier] = [uncached - live, live - paid].map(|usd| (usd * 1e12).round() as i64);
+        Some(Savings { caching, tier })
     }
 }
 

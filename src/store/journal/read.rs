@@ -39,12 +39,16 @@ pub struct StoredUnit {
     shared_prompt: Option<Key>,
 }
 
+type Inputs = BTreeMap<usize, Vec<String>>;
+
 pub struct LatestCall {
     pub run: StoredRun,
     /// The JSON of a `StoredTask` for each of the plan's tasks.
     pub tasks: String,
     /// By task run, a loop's items before its own end.
     pub units: Vec<StoredUnit>,
+    /// By task run: the JSON of lists of a loop's `[index, item]`.
+    pub inputs: Inputs,
 }
 
 /// The latest to change comes first.
@@ -64,10 +68,10 @@ pub fn latest_call(path: &Path, run_id: &str) -> Result<Option<LatestCall>> {
             snapshot.query_row("SELECT tasks, earlier_record FROM runs WHERE id = ?", [run.id], |row| {
                 Ok((row.get(0)?, row.get(1)?))
             })?;
-        let units = select_units(&snapshot, run.id, after)?;
+        let (units, inputs) = select_units(&snapshot, run.id, after)?;
         drop(snapshot);
         check_pulse(connection, path, &mut run)?;
-        Ok(Some(LatestCall { run, tasks, units }))
+        Ok(Some(LatestCall { run, tasks, units, inputs }))
     })
 }
 
@@ -106,13 +110,15 @@ fn check_pulse(connection: &Connection, path: &Path, run: &mut StoredRun) -> Res
     Ok(())
 }
 
-fn select_units(connection: &Connection, run: i64, after_record: i64) -> Result<Vec<StoredUnit>> {
+fn select_units(connection: &Connection, run: i64, after_record: i64) -> Result<(Vec<StoredUnit>, Inputs)> {
     #[derive(Deserialize)]
     #[serde(rename_all = "camelCase")]
     struct StoredResult {
         #[serde(rename = "visit")]
         task_run: usize,
         shared_prompt: Option<SharedPrompt>,
+        #[serde(default, rename = "inputs")]
+        has_inputs: bool,
     }
     #[derive(Deserialize)]
     struct SharedPrompt {
@@ -120,9 +126,14 @@ fn select_units(connection: &Connection, run: i64, after_record: i64) -> Result<
     }
     let parse = |json: &str| serde_json::from_str::<StoredResult>(json).map_err(damaged);
     let mut units = BTreeMap::<_, StoredUnit>::new();
+    let mut inputs = Inputs::new();
     let mut add = |row: &Row| -> Result<()> {
         let (item, account): (Option<u32>, String) = (row.get(0)?, row.get(3)?);
-        let StoredResult { task_run, shared_prompt } = parse(&account)?;
+        let StoredResult { task_run, shared_prompt, has_inputs } = parse(&account)?;
+        if has_inputs {
+            inputs.entry(task_run).or_default().push(row.get(1)?);
+            return Ok(());
+        }
         let unit = units.entry((task_run, item.is_none(), item)).or_default();
         unit.item = item;
         if let Some(text) = row.get(1)? {
@@ -147,7 +158,7 @@ fn select_units(connection: &Connection, run: i64, after_record: i64) -> Result<
     }
     let mut units: Vec<_> = units.into_values().collect();
     add_shared_texts(connection, run, &mut units)?;
-    Ok(units)
+    Ok((units, inputs))
 }
 
 fn add_shared_texts(connection: &Connection, run: i64, units: &mut [StoredUnit]) -> Result<()> {

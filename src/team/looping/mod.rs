@@ -2,6 +2,7 @@
 
 mod circuit_breaker;
 mod driver;
+mod input_log;
 mod output_sink;
 mod pairing;
 pub mod reduce;
@@ -13,6 +14,7 @@ use std::cell::OnceCell;
 
 use std::rc::Rc;
 
+use self::input_log::InputLog;
 use self::output_sink::{OutputSink, RowOutcome};
 use self::reduce::{Answers, Collector};
 
@@ -121,6 +123,7 @@ struct LoopRun<'a> {
     /// Also empty unless its work is a team.
     fields: Vec<Option<Rc<str>>>,
     sink: Option<OutputSink<'a>>,
+    input_log: Option<Box<InputLog<'a>>>,
     /// One for each task that reduces it.
     collectors: Vec<Collector<'a>>,
     /// For a level of a `reduce` but the last: takes the results, in place of `outputs`.
@@ -156,6 +159,7 @@ impl<'a> LoopRun<'a> {
         };
         Ok(Self {
             sink,
+            input_log: InputLog::open(whole, looping, &items),
             collectors: Collector::all_of(whole),
             answers: None,
             labels: Vec::new(),
@@ -184,6 +188,9 @@ impl<'a> LoopRun<'a> {
         let item = self.items.take(self.whole, self.looping).await?;
         if let Some(sink) = &mut self.sink {
             sink.begin(&mut self.items, &item);
+        }
+        if let Some(log) = &mut self.input_log {
+            log.add(&item, self.items.remaining() == 0).await;
         }
         Ok(item)
     }

@@ -1,18 +1,42 @@
 // Everything about the selected row.
 import type { Row } from '../data';
-import { byId, element, figure, fill, pill, type Child } from './dom';
-import { count, dollars, duration, label } from './format';
+import type { Fields } from '../fields';
+import { byId, element, figure, fill, ownText, pill, type Child } from './dom';
+import { count, dollars, duration, nameOf } from './format';
+import { marked, type Search } from './search';
+import type { Line } from './table';
 
-const MOST_MARKS = 200;
 const MOST_STEPS = 200;
 
-export function showDetail(row: Row | undefined, search: RegExp | undefined): void {
-  const pane = byId('detail');
-  pane.scrollTop = 0;
-  fill(pane, row ? partsOf(row, search) : [element('p', 'muted', 'Nothing to show.')]);
+export function showRow(row: Row | undefined, search: Search | undefined): void {
+  show(row ? partsOf(row, search) : [element('p', 'muted', 'Nothing to show.')]);
 }
 
-function partsOf(row: Row, search: RegExp | undefined): Child[] {
+export function showLine({ index, rows }: Line, search: Search | undefined): void {
+  const fields = Object.entries((rows.find(({ input }) => input)?.input ?? {}) as Fields);
+  show([
+    element('h2', '', `Row ${index}`),
+    fields.length > 0 &&
+      element(
+        'dl',
+        'fields',
+        ...fields.flatMap(([name, text]) => [
+          ownText('dt', '', name),
+          ownText('dd', '', ...marked(text, search)),
+        ]),
+      ),
+    ...rows.map((row) => element('article', 'inner', ...partsOf({ ...row, index: undefined }, search))),
+  ]);
+}
+
+function show(parts: Child[]): void {
+  const pane = byId('detail');
+  fill(pane, parts);
+  const match = pane.querySelector('mark')?.offsetTop ?? 0;
+  pane.scrollTop = match > pane.clientHeight * 0.8 ? match - pane.clientHeight / 3 : 0;
+}
+
+function partsOf(row: Row, search: Search | undefined): Child[] {
   const { usage, error } = row;
   const part = (title: string, text: string, className: string): HTMLElement =>
     element('section', '', element('h3', '', title), element('pre', className, ...marked(text, search)));
@@ -24,10 +48,11 @@ function partsOf(row: Row, search: RegExp | undefined): Child[] {
     element(
       'div',
       'heading',
-      element('h2', '', label(row)),
+      nameOf('h2', row),
       pill(row.status),
       row.cached && pill('cached'),
       row.resumed && pill('resumed'),
+      row.answeredBy === 'cascade' && pill('cascade'),
     ),
     element(
       'dl',
@@ -40,18 +65,11 @@ function partsOf(row: Row, search: RegExp | undefined): Child[] {
       usage.requests > 0 &&
         figure('Tokens', `${count(usage.inputTokens)} in · ${count(usage.outputTokens)} out`),
     ),
-    error && part(error.code, error.message, `error ${row.status}`),
+    error && part([error.code, error.status].join(' ').trim(), error.message, `error ${row.status}`),
     row.prompt !== undefined && part('Prompt', row.prompt, 'prompt'),
     ...row.faults.map((fault, at) => part(`Attempt ${at + 1} failed`, fault, 'fault degraded')),
     ...steps.slice(0, MOST_STEPS).map((step) => element('article', 'inner', ...partsOf(step, search))),
     steps.length > MOST_STEPS && element('p', 'muted', `${count(steps.length - MOST_STEPS)} more steps`),
     hasAnswer && part('Answer', row.answer, 'answer'),
   ];
-}
-
-/** `search` captures its match, so every other piece is one. */
-function marked(text: string, search: RegExp | undefined): Child[] {
-  const pieces = search ? text.split(search, 2 * MOST_MARKS) : [];
-  const rest = text.slice(pieces.join('').length);
-  return [...pieces.map((piece, at) => (at % 2 === 1 ? element('mark', '', piece) : piece)), rest];
 }

@@ -8,6 +8,11 @@ export function element(tag: string, className: string, ...children: Child[]): H
   return made;
 }
 
+/** For text from a run, which may be written from right to left. */
+export function ownText(tag: string, className: string, ...children: Child[]): HTMLElement {
+  return Object.assign(element(tag, className, ...children), { dir: 'auto' });
+}
+
 export function fill(parent: HTMLElement, children: Child[]): void {
   parent.replaceChildren(...children.filter((child) => child !== false && child !== undefined));
 }

@@ -1,21 +1,26 @@
-// Search, filter and order, over the list and the selected row.
+// The list of every task and item, with its search, filters and orders.
 import type { Row } from '../data';
-import { showDetail } from './detail';
-import { byId } from './dom';
-import { count, label } from './format';
+import { showRow } from './detail';
+import { byId, element, ownText, sign } from './dom';
+import { isKnockOn } from './failures';
+import { count, duration, label, nameOf, partOf, preview } from './format';
 import { List } from './list';
+import { excerpt, Search } from './search';
+import type { State } from './state';
 import { isFailure } from './visits';
 
 const FILTERS: Record<string, (row: Row) => boolean> = {
   All: () => true,
-  Failed: isFailure,
+  Failed: (row) => isFailure(row) && !isKnockOn(row),
   Retried: isRetried,
   Degraded: ({ status }) => status === 'degraded',
-  'Not run': ({ status }) => status === 'skipped' || status === 'cancelled',
+  'Not run': (row) => row.status === 'skipped' || row.status === 'cancelled' || isKnockOn(row),
 };
 
+const rank = (row: Row): number => (!isFailure(row) ? 2 : row.error?.code === 'DEPENDENCY_FAILED' ? 1 : 0);
+
 const ORDERS: Record<string, (a: Row, b: Row) => number> = {
-  'Failures first': (a, b) => Number(isFailure(b)) - Number(isFailure(a)),
+  'Failures first': (a, b) => rank(a) - rank(b),
   'In order': () => 0,
   Slowest: (a, b) => b.durationMs - a.durationMs,
   'Most tokens': (a, b) => b.usage.totalTokens - a.usage.totalTokens,
@@ -23,68 +28,76 @@ const ORDERS: Record<string, (a: Row, b: Row) => number> = {
 
 export class Explorer {
   readonly #rows: Row[];
-  readonly #search = byId<HTMLInputElement>('search');
-  readonly #filter = byId<HTMLSelectElement>('filter');
-  readonly #order = byId<HTMLSelectElement>('order');
-  readonly #list = new List(byId('list'), (row) => showDetail(row, this.#pattern()));
+  readonly #state: State;
+  readonly #list: List<Row>;
+  #query: string | undefined;
+  #search: Search | undefined;
+  #listed: Row[] = [];
 
-  constructor(rows: Row[]) {
+  constructor(rows: Row[], state: State) {
     this.#rows = rows;
-    this.#filter.append(...Object.keys(FILTERS).map((name) => new Option(name)));
-    this.#order.append(...Object.keys(ORDERS).map((name) => new Option(name)));
-    for (const control of [this.#search, this.#filter, this.#order])
-      control.addEventListener('input', () => this.#update());
-    this.#search.addEventListener('keydown', ({ key }) => {
-      if (key === 'Enter') byId('list').focus();
+    this.#state = state;
+    this.#list = new List(byId('list'), {
+      draw: (row, at) => this.#option(row, at),
+      onSelect: (row, opens) => state.change({ row: String(rows.indexOf(row)) }, !opens),
     });
-    document.addEventListener('keydown', (event) => {
-      if (event.key !== '/' || event.target === this.#search) return;
-      event.preventDefault();
-      this.#search.select();
+    for (const [id, choices] of Object.entries({ filter: FILTERS, order: ORDERS })) {
+      const control = byId<HTMLSelectElement>(id);
+      control.append(...Object.keys(choices).map((name) => new Option(name)));
+      control.addEventListener('input', () => state.change({ [id]: control.value, row: null }));
+    }
+  }
+
+  draw(): void {
+    const state = this.#state;
+    if (this.#query !== state.query) {
+      this.#query = state.query;
+      const search = (this.#search = Search.for(state.get('q')));
+      const passes = this.#choose('filter', FILTERS);
+      this.#listed = this.#rows
+        .filter((row) => passes(row) && (!search || mention(row, search) !== undefined))
+        .toSorted(this.#choose('order', ORDERS));
+    }
+    const selected = this.#rows[Number(state.get('row'))] ?? this.#listed[0];
+    byId('count').textContent = partOf(this.#listed.length, this.#rows.length);
+    this.#list.show(this.#listed, selected);
+    showRow(selected, this.#search);
+  }
+
+  #choose<Choice>(id: string, choices: Record<string, Choice>): Choice {
+    const names = Object.keys(choices);
+    const name = names.find((one) => one === this.#state.get(id)) ?? names[0]!;
+    byId<HTMLSelectElement>(id).value = name;
+    return choices[name]!;
+  }
+
+  #option(row: Row, at: number): HTMLElement {
+    const text = (this.#search && mention(row, this.#search)) ?? preview(row);
+    const option = element(
+      'div',
+      'row',
+      sign(row.status),
+      nameOf('b', row),
+      ownText('span', 'clip muted', ...excerpt(text, this.#search)),
+      element('small', 'number', row.attempts > 1 && `${row.attempts} tries`),
+      element('small', 'number', row.usage.totalTokens > 0 && `${count(row.usage.totalTokens)} tok`),
+      element('small', 'number', duration(row.durationMs)),
+    );
+    return Object.assign(option, {
+      role: 'option',
+      ariaPosInSet: String(at + 1),
+      ariaSetSize: String(this.#listed.length),
     });
-    this.#update();
-  }
-
-  select(row: Row): void {
-    if (this.#list.select(row)) return;
-    this.showOnly('All');
-    this.#list.select(row);
-  }
-
-  showOnly(filter: 'All' | 'Failed'): void {
-    this.#search.value = '';
-    this.#filter.value = filter;
-    this.#update();
-  }
-
-  #pattern(): RegExp | undefined {
-    const literal = this.#search.value.replace(/[$()*+.?[\\\]^{|}]/g, '\\$&');
-    return literal ? new RegExp(`(${literal})`, 'i') : undefined;
-  }
-
-  #update(): void {
-    const [pattern, passes] = [this.#pattern(), FILTERS[this.#filter.value]!];
-    const rows = this.#rows.filter((row) => passes(row) && (!pattern || mentions(row, pattern)));
-    const isAll = rows.length === this.#rows.length;
-    byId('count').textContent = `${isAll ? '' : `${count(rows.length)} of `}${count(this.#rows.length)}`;
-    this.#list.show(rows.toSorted(ORDERS[this.#order.value]));
   }
 }
 
-function mentions(row: Row, pattern: RegExp): boolean {
-  const texts = [
-    label(row),
-    row.agent,
-    row.prompt,
-    row.answer,
-    row.error?.code,
-    row.error?.message,
-    ...row.faults,
-  ];
-  return (
-    texts.some((text) => text !== undefined && pattern.test(text)) ||
-    Boolean(row.steps?.some((step) => mentions(step, pattern)))
-  );
+/** The first of a row's texts that matches. */
+function mention(row: Row, search: Search): string | undefined {
+  const { answer, error, prompt, faults, agent, steps = [] } = row;
+  const texts = [answer, error?.message, prompt, ...faults, error?.code, agent, label(row)];
+  let found = texts.find((text) => search.isIn(text));
+  for (const step of steps) found ??= mention(step, search);
+  return found;
 }
 
 function isRetried({ attempts, steps }: Row): boolean {

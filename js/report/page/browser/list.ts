@@ -1,98 +1,95 @@
-// A list of any length, of which only the rows in view exist.
-import type { Row } from '../data';
-import { element, fill, sign } from './dom';
-import { count, duration, label, preview } from './format';
+// A list of any length, of which only the lines in view exist.
+import { element, fill } from './dom';
 
 /** As in the style sheet. */
-const ROW_HEIGHT = 30;
-/** Browsers limit an element's height. Past this, a pixel of scrolling moves the rows by more. */
+const LINE_HEIGHT = 32;
+/** Browsers limit an element's height. Past this, a pixel of scrolling moves the lines by more. */
 const TALLEST = 8_000_000;
 
-export class List {
+export interface Lines<Line> {
+  draw(line: Line, at: number): HTMLElement;
+  /** By a click or Enter, which opens it, or by an arrow key. */
+  onSelect(line: Line, opens: boolean): void;
+}
+
+export class List<Line> {
   readonly #box: HTMLElement;
   readonly #window = element('div', 'window');
   readonly #spacer = element('div', 'spacer', this.#window);
-  readonly #onSelect: (row: Row | undefined) => void;
-  #rows: Row[] = [];
-  #selected = 0;
+  readonly #source: Lines<Line>;
+  #lines: Line[] = [];
+  #selected = -1;
+  /** The range of lines that exist. */
+  #drawn = '';
 
-  constructor(box: HTMLElement, onSelect: (row: Row | undefined) => void) {
+  constructor(box: HTMLElement, source: Lines<Line>) {
     this.#box = box;
-    this.#onSelect = onSelect;
+    this.#source = source;
     box.append(this.#spacer);
     box.addEventListener('scroll', () => this.#draw());
     box.addEventListener('keydown', (event) => this.#onKey(event));
     new ResizeObserver(() => this.#draw()).observe(box);
   }
 
-  show(rows: Row[]): void {
-    this.#rows = rows;
-    this.#spacer.style.height = `${Math.min(rows.length * ROW_HEIGHT, TALLEST)}px`;
-    this.#selectAt(0);
+  show(lines: Line[], selected: Line | undefined): void {
+    if (lines !== this.#lines) this.#box.scrollTop = 0;
+    this.#lines = lines;
+    this.#spacer.style.height = `${Math.min(lines.length * LINE_HEIGHT, TALLEST)}px`;
+    this.#selected = selected === undefined ? -1 : lines.indexOf(selected);
+    if (this.#selected >= 0) {
+      const top = this.#selected * LINE_HEIGHT;
+      const [least, most] = [(top + LINE_HEIGHT - this.#height) / this.#scale, top / this.#scale];
+      this.#box.scrollTop = Math.min(Math.max(this.#box.scrollTop, least), most);
+    }
+    this.#drawn = '';
+    this.#draw();
   }
 
-  /** False if the row is not listed. */
-  select(row: Row): boolean {
-    const at = this.#rows.indexOf(row);
-    if (at >= 0) this.#selectAt(at);
-    return at >= 0;
+  /** Of the part in view, less a table's head. */
+  get #height(): number {
+    return this.#box.clientHeight - this.#spacer.offsetTop;
   }
 
   get #scale(): number {
-    const [whole, view] = [this.#rows.length * ROW_HEIGHT, this.#box.clientHeight];
-    return whole > TALLEST ? (whole - view) / (TALLEST - view) : 1;
-  }
-
-  #selectAt(at: number): void {
-    this.#selected = Math.max(0, Math.min(at, this.#rows.length - 1));
-    const top = this.#selected * ROW_HEIGHT;
-    const [least, most] = [(top + ROW_HEIGHT - this.#box.clientHeight) / this.#scale, top / this.#scale];
-    this.#box.scrollTop = Math.min(Math.max(this.#box.scrollTop, least), most);
-    this.#draw();
-    this.#onSelect(this.#rows[this.#selected]);
+    const whole = this.#lines.length * LINE_HEIGHT;
+    return whole > TALLEST ? (whole - this.#height) / (TALLEST - this.#height) : 1;
   }
 
   #onKey(event: KeyboardEvent): void {
-    const page = Math.floor(this.#box.clientHeight / ROW_HEIGHT);
-    const step = { ArrowDown: 1, ArrowUp: -1, PageDown: page, PageUp: -page, End: Infinity, Home: -Infinity }[
-      event.key
-    ];
-    if (step === undefined) return;
+    const page = Math.floor(this.#height / LINE_HEIGHT);
+    const steps = {
+      ArrowDown: 1,
+      ArrowUp: -1,
+      PageDown: page,
+      PageUp: -page,
+      End: Infinity,
+      Home: -Infinity,
+    };
+    const step = event.key === 'Enter' ? 0 : steps[event.key as keyof typeof steps];
+    if (step === undefined || event.target !== this.#box || this.#lines.length === 0) return;
     event.preventDefault();
-    this.#selectAt(this.#selected + step);
+    const at = Math.max(0, Math.min(this.#selected + step, this.#lines.length - 1));
+    this.#source.onSelect(this.#lines[at]!, step === 0);
   }
 
   #draw(): void {
-    const { scrollTop, clientHeight } = this.#box;
+    const { scrollTop } = this.#box;
     const offset = scrollTop * this.#scale;
-    const first = Math.floor(offset / ROW_HEIGHT);
-    const inView = this.#rows.slice(first, first + Math.ceil(clientHeight / ROW_HEIGHT) + 1);
-    this.#window.style.translate = `0 ${scrollTop - (offset % ROW_HEIGHT)}px`;
+    const first = Math.floor(offset / LINE_HEIGHT);
+    const end = first + Math.ceil(this.#height / LINE_HEIGHT) + 1;
+    this.#window.style.translate = `0 ${scrollTop - (offset % LINE_HEIGHT)}px`;
+    if (this.#drawn === `${first} ${end}`) return;
+    this.#drawn = `${first} ${end}`;
     fill(
       this.#window,
-      inView.map((row, at) => this.#option(row, first + at)),
+      this.#lines.slice(first, end).map((line, at) => this.#element(line, first + at)),
     );
-    this.#box.setAttribute('aria-activedescendant', `row-${this.#selected}`);
+    this.#box.setAttribute('aria-activedescendant', `${this.#box.id}-${this.#selected}`);
   }
 
-  #option(row: Row, at: number): HTMLElement {
-    const option = element(
-      'div',
-      'row',
-      sign(row.status),
-      element('b', 'clip', label(row)),
-      element('span', 'clip muted', preview(row)),
-      element('small', 'number', row.attempts > 1 && `${row.attempts} tries`),
-      element('small', 'number', row.usage.totalTokens > 0 && `${count(row.usage.totalTokens)} tok`),
-      element('small', 'number', duration(row.durationMs)),
-    );
-    option.addEventListener('click', () => this.#selectAt(at));
-    return Object.assign(option, {
-      id: `row-${at}`,
-      role: 'option',
-      ariaSelected: String(at === this.#selected),
-      ariaPosInSet: String(at + 1),
-      ariaSetSize: String(this.#rows.length),
-    });
+  #element(line: Line, at: number): HTMLElement {
+    const made = this.#source.draw(line, at);
+    made.addEventListener('click', () => this.#source.onSelect(line, true));
+    return Object.assign(made, { id: `${this.#box.id}-${at}`, ariaSelected: String(at === this.#selected) });
   }
 }

@@ -1,11 +1,8 @@
 // The page's script: unpacks the run and shows it.
 import { PromptReader } from '../../shared-prompt';
 import { withSteps, type Row, type Summary } from '../data';
+import { showRun } from './app';
 import { byId } from './dom';
-import { Explorer } from './explorer';
-import { showFailures, showPath, showSummary } from './overview';
-import { showTimeline } from './timeline';
-import { visitsOf } from './visits';
 
 function unpack(block: Element): Promise<unknown> {
   const binary = atob(block.textContent);
@@ -19,15 +16,12 @@ async function main(): Promise<void> {
   const [summary, ...chunks] = (await Promise.all(blocks.map(unpack))) as [Summary, ...Row[][]];
   const [all, prompts] = [chunks.flat(), new PromptReader()];
   for (const row of withSteps(all)) if (row.sharedPrompt) prompts.unpack(row, row.sharedPrompt);
-  const visits = visitsOf(all, summary);
-  const rows = visits.flatMap((visit) => visit.rows);
-  const byStart = visits.toSorted((a, b) => a.startMs - b.startMs);
-  const explorer = new Explorer(rows);
-  const select = (row: Row): void => explorer.select(row);
-  showSummary(summary, visits);
-  showFailures(rows, select, () => explorer.showOnly('Failed'));
-  showPath(byStart, select);
-  showTimeline(byStart, select);
+  const lastInputs = new Map<Row['index'], Row['input']>();
+  for (const row of all) {
+    if (row.input === 'same') row.input = lastInputs.get(row.index);
+    else if (row.input) lastInputs.set(row.index, row.input);
+  }
+  showRun(summary, all);
 }
 
 main().catch((error: unknown) => {

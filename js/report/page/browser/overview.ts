@@ -1,14 +1,16 @@
-// The summary, the failures and the path.
+// The summary and the path.
 import type { Row, Summary } from '../data';
 import { button, byId, element, figure, fill, pill, sign } from './dom';
-import { count, dollars, duration, label, preview } from './format';
-import { isFailure, mostTelling, spanOf, sum, type Visit } from './visits';
+import { countFailures } from './failures';
+import { count, dollars, duration, nameOf, plural } from './format';
+import { itemsOf } from './table';
+import { mostTelling, spanOf, sum, type Visit } from './visits';
 
-const MOST_CAUSES = 4;
 const MOST_STEPS = 40;
 
 const ITEMS_NOT_KEPT =
   'A loop with keepResults: false lists only its first failures. With a runId, "praisonai report" lists every item.';
+const INPUTS_NOT_KEPT = 'The input columns of some rows were not kept.';
 const NOTICES: Partial<Record<Summary['status'], string>> = {
   running: 'This run was still going when the page was written. It shows what had ended by then.',
   interrupted: 'The process ended before this run did. Start it with the same runId to do what is left.',
@@ -20,6 +22,7 @@ const NOTICES: Partial<Record<Summary['status'], string>> = {
 export function showSummary(
   { runId, status, usage, usd, totalUsd, updatedMs }: Summary,
   visits: Visit[],
+  { tables, sizes, saved }: { tables: Visit[][]; sizes: number[]; saved: string | undefined },
 ): void {
   const rows = visits.flatMap((visit) => visit.rows);
   byId('title').textContent = runId ?? 'Run report';
@@ -28,15 +31,24 @@ export function showSummary(
     pill(status),
     updatedMs !== undefined && element('small', '', new Date(updatedMs).toLocaleString()),
   ]);
-  const failed = sum(visits.map((visit) => visit.failed));
-  const total = sum(visits.map(({ items }) => items || 1));
+  const failed = countFailures(visits, tables);
+  const lines = sum(sizes) + sum(visits.map(({ counts, items }) => (counts ? items : 0)));
+  const kinds = [
+    failed.rows > 0 && plural(failed.rows, 'row'),
+    failed.tasks > 0 && plural(failed.tasks, 'task'),
+  ];
   const resumed = rows.filter((row) => row.resumed).length;
   const thisCall = resumed > 0 ? 'this call' : undefined;
   // A stored run also knows what its earlier results took.
   const tokensOf = updatedMs === undefined ? thisCall : undefined;
   fill(byId('figures'), [
-    figure('Tasks and items', count(total), resumed > 0 ? `${count(resumed)} resumed` : undefined),
-    figure('Failed', count(failed)),
+    lines > 0 ? figure('Rows', count(lines)) : figure('Tasks', count(visits.length)),
+    figure(
+      'Failed',
+      count(failed.rows + failed.tasks),
+      lines > 0 && failed.tasks > 0 ? kinds.filter(Boolean).join(' · ') : undefined,
+    ),
+    resumed > 0 && figure('Resumed', count(resumed), 'results'),
     figure('Time', duration(spanOf(rows).endMs), thisCall),
     figure('Requests', count(usage.requests), tokensOf),
     figure(
@@ -47,37 +59,15 @@ export function showSummary(
     !!usd && figure('Cost', dollars(usd), 'this call'),
     !!totalUsd &&
       figure('Cost', dollars(totalUsd), usd !== undefined || resumed > 0 ? 'all calls' : undefined),
+    saved !== undefined && figure('Saved', saved, tokensOf),
   ]);
-  const notices = [NOTICES[status], rows.some(({ counts }) => counts) && ITEMS_NOT_KEPT].filter(Boolean);
+  const lacksInputs = tables.some((loops) => loops.flatMap(itemsOf).some(({ input }) => !input));
+  const notices = [
+    NOTICES[status],
+    rows.some(({ counts }) => counts) && ITEMS_NOT_KEPT,
+    lacksInputs && INPUTS_NOT_KEPT,
+  ].filter(Boolean);
   Object.assign(byId('notice'), { textContent: notices.join(' '), hidden: notices.length === 0 });
-}
-
-export function showFailures(rows: Row[], select: (row: Row) => void, showAll: () => void): void {
-  const causes = new Map<string, { first: Row; times: number }>();
-  for (const row of rows.filter(isFailure)) {
-    // Messages that differ only in their numbers and ids have one cause.
-    const words = row.error?.message.replace(/[\w-]+/g, (word) => (/\d/.test(word) ? '' : word));
-    const key = JSON.stringify([row.name, row.error?.code, words]);
-    const cause = causes.get(key) ?? { first: row, times: 0 };
-    causes.set(key, cause);
-    cause.times++;
-  }
-  const shown = [...causes.values()].toSorted((a, b) => b.times - a.times).slice(0, MOST_CAUSES);
-  byId('failures').hidden = causes.size === 0;
-  fill(byId('causes'), [
-    ...shown.map(({ first, times }) =>
-      button(
-        'cause',
-        () => select(first),
-        element('b', 'clip', label(first)),
-        element('span', 'clip', preview(first)),
-        times > 1 && element('small', '', `and ${count(times - 1)} like it`),
-        element('code', '', first.error?.code),
-      ),
-    ),
-    causes.size > MOST_CAUSES &&
-      button('cause', showAll, `${count(causes.size - MOST_CAUSES)} more causes: list all failures`),
-  ]);
 }
 
 /** `visits` are in the order in which they began. Those that overlap share a step. */
@@ -91,9 +81,7 @@ export function showPath(visits: Visit[], select: (row: Row) => void): void {
     endMs = Math.max(endMs, visit.endMs);
     const items = visit.items > 0 && element('small', '', `× ${count(visit.items)}`);
     const onClick = (): void => select(mostTelling(visit.rows));
-    steps
-      .at(-1)!
-      .append(button('step', onClick, sign(visit.status), element('span', 'clip', visit.name), items));
+    steps.at(-1)!.append(button('step', onClick, sign(visit.status), nameOf('span', visit), items));
   }
   const rest = visits.length - MOST_STEPS;
   fill(byId('path'), [...steps, rest > 0 && element('li', 'muted', `${count(rest)} more`)]);

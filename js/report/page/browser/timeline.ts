@@ -1,7 +1,7 @@
 // A lane for each visit. A loop, or a stretch of many visits, is drawn as how busy it was over time.
 import type { Row } from '../data';
 import { button, byId, element, fill } from './dom';
-import { count, duration } from './format';
+import { count, duration, nameOf, visitName } from './format';
 import { isFailure, mostTelling, spanOf, type Visit } from './visits';
 
 const MOST_LANES = 60;
@@ -25,7 +25,11 @@ function lane(visits: Visit[], totalMs: number, select: (row: Row) => void): HTM
   const rows = visits.flatMap((visit) => visit.rows);
   const { startMs, endMs } = spanOf(rows);
   const first = visits[0]!;
-  const name = visits.length > 1 ? `${first.name} … ${visits.at(-1)!.name}` : first.name;
+  const name = nameOf(
+    'span',
+    visits.length > 1 ? { name: `${visitName(first)} … ${visitName(visits.at(-1)!)}` } : first,
+  );
+  if (visits.length === 1 && first.items > 0) name.append(element('small', '', ` × ${count(first.items)}`));
   const hasEveryItem = rows.every(({ counts }) => !counts);
   const bar =
     rows.length > 1 && hasEveryItem
@@ -36,12 +40,7 @@ function lane(visits: Visit[], totalMs: number, select: (row: Row) => void): HTM
   return button(
     'lane',
     () => select(mostTelling(rows)),
-    element(
-      'span',
-      'clip',
-      name,
-      visits.length === 1 && first.items > 0 && element('small', '', ` × ${count(first.items)}`),
-    ),
+    name,
     element('span', 'track', bar),
     element('small', 'number', duration(endMs - startMs)),
   );

@@ -3,16 +3,25 @@ import type { Row, Summary } from '../data';
 
 export interface Visit {
   name: string;
+  /** As a row's. */
+  visit?: number;
   status: string;
   /** The items of a loop, and its own row if that tells more than they do. Never empty. */
   rows: Row[];
   items: number;
+  counts: Row['counts'];
+  /** Of its items. */
   failed: number;
   startMs: number;
   endMs: number;
 }
 
 export function visitsOf(rows: Row[], { status }: Summary): Visit[] {
+  return numbered(rows).map((group) => visitOf(group, status === 'running' || status === 'interrupted'));
+}
+
+/** The rows of each visit. Those of a task that has several are given its number, and so are steps. */
+function numbered(rows: Row[]): Row[][] {
   const groups: Row[][] = [];
   rows.forEach((row, at) => {
     const before = rows[at - 1];
@@ -23,7 +32,11 @@ export function visitsOf(rows: Row[], { status }: Summary): Visit[] {
     if (goesOn) groups.at(-1)!.push(row);
     else groups.push([row]);
   });
-  return groups.map((group) => visitOf(group, status === 'running' || status === 'interrupted'));
+  const byName = Map.groupBy(groups, ([first]) => first!.name);
+  for (const visits of byName.values())
+    if (visits.length > 1) visits.forEach((group, at) => group.forEach((row) => (row.visit = at + 1)));
+  for (const { steps } of rows) if (steps && steps.length > 1) numbered(steps);
+  return groups;
 }
 
 function visitOf(group: Row[], mayBeUnfinished: boolean): Visit {
@@ -33,12 +46,12 @@ function visitOf(group: Row[], mayBeUnfinished: boolean): Visit {
   const rows = addsNothing ? items : group;
   return {
     name: group[0]!.name,
+    visit: group[0]!.visit,
     status: own?.status ?? (mayBeUnfinished ? 'unfinished' : statusOfItems(items)),
     rows,
     items: own?.counts ? sum(Object.values(own.counts)) : items.length,
-    failed: own?.counts
-      ? own.counts.failed + Number(Boolean(own.error) && isFailure(own))
-      : rows.filter(isFailure).length,
+    counts: own?.counts,
+    failed: own?.counts?.failed ?? items.filter((item) => isFailure(item) && !item.isPart).length,
     ...spanOf(group),
   };
 }
