@@ -1,10 +1,18 @@
 // The items that loops ran over, kept for the run's page.
 import { types } from 'node:util';
+import type { Savings } from '../generated/wire';
 import { toWire } from '../shared/json';
 import type { TaskOutput } from './report';
 
 /** Gives JSON lists of `[index, item]`, as `src/team/looping/input_log.rs` writes them. */
 export type Inputs = () => string[];
+
+/** What the page shows that the report does not. */
+export interface PageExtras {
+  saved: Savings | undefined;
+  /** By a loop's own entry. */
+  inputs: Map<TaskOutput, Inputs> | undefined;
+}
 
 const ITEMS_PER_CHUNK = 1000;
 const MOST_FIELDS = 100;

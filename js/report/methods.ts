@@ -1,17 +1,9 @@
 // A report's methods. They are not enumerable, so it still compares, logs and clones as plain data.
-import type { Savings } from '../generated/wire';
-import type { Inputs } from './inputs';
+import type { PageExtras } from './inputs';
 import { pageWriter } from './page/load';
 import { hasResult, noResult, usdByTask, type RunReport, type TaskOutput } from './report';
 
 export type ReportData = Omit<RunReport, 'toHTML' | 'resultOf' | 'usdByTask'>;
-
-/** What the page shows that the report does not. */
-export interface PageExtras {
-  saved: Savings | undefined;
-  /** By a loop's own entry. */
-  inputs: Map<TaskOutput, Inputs> | undefined;
-}
 
 const keptByReport = new WeakMap<RunReport['tasks'], [TaskOutput[], PageExtras]>();
 

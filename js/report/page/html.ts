@@ -1,6 +1,6 @@
 // Writes the page: its script, its styles and a run's rows, in one file.
 import { gzipSync } from 'node:zlib';
-import type { PageExtras } from '../methods';
+import type { PageExtras } from '../inputs';
 import type { RunReport, TaskOutput } from '../report';
 import { PromptWriter } from '../shared-prompt';
 import { PAGE_START, type Row, type Summary } from './data';
