@@ -83,3 +83,22 @@ test("the page has a file's rows, with long ids exact and huge cells cut short",
     { id: '9007199254740993', more: '{"a":[1]}' },
   ]);
 });
+
+test('a sampled row and a row of a cancelled loop have their own inputs', async (t) => {
+  const inputFile = join(tempFolder(t), 'rows.csv');
+  const list = Array.from({ length: 50 }, (_, id) => ({ id: String(id), text: `row ${id}` }));
+  writeFileSync(inputFile, ['id,text', ...list.map(({ id, text }) => `${id},${text}`)].join('\n'));
+  const sample = await inputsOf(t, { inputFile, sample: 5 });
+  assert.equal(sample.length, 5);
+  for (const given of [() => list, () => list.values()])
+    assert.deepEqual(await inputsOf(t, { loopOver: 'list', sample: 5 }, () => ({ list: given() })), sample);
+
+  const cancel = new AbortController();
+  const handler = ({ index }) => (index === 3 ? new Promise(() => cancel.abort()) : 'done');
+  const team = new Team({ tasks: [{ name: 'each', inputFile, concurrency: 1, handler }] });
+  const { rows } = contentsOf((await team.run(undefined, { signal: cancel.signal })).toHTML());
+  assert.deepEqual(
+    rows.flatMap(({ input }) => input ?? []),
+    list.slice(0, 3),
+  );
+});

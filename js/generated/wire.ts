@@ -292,9 +292,9 @@ condition?: Callback<string, boolean>, };
  */
 export type Hierarchy = { manager: number, members: Array<number>, maxRounds?: number, };
 
-export type HostReplies = { variables: { [key in string]: string }, openList: OpenedList, items: Array<ListedItem>, jsonItems: Array<string>, pull: PulledItem | null, closeIterable: Done, readEnvironment: Environment, certificates: string, restore: boolean, agentCode: string, formerFingerprints: Array<[string, boolean]>, innerFailure: [ErrorCode, number | null] | null, starting: Done, };
+export type HostReplies = { variables: { [key in string]: string }, openList: OpenedList, items: Array<ListedItem>, jsonItems: Array<string>, pull: PulledItem | null, plainFields: string, closeIterable: Done, readEnvironment: Environment, certificates: string, restore: boolean, agentCode: string, formerFingerprints: Array<[string, boolean]>, innerFailure: [ErrorCode, number | null] | null, starting: Done, };
 
-export type HostRequest = { "type": "variables", visit: TaskRunId, paths: Array<string>, json: boolean, kept: CallId | null, } | { "type": "openList", visit: TaskRunId, variable: string, paths: Array<string>, optional: Array<string>, otherwise: GivenList | null, } | { "type": "items", visit: TaskRunId, from: number, items: number, bytes: number, } | { "type": "jsonItems", visit: TaskRunId, from: number, items: number, bytes: number, } | { "type": "pull", visit: TaskRunId, json: boolean, unwanted: number | null, } | { "type": "closeIterable", visit: TaskRunId, } | { "type": "readEnvironment", names: Array<string>, } | { "type": "certificates", } | { "type": "restore", workId: WorkId, memo: string, given: Given, } | { "type": "agentCode", agent: string, } | { "type": "formerFingerprints", } | { "type": "innerFailure", call: CallId, } | { "type": "starting", task: TaskId, } | { "type": "call", callback: number, argument: unknown, } | { "type": "accepted", call: CallId, visit: TaskRunId, } | { "type": "approved", workId: WorkId, } | { "type": "approval", id: string, workId: WorkId, kind: string, tool: string | null, text: string, } | { "type": "teamStart", workId: WorkId, firstRun: TaskRunId, } | { "type": "sampledItem", workId: WorkId, row: string | null, available: number, } | { "type": "teamDropped", workId: WorkId, } | { "type": "text", workId: WorkId | null, text: string, } | { "type": "answer", text: string, } | { "type": "event", workId: WorkId | null, event: EngineEvent, } | { "type": "nestedEvent", workId: WorkId, event: EngineEvent, } | { "type": "hookUsage", workId: WorkId, usage: Usage, } | { "type": "discardText" } | { "type": "warning", text: string, 
+export type HostRequest = { "type": "variables", visit: TaskRunId, paths: Array<string>, json: boolean, kept: CallId | null, } | { "type": "openList", visit: TaskRunId, variable: string, paths: Array<string>, optional: Array<string>, otherwise: GivenList | null, } | { "type": "items", visit: TaskRunId, from: number, items: number, bytes: number, } | { "type": "jsonItems", visit: TaskRunId, from: number, items: number, bytes: number, } | { "type": "pull", visit: TaskRunId, json: boolean, unwanted: number | null, } | { "type": "plainFields", visit: TaskRunId, index: number, } | { "type": "closeIterable", visit: TaskRunId, } | { "type": "readEnvironment", names: Array<string>, } | { "type": "certificates", } | { "type": "restore", workId: WorkId, memo: string, given: Given, } | { "type": "agentCode", agent: string, } | { "type": "formerFingerprints", } | { "type": "innerFailure", call: CallId, } | { "type": "starting", task: TaskId, } | { "type": "call", callback: number, argument: unknown, } | { "type": "accepted", call: CallId, visit: TaskRunId, } | { "type": "approved", workId: WorkId, } | { "type": "approval", id: string, workId: WorkId, kind: string, tool: string | null, text: string, } | { "type": "teamStart", workId: WorkId, firstRun: TaskRunId, } | { "type": "sampledItem", workId: WorkId, row: string | null, available: number, } | { "type": "teamDropped", workId: WorkId, } | { "type": "inputs", visit: TaskRunId, json: string, } | { "type": "text", workId: WorkId | null, text: string, } | { "type": "answer", text: string, } | { "type": "event", workId: WorkId | null, event: EngineEvent, } | { "type": "nestedEvent", workId: WorkId, event: EngineEvent, } | { "type": "hookUsage", workId: WorkId, usage: Usage, } | { "type": "discardText" } | { "type": "warning", text: string, 
 /**
  * It only repeats a failure that the report has.
  */
@@ -590,7 +590,7 @@ export type RunEnd = { status: RunStatus,
 /**
  * The task runs, as the report lists them.
  */
-order: Array<TaskRunId>, usage: Usage, 
+order: Array<TaskRunId>, usage: Usage, saved: Savings, 
 /**
  * What the earlier calls of a run in a file cost, if that is known.
  */
@@ -621,6 +621,19 @@ keys: Array<string>, resume?: Resume, listening?: Listening, };
  * How a run ended.
  */
 export type RunStatus = "completed" | "stopped" | "failed" | "cancelled" | "paused" | "budget_exceeded" | "awaiting_batch";
+
+/**
+ * What was not paid of the list price, in picodollars. Caching costs more than it saves if little is read back.
+ */
+export type Savings = { 
+/**
+ * By the provider's prompt cache.
+ */
+caching: number, 
+/**
+ * By batches and the flex tier.
+ */
+tier: number, };
 
 export type SchemaSpec = { name?: string, 
 /**
@@ -889,7 +902,7 @@ usage: number[],
 /**
  * Cached, cache-write and reasoning tokens, and dollars.
  */
-bill: [number, number, number, number | null] | null, prompt: string | null, 
+bill: [number, number, number, number | null] | null, saved: Savings, prompt: string | null, 
 /**
  * In place of a long `prompt`.
  */

@@ -29,8 +29,6 @@ requests! {
         Pull { visit: TaskRunId, json: bool, unwanted: Option<usize> } -> Option<PulledItem>;
         /// The JSON of what the run's page shows of one item of a list.
         PlainFields { visit: TaskRunId, index: usize } -> String;
-        /// The next item of a task run's iterable, if it has one.
-        Pull { visit: TaskRunId, json: bool } -> Option<PulledItem>;
         /// No more of it will be taken.
         CloseIterable { visit: TaskRunId } -> Done;
         ReadEnvironment { names: Vec<&'static str> } -> Environment;
