@@ -1,9 +1,72 @@
 /// <reference lib="esnext.disposable" />
+/**
+* Who gave a row's answer, in a task with a cascade.
+*/
+type AnsweredBy = "model" | "cascade";
 type BatchState = "sent" | "running" | "queueFull" | "ended";
+/**
+* The rows with one answer. Those that were audited go by the model's.
+*/
+type CascadeClass = {
+  /**
+  * Such as `refund`, or `angry: true` if the schema has several fields.
+  */
+  answer: string;
+  /**
+  * Rows that the model answered, in this call or an earlier one.
+  */
+  asked: number;
+  /**
+  * Rows that the cascade answered, each in place of a call.
+  */
+  saved: number;
+  /**
+  * Rows that were drawn at random from those that the cascade would have answered, and put to the model.
+  */
+  audited: number;
+  /**
+  * Those of them on which the two agreed.
+  */
+  agreed: number;
+};
+/**
+* What one task's cascade did.
+*/
+type CascadeReport = {
+  /**
+  * Those that came to it, failed ones included.
+  */
+  rows: number;
+  /**
+  * The share of all rows that have the model's answer, as the audit estimates it.
+  */
+  agreement: number;
+  /**
+  * With 95% confidence, that share is at least this.
+  */
+  bound: number;
+  classes: Array<CascadeClass>;
+  /**
+  * Rows that the model answered, in this call or an earlier one.
+  */
+  asked: number;
+  /**
+  * Rows that the cascade answered, each in place of a call.
+  */
+  saved: number;
+  /**
+  * Rows that were drawn at random from those that the cascade would have answered, and put to the model.
+  */
+  audited: number;
+  /**
+  * Those of them on which the two agreed.
+  */
+  agreed: number;
+};
 /**
 * The stable name of a kind of failure. `docs/reference/errors.md` explains each.
 */
-type ErrorCode = "INVALID_OPTION" | "MISSING_API_KEY" | "AUTHENTICATION" | "MODEL_NOT_FOUND" | "NO_CREDIT" | "RATE_LIMITED" | "SERVER_ERROR" | "CONNECTION" | "TIMEOUT" | "BAD_REQUEST" | "CONTEXT_TOO_LONG" | "BAD_RESPONSE" | "TRUNCATED" | "CONTENT_FILTERED" | "EMPTY_ANSWER" | "INVALID_OUTPUT" | "INPUT_BLOCKED" | "OUTPUT_BLOCKED" | "GUARDRAIL_FAILED" | "MAX_ROUNDS" | "HANDLER_FAILED" | "DEPENDENCY_FAILED" | "BAD_IMAGE" | "BAD_FILE" | "WRITE_FAILED" | "RESULTS_NOT_KEPT" | "BAD_VARIABLE" | "STORE_FAILED" | "MCP_FAILED" | "MISSING_PACKAGE" | "BAD_CONDITION" | "MAX_STEPS" | "MEMORY_FAILED" | "KNOWLEDGE_FAILED" | "BUDGET_EXCEEDED" | "AWAITING_APPROVAL" | "AWAITING_BATCH" | "BATCH_CANCELLED" | "REFUSED" | "RUN_LOCKED" | "RUN_NOT_FOUND" | "NO_WORKER" | "WORKER_LOST" | "TOO_LARGE" | "INTERNAL";
+type ErrorCode = "INVALID_OPTION" | "MISSING_API_KEY" | "AUTHENTICATION" | "MODEL_NOT_FOUND" | "NO_CREDIT" | "RATE_LIMITED" | "SERVER_ERROR" | "CONNECTION" | "TIMEOUT" | "BAD_REQUEST" | "CONTEXT_TOO_LONG" | "BAD_RESPONSE" | "TRUNCATED" | "CONTENT_FILTERED" | "EMPTY_ANSWER" | "INVALID_OUTPUT" | "INPUT_BLOCKED" | "OUTPUT_BLOCKED" | "GUARDRAIL_FAILED" | "MAX_ROUNDS" | "HANDLER_FAILED" | "DEPENDENCY_FAILED" | "BAD_IMAGE" | "BAD_FILE" | "WRITE_FAILED" | "RESULTS_NOT_KEPT" | "BAD_VARIABLE" | "STORE_FAILED" | "MCP_FAILED" | "MISSING_PACKAGE" | "BAD_CONDITION" | "MAX_STEPS" | "MEMORY_FAILED" | "KNOWLEDGE_FAILED" | "BUDGET_EXCEEDED" | "AWAITING_APPROVAL" | "AWAITING_BATCH" | "BATCH_CANCELLED" | "AWAITING_CASCADE" | "REFUSED" | "RUN_LOCKED" | "RUN_NOT_FOUND" | "NO_WORKER" | "WORKER_LOST" | "TOO_LARGE" | "INTERNAL";
 type Process = "sequential" | "parallel" | "workflow" | "hierarchical";
 /**
 * How a run ended.
@@ -658,6 +721,8 @@ interface TaskOutput {
   agent: string | undefined;
   /** The model that answered, if the task or its agent has a `fallback`. */
   model?: string;
+  /** In a task with a `cascade`: who gave this row's answer. */
+  answeredBy?: AnsweredBy;
   /** The exact prompt that the model was sent. */
   prompt: string | undefined;
   attempts: number;
@@ -686,6 +751,8 @@ interface TaskOutput {
   counts?: ItemCounts;
   /** For such a loop: its first ten failed items, and the first with each other error code. */
   failures?: TaskOutput[];
+  /** For a loop as a whole: what its cascade did, or those of its steps, by task. */
+  cascades?: Record<string, CascadeReport>;
 }
 /** The entry of a task that has a result, with `parsed` typed by its schema, its loop and its team. */
 type TaskResult<Task> = Typed<Task, TaskOutput>;
@@ -724,6 +791,8 @@ interface RunReport {
   usdByTask: Record<string, number | null>;
   /** What all the calls of the run have cost, those that crashed too. */
   totalUsd: number | null;
+  /** What each task's `cascade` did, by name, such as `sort` or `tickets.sort`. Absent if none has run. */
+  cascades?: Record<string, CascadeReport>;
   /** What a paused run waits for. */
   approvals?: ApprovalRequest[];
   /** A task's latest result, typed by its options. It throws if there is none. */
@@ -860,6 +929,12 @@ interface OutputOptions {
   /** Replace an `outputFile` that this run did not write. An input file is never replaced. */
   overwrite?: boolean;
 }
+interface CascadeOptions {
+  /** The share of all rows that must have the model's own answer, with 95% confidence. Default: 0.95. */
+  agreement?: number;
+  /** Decides which rows are asked about. Default: 0. */
+  seed?: number;
+}
 /** A task's options, but for those that refer to tasks. */
 interface TaskSettings extends LoopOptions, OutputOptions, RecallOptions, ToolsOptions, ModelTuning {
   /** Default: `task_1`, `task_2` and so on, by place in the team. */
@@ -906,6 +981,11 @@ interface TaskSettings extends LoopOptions, OutputOptions, RecallOptions, ToolsO
   asyncExecution?: boolean;
   /** Another spelling of `asyncExecution`. */
   async?: boolean;
+  /**
+  * For a loop, or a step of a row's team, whose answer is one of a fixed set: learn from the model's answers,
+  * and ask it only about the rows that need it.
+  */
+  cascade?: boolean | CascadeOptions;
   /** Answer a repeated request from the agent's cache. */
   caching?: boolean;
   /** Run again when reached a second time. */
@@ -1612,4 +1692,4 @@ declare class ToolRegistry {
   list(): Tool[];
   getByCategory(category: string): Tool[];
 }
-export { Agent, type AgentEvent, AgentFlow, AgentFlow as Pipeline, AgentFlow as Workflow, type AgentOptions, Team as AgentTeam, Team as Agents, Team as PraisonAIAgents, Team, type AiSdkModel, type ApiKeyFunction, type ApprovalDecision, type ApprovalRequest, type AttachedFile, type Backend, type BatchOptions, type Branch, type Budget, type ChatMessage, type ChatOptions, type ContentPart, type CustomModel, type CustomModelReply, type CustomModelRequest, type Database, type DbAdapter, type DryRunReport, type DryRunTask, type EmbeddingModel, type EmbeddingProvider, type ErrorCode, type Estimate, type EventOrigin, type ExecutionOptions, type Fallback, type FallbackConfig, FlowError, type FlowResult, type FlowRunOptions, Guardrail, type GuardrailCheck, GuardrailManager, type GuardrailOptions, type GuardrailResult, type GuardrailSet, type GuardrailsOption, type Handler, type HandlerContext, type HandlerControl, type HandlerResult, type Handoff, type HandoffCondition, type Hooks, type ImageDetail, type ItemLoopOptions, type Job, type JsonSchema, type Knowledge, KnowledgeBase, type KnowledgeBaseOptions, type KnowledgeDocument, type KnowledgeMatch, LLMGuardrail, type LLMGuardrailOptions, type LlmConfig, type Loop, type LoopCondition, type LoopContext, type LoopOptions, type LoopResults, type McpHttpOptions, type McpOptions, type McpServer, type McpStdioOptions, Memory, type MemoryConfig, type MemoryContextOptions, type MemoryEntry, type MemoryMatch, type MemoryOptions, type MemoryStore, type Model, type ModelTuning, type NewKnowledgeDocument, type ObjectRequest, PraisonError, type Price, type Process, type Prompt, type PromptMessage, type RateLimit, type RecallOptions, type Route, Router, type RouterOptions, type RoutingOptions, type RoutingTable, type RunOptions, type RunReport, type RunStatus, type Schema, type SchemaOutput, type Searchable, type SessionMessage, type StandardSchema, type StepContext, type StepFunction, type StepOptions, type StepResult, type Targets, Task, type TaskOptions as TaskConfig, type TaskOptions, type TaskEvent, type TaskOutput, type TaskReference, type TaskResult, type TaskStatus, TeamError, type TeamEvent, type TeamInput, type TeamOptions$1 as TeamOptions, type TeamRunOptions, type Tool, type ToolArguments, type ToolContext, type ToolDefinition, type ToolFunction, type ToolLike, type ToolOptions, ToolRegistry, type UntilOptions, type Usage, type Variables, type WhileOptions, builtinGuardrails, createKnowledgeBase, createMemory, tool$1 as createTool, tool$1 as tool, db, guardrail, handoff, handoffFilters, loop, mcp, parallel, resolveBackend, route };
+export { Agent, type AgentEvent, AgentFlow, AgentFlow as Pipeline, AgentFlow as Workflow, type AgentOptions, Team as AgentTeam, Team as Agents, Team as PraisonAIAgents, Team, type AiSdkModel, type AnsweredBy, type ApiKeyFunction, type ApprovalDecision, type ApprovalRequest, type AttachedFile, type Backend, type BatchOptions, type Branch, type Budget, type CascadeClass, type CascadeOptions, type CascadeReport, type ChatMessage, type ChatOptions, type ContentPart, type CustomModel, type CustomModelReply, type CustomModelRequest, type Database, type DbAdapter, type DryRunReport, type DryRunTask, type EmbeddingModel, type EmbeddingProvider, type ErrorCode, type Estimate, type EventOrigin, type ExecutionOptions, type Fallback, type FallbackConfig, FlowError, type FlowResult, type FlowRunOptions, Guardrail, type GuardrailCheck, GuardrailManager, type GuardrailOptions, type GuardrailResult, type GuardrailSet, type GuardrailsOption, type Handler, type HandlerContext, type HandlerControl, type HandlerResult, type Handoff, type HandoffCondition, type Hooks, type ImageDetail, type ItemLoopOptions, type Job, type JsonSchema, type Knowledge, KnowledgeBase, type KnowledgeBaseOptions, type KnowledgeDocument, type KnowledgeMatch, LLMGuardrail, type LLMGuardrailOptions, type LlmConfig, type Loop, type LoopCondition, type LoopContext, type LoopOptions, type LoopResults, type McpHttpOptions, type McpOptions, type McpServer, type McpStdioOptions, Memory, type MemoryConfig, type MemoryContextOptions, type MemoryEntry, type MemoryMatch, type MemoryOptions, type MemoryStore, type Model, type ModelTuning, type NewKnowledgeDocument, type ObjectRequest, PraisonError, type Price, type Process, type Prompt, type PromptMessage, type RateLimit, type RecallOptions, type Route, Router, type RouterOptions, type RoutingOptions, type RoutingTable, type RunOptions, type RunReport, type RunStatus, type Schema, type SchemaOutput, type Searchable, type SessionMessage, type StandardSchema, type StepContext, type StepFunction, type StepOptions, type StepResult, type Targets, Task, type TaskOptions as TaskConfig, type TaskOptions, type TaskEvent, type TaskOutput, type TaskReference, type TaskResult, type TaskStatus, TeamError, type TeamEvent, type TeamInput, type TeamOptions$1 as TeamOptions, type TeamRunOptions, type Tool, type ToolArguments, type ToolContext, type ToolDefinition, type ToolFunction, type ToolLike, type ToolOptions, ToolRegistry, type UntilOptions, type Usage, type Variables, type WhileOptions, builtinGuardrails, createKnowledgeBase, createMemory, tool$1 as createTool, tool$1 as tool, db, guardrail, handoff, handoffFilters, loop, mcp, parallel, resolveBackend, route };

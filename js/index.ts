@@ -13,7 +13,16 @@ export type { EmbeddingModel, EmbeddingProvider } from './model/embeddings';
 export { PraisonError } from './shared/errors';
 export { TeamError } from './team/team-error';
 export * from './compat';
-export type { ErrorCode, Process, RunStatus, TaskStatus, Usage } from './generated/wire';
+export type {
+  AnsweredBy,
+  CascadeClass,
+  CascadeReport,
+  ErrorCode,
+  Process,
+  RunStatus,
+  TaskStatus,
+  Usage,
+} from './generated/wire';
 export type { Handler, HandlerContext } from './team/task';
 export type { HandlerControl, HandlerResult, StepContext, StepFunction } from './team/handler';
 export type { Hooks } from './team/task';
@@ -54,6 +63,7 @@ export {
 } from './team/team';
 export type { TeamOptions } from './team/team-options';
 export type { Variables } from './shared/json';
+export type { CascadeOptions } from './team/task-options';
 export type { LoopOptions } from './team/loop-options';
 export type { Knowledge, MemoryConfig, MemoryStore, RecallOptions } from './stores/recall';
 export type { Searchable } from './stores/store';

@@ -8,7 +8,6 @@
 mod agent;
 #[cfg(not(feature = "fuzz"))]
 pub mod binding;
-#[allow(dead_code)]
 mod cascade;
 mod core;
 #[cfg(any(test, feature = "fuzz"))]

@@ -207,7 +207,8 @@ test("a model object's counts are priced by its agent's prices, and maxCostUsd n
 
 test('budget.usd refuses an unknown fallback before any call', async (t) => {
   const server = await meteringServer(t);
-  const options = { ...server.options('claude-sonnet-5-5'), fallback: ['anthropic/claude-next'] };
+  const fallback = [{ ...server.options('claude-next'), llm: 'anthropic/claude-next' }];
+  const options = { ...server.options('claude-sonnet-5-5'), fallback };
   await assert.rejects(
     team(options, [rows], { budget: { usd: 1 } }).run(),
     /needs a price for "claude-next"/,

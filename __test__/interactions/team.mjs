@@ -73,7 +73,7 @@ const partsOf = (content) => (Array.isArray(content) ? content : [{ text: conten
 /** A message less its order, which depends on what the provider can cache. */
 function linesOf(content) {
   const lines = partsOf(content).flatMap((part) => part.text?.split('\n') ?? JSON.stringify(part));
-  return lines.filter((line) => line && line !== 'Task:').sort();
+  return lines.filter((line) => line && line !== 'Task:').toSorted();
 }
 
 /** The description comes first, or has a label if it has moved. */

@@ -172,7 +172,8 @@ test('text that prompts share is stored and shown once, and each prompt is whole
   ];
   const options = { input: prose('request'), variables: { rows: range(100), more: prose('second') } };
   const report = await run(tasks, options);
-  const sent = server.prompts().toSorted((one, other) => parseInt(one) - parseInt(other));
+  const rowOf = (prompt) => Number(prompt.match(/\((\d+)\)/)[1]);
+  const sent = server.prompts().toSorted((one, other) => rowOf(one) - rowOf(other));
   const promptsOf = (rows) => rows.filter(({ isLoop }) => !isLoop).map(({ prompt }) => prompt);
   assert.deepEqual(promptsOf(JSON.parse(JSON.stringify(report.tasks))), sent);
   assert.ok(storedBytes(path) < sent[0].length * 6, `${storedBytes(path)} bytes`);

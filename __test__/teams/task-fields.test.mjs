@@ -46,7 +46,6 @@ test('an unknown option is given a suggestion only if one is near', (t) => {
   const warnings = captureWarnings(t);
   const meant = {
     reasoningEffort: undefined,
-    seed: undefined,
     id: undefined,
     nmae: 'name',
     tool: 'tools',

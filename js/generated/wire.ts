@@ -8,6 +8,11 @@ export type AgentSpec = { name: string, instructions: string, markdown?: boolean
 onRetry?: Callback<FailedAttempt, Done>, caching?: boolean, cacheSeconds?: number, maxConcurrent?: number, rateLimit?: RateLimitSpec, maxImages?: number, budget?: BudgetSpec, };
 
 /**
+ * Who gave a row's answer, in a task with a cascade.
+ */
+export type AnsweredBy = "model" | "cascade";
+
+/**
  * One of OpenAI's two formats.
  */
 export type Api = "chat" | "responses";
@@ -72,6 +77,84 @@ span: SpanId | null, };
  * One of the user's functions, by the number that the host gave it.
  */
 export type Callback<Args, Ret> = number & { signature?: (argument: Args) => Ret };
+
+/**
+ * The rows with one answer. Those that were audited go by the model's.
+ */
+export type CascadeClass = { 
+/**
+ * Such as `refund`, or `angry: true` if the schema has several fields.
+ */
+answer: string, 
+/**
+ * Rows that the model answered, in this call or an earlier one.
+ */
+asked: number, 
+/**
+ * Rows that the cascade answered, each in place of a call.
+ */
+saved: number, 
+/**
+ * Rows that were drawn at random from those that the cascade would have answered, and put to the model.
+ */
+audited: number, 
+/**
+ * Those of them on which the two agreed.
+ */
+agreed: number, };
+
+export type CascadeCounts = { 
+/**
+ * Rows that the model answered, in this call or an earlier one.
+ */
+asked: number, 
+/**
+ * Rows that the cascade answered, each in place of a call.
+ */
+saved: number, 
+/**
+ * Rows that were drawn at random from those that the cascade would have answered, and put to the model.
+ */
+audited: number, 
+/**
+ * Those of them on which the two agreed.
+ */
+agreed: number, };
+
+/**
+ * What one task's cascade did.
+ */
+export type CascadeReport = { 
+/**
+ * Those that came to it, failed ones included.
+ */
+rows: number, 
+/**
+ * The share of all rows that have the model's answer, as the audit estimates it.
+ */
+agreement: number, 
+/**
+ * With 95% confidence, that share is at least this.
+ */
+bound: number, classes: Array<CascadeClass>, 
+/**
+ * Rows that the model answered, in this call or an earlier one.
+ */
+asked: number, 
+/**
+ * Rows that the cascade answered, each in place of a call.
+ */
+saved: number, 
+/**
+ * Rows that were drawn at random from those that the cascade would have answered, and put to the model.
+ */
+audited: number, 
+/**
+ * Those of them on which the two agreed.
+ */
+agreed: number, };
+
+export type CascadeSpec = { agreement?: number, seed?: number, };
 
 export type ChatEnd = { "screened": Array<Message> | null } | "repeated" | { "failure": Failure } | "cancelled";
 
@@ -165,7 +248,7 @@ file: { [key in string]: string }, };
 /**
  * The stable name of a kind of failure. `docs/reference/errors.md` explains each.
  */
-export type ErrorCode = "INVALID_OPTION" | "MISSING_API_KEY" | "AUTHENTICATION" | "MODEL_NOT_FOUND" | "NO_CREDIT" | "RATE_LIMITED" | "SERVER_ERROR" | "CONNECTION" | "TIMEOUT" | "BAD_REQUEST" | "CONTEXT_TOO_LONG" | "BAD_RESPONSE" | "TRUNCATED" | "CONTENT_FILTERED" | "EMPTY_ANSWER" | "INVALID_OUTPUT" | "INPUT_BLOCKED" | "OUTPUT_BLOCKED" | "GUARDRAIL_FAILED" | "MAX_ROUNDS" | "HANDLER_FAILED" | "DEPENDENCY_FAILED" | "BAD_IMAGE" | "BAD_FILE" | "WRITE_FAILED" | "RESULTS_NOT_KEPT" | "BAD_VARIABLE" | "STORE_FAILED" | "MCP_FAILED" | "MISSING_PACKAGE" | "BAD_CONDITION" | "MAX_STEPS" | "MEMORY_FAILED" | "KNOWLEDGE_FAILED" | "BUDGET_EXCEEDED" | "AWAITING_APPROVAL" | "AWAITING_BATCH" | "BATCH_CANCELLED" | "REFUSED" | "RUN_LOCKED" | "RUN_NOT_FOUND" | "NO_WORKER" | "WORKER_LOST" | "TOO_LARGE" | "INTERNAL";
+export type ErrorCode = "INVALID_OPTION" | "MISSING_API_KEY" | "AUTHENTICATION" | "MODEL_NOT_FOUND" | "NO_CREDIT" | "RATE_LIMITED" | "SERVER_ERROR" | "CONNECTION" | "TIMEOUT" | "BAD_REQUEST" | "CONTEXT_TOO_LONG" | "BAD_RESPONSE" | "TRUNCATED" | "CONTENT_FILTERED" | "EMPTY_ANSWER" | "INVALID_OUTPUT" | "INPUT_BLOCKED" | "OUTPUT_BLOCKED" | "GUARDRAIL_FAILED" | "MAX_ROUNDS" | "HANDLER_FAILED" | "DEPENDENCY_FAILED" | "BAD_IMAGE" | "BAD_FILE" | "WRITE_FAILED" | "RESULTS_NOT_KEPT" | "BAD_VARIABLE" | "STORE_FAILED" | "MCP_FAILED" | "MISSING_PACKAGE" | "BAD_CONDITION" | "MAX_STEPS" | "MEMORY_FAILED" | "KNOWLEDGE_FAILED" | "BUDGET_EXCEEDED" | "AWAITING_APPROVAL" | "AWAITING_BATCH" | "BATCH_CANCELLED" | "AWAITING_CASCADE" | "REFUSED" | "RUN_LOCKED" | "RUN_NOT_FOUND" | "NO_WORKER" | "WORKER_LOST" | "TOO_LARGE" | "INTERNAL";
 
 export type FailedAttempt = { attempt: number, failure: Failure, };
 
@@ -926,13 +1009,17 @@ steps: Steps | null,
 /**
  * If it is a call of a `reduce`.
  */
-batch: BatchRole | null, };
+batch: BatchRole | null, answeredBy: AnsweredBy | null, 
+/**
+ * Of a loop as a whole, by task.
+ */
+cascades: { [key in string]: CascadeReport } | null, };
 
 export type WorkSpec = { description: string, expectedOutput?: string, 
 /**
  * Its index among the plan's agents. A task with none has a handler or a team.
  */
-agent?: number, fallback?: Array<FallbackSpec>, images?: Array<string>, attachments?: Array<string>, schema?: SchemaSpec, tools?: Array<ToolSpec>, guardrails?: Guardrails, recall?: Recall, looping?: LoopSpec, outputFile?: OutputFileSpec, approval?: Approval, 
+agent?: number, fallback?: Array<FallbackSpec>, images?: Array<string>, attachments?: Array<string>, schema?: SchemaSpec, tools?: Array<ToolSpec>, guardrails?: Guardrails, recall?: Recall, looping?: LoopSpec, outputFile?: OutputFileSpec, approval?: Approval, cascade?: CascadeSpec, 
 /**
  * In place of its agent's.
  */

@@ -1,7 +1,7 @@
 // A report's methods. They are not enumerable, so it still compares, logs and clones as plain data.
 import type { PageExtras } from './inputs';
 import { pageWriter } from './page/load';
-import { hasResult, noResult, usdByTask, type RunReport, type TaskOutput } from './report';
+import { cascadesOf, hasResult, noResult, usdByTask, type RunReport, type TaskOutput } from './report';
 
 export type ReportData = Omit<RunReport, 'toHTML' | 'resultOf' | 'usdByTask'>;
 
@@ -17,6 +17,8 @@ export function withMethods(
 ): RunReport {
   const report = data as RunReport;
   report.usdByTask = usdByTask(visits);
+  const cascades = cascadesOf(visits);
+  if (cascades.length > 0) report.cascades = Object.fromEntries(cascades);
   const resultOf = (task: unknown): TaskOutput => latestResult(visits, nameOf(task));
   if (runId !== undefined) keptByReport.set(report.tasks, [visits, extras]);
   Object.defineProperty(report, 'resultOf', { value: resultOf });

@@ -1,6 +1,6 @@
 import { outerCancellation } from '../native/scope';
 import { optionError, PraisonError } from '../shared/errors';
-import type { RunStatus, TaskStatus, Usage } from '../generated/wire';
+import type { AnsweredBy, CascadeReport, RunStatus, TaskStatus, Usage } from '../generated/wire';
 import { isObject, type Variables } from '../shared/json';
 import { show } from '../shared/options';
 import { addUsd, NO_USAGE } from '../shared/usage';
@@ -21,6 +21,8 @@ export interface TaskOutput {
   agent: string | undefined;
   /** The model that answered, if the task or its agent has a `fallback`. */
   model?: string;
+  /** In a task with a `cascade`: who gave this row's answer. */
+  answeredBy?: AnsweredBy;
   /** The exact prompt that the model was sent. */
   prompt: string | undefined;
   attempts: number;
@@ -49,6 +51,8 @@ export interface TaskOutput {
   counts?: ItemCounts;
   /** For such a loop: its first ten failed items, and the first with each other error code. */
   failures?: TaskOutput[];
+  /** For a loop as a whole: what its cascade did, or those of its steps, by task. */
+  cascades?: Record<string, CascadeReport>;
 }
 
 /** The entry of a task that has a result, with `parsed` typed by its schema, its loop and its team. */
@@ -92,6 +96,8 @@ export interface RunReport {
   usdByTask: Record<string, number | null>;
   /** What all the calls of the run have cost, those that crashed too. */
   totalUsd: number | null;
+  /** What each task's `cascade` did, by name, such as `sort` or `tickets.sort`. Absent if none has run. */
+  cascades?: Record<string, CascadeReport>;
   /** What a paused run waits for. */
   approvals?: ApprovalRequest[];
   /** A task's latest result, typed by its options. It throws if there is none. */
@@ -119,6 +125,8 @@ export class Entry implements TaskOutput {
   startMs: number;
   durationMs: number;
   declare model?: string;
+  declare answeredBy?: AnsweredBy;
+  declare cascades?: Record<string, CascadeReport>;
   declare index?: number;
   declare group?: string | null;
   declare partial?: true;
@@ -149,6 +157,13 @@ export function usdByTask(visits: TaskOutput[]): RunReport['usdByTask'] {
   for (const { name, usd } of visits)
     if (usd !== 0) sums.set(name, sums.has(name) ? addUsd(sums.get(name)!, usd) : usd);
   return Object.fromEntries(sums);
+}
+
+/** Those of the latest visits, in teams within tasks too. */
+export function cascadesOf(visits: TaskOutput[]): [string, CascadeReport][] {
+  return visits.flatMap(({ cascades, steps }) =>
+    cascades ? Object.entries(cascades) : steps ? cascadesOf(steps) : [],
+  );
 }
 
 export function hasResult({ status }: TaskOutput): boolean {

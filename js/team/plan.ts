@@ -188,6 +188,7 @@ export class Plan {
         settings: TUNING.some((key) => (options[key] ?? null) !== null)
           ? Object.fromEntries(TUNING.map((key) => [key, options[key]]))
           : undefined,
+        cascade: options.cascade === true ? {} : options.cascade || undefined,
         caching: options.caching,
         attempts: options.maxRetries,
         retryDelayMs: options.retryDelay && options.retryDelay * 1000,

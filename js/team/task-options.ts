@@ -8,6 +8,7 @@ import { toolsChecks, type ToolsOptions } from '../agent/tools/spec';
 import {
   amount,
   callable,
+  check,
   count,
   either,
   flag,
@@ -23,6 +24,13 @@ import type { TaskOutput } from '../report/report';
 import { fallbackCheck, type Fallback } from '../model/fallback';
 import { tuningChecks, type ModelTuning } from '../model/llm-config';
 import { schemaCheck, type Schema } from '../model/schema';
+
+export interface CascadeOptions {
+  /** The share of all rows that must have the model's own answer, with 95% confidence. Default: 0.95. */
+  agreement?: number;
+  /** Decides which rows are asked about. Default: 0. */
+  seed?: number;
+}
 
 /** A task's options, but for those that refer to tasks. */
 export interface TaskSettings extends LoopOptions, OutputOptions, RecallOptions, ToolsOptions, ModelTuning {
@@ -68,6 +76,11 @@ export interface TaskSettings extends LoopOptions, OutputOptions, RecallOptions,
   asyncExecution?: boolean;
   /** Another spelling of `asyncExecution`. */
   async?: boolean;
+  /**
+   * For a loop, or a step of a row's team, whose answer is one of a fixed set: learn from the model's answers,
+   * and ask it only about the rows that need it.
+   */
+  cascade?: boolean | CascadeOptions;
   /** Answer a repeated request from the agent's cache. */
   caching?: boolean;
   /** Run again when reached a second time. */
@@ -131,6 +144,16 @@ export const taskSettingChecks: Checks<TaskSettings> = {
   outputConfig: nested({ pydanticModel: schemaCheck }),
   asyncExecution: flag,
   async: flag,
+  cascade: either(
+    flag,
+    nested({
+      agreement: check(
+        'a share from 0.5 up to 1, such as 0.95',
+        (value) => typeof value === 'number' && value >= 0.5 && value <= 1,
+      ),
+      seed: check('a whole number from 0', (value) => Number.isSafeInteger(value) && Number(value) >= 0),
+    }),
+  ),
   caching: flag,
   rerun: flag,
   execution: nested({ rerun: flag }),

@@ -291,6 +291,8 @@ export abstract class TaskRun<End> extends EngineRun<End> implements RunState {
     if (details.batch?.isPartial) entry.partial = true;
     if (handedTo) entry.agent = handedTo;
     if (details.model) entry.model = details.model;
+    if (details.answeredBy) entry.answeredBy = details.answeredBy;
+    if (details.cascades) entry.cascades = details.cascades as Entry['cascades'];
     if (parsed) entry.parsed = parsed === 'raw' ? parseExactly(entry.raw) : this.takeKept(parsed.kept);
     if (parsed && this.plan.hasHandlers) markParsed(entry.parsed, entry.raw);
     if (error) entry.error = this.toError(error);

@@ -57,6 +57,7 @@ pub enum Code {
     AwaitingApproval,
     AwaitingBatch,
     BatchCancelled,
+    AwaitingCascade,
     Refused,
     RunLocked,
     RunNotFound,
@@ -79,7 +80,11 @@ impl Code {
     pub fn is_interruption(self) -> bool {
         matches!(
             self,
-            Self::BudgetExceeded | Self::AwaitingApproval | Self::AwaitingBatch | Self::BatchCancelled
+            Self::BudgetExceeded
+                | Self::AwaitingApproval
+                | Self::AwaitingBatch
+                | Self::BatchCancelled
+                | Self::AwaitingCascade
         )
     }
 

@@ -4,11 +4,19 @@
 //! their caller's permit, and never wait for one.
 
 use std::collections::HashMap;
+use std::pin::pin;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
 
+use futures::FutureExt;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
+use crate::core::background;
 use crate::core::ids::TaskId;
+
+/// For so long, one step may hold every place while none of its calls ends.
+const LONGEST_STALL: Duration = Duration::from_secs(2);
 
 tokio::task_local! {
     static CURRENT: Gate;
@@ -19,9 +27,17 @@ pub struct Gate {
     code: Arc<Semaphore>,
     /// A request holds its agent's permit and part of a budget, which code may be waiting for. So it has its own.
     model_objects: Arc<Semaphore>,
-    /// How many places of `code` each step may hold, if it may not hold them all.
+    /// How many places of `code` each step may hold, if that is limited.
     share: Option<usize>,
-    shares: Arc<Mutex<HashMap<TaskId, Arc<Semaphore>>>>,
+    shares: Arc<Mutex<HashMap<TaskId, Share>>>,
+    has_spare_place: Arc<AtomicBool>,
+}
+
+struct Share {
+    places: Arc<Semaphore>,
+    /// Cloned by each call that is under way.
+    calls: Arc<()>,
+    last_entered: Instant,
 }
 
 impl Gate {
@@ -30,14 +46,45 @@ impl Gate {
         Self {
             code: Semaphore::new(permits).into(),
             model_objects: Semaphore::new(permits).into(),
-            share: (!lends && permits > 1).then(|| permits - 1),
+            share: (!lends).then_some(permits),
             shares: Arc::default(),
+            has_spare_place: Arc::default(),
         }
     }
 
     /// Every call of the user's code that `future` makes passes this gate.
-    pub fn around<F: Future>(&self, future: F) -> impl Future<Output = F::Output> + use<F> {
-        CURRENT.scope(self.clone(), future)
+    ///
+    /// The calls of one step may all wait for what a later step of another item gives back, such as a connection
+    /// of a pool. So if they stall the loop, the other steps get a place of their own.
+    pub async fn around<F: Future>(&self, future: F) -> F::Output {
+        let (mut future, mut stall) = (pin!(CURRENT.scope(self.clone(), future)), None);
+        std::future::poll_fn(|context| {
+            let poll = future.as_mut().poll(context);
+            let Some(left) = self.stalls_in().filter(|_| poll.is_pending()) else {
+                stall = None;
+                return poll;
+            };
+            if stall.get_or_insert_with(|| Box::pin(background::sleep(left))).poll_unpin(context).is_ready() {
+                stall = None;
+                if self.stalls_in() == Some(Duration::ZERO) {
+                    self.has_spare_place.store(true, Ordering::Relaxed);
+                    self.widen();
+                }
+                context.waker().wake_by_ref();
+            }
+            poll
+        })
+        .await
+    }
+
+    /// `None` unless one step holds every place.
+    fn stalls_in(&self) -> Option<Duration> {
+        if self.code.available_permits() > 0 || self.has_spare_place.load(Ordering::Relaxed) {
+            return None;
+        }
+        let shares = self.shares.lock().ok()?;
+        let holder = shares.values().find(|share| Some(Arc::strong_count(&share.calls) - 1) == self.share)?;
+        Some(LONGEST_STALL.saturating_sub(holder.last_entered.elapsed()))
     }
 
     pub fn current() -> Option<Self> {
@@ -69,16 +116,20 @@ impl Gate {
         Box::pin(CURRENT.try_with(|gate| gate.code.clone()).ok()?.acquire_owned()).await.ok()
     }
 
-    /// The same for a step's handler or start hooks. They may wait for what a later step or hook of another
-    /// item gives back, such as a connection of a pool, so they leave a place free.
-    pub async fn enter_step(step: TaskId) -> Option<[OwnedSemaphorePermit; 2]> {
-        let share = CURRENT.try_with(|gate| {
-            let (share, mut shares) =
-                (gate.share.unwrap_or(Semaphore::MAX_PERMITS), gate.shares.lock().ok()?);
-            Some(shares.entry(step).or_insert_with(|| Semaphore::new(share).into()).clone())
-        });
-        let share = Box::pin(share.ok()??.acquire_owned()).await.ok()?;
-        Some([share, Self::enter().await?])
+    /// The same for a step's handler or start hooks.
+    pub async fn enter_step(step: TaskId) -> Option<([OwnedSemaphorePermit; 2], Arc<()>)> {
+        let gate = Self::current()?;
+        let new = || Share {
+            places: Semaphore::new(gate.share.unwrap_or(Semaphore::MAX_PERMITS)).into(),
+            calls: Arc::default(),
+            last_entered: Instant::now(),
+        };
+        let places = gate.shares.lock().ok()?.entry(step).or_insert_with(new).places.clone();
+        let permits = [Box::pin(places.acquire_owned()).await.ok()?, Self::enter().await?];
+        let mut shares = gate.shares.lock().ok()?;
+        let share = shares.get_mut(&step)?;
+        share.last_entered = Instant::now();
+        Some((permits, share.calls.clone()))
     }
 
     /// To be held during a request to a model object.

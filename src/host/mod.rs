@@ -14,6 +14,7 @@ use crate::core::error::{Code, Error, Result};
 use crate::core::ids::{CallId, TaskId, TaskRunId};
 use crate::core::key::Key;
 
+mod cascade;
 pub mod event;
 mod gate;
 mod protocol;
@@ -24,6 +25,7 @@ pub mod request;
 pub mod scripted;
 mod site;
 
+pub use self::cascade::{AnsweredBy, CascadeClass, CascadeCounts, CascadeReport};
 pub use self::gate::Gate;
 use self::protocol::Query;
 pub use self::protocol::{Callback, Done};

@@ -2,9 +2,10 @@
 
 use std::rc::Rc;
 
+use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-use super::WorkId;
+use super::{AnsweredBy, CascadeReport, WorkId};
 use crate::core::error::Error;
 use crate::core::ids::{CallId, TaskRunId};
 use crate::core::usage::{Bill, Savings, Usage};
@@ -73,6 +74,12 @@ pub struct WorkResult {
     /// If it is a call of a `reduce`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub batch: Option<Box<BatchRole>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub answered_by: Option<AnsweredBy>,
+    /// Of a loop as a whole, by task.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(test, ts(as = "Option<std::collections::HashMap<String, CascadeReport>>"))]
+    pub cascades: Option<Box<IndexMap<String, CascadeReport>>>,
 }
 
 /// The part that one call has in a `reduce`.

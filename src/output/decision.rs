@@ -13,6 +13,7 @@ const DEFAULT: &str = "default";
 pub struct Choices {
     /// Trimmed and in lower case.
     keys: Vec<String>,
+    written: Vec<String>,
     /// The keys as the model is told them.
     pub listed: String,
     /// The field of a JSON answer that holds its decision.
@@ -25,11 +26,21 @@ impl Choices {
         if let Some((_, key)) = keys.iter().enumerate().find(|(at, key)| keys[..*at].contains(key)) {
             return Err(Error::option(format!("two keys are both \"{key}\" but for case or spaces.")));
         }
-        let offered: Vec<&str> = written.filter(|key| normal(key) != DEFAULT).collect();
+        let offered: Vec<&str> = written.clone().filter(|key| normal(key) != DEFAULT).collect();
         if offered.is_empty() {
             return Err(Error::option("it has no decision to choose."));
         }
-        Ok(Self { keys, listed: offered.join(", "), field: DECISION.into() })
+        Ok(Self {
+            keys,
+            written: written.map(Into::into).collect(),
+            listed: offered.join(", "),
+            field: DECISION.into(),
+        })
+    }
+
+    /// The answer that picks each row. The `default` row has none.
+    pub fn decisions(&self) -> Vec<Option<String>> {
+        self.written.iter().map(|key| (normal(key) != DEFAULT).then(|| key.clone())).collect()
     }
 
     /// A schema with no `decision` may have one other field that offers these choices.

@@ -102,6 +102,7 @@ impl Run {
             status: result.status,
             error: result.error.clone(),
             batch: result.batch.clone(),
+            cascades: result.cascades.clone(),
             ..WorkResult::default()
         };
         let details = self.stored_result(work_id, Instant::now(), result).json();

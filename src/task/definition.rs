@@ -6,6 +6,7 @@ use std::rc::Rc;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
+use super::cascade::{CascadeOption, CascadeSpec};
 use super::item::{Loop, LoopSpec};
 use super::output_file::{OutputFile, OutputFileSpec};
 use super::{Branch, InnerTeam, Reducer, Reference, Source};
@@ -42,6 +43,7 @@ pub struct WorkSpec {
     looping: Option<Box<LoopSpec>>,
     output_file: Option<Box<OutputFileSpec>>,
     approval: Option<Approval>,
+    cascade: Option<CascadeSpec>,
     /// In place of its agent's.
     #[cfg_attr(test, ts(type = "Omit<Settings, 'stream'>", optional))]
     settings: Option<Box<Settings>>,
@@ -116,6 +118,7 @@ pub struct Task {
     pub looping: Option<Rc<Loop>>,
     pub output_file: Option<Box<OutputFile>>,
     pub approval: Option<Approval>,
+    pub cascade: Option<Box<CascadeOption>>,
     pub fingerprint: RefCell<Fingerprint>,
     /// A digest of what input guardrails last made of the start that its rows share.
     pub screened_start: Cell<Option<Key>>,
@@ -180,6 +183,7 @@ impl Task {
             looping,
             output_file: spec.output_file.map(|output| Box::new(OutputFile::new(*output))),
             approval: spec.approval,
+            cascade: None,
             fingerprint: RefCell::default(),
             screened_start: Cell::default(),
             description: Template::parse(spec.description),
@@ -216,6 +220,8 @@ impl Task {
             choices.read_from(fields);
         }
         task.branch = branch.map(Box::new);
+        let cascade = spec.cascade.map(|spec| CascadeOption::new(spec, &task).map(Box::new)).transpose();
+        task.cascade = cascade.map_err(|error| error.within(format_args!("Task \"{}\"", task.name)))?;
         Ok(task)
     }
 

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Batch, Reduce};
+use super::{Arrivals, Batch, Reduce};
 use crate::core::error::{Code, Error, Result};
 use crate::core::key::Key;
 use crate::core::template::Template;
@@ -163,6 +163,8 @@ pub struct Item {
     pub looping: Rc<Loop>,
     pub value: ItemValue,
     pub sampled: Option<Rc<Sampled>>,
+    /// For each task of its loop that has a cascade.
+    pub cascades: Option<Rc<Vec<Arrivals>>>,
 }
 
 /// Where an item stands in its loop's sample.

@@ -110,8 +110,14 @@ impl JobPayload {
         let item = self.item.zip(task.looping.clone());
         let batch = self.batch.map(|role| ItemValue::Batch(Batch { role, ..Batch::default() }.into()));
         let value = batch.unwrap_or(ItemValue::Listed(Ok(Vec::new())));
-        let item =
-            item.map(|(index, looping)| Item { index, has_others: false, looping, value, sampled: None });
+        let item = item.map(|(index, looping)| Item {
+            index,
+            has_others: false,
+            looping,
+            value,
+            sampled: None,
+            cascades: None,
+        });
         let mut work = WorkItem { run, task, task_run, item, context, degraded: self.degraded, fields: None };
         let mut state = ExecutionState {
             keys: Some(Keys { record: self.key, handler: self.handler, former: self.former }.into()),

@@ -5,6 +5,7 @@
 
 mod account;
 mod branch;
+mod cascade;
 mod context;
 mod definition;
 mod executors;
@@ -38,6 +39,7 @@ use futures::future::OptionFuture;
 use serde_json::json;
 
 pub use self::branch::Branch;
+pub use self::cascade::{Arrivals, CascadeOption, Classes, Stage, Ticket, check_cascades, undecided};
 pub use self::context::{Context, Earlier, FileOutput, ItemOutputs, Output, SourceId};
 pub use self::definition::{Approval, Task, WorkSpec, with_steps};
 use self::executors::Effects;
@@ -106,6 +108,10 @@ pub struct ExecutionState {
     team: Option<Box<TeamProgress>>,
     /// A loop will try it again if it meets an outage.
     may_wait: bool,
+    /// Its place among the rows of its task's cascade.
+    ticket: Option<Rc<Ticket>>,
+    /// The cascade's answer, which is used in place of the model's.
+    learnt: Option<Rc<str>>,
 }
 
 /// A result whose hooks wait for their turn. It is reported without them if the run is cancelled.
@@ -205,6 +211,8 @@ impl WorkItem<'_> {
             effects: Effects::default(),
             team: None,
             may_wait: false,
+            ticket: None,
+            learnt: None,
         }
     }
 
@@ -214,6 +222,7 @@ impl WorkItem<'_> {
             && !self.is_partial()
             && !std::mem::replace(&mut state.ran_start_hooks, true);
         for task in outer.into_iter().chain(is_due.then_some(self.task.id)) {
+            let _at_work = self.run.inner.as_ref().map(|run| run.at_work());
             let _permit = Gate::enter_step(task).await;
             let hooks = pin!(async { self.run.host().query(request::Starting { task }).await });
             self.call_site(state).around(hooks).await;
@@ -244,10 +253,15 @@ impl WorkItem<'_> {
             Some(prepared) => *prepared,
             None => self.prepare(variables, state).await?,
         };
-        let outcome = self.run.executor.execute(self, &mut prepared, state).await;
+        let outcome = match &self.task.cascade {
+            None => self.run.executor.execute(self, &mut prepared, state).await,
+            Some(option) => Box::pin(self.execute_in_cascade(option, &mut prepared, state)).await,
+        };
         match &outcome {
             Ok(accepted) if self.task.recall.is_some() => Box::pin(self.remember(accepted, state)).await?,
-            Err(error) if error.suggests_outage() => state.prepared = Some(prepared.into()),
+            Err(error) if error.suggests_outage() || error.code == Code::AwaitingCascade => {
+                state.prepared = Some(prepared.into())
+            }
             _ => {}
         }
         outcome
@@ -296,6 +310,7 @@ impl WorkItem<'_> {
         self.run.inner.iter().for_each(|run| run.add(self, state));
         let ExecutionState { started, resumed, took, .. } = *state;
         let accepted = outcome.as_ref().ok();
+        accepted.inspect(|_| self.note_answered_by(state));
         let details = WorkResult {
             parsed: accepted.and_then(|accepted| accepted.parsed),
             ..self.result(outcome.as_ref().err(), state, |shared| self.run.prompts.for_host(shared))
@@ -334,6 +349,7 @@ impl WorkItem<'_> {
         let (work_id, host) = (self.id(), self.run.host());
         let site = CallSite { key: at.map(|at| at.key), ..CallSite::of(work_id) };
         let _under_way = HooksUnderWay(&self.run.ctx, at);
+        let _at_work = self.run.inner.as_ref().map(|run| run.at_work());
         // The result is stored already, so hooks that have to wait are marked as due in case the run ends first.
         let are_due = were_refused || (Gate::is_full() && replay::store(&self.run.ctx, at, &true).is_ok());
         let mut unsent = Unsent(host, Some(finished));
@@ -389,6 +405,8 @@ impl WorkItem<'_> {
             error: error.cloned(),
             steps: state.team.as_ref().and_then(|progress| progress.steps.clone()),
             batch: self.batch().map(|batch| batch.role.clone().into()),
+            answered_by: self.answered_by(state).filter(|_| error.is_none()),
+            cascades: None,
         }
     }
 

@@ -21,7 +21,9 @@ use crate::core::usage::{Savings, Usage};
 use crate::host::event;
 use crate::host::{TaskStatus, WorkId, WorkResult};
 use crate::task::pool::{Event, Pool};
-use crate::task::{Context, Earlier, Executor, KeyState, Output, Run, RunInput, Task, WorkItem};
+use crate::task::{
+    Context, Earlier, Executor, KeyState, Output, Run, RunInput, Task, WorkItem, check_cascades,
+};
 
 /// How a run ended.
 #[derive(Clone, Copy, Serialize)]
@@ -68,6 +70,7 @@ pub struct RunEnd {
 
 /// Fails only if the run cannot begin.
 pub async fn run(plan: Rc<Plan>, mut ctx: RunContext, mut input: RunInput) -> Result<RunEnd> {
+    check_cascades(&plan.tasks, 0, input.resume.as_ref().is_some_and(|resume| resume.path.is_none()))?;
     ctx.listening = input.listening;
     ctx.budget = plan.budget.clone().map(|spec| Box::new(Budget::new(spec, None)));
     if let Some(budget) = plan.budget.as_ref().filter(|budget| budget.rests_on_table()) {

@@ -63,7 +63,7 @@ impl Reorder {
     }
 
     fn store(&mut self, line: &Line) -> io::Result<Waiting> {
-        let bytes = serde_json::to_vec(&(line.input.json(), &line.output, &line.error))?;
+        let bytes = serde_json::to_vec(&(line.input.json(), &line.output, &line.error, &line.answered_by))?;
         let length = u32::try_from(bytes.len()).map_err(io::Error::other)?;
         let (file, end) = match &mut self.overflow {
             Some(overflow) => overflow,
@@ -80,8 +80,8 @@ impl Reorder {
         let mut bytes = vec![0; length as usize];
         file.seek(SeekFrom::Start(start))?;
         file.read_exact(&mut bytes)?;
-        let (input, output, error) = serde_json::from_slice(&bytes)?;
-        Ok(Line { input: Row::of_json(input), status, output, error })
+        let (input, output, error, answered_by) = serde_json::from_slice(&bytes)?;
+        Ok(Line { input: Row::of_json(input), status, output, error, answered_by })
     }
 }
 
@@ -98,7 +98,13 @@ mod tests {
         let (mut reorder, mut next, mut used_disk) = (Reorder::new(target), 0, false);
         for index in order {
             let input = Row::of_json(index.to_string());
-            let line = Line { input, status: TaskStatus::Completed, output: output(index), error: None };
+            let line = Line {
+                input,
+                status: TaskStatus::Completed,
+                output: output(index),
+                error: None,
+                answered_by: Vec::new(),
+            };
             reorder.put(index, line).unwrap();
             used_disk |= reorder.overflow.is_some();
             while let Some(line) = reorder.take().unwrap() {

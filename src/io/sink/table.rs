@@ -12,7 +12,7 @@ use serde_json::value::RawValue;
 
 use super::Shape;
 use crate::core::error::{Code, Error, Result, excerpt};
-use crate::host::TaskStatus;
+use crate::host::{AnsweredBy, TaskStatus};
 use crate::io::rows::formulas::guard;
 use crate::io::rows::{MOST_COLUMNS, Row, json_text};
 
@@ -44,6 +44,8 @@ pub struct Line {
     pub status: TaskStatus,
     pub output: Option<String>,
     pub error: Option<String>,
+    /// For each cascade.
+    pub answered_by: Vec<Option<AnsweredBy>>,
 }
 
 impl Line {
@@ -135,6 +137,8 @@ pub struct Table {
     steps: Option<Vec<(String, Vec<String>)>>,
     /// The column of a CSV file that holds, as JSON, the fields of an item that have none of their own.
     others: Option<String>,
+    /// A column for each cascade.
+    answered_by: Vec<String>,
     taken: Taken,
 }
 
@@ -145,7 +149,7 @@ impl Table {
         let parsed = declared
             .map(|fields| fields.into_iter().map(|field| (field.into(), taken.claim(field))).collect());
         let others = (inputs.is_partial && format == Format::Csv).then(|| taken.claim("other_fields"));
-        Self { format, inputs, own, parsed, steps: None, others, taken }
+        Self { format, inputs, own, parsed, steps: None, others, answered_by: Vec::new(), taken }
     }
 
     /// For lines whose output is a JSON object of results by step.
@@ -155,6 +159,11 @@ impl Table {
         table.steps =
             Some(paths.into_iter().map(|path| (table.taken.claim(&path.join(".")), path)).collect());
         table
+    }
+
+    pub fn with_answered_by(mut self, columns: Vec<String>) -> Self {
+        self.answered_by = columns.iter().map(|name| self.taken.claim(name)).collect();
+        self
     }
 
     pub fn shape(&self) -> Shape {
@@ -190,6 +199,7 @@ impl Table {
                 .chain(output)
                 .chain(parsed)
                 .chain(steps)
+                .chain(&self.answered_by)
                 .chain(rest);
             write_cells(&mut csv, names.map(Into::into))?;
         }
@@ -209,6 +219,7 @@ impl Table {
             .chain(self.steps.is_none().then(|| line.output.as_deref().unwrap_or_default().into()))
             .chain(self.parsed.iter().flat_map(IndexMap::keys).map(|field| cell(answer.get(field).copied())))
             .chain(self.step_values(line).map(|(_, value)| cell(value)))
+            .chain(self.answerers(line).map(|(_, by)| by.unwrap_or_default().into()))
             .chain([status.as_str(), line.error.as_deref()].map(|text| text.unwrap_or_default().into()));
         write_cells(csv, cells)
     }
@@ -242,6 +253,7 @@ impl Table {
                 None => object.serialize_entry(&taken.to_mut().claim(&field), value)?,
             }
         }
+        self.answerers(line).try_for_each(|(name, by)| object.serialize_entry(name, &by))?;
         object.serialize_entry(status, &line.status)?;
         object.serialize_entry(error, &line.error)?;
         object.end()?;
@@ -249,6 +261,12 @@ impl Table {
         out[start..].iter_mut().filter(|byte| matches!(byte, b'\n' | b'\r')).for_each(|byte| *byte = b' ');
         out.push(b'\n');
         Ok(())
+    }
+
+    fn answerers<'a>(&'a self, line: &'a Line) -> impl Iterator<Item = (&'a str, Option<&'a str>)> {
+        let word = |by| if matches!(by, AnsweredBy::Model) { "model" } else { "cascade" };
+        let of_line = move |at: usize| line.answered_by.get(at).copied().flatten().map(word);
+        self.answered_by.iter().enumerate().map(move |(at, name)| (name.as_str(), of_line(at)))
     }
 
     /// A step that was not reached has no value.
@@ -303,7 +321,7 @@ mod tests {
             let declared = fields.iter().take(declared).map(String::as_str).collect();
             let table = Table::new(Format::JsonLines, inputs, Some(declared));
             let output = Some(object(&fields, "parsed"));
-            let line = Line { input, status: TaskStatus::Completed, output, error: None };
+            let line = Line { input, status: TaskStatus::Completed, output, error: None, answered_by: Vec::new() };
             let row: IndexMap<String, Value> = serde_json::from_slice(&table.encode(true, &[line])?)?;
             prop_assert_eq!(row.len(), columns.len() + fields.len() + 3);
             prop_assert!(columns.iter().all(|name| row[name] == "given"));

@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use super::Executor;
 use super::chunks::Chunks;
-use crate::core::error::{Error, Result};
+use crate::core::error::{Code, Error, Result};
 use crate::core::key::Key;
 use crate::host::CallSite;
 use crate::output::Accepted;
@@ -37,6 +37,8 @@ pub enum Ended<'a> {
         tried_server: Option<Instant>,
     },
     Held(Box<Held<'a>>),
+    /// It waits for a cascade to say who is to answer it.
+    Undecided(Attempt<'a>),
     /// The run was stopped, or its job ended, before it began.
     Unstarted(Attempt<'a>),
     /// The executor can do no more items.
@@ -44,7 +46,7 @@ pub enum Ended<'a> {
 }
 
 impl<'a> Ended<'a> {
-    /// Finishes an item, unless it may have met an outage.
+    /// Finishes an item, unless it may have met an outage or waits for a cascade.
     pub(super) async fn with(
         mut work: WorkItem<'a>,
         mut state: ExecutionState,
@@ -53,6 +55,9 @@ impl<'a> Ended<'a> {
         began: Instant,
     ) -> Self {
         match outcome {
+            Err(error) if error.code == Code::AwaitingCascade => {
+                Self::Undecided(Attempt { work, state: Some(state.into()), is_last: false })
+            }
             Err(error) if !is_last && error.suggests_outage() => {
                 Self::Held(Box::new(Held { work, state: state.into(), error, since: Instant::now() }))
             }

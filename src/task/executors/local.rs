@@ -118,6 +118,13 @@ impl WorkItem<'_> {
             return Err(Error::new(Code::BadVariable, "The prompt is empty once its slots are filled."));
         }
         state.prompt = Some(text.clone());
+        if let Some(learnt) = state.learnt.clone() {
+            let answer =
+                self.task.expects().accept(self.run.host(), &learnt, Origin::HandlerOrCache, true).await?;
+            state.stats.attempts = 1;
+            self.note_screened(&answer, state);
+            return Ok(answer);
+        }
         let plain = prepared.plain_prompt().filter(|_| *text == *prepared.prompt);
         let ask = AgentRequest {
             member,

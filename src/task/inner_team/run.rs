@@ -8,7 +8,7 @@ use futures::channel::oneshot;
 
 use super::StepKeys;
 use super::files::SentFiles;
-use crate::core::error::{Error, Result};
+use crate::core::error::{Code, Error, Result};
 use crate::core::ids::{TaskId, TaskRunId};
 use crate::core::key::Key;
 use crate::core::usage::Usage;
@@ -54,7 +54,7 @@ pub struct InnerRun {
 }
 
 impl InnerRun {
-    /// Does a step or an item of one. In an outage it waits until the loop over the rows says whether to try again.
+    /// Does a step or an item of one. In an outage, or for a cascade, it waits until the loop over the rows says whether to go on.
     pub(in crate::task) async fn produce(
         &self,
         work: &WorkItem<'_>,
@@ -63,11 +63,12 @@ impl InnerRun {
     ) -> Result<Accepted> {
         loop {
             state.may_wait = self.may_wait.get() && !work.task.may_fail;
-            self.running.set(self.running.get() + 1);
+            let at_work = self.at_work();
             let outcome = work.attempt(variables, state).await;
-            self.running.set(self.running.get() - 1);
+            drop(at_work);
             let error = match outcome {
                 Err(error) if state.may_wait && error.suggests_outage() => error,
+                Err(error) if error.code == Code::AwaitingCascade => error,
                 outcome => return outcome,
             };
             let (decide, decision) = oneshot::channel();
@@ -77,6 +78,18 @@ impl InnerRun {
                 return Err(error);
             }
         }
+    }
+
+    /// Held by a step for as long as it may have a permit.
+    pub(in crate::task) fn at_work(&self) -> impl Drop + use<'_> {
+        struct AtWork<'a>(&'a Cell<usize>);
+        impl Drop for AtWork<'_> {
+            fn drop(&mut self) {
+                self.0.set(self.0.get() - 1);
+            }
+        }
+        self.running.set(self.running.get() + 1);
+        AtWork(&self.running)
     }
 
     /// A run may be left unpolled only while no step is at work, since that may hold permits.

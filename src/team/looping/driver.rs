@@ -15,7 +15,7 @@ use crate::host::{CallSite, Gate};
 use crate::model::limits::Meter;
 use crate::output::Accepted;
 use crate::task::pool::Event;
-use crate::task::{Attempt, Ended, Held, Run, Variables, WorkItem};
+use crate::task::{Attempt, Ended, Held, Run, Variables, WorkItem, undecided};
 
 pub async fn drive<'a>(loop_run: &mut LoopRun<'a>, variables: &'a Variables, concurrency: usize) {
     let mut driver = Driver {
@@ -115,6 +115,12 @@ impl<'a> Driver<'a, '_> {
                     // An item that made no request told nothing about the server.
                     probe_is_due = tried_server.is_none() && self.outage.is_probing();
                 }
+                Event::Ended(Ended::Undecided(attempt)) => {
+                    if let Some(cascades) = &mut self.loop_run.cascades {
+                        cascades.set_aside(attempt);
+                    }
+                    probe_is_due = self.outage.is_probing();
+                }
                 Event::Ended(Ended::Unstarted(attempt)) => self.unstarted.push_back(attempt),
                 Event::Ended(Ended::Halted(error)) => self.halt = self.halt.take().or(Some(error)),
                 Event::Room => {}
@@ -129,29 +135,68 @@ impl<'a> Driver<'a, '_> {
                 Event::Empty if self.may_start() || self.ends_in_outage().await => {
                     probe_is_due = self.wait_to_probe().await;
                 }
+                Event::Empty if self.loop_run.cascades.is_some() && Box::pin(self.next_wave()).await => {}
                 Event::Empty => break,
             }
         }
         self.give_up_on_all().await;
         self.loop_run.halt = self.halt.take();
+        if self.loop_run.cascades.is_some() {
+            Box::pin(self.give_up_on_undecided()).await;
+        }
         self.unstarted.drain(..).for_each(|attempt| self.loop_run.record(attempt.work, None));
     }
 
     fn remaining(&self) -> usize {
-        self.loop_run.items.remaining() + self.unstarted.len()
+        let undecided = self.loop_run.cascades.as_ref().map_or(0, |cascades| cascades.unfinished());
+        self.loop_run.items.remaining() + self.unstarted.len() + undecided
+    }
+
+    /// A cascade takes its items a window at a time.
+    fn may_take_item(&self) -> bool {
+        let LoopRun { items, cascades, .. } = &*self.loop_run;
+        items.remaining() > 0 && cascades.as_ref().is_none_or(|cascades| items.taken < cascades.window_end)
+    }
+
+    /// The items that have been taken and are to run next.
+    fn due(&self) -> usize {
+        let wave = self.loop_run.cascades.as_ref().map_or(0, |cascades| cascades.wave_size());
+        self.second_chances.len() + self.unstarted.len() + wave
+    }
+
+    /// Says whether the cascades have more items to run, now that none is under way.
+    async fn next_wave(&mut self) -> bool {
+        self.give_up_on_all().await;
+        if self.halt.is_some() || self.run.stopped.get() {
+            return false;
+        }
+        self.streaks.restart();
+        let LoopRun { items, cascades: Some(cascades), put_off, .. } = &mut *self.loop_run else {
+            return false;
+        };
+        let advanced = cascades.advance(items.remaining() > 0, put_off.is_some()).await;
+        advanced.map_err(|error| self.halt = Some(error)) == Ok(true)
+    }
+
+    /// They are reported, since the steps that they have done may have been paid for.
+    async fn give_up_on_undecided(&mut self) {
+        let unfinished = self.loop_run.cascades.as_mut().map(|cascades| cascades.take_unfinished());
+        for Attempt { work, state, .. } in unfinished.into_iter().flatten() {
+            let Some(state) = state else { continue };
+            self.give_up_on(Held { work, state, error: undecided(), since: Instant::now() }).await;
+            background::yield_now().await;
+        }
     }
 
     /// During an outage, a held item is tried in its place.
     fn has_only_awaited_item(&self) -> bool {
-        self.loop_run.items.is_awaited()
-            && self.second_chances.len() + self.unstarted.len() == 0
-            && !self.outage.is_on()
+        self.loop_run.items.is_awaited() && self.may_take_item() && self.due() == 0 && !self.outage.is_on()
     }
 
     fn may_start(&self) -> bool {
         self.halt.is_none()
             && !self.run.stopped.get()
-            && (self.remaining() + self.second_chances.len() > 0 || self.outage.is_probing())
+            && (self.may_take_item() || self.due() > 0 || self.outage.is_probing())
     }
 
     /// Whether the last items met an outage. With no new item left to tell that from items that the
@@ -173,8 +218,10 @@ impl<'a> Driver<'a, '_> {
         if let Some((held, is_back)) = self.second_chances.pop_front() {
             return Ok(Some(again(held, is_back)));
         }
-        let items = &self.loop_run.items;
-        if items.remaining() == 0 || items.is_awaited() || !self.unstarted.is_empty() {
+        if let Some(attempt) = self.loop_run.cascades.as_mut().and_then(|cascades| cascades.next_of_wave()) {
+            return Ok(Some(attempt));
+        }
+        if !self.may_take_item() || self.loop_run.items.is_awaited() || !self.unstarted.is_empty() {
             return Ok(self.unstarted.pop_front().or_else(|| Some(again(self.outage.take_oldest()?, false))));
         }
         Ok(self.loop_run.next().await?.map(|work| Attempt { work, state: None, is_last: false }))

@@ -1,5 +1,6 @@
 //! A loop task: its items are given their context, fail singly, and are gathered in input order.
 
+mod cascade;
 mod circuit_breaker;
 mod driver;
 mod input_log;
@@ -14,6 +15,7 @@ use std::cell::OnceCell;
 
 use std::rc::Rc;
 
+use self::cascade::Cascades;
 use self::input_log::InputLog;
 use self::output_sink::{OutputSink, RowOutcome};
 use self::reduce::{Answers, Collector};
@@ -33,7 +35,7 @@ use crate::task::{
 
 pub async fn run(work: &mut WorkItem<'_>, looping: &Rc<Loop>, upstream: &Upstream<'_>) -> Outcome {
     let (plan, mut opened) = (upstream.plan, None);
-    let mut closer = None;
+    let (mut closer, mut cascades) = (None, None);
     work.run
         .spools
         .borrow_mut()
@@ -59,6 +61,7 @@ pub async fn run(work: &mut WorkItem<'_>, looping: &Rc<Loop>, upstream: &Upstrea
         let mut loop_run = LoopRun::new(work, looping, items, context, inherited, skip_on_failure).await?;
         let concurrency = looping.concurrency.unwrap_or(plan.concurrency);
         driver::drive(&mut loop_run, &variables, concurrency).await;
+        cascades = loop_run.cascades.as_mut().map(|all| all.reports().into());
         loop_run.conclude(&variables).await
     };
     let outcome = outcome.await;
@@ -81,7 +84,7 @@ pub async fn run(work: &mut WorkItem<'_>, looping: &Rc<Loop>, upstream: &Upstrea
         Some(Output::File(filed)) => filed.target.given.as_str().into(),
         _ => Rc::default(),
     };
-    let details = WorkResult { status: outcome.status, error, ..WorkResult::default() };
+    let details = WorkResult { status: outcome.status, error, cascades, ..WorkResult::default() };
     work.run.report_as(work.id(), raw, details);
     outcome
 }
@@ -124,6 +127,7 @@ struct LoopRun<'a> {
     fields: Vec<Option<Rc<str>>>,
     sink: Option<OutputSink<'a>>,
     input_log: Option<Box<InputLog<'a>>>,
+    cascades: Option<Box<Cascades<'a>>>,
     /// One for each task that reduces it.
     collectors: Vec<Collector<'a>>,
     /// For a level of a `reduce` but the last: takes the results, in place of `outputs`.
@@ -153,13 +157,16 @@ impl<'a> LoopRun<'a> {
         inherited: InheritedFlaws<'a>,
         skip_on_failure: bool,
     ) -> Result<Self> {
+        let cascades = Cascades::of(whole);
+        let answered_by = cascades.as_ref().map(|all| all.columns()).unwrap_or_default();
         let sink = match whole.task.output_file.as_ref().filter(|_| items.columns.is_some()) {
-            Some(output) => Some(OutputSink::open(whole, output, &mut items).await?),
+            Some(output) => Some(OutputSink::open(whole, output, &mut items, answered_by).await?),
             None => None,
         };
         Ok(Self {
             sink,
             input_log: InputLog::open(whole, looping, &items),
+            cascades,
             collectors: Collector::all_of(whole),
             answers: None,
             labels: Vec::new(),
@@ -185,7 +192,8 @@ impl<'a> LoopRun<'a> {
         if let Some(sink) = &self.sink {
             sink.ready().await?;
         }
-        let item = self.items.take(self.whole, self.looping).await?;
+        let cascades = self.cascades.as_ref().map(|all| all.arrivals.clone());
+        let item = Item { cascades, ..self.items.take(self.whole, self.looping).await? };
         if let Some(sink) = &mut self.sink {
             sink.begin(&mut self.items, &item);
         }
@@ -196,8 +204,9 @@ impl<'a> LoopRun<'a> {
     }
 
     fn file(&mut self, index: usize, outcome: RowOutcome, fields: Option<&str>) {
+        let answered_by = self.cascades.as_ref().map(|all| all.take_answered_by(index)).unwrap_or_default();
         if let Some(sink) = &mut self.sink {
-            sink.end(index, outcome, fields);
+            sink.end(index, outcome, fields, answered_by);
         }
     }
 
@@ -333,6 +342,7 @@ impl<'a> LoopRun<'a> {
         match outcome {
             Ok(accepted) if self.keeps_results() => self.outputs[place] = Some(accepted.raw),
             Ok(_) => {}
+            Err(error) if error.code == Code::AwaitingCascade => self.unstarted += 1,
             Err(error) if error.code == Code::AwaitingApproval => self.awaiting += 1,
             Err(error) if matches!(error.code, Code::AwaitingBatch | Code::BatchCancelled) => {
                 self.put_off.get_or_insert((0, error)).0 += 1;

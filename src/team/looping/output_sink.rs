@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::source::Items;
 use crate::core::error::{Code, Error, Result};
-use crate::host::TaskStatus;
+use crate::host::{AnsweredBy, TaskStatus};
 use crate::io::rows::Row;
 use crate::io::sink::{Format, Line, Table};
 use crate::task::{FileOutput, Item, ItemValue, LoopFile, OutputFile, Task, WorkItem};
@@ -24,7 +24,13 @@ pub struct OutputSink<'a> {
 }
 
 impl<'a> OutputSink<'a> {
-    pub async fn open(whole: &'a WorkItem<'a>, output: &'a OutputFile, items: &mut Items) -> Result<Self> {
+    /// `answered_by` has a column's name for each cascade.
+    pub async fn open(
+        whole: &'a WorkItem<'a>,
+        output: &'a OutputFile,
+        items: &mut Items,
+        answered_by: Vec<String>,
+    ) -> Result<Self> {
         let target = whole.choose_target(output).await?;
         items.learn_columns(whole.run.host()).await?;
         let columns = items.columns.take().ok_or_else(|| Error::internal("the columns are gone"))?;
@@ -35,7 +41,7 @@ impl<'a> OutputSink<'a> {
             Some(_) => Table::of_steps(format, columns, paths_in(task)),
             None => Table::new(format, columns, task.expects().schema.map(|_| declared().collect())),
         };
-        let file = Some(LoopFile::open(whole, output, target, table).await?);
+        let file = Some(LoopFile::open(whole, output, target, table.with_answered_by(answered_by)).await?);
         Ok(Self {
             whole,
             output,
@@ -66,7 +72,13 @@ impl<'a> OutputSink<'a> {
     }
 
     /// A team's row is made of its `fields`, whatever its outcome.
-    pub fn end(&mut self, index: usize, outcome: RowOutcome, fields: Option<&str>) {
+    pub fn end(
+        &mut self,
+        index: usize,
+        outcome: RowOutcome,
+        fields: Option<&str>,
+        answered_by: Vec<Option<AnsweredBy>>,
+    ) {
         let Some((file, (place, input))) = self.file.as_ref().zip(self.unended.remove(&index)) else {
             return;
         };
@@ -89,7 +101,7 @@ impl<'a> OutputSink<'a> {
         let output = fields.map(Into::into).or(output);
         self.reached = self.reached.max(index + 1);
         file.warn_if_long(self.whole.run);
-        file.writer.add(place, Line { input, status, output, error });
+        file.writer.add(place, Line { input, status, output, error, answered_by });
     }
 
     /// Also resolves to where the rows are, in words, if that is not the task's `outputFile`.
@@ -106,7 +118,7 @@ impl<'a> OutputSink<'a> {
     /// Lets the finished rows behind an item that will never end be written.
     fn fill_gaps(&mut self) {
         while let Some((&index, _)) = self.unended.range(..self.reached).next() {
-            self.end(index, RowOutcome::Unrun(None), None);
+            self.end(index, RowOutcome::Unrun(None), None, Vec::new());
         }
     }
 }
@@ -117,7 +129,7 @@ impl Drop for OutputSink<'_> {
         if self.file.is_some() {
             let (task_run, in_hooks) = (self.whole.task_run, self.whole.run.files.in_hooks.borrow());
             for (&(_, index), (status, raw)) in in_hooks.range((task_run, 0)..=(task_run, usize::MAX)) {
-                self.end(index, RowOutcome::Result(*status, raw), None);
+                self.end(index, RowOutcome::Result(*status, raw), None, Vec::new());
             }
             self.fill_gaps();
         }

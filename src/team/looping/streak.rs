@@ -52,6 +52,12 @@ impl Streaks {
         self.concurrency = self.concurrency.max(width);
     }
 
+    /// The items that follow begin anew in input order.
+    pub fn restart(&mut self) {
+        self.last_success = self.last_success.map(|_| 0);
+        self.by_kind.clear();
+    }
+
     pub fn add(
         &mut self,
         work: &WorkItem,

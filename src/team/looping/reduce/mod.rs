@@ -108,7 +108,14 @@ pub async fn sample_call<'a>(
     items.publisher = reduced.map(|earlier| earlier.task_run);
     let role = BatchRole { group: whole.task.group_by().map(|_| "[group]".into()), is_partial: false };
     let value = ItemValue::Batch(Box::new(Batch { role, lines: lines.into(), items: 1, ..Batch::default() }));
-    let item = Some(Item { index: 0, has_others: false, looping: looping.clone(), value, sampled: None });
+    let item = Some(Item {
+        index: 0,
+        has_others: false,
+        looping: looping.clone(),
+        value,
+        sampled: None,
+        cascades: None,
+    });
     Ok(WorkItem { item, context: shared_context(whole, &items, plan).await?, fields: None, ..*whole })
 }
 

@@ -27,7 +27,14 @@ impl Items {
     pub async fn take(&mut self, whole: &WorkItem<'_>, looping: &Rc<Loop>) -> Result<Item> {
         let (place, has_others) = (self.taken, self.total > 1 || self.is_iterable());
         let index = self.picks.index_at(place);
-        let item = |index, value| Item { index, has_others, looping: looping.clone(), value, sampled: None };
+        let item = |index, value| Item {
+            index,
+            has_others,
+            looping: looping.clone(),
+            value,
+            sampled: None,
+            cascades: None,
+        };
         let item = if self.picks.is_sample() {
             Box::pin(self.pass_over(whole, item)).await?
         } else {
