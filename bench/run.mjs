@@ -29,6 +29,7 @@ const SCENARIOS = [
   'crash',
   'search',
   'bill',
+  'cascade',
   'rate-limit',
   'worker-speedup',
   'worker-rows',

@@ -82,6 +82,8 @@ export const teams = {
   tickets: tickets(
     ticketSteps({ reply: { description: process.env.REPLY ?? 'Answer {{sort.topic}}: {{text}}' } }),
   ),
+  cascaded: () =>
+    team([{ description: '{{item}}', loopOver: 'list', outputSchema: { type: 'boolean' }, cascade: true }]),
   limited: tickets(ticketSteps(), { budget: { requests: 3 } }),
   approved: tickets(ticketSteps({ reply: { needsApproval: 'result' } })),
   priced: () =>
