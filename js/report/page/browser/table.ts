@@ -7,6 +7,8 @@ import { isFailure, type Visit } from './visits';
 /** With more, the keys are data, and the answer is one column. */
 const MOST_FIELDS = 60;
 const MOST_INPUTS = 200;
+/** A long cycle makes a table with each visit. */
+const TABLES_COMPARED = 8;
 /** The worst comes first. */
 const STATUSES = ['failed', 'cancelled', 'skipped', 'unfinished', 'degraded', 'completed'];
 
@@ -34,7 +36,7 @@ export interface Table {
 export function loopsByTable(visits: Visit[]): Visit[][] {
   const tables: Visit[][] = [];
   for (const visit of visits.filter((one) => !one.counts && itemsOf(one).length > 0)) {
-    const table = tables.findLast(([first]) => isPaired(first!, visit));
+    const table = tables.slice(-TABLES_COMPARED).findLast(([first]) => isPaired(first!, visit));
     if (table && table.every(({ name }) => name !== visit.name)) table.push(visit);
     else tables.push([visit]);
   }
@@ -92,9 +94,10 @@ export function tableOf(loops: Visit[]): Table {
 
 function statusOf(rows: Row[], loops: Visit[]): string {
   const statuses: string[] = rows.map(({ status }) => status);
-  // A later loop that has yet to reach it, or never did.
+  // A loop that has yet to reach it, or broke off before it. One with a `limit` was not meant to.
   for (const { name, status } of rows.length < loops.length ? loops : [])
-    if (!rows.some((row) => row.name === name)) statuses.push(status === 'unfinished' ? status : 'skipped');
+    if (status !== 'completed' && status !== 'degraded' && !rows.some((row) => row.name === name))
+      statuses.push(status === 'unfinished' ? status : 'skipped');
   return STATUSES.find((status) => statuses.includes(status))!;
 }
 
