@@ -3,7 +3,9 @@ import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
+import { Team } from 'praisonai';
 import { batchFixture, rowsOf } from '../../batches/fixture.mjs';
+import { cascadeFixture } from '../../cascade/fixture.mjs';
 import { praisonai } from '../../support/command.mjs';
 import { fixture, step } from '../../support/fixture.mjs';
 import { tempFolder } from '../../support/index.mjs';
@@ -360,3 +362,31 @@ test("what batches and an agent's cache saved", async (t) => {
       assert.ok(Math.abs(Number(text.split('$')[1]) / expected - 1) < 0.01, `${text} for ${expected}`);
   });
 });
+
+for (const shape of ['loop', 'step', 'loop that keeps no results'])
+  test(`who answered, and what the cascade of a ${shape} saved`, async (t) => {
+    const { agent, sort, rows, folder } = await cascadeFixture(t);
+    const team = (tasks, options) => new Team({ agents: [agent], tasks, verbose: false, ...options });
+    const task = {
+      loop: sort,
+      step: { name: 'each', team: team([sort]) },
+    }[shape] ?? { ...sort, outputFile: join(folder, 'out.csv'), keepResults: false };
+    const budget = { prices: { input: 100, output: 100 } };
+    const { report, pages } = await pagesOf(t, team, [{ ...task, loopOver: 'rows' }], { rows }, { budget });
+    const [[name, { saved, bound }]] = Object.entries(report.cascades);
+    assert.ok(saved > 0);
+    await onEach(t, pages, async ({ texts, parts, press }, t) => {
+      if (!task.outputFile || t.name.startsWith('stored')) {
+        await press(bar('sort.answered_by', 'cascade'));
+        assert.deepEqual(await texts('#row-count'), [`${saved.toLocaleString('en')} of 1,200`]);
+        assert.ok((await parts('.line')).every((cells) => cells[1] !== '' && cells.at(-1) === 'cascade'));
+        await press('#tabs button');
+      }
+      const [[title, amount, note]] = await parts('.saving');
+      assert.equal(title, `Cascade in ${name}`);
+      // Each answer has ten tokens.
+      assert.ok(Math.abs(Number(amount.replace('≈ $', '')) - saved * 0.001) < 0.006, amount);
+      assert.ok(note.startsWith(`${saved.toLocaleString('en')} calls not made`), note);
+      assert.ok(Math.abs(Number(/at least ([\d.]+)%/.exec(note)[1]) - 100 * bound) < 0.1, note);
+    });
+  });

@@ -1,5 +1,13 @@
 // What a page holds. Node writes it, and the page's own script reads it.
-import type { PackedPrompt, RunStatus, Savings, TaskStatus, Usage } from '../../generated/wire';
+import type {
+  AnsweredBy,
+  CascadeReport,
+  PackedPrompt,
+  RunStatus,
+  Savings,
+  TaskStatus,
+  Usage,
+} from '../../generated/wire';
 import type { Fields } from './fields';
 
 export interface Summary {
@@ -10,6 +18,7 @@ export interface Summary {
   usd?: number;
   totalUsd?: number;
   saved?: Savings;
+  cascades?: Record<string, CascadeReport>;
   /** For a stored run: when it last changed. */
   updatedMs?: number;
 }
@@ -25,7 +34,7 @@ export interface Row {
   input?: Fields | 'same';
   /** No line of a table: a call of a `reduce` that is no group's result, or a step of a row that has not ended. */
   isPart?: boolean;
-  answeredBy?: 'model' | 'cascade';
+  answeredBy?: AnsweredBy;
   /** For a loop that kept no results, of whose items only some failures have rows. */
   counts?: Record<TaskStatus, number>;
   /** If its work is a team: what that did, with a loop as its items. `usage` includes theirs. */

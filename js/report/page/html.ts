@@ -44,7 +44,7 @@ ${BROWSER.body}`;
 }
 
 export function reportPage(
-  { status, usage, usd, totalUsd, tasks }: RunReport,
+  { status, usage, usd, totalUsd, tasks, cascades }: RunReport,
   runId: string | undefined,
   { saved, inputs }: PageExtras,
 ): string {
@@ -66,6 +66,7 @@ export function reportPage(
         usd: usd === totalUsd ? undefined : (usd ?? undefined),
         totalUsd: totalUsd ?? undefined,
         saved,
+        cascades,
       },
       rows,
     ),
@@ -85,6 +86,7 @@ function rowOf(task: TaskOutput, prompts: PromptWriter, input?: Fields): Row {
     steps: task.steps?.flatMap((step) => rowsOfStep(step, prompts)),
     agent: task.agent,
     error: task.error && { code: task.error.code, message: task.error.message, status: task.error.status },
+    answeredBy: task.answeredBy,
     attempts: task.attempts,
     faults: task.faults,
     cached: task.cached,

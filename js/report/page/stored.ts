@@ -39,12 +39,17 @@ export function storedPage(call: StoredCall): [Summary, Row[]] {
     return row;
   };
   const rows = outermost.map((unit) => treeOf(unit));
+  let cascades: Summary['cascades'];
   const saved = { caching: 0, tier: 0 };
   for (const { result } of units) {
+    if (result.cascades) cascades = { ...cascades, ...(result.cascades as Summary['cascades']) };
     saved.caching += result.saved?.caching ?? 0;
     saved.tier += result.saved?.tier ?? 0;
   }
-  return [{ runId, status, usage: totalUsage(rows), totalUsd: usd ?? undefined, saved, updatedMs }, rows];
+  return [
+    { runId, status, usage: totalUsage(rows), totalUsd: usd ?? undefined, saved, cascades, updatedMs },
+    rows,
+  ];
 }
 
 /** Finds each step's row. The steps of a row that has not ended stand alone, gathered by task. */
@@ -87,6 +92,7 @@ function rowOf({ item, text, result, task: { name, agent, loops } }: Unit, paren
     error: error
       ? { code: error.code, message: error.message, status: error.status ?? undefined }
       : undefined,
+    answeredBy: result.answeredBy ?? undefined,
     attempts: result.attempts ?? 0,
     faults: faultsOf(result),
     cached: result.cached ?? false,

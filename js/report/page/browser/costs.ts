@@ -36,7 +36,7 @@ function accountsOf(visits: Visit[]): Map<string, Account> {
     if (tokens > 0) {
       account.tokens += tokens;
       account.usd = account.usd === null || Number.isNaN(usd) ? null : account.usd + usd;
-      account.asked += row.counts ? row.counts.completed + row.counts.degraded : 1;
+      account.asked += row.counts ? row.usage.requests : 1;
     }
     account.cached += Number(row.cached);
     account.cascaded += Number(row.answeredBy === 'cascade');
@@ -49,14 +49,30 @@ function accountsOf(visits: Visit[]): Map<string, Account> {
 }
 
 /** A call that was never made is put at the mean cost of those of its task that were. */
-function callsSaved(name: string, accounts: Account[], calls: (account: Account) => number): Saving | false {
-  const savers = accounts.filter(calls);
-  const usd = sum(savers.map((one) => (calls(one) * (one.usd ?? NaN)) / one.asked));
-  const note = `${plural(sum(savers.map(calls)), 'call')} not made`;
-  return savers.length > 0 && { name, usd: Number.isFinite(usd) ? usd : null, isEstimate: true, note };
+function callsSaved(name: string, byTask: [Account | undefined, calls: number][], more = ''): Saving {
+  const usd = sum(
+    byTask.map(([account, calls]) => calls && (calls * (account?.usd ?? NaN)) / (account?.asked ?? 0)),
+  );
+  const note = `${plural(sum(byTask.map(([, calls]) => calls)), 'call')} not made${more}`;
+  return { name, usd: Number.isFinite(usd) ? usd : null, isEstimate: true, note };
 }
 
-function savingsOf({ saved, usage }: Summary, accounts: Account[]): Saving[] {
+/** A cascade has no report until its loop ends, and a loop that kept no results has nothing else. */
+function cascadeSavings({ cascades = {} }: Summary, accounts: Map<string, Account>): Saving[] {
+  const reports = new Map(Object.entries(cascades));
+  const seen = [...accounts].flatMap(([name, { cascaded }]) => (cascaded > 0 ? name : []));
+  const roundedDown = (share: number): string => `${Math.floor(share * 1000 + 1e-9) / 10}%`;
+  return [...new Set([...reports.keys(), ...seen])].map((name) => {
+    const [account, report] = [accounts.get(name), reports.get(name)];
+    const audit =
+      report && ` · agreement ${roundedDown(report.agreement)}, at least ${roundedDown(report.bound)}`;
+    return callsSaved(`Cascade in ${name}`, [[account, account?.cascaded || (report?.saved ?? 0)]], audit);
+  });
+}
+
+function savingsOf(summary: Summary, accounts: Map<string, Account>): Saving[] {
+  const { saved, usage } = summary;
+  const caches = [...accounts.values()].filter(({ cached }) => cached > 0);
   const read = `${percent(usage.cachedInputTokens / usage.inputTokens)} of input tokens read from the cache`;
   return [
     (!!saved?.caching || usage.cachedInputTokens > 0) && {
@@ -65,13 +81,17 @@ function savingsOf({ saved, usage }: Summary, accounts: Account[]): Saving[] {
       note: read,
     },
     !!saved?.tier && { name: 'Batches and flex', usd: saved.tier / 1e12, note: 'against live rates' },
-    callsSaved('Cached answers', accounts, ({ cached }) => cached),
-    callsSaved('Cascade', accounts, ({ cascaded }) => cascaded),
+    caches.length > 0 &&
+      callsSaved(
+        'Cached answers',
+        caches.map((one) => [one, one.cached]),
+      ),
+    ...cascadeSavings(summary, accounts),
   ].filter((saving) => saving !== false);
 }
 
 function amount({ usd, isEstimate }: Pick<Saving, 'usd' | 'isEstimate'>): string {
-  return usd === null ? 'no price' : `${isEstimate ? '≈ ' : ''}${dollars(usd)}`;
+  return usd === null ? 'not known' : `${isEstimate ? '≈ ' : ''}${dollars(usd)}`;
 }
 
 /** Returns the total that was saved, if it is known. */
@@ -95,7 +115,7 @@ export function showCosts(summary: Summary, visits: Visit[]): string | undefined
   });
   const rest = spenders.length - MOST_TASKS;
   fill(byId('costs'), [...lines, rest > 0 && element('small', '', plural(rest, 'cheaper task'))]);
-  const savings = savingsOf(summary, [...accounts.values()]);
+  const savings = savingsOf(summary, accounts);
   fill(
     byId('savings'),
     savings.map((saving) =>

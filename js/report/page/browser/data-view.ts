@@ -123,7 +123,7 @@ export class DataView {
     const [{ shown, lines, numeric }, state] = [this.#table, this.#state];
     const widths = shown.map((column) => {
       const width = widthOf(column);
-      return width > 24 ? `minmax(min(${width}ch, 62vw), ${width}fr)` : `${width}ch`;
+      return width > 24 ? `minmax(min(${Math.min(width, 30)}ch, 62vw), ${width}fr)` : `${width}ch`;
     });
     const first = `calc(${String(lines.at(-1)!.index).length}ch + 50px)`;
     byId('table').style.setProperty('--columns', [first, ...widths].join(' '));

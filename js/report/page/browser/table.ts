@@ -126,7 +126,7 @@ function answerColumns(name: string, byLine: Row[][], isStep = false): Column[] 
     cells: texts.map((text, at) => (isSplit && objects[at] ? '' : text)),
   };
   const by: Column = {
-    name: `${name}.answeredBy`,
+    name: `${name}.answered_by`,
     kind: 'answer',
     cells: last.map((row) => row?.answeredBy ?? ''),
   };
