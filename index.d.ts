@@ -1692,4 +1692,116 @@ declare class ToolRegistry {
   list(): Tool[];
   getByCategory(category: string): Tool[];
 }
-export { Agent, type AgentEvent, AgentFlow, AgentFlow as Pipeline, AgentFlow as Workflow, type AgentOptions, Team as AgentTeam, Team as Agents, Team as PraisonAIAgents, Team, type AiSdkModel, type AnsweredBy, type ApiKeyFunction, type ApprovalDecision, type ApprovalRequest, type AttachedFile, type Backend, type BatchOptions, type Branch, type Budget, type CascadeClass, type CascadeOptions, type CascadeReport, type ChatMessage, type ChatOptions, type ContentPart, type CustomModel, type CustomModelReply, type CustomModelRequest, type Database, type DbAdapter, type DryRunReport, type DryRunTask, type EmbeddingModel, type EmbeddingProvider, type ErrorCode, type Estimate, type EventOrigin, type ExecutionOptions, type Fallback, type FallbackConfig, FlowError, type FlowResult, type FlowRunOptions, Guardrail, type GuardrailCheck, GuardrailManager, type GuardrailOptions, type GuardrailResult, type GuardrailSet, type GuardrailsOption, type Handler, type HandlerContext, type HandlerControl, type HandlerResult, type Handoff, type HandoffCondition, type Hooks, type ImageDetail, type ItemLoopOptions, type Job, type JsonSchema, type Knowledge, KnowledgeBase, type KnowledgeBaseOptions, type KnowledgeDocument, type KnowledgeMatch, LLMGuardrail, type LLMGuardrailOptions, type LlmConfig, type Loop, type LoopCondition, type LoopContext, type LoopOptions, type LoopResults, type McpHttpOptions, type McpOptions, type McpServer, type McpStdioOptions, Memory, type MemoryConfig, type MemoryContextOptions, type MemoryEntry, type MemoryMatch, type MemoryOptions, type MemoryStore, type Model, type ModelTuning, type NewKnowledgeDocument, type ObjectRequest, PraisonError, type Price, type Process, type Prompt, type PromptMessage, type RateLimit, type RecallOptions, type Route, Router, type RouterOptions, type RoutingOptions, type RoutingTable, type RunOptions, type RunReport, type RunStatus, type Schema, type SchemaOutput, type Searchable, type SessionMessage, type StandardSchema, type StepContext, type StepFunction, type StepOptions, type StepResult, type Targets, Task, type TaskOptions as TaskConfig, type TaskOptions, type TaskEvent, type TaskOutput, type TaskReference, type TaskResult, type TaskStatus, TeamError, type TeamEvent, type TeamInput, type TeamOptions$1 as TeamOptions, type TeamRunOptions, type Tool, type ToolArguments, type ToolContext, type ToolDefinition, type ToolFunction, type ToolLike, type ToolOptions, ToolRegistry, type UntilOptions, type Usage, type Variables, type WhileOptions, builtinGuardrails, createKnowledgeBase, createMemory, tool$1 as createTool, tool$1 as tool, db, guardrail, handoff, handoffFilters, loop, mcp, parallel, resolveBackend, route };
+/** Options in place of those of the task's agent. */
+type ModelChoice = LlmConfig & Pick<AgentOptions, "llm" | "prices">;
+/** What differs from the task as the team has it. `{}` is the task itself. */
+interface Variant extends Omit<ModelChoice, keyof ModelTuning>, ModelTuning, Pick<AgentOptions, "instructions" | "role" | "goal" | "backstory">, Pick<TaskOptions, "description" | "expectedOutput" | "outputSchema" | "agent" | "handler" | "team" | "tools" | "guardrails" | "knowledge" | "images" | "attachments" | "fallback" | "maxRetries"> {}
+interface Judge extends ModelChoice {
+  /** What a good answer does. */
+  criteria: string;
+}
+/** What `score` is given for each row that has an answer. `Item` is your word for it, and is not checked. */
+interface ScoredRow<Item = unknown> {
+  /** The whole row, with the fields that were hidden from the tasks. */
+  item: Item;
+  index: number;
+  /** The variant's entry for it, with `raw` and `parsed`. */
+  output: TaskOutput;
+}
+/** Set one of `expected`, `score`, `reference` and `judge`. */
+interface EvaluateOptions<Name extends string = string, Item = unknown> extends Pick<TeamRunOptions, "runId" | "signal" | "approvals"> {
+  /** A loop, or a step of a loop's team, which goes by a name such as `tickets.sort`. */
+  task: TaskReference;
+  /** How many rows. Default: 100. */
+  sample?: number;
+  /** The right answer, or each of its fields, with `{{slots}}` for the row's columns. No task sees those columns. */
+  expected?: string | Readonly<Record<string, string>>;
+  /** Says whether an answer is right. */
+  score?: (row: ScoredRow<Item>) => boolean | PromiseLike<boolean>;
+  /** A model, or a variant, whose answers count as right. */
+  reference?: Model | Variant;
+  /** With `reference`: the fields that must agree. Default: all. */
+  fields?: readonly string[];
+  /** A model that passes or fails each answer. */
+  judge?: Judge;
+  /** More columns that no task may see, such as a label that `score` reads. */
+  hide?: readonly string[];
+  /** The others are compared with the first. Default: `{ current: {} }`. */
+  variants?: Readonly<Record<Name, Variant>>;
+  input?: TeamInput;
+  /** For the whole evaluation. What it leaves out is as in the team's. */
+  budget?: Budget;
+  /** Show progress, and print the table. Default: the team's. */
+  verbose?: boolean;
+}
+/** A row that a variant got wrong. */
+interface Miss<Item = unknown> {
+  /** Its place in the input, from 0. */
+  index: number;
+  item: Item;
+  /** The answer's text, or `''` if the row failed. */
+  answer: string;
+  /** With `expected` or `reference`: by field, what it should have been. A text answer is the field `output`. */
+  expected?: Record<string, string>;
+  /** The judge's. */
+  reason?: string;
+  error?: PraisonError;
+}
+/** An exact paired test (McNemar's) against the first variant. */
+interface Comparison {
+  against: string;
+  /** The rows that only this variant got right. */
+  wins: number;
+  /** The rows that only the other got right. */
+  losses: number;
+  /** The chance of so uneven a split, if the two were equally good. */
+  p: number;
+  /** `p` is below 0.05 divided by the number of comparisons. */
+  significant: boolean;
+}
+interface VariantResult<Item = unknown> {
+  /** `correct` out of `rows`, from 0 to 1. */
+  accuracy: number;
+  /** The exact 95% interval (Clopper-Pearson) for the accuracy on the whole input. */
+  interval: [low: number, high: number];
+  correct: number;
+  /** The rows that were scored, which are the same for every variant. */
+  rows: number;
+  /** Those of them that have no answer. They count as wrong. */
+  failed: number;
+  /** What its answers cost, stored ones too. `null` if a price is not known. */
+  usd: number | null;
+  /** The same for the whole input. Earlier tasks are not in it. */
+  projectedUsd: number | null;
+  /** With `expected` or `reference`: counts by field, then by the right value, then by the answer. */
+  confusion: Record<string, Record<string, Record<string, number>>>;
+  misses: Miss<Item>[];
+  /** For all but the first. */
+  comparison?: Comparison;
+}
+interface Evaluation<Name extends string = string, Item = unknown> {
+  task: string;
+  variants: Record<Name, VariantResult<Item>>;
+  /** How many rows the input has. */
+  available: number;
+  /** How many of them were drawn. */
+  sampled: number;
+  /** The indexes of the rows that are left out for having no label, or no answer from the reference. */
+  unlabelled: number[];
+  /** The indexes of the rows that are left out because their route does not lead to the step. */
+  notReached: number[];
+  /** By field, the labels that no variant ever answered, with their counts. They may be misspelt. */
+  unmatchedLabels: Record<string, Record<string, number>>;
+  /** Of this call, with earlier tasks and the reference or the judge. */
+  usage: Usage;
+  usd: number | null;
+  /** One self-contained web page. It holds the rows that were missed. */
+  toHTML(): string;
+}
+/**
+* Scores one loop, or one step of a row's team, on a sample of its input.
+* @throws {TeamError} if it did not finish, as when the budget ran out.
+* @throws the signal's reason, if it is cancelled.
+*/
+declare function evaluate<Name extends string = "current", Item = unknown>(team: Team, options: EvaluateOptions<Name, Item>): Promise<Evaluation<Name, Item>>;
+export { Agent, type AgentEvent, AgentFlow, AgentFlow as Pipeline, AgentFlow as Workflow, type AgentOptions, Team as AgentTeam, Team as Agents, Team as PraisonAIAgents, Team, type AiSdkModel, type AnsweredBy, type ApiKeyFunction, type ApprovalDecision, type ApprovalRequest, type AttachedFile, type Backend, type BatchOptions, type Branch, type Budget, type CascadeClass, type CascadeOptions, type CascadeReport, type ChatMessage, type ChatOptions, type Comparison, type ContentPart, type CustomModel, type CustomModelReply, type CustomModelRequest, type Database, type DbAdapter, type DryRunReport, type DryRunTask, type EmbeddingModel, type EmbeddingProvider, type ErrorCode, type Estimate, type EvaluateOptions, type Evaluation, type EventOrigin, type ExecutionOptions, type Fallback, type FallbackConfig, FlowError, type FlowResult, type FlowRunOptions, Guardrail, type GuardrailCheck, GuardrailManager, type GuardrailOptions, type GuardrailResult, type GuardrailSet, type GuardrailsOption, type Handler, type HandlerContext, type HandlerControl, type HandlerResult, type Handoff, type HandoffCondition, type Hooks, type ImageDetail, type ItemLoopOptions, type Job, type JsonSchema, type Judge, type Knowledge, KnowledgeBase, type KnowledgeBaseOptions, type KnowledgeDocument, type KnowledgeMatch, LLMGuardrail, type LLMGuardrailOptions, type LlmConfig, type Loop, type LoopCondition, type LoopContext, type LoopOptions, type LoopResults, type McpHttpOptions, type McpOptions, type McpServer, type McpStdioOptions, Memory, type MemoryConfig, type MemoryContextOptions, type MemoryEntry, type MemoryMatch, type MemoryOptions, type MemoryStore, type Miss, type Model, type ModelChoice, type ModelTuning, type NewKnowledgeDocument, type ObjectRequest, PraisonError, type Price, type Process, type Prompt, type PromptMessage, type RateLimit, type RecallOptions, type Route, Router, type RouterOptions, type RoutingOptions, type RoutingTable, type RunOptions, type RunReport, type RunStatus, type Schema, type SchemaOutput, type ScoredRow, type Searchable, type SessionMessage, type StandardSchema, type StepContext, type StepFunction, type StepOptions, type StepResult, type Targets, Task, type TaskOptions as TaskConfig, type TaskOptions, type TaskEvent, type TaskOutput, type TaskReference, type TaskResult, type TaskStatus, TeamError, type TeamEvent, type TeamInput, type TeamOptions$1 as TeamOptions, type TeamRunOptions, type Tool, type ToolArguments, type ToolContext, type ToolDefinition, type ToolFunction, type ToolLike, type ToolOptions, ToolRegistry, type UntilOptions, type Usage, type Variables, type Variant, type VariantResult, type WhileOptions, builtinGuardrails, createKnowledgeBase, createMemory, tool$1 as createTool, tool$1 as tool, db, evaluate, guardrail, handoff, handoffFilters, loop, mcp, parallel, resolveBackend, route };

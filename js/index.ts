@@ -95,3 +95,15 @@ export type { ApprovalRequest } from './report/report';
 export type { BatchOptions, TeamRunOptions } from './team/team-run-options';
 export type { AgentEvent, EventOrigin, TaskEvent, TeamEvent } from './report/observe/events';
 export type { DryRunReport, DryRunTask, Estimate } from './team/dry-run';
+export { evaluate } from './evaluate';
+export type {
+  Comparison,
+  EvaluateOptions,
+  Evaluation,
+  Judge,
+  Miss,
+  ModelChoice,
+  ScoredRow,
+  Variant,
+  VariantResult,
+} from './evaluate/types';

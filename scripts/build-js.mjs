@@ -8,13 +8,16 @@ const subpaths = { testing: 'js/testing/index.ts', bullmq: 'js/bullmq/index.ts' 
 const peers = Object.keys(JSON.parse(readFileSync('package.json', 'utf8')).peerDependencies);
 const external = peers.map((name) => new RegExp(`^${name}(/|$)`));
 
+// What `import()` names is loaded at its first use.
+const chunkFileNames = ({ isDynamicEntry }) => (isDynamicEntry ? '[name].js' : 'core.js');
+
 async function bundle(inputs) {
   const { output } = await build({
     input: inputs,
     external: [...external, './parser.js'],
     makeAbsoluteExternalsRelative: false,
     platform: 'node',
-    output: { format: 'cjs', dir: 'dist', chunkFileNames: 'core.js', comments: false },
+    output: { format: 'cjs', dir: 'dist', chunkFileNames, comments: false },
   });
   for (const { name, exports } of output.filter(({ isEntry }) => isEntry)) {
     // The ES module only passes the CommonJS one on, so that `import` and `require` give the same

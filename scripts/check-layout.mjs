@@ -6,7 +6,7 @@ import { posix } from 'node:path';
 /** Each folder may use only those before it. */
 const LAYERS = {
   src: 'core cascade host io output model store agent task team binding'.split(' '),
-  js: 'generated shared native model stores report agent team compat mcp index.ts bullmq testing cli'.split(
+  js: 'generated shared native model stores report agent team evaluate compat mcp index.ts bullmq testing cli'.split(
     ' ',
   ),
 };

@@ -66,6 +66,8 @@ export const teams = {
   },
   generated: () =>
     team([{ description: '{{item}}', loopOver: 'rows' }], { variables: { rows: ['a'].values() } }),
+  sampled: () =>
+    team(['Sort', 'Check'].map((verb) => ({ description: `${verb} {{item}}`, loopOver: 'rows', sample: 3 }))),
   counted: () =>
     team([
       { name: 'rows', inputFile: 'in.csv', handler: ({ item }) => item.text },

@@ -27,6 +27,21 @@ test('workers loop over files and notice an edit, and refuse a generator and a c
   await assert.rejects(run('cascaded'), /cannot run on workers/);
 });
 
+test('workers run the sample that one process would, and pair it', async (t) => {
+  const [{ connection }, model] = [await redisServer(t), await modelServer(t, (prompt) => prompt)];
+  const options = { connection, cwd: tempFolder(t), env: { OPENAI_BASE_URL: model.baseUrl } };
+  await workerProcess(t, new URL('inner-teams.mjs', import.meta.url).href, ['sampled'], options);
+  const rows = Array.from({ length: 1000 }, (_, at) => at);
+  const { tasks, outputs } = await submit('sampled', { rows }, { connection, runId: 'run' });
+
+  const wanted = [366, 410, 821];
+  assert.deepEqual([tasks.map(({ index }) => index), model.requests.length], [[...wanted, ...wanted], 6]);
+  assert.deepEqual(
+    outputs.slice(3),
+    wanted.map((row) => `Check ${row}\n\nResult of "task_1":\nSort ${row}`),
+  );
+});
+
 test("a step gets the leader's attachments on any worker, and never another machine's rows", async (t) => {
   captureWarnings(t);
   // No row goes on until each has begun, so one worker cannot do them all.

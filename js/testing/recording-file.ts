@@ -1,4 +1,4 @@
-// The file that holds recorded answers. `docs/guides/testing.md` gives its format.
+// The file that holds recorded answers. `docs/reference/testing.md` gives its format.
 import { mkdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
 import type { CustomModelReply } from '../index';

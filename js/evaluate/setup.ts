@@ -1,0 +1,91 @@
+// What an evaluation is to run, worked out from its options before anything is paid for.
+import { show } from '../shared/options';
+import type { Step } from '../team/step';
+import type { Team } from '../team/team';
+import type { TeamOptions } from '../team/team-options';
+import { columnsIn } from './labels';
+import { checkFields, fieldsOf, WHOLE } from './matching';
+import { checkEvaluateOptions, pathTo, referenceOf, refusal } from './options';
+import type { EvaluateOptions, Variant } from './types';
+
+const DEFAULT_SAMPLE = 100;
+
+export interface Setup extends Pick<TeamOptions, 'llm' | 'store' | 'budget' | 'verbose'> {
+  /** The loop, then each step down to the one that is scored. */
+  path: Step[];
+  /** Those of the variants that are scored. */
+  names: string[];
+  /**
+   * Those, and then any reference. `task` is the name of each one's task in its team, and `path` its whole name.
+   * The first takes the place of the scored task, and has its name.
+   */
+  variants: { name: string; task: string; path: string; variant: Variant }[];
+  sample: number;
+  loopVar: string;
+  /** By field, what `expected` gives. */
+  templates: Map<string, string>;
+  /** The columns that no task may see. */
+  hidden: string[];
+}
+
+export function setUp(team: Team, options: EvaluateOptions): Setup {
+  const plan = team?.parts?.plan;
+  if (!plan) throw refusal(`it takes a Team and then its options, not ${show(team)}.`);
+  checkEvaluateOptions(options);
+  const path = pathTo(plan, options.task);
+  const [{ loopVar = 'item', inputFiles }, step] = [path[0]!.task.options, path.at(-1)!];
+  const [named, reference] = [Object.entries(options.variants ?? { current: {} }), referenceOf(options)];
+  const variants = (reference ? [...named, ['(reference)', reference] as const] : named).map(
+    ([name, variant], at) => {
+      const suffix = at > 0 ? `:${name}` : '';
+      return { name, variant, task: step.ownName + suffix, path: step.name + suffix };
+    },
+  );
+
+  const templates = templatesOf(options, step, named[0]![1], loopVar);
+  for (const { variant } of variants)
+    checkFields(options.fields ?? [...templates.keys()], fieldsOf(step, variant), step.name);
+  const labels = [...templates.values()].flatMap((template) => columnsIn(template, loopVar));
+  const hidden = [...new Set([...labels, ...(options.hide ?? [])])];
+  if (hidden.length > 0 && inputFiles)
+    throw refusal(
+      'the files of inputFiles have no columns to hold labels. Use score, which is given each path.',
+    );
+
+  const { llm, store, budget } = plan.options;
+  const limits = Object.entries(options.budget ?? {}).filter(([, limit]) => limit !== undefined);
+  return {
+    path,
+    names: named.map(([name]) => name),
+    variants,
+    sample: options.sample ?? DEFAULT_SAMPLE,
+    loopVar,
+    templates,
+    hidden,
+    llm: step.teamOptions.llm ?? llm,
+    store,
+    budget: options.budget ? { ...budget, ...Object.fromEntries(limits) } : budget,
+    verbose: options.verbose ?? team.verbose,
+  };
+}
+
+/** One template stands for an answer's only field, or else for all of it. */
+function templatesOf(
+  { expected }: EvaluateOptions,
+  step: Step,
+  first: Variant,
+  loopVar: string,
+): Map<string, string> {
+  const fields = fieldsOf(step, first);
+  if (typeof expected === 'string' && fields && fields.length > 1)
+    throw refusal(
+      `the answers of "${step.name}" have several fields. Name one, as in expected: { ${fields[0]}: '${expected}' }.`,
+    );
+  const templates = typeof expected === 'string' ? { [fields?.[0] ?? WHOLE]: expected } : (expected ?? {});
+  for (const template of Object.values(templates)) {
+    const columns = columnsIn(template, loopVar);
+    if (columns.length === 0 || columns.includes(loopVar))
+      throw refusal(`expected must name a column, as in '{{label}}', not ${show(template)}.`);
+  }
+  return new Map(Object.entries(templates));
+}
