@@ -1,89 +1,103 @@
-//! The statistics of an audit: an exact bound from a sample drawn without replacement, and its best size.
+//! A random sample that tests frozen guesses, and the correction that goes on until they pass.
 
-/// A smaller audit would say little about any one class.
-const SMALLEST: usize = 50;
+use std::collections::BTreeMap;
 
-/// The share of a window's risk that its audit number `earlier + 1` may use: 0.8, 0.1, 0.05 and so on.
-/// The shares sum to less than 1. Most windows need only the first.
-pub fn risk_share(earlier: usize) -> f64 {
-    if earlier == 0 { 0.8 } else { (0..earlier).fold(0.2, |share, _| share / 2.0) }
+use fastrand::Rng;
+
+use super::pool::Pool;
+use super::{Answer, Verdict, statistics};
+
+pub type Told = (usize, Option<Answer>);
+
+pub struct Audit {
+    /// By row: the frozen guess, for those that were open.
+    guesses: Vec<Option<Answer>>,
+    /// How many rows those were, and how many of them were drawn.
+    rows: usize,
+    drawn: usize,
+    risk: f64,
+    /// The most wrong rows in the sample with which the guesses pass.
+    tolerated: Option<usize>,
+    /// The sampled rows that correction has not reached, with the model's answers. They stay open in
+    /// the pool and unknown to the learner, so that the order of correction cannot depend on the sample.
+    held: BTreeMap<usize, Option<Answer>>,
+    /// How many rows the next round of correction may take.
+    stride: usize,
 }
 
-/// The most wrong rows that can be left among `rows`, at confidence `1 - risk`, once a uniform sample of
-/// `drawn` of them has been taken out, of which `found` were wrong.
-pub fn most_wrong(rows: usize, drawn: usize, found: usize, risk: f64) -> usize {
-    let (mut low, mut high) = (0, rows - drawn);
-    while low < high {
-        let left = (low + high).div_ceil(2);
-        if chance_of_at_most(found, rows, left + found, drawn) > risk {
-            low = left;
-        } else {
-            high = left - 1;
-        }
+impl Audit {
+    /// Freezes the pool's guesses, and draws the rows to ask.
+    pub fn draw(pool: &Pool, size: usize, allowed: usize, risk: f64, random: &mut Rng) -> (Self, Vec<usize>) {
+        let mut guesses = vec![None; pool.len()];
+        pool.guesses().for_each(|(row, guess)| guesses[row] = Some(guess.answer.clone()));
+        let sample = pool.sample(size, random);
+        let (rows, drawn) = (pool.open().len(), sample.len());
+        let tolerated = statistics::tolerated(rows, drawn, allowed, risk);
+        let held = sample.iter().map(|&row| (row, None)).collect();
+        (Self { guesses, rows, drawn, risk, tolerated, held, stride: drawn }, sample)
     }
-    low
-}
 
-/// The hypergeometric distribution function. Each term comes from its neighbour, outwards from the
-/// mode, so nothing overflows and every platform gets the same digits.
-fn chance_of_at_most(found: usize, rows: usize, wrong: usize, drawn: usize) -> f64 {
-    let [found, rows, wrong, drawn] = [found, rows, wrong, drawn].map(|count| count as f64);
-    let mode = ((drawn + 1.0) * (wrong + 1.0) / (rows + 2.0)).floor();
-    let rise = |k: f64| (wrong - k) * (drawn - k) / ((k + 1.0) * (rows - wrong - drawn + k + 1.0));
-    let (mut total, mut tail) = (1.0, f64::from(mode <= found));
-    for step in [1.0, -1.0] {
-        let (mut k, mut term) = (mode, 1.0);
-        while term > 1e-20 && ((wrong + drawn - rows).max(0.0)..=wrong.min(drawn)).contains(&(k + step)) {
-            term *= if step > 0.0 { rise(k) } else { 1.0 / rise(k - 1.0) };
-            k += step;
-            total += term;
-            tail += if k <= found { term } else { 0.0 };
-        }
+    /// Keeps the answer if the row is one of the sample, and says whether it is.
+    pub fn hold(&mut self, row: usize, answer: &Option<Answer>) -> bool {
+        self.held.get_mut(&row).map(|held| held.clone_from(answer)).is_some()
     }
-    tail / total
-}
 
-/// How many wrong rows are expected among the first so many of a list.
-pub struct Forecast(Vec<f64>);
+    /// Ends the audit, and gives up the answers that it held.
+    pub fn release(self) -> impl Iterator<Item = Told> {
+        self.held.into_iter()
+    }
 
-impl Forecast {
-    pub fn new(chances: impl Iterator<Item = f64>) -> Self {
-        let mut sum = 0.0;
-        let sums = chances.map(|chance| {
-            sum += chance;
-            sum
+    fn is_wrong(&self, row: usize) -> bool {
+        self.held.get(&row).is_some_and(|answer| *answer != self.guesses[row])
+    }
+
+    fn found(&self) -> usize {
+        self.held.keys().filter(|&&row| self.is_wrong(row)).count()
+    }
+
+    pub fn passes(&self) -> bool {
+        Some(self.found()) <= self.tolerated
+    }
+
+    /// The open rows whose frozen guess is most in doubt, up to where the audit would pass.
+    pub fn doubtful(&self, pool: &Pool) -> Vec<usize> {
+        let mut leads: Vec<_> = (pool.guesses())
+            .map(|(row, guess)| {
+                let stands = self.guesses[row].as_ref() == Some(&guess.answer);
+                (if stands { guess.margin } else { -guess.margin }, row)
+            })
+            .collect();
+        leads.sort_by(|a, b| a.0.total_cmp(&b.0));
+        let mut found = self.found();
+        let rows = leads.into_iter().map(|(_, row)| row).take_while(|&row| {
+            let fails = Some(found) > self.tolerated;
+            found -= usize::from(self.is_wrong(row));
+            fails
         });
-        Self(sums.collect())
+        rows.collect()
     }
 
-    pub fn wrong(&self) -> f64 {
-        self.0.last().copied().unwrap_or(0.0)
+    /// Takes the first of `doubtful`, and gives those to ask. Sampled rows have an answer, and go to `told`.
+    pub fn correct(&mut self, mut doubtful: Vec<usize>, told: &mut Vec<Told>) -> Vec<usize> {
+        doubtful.truncate(self.stride);
+        self.stride += self.stride / 2;
+        doubtful.retain(|row| self.held.remove_entry(row).map(|held| told.push(held)).is_none());
+        doubtful
     }
 
-    /// How many rows must be asked to find this many wrong ones. All, if there are not so many.
-    pub fn rows_to_find(&self, wrong: f64) -> usize {
-        if wrong <= 0.0 { 0 } else { (self.0.partition_point(|&sum| sum < wrong) + 1).min(self.0.len()) }
-    }
-
-    /// The size of audit that is expected to cost the fewest rows, and that cost. A small audit gives a
-    /// loose bound, and more wrong rows must then be found to bring it down to `allowed`.
-    pub fn best_audit(&self, allowed: usize, risk: f64) -> (usize, usize) {
-        let rows = self.0.len();
-        let mut best = (rows, rows);
-        let mut size = SMALLEST.max(rows / 100);
-        while size < best.1 {
-            let mean = self.wrong() * size as f64 / rows as f64;
-            let deviation = (mean + 1.0).sqrt();
-            let costs = [mean - deviation, mean, mean + deviation].map(|found| {
-                let bound = most_wrong(rows, size, (found.round() as usize).min(size), risk);
-                self.rows_to_find(bound as f64 - allowed as f64)
-            });
-            let cost = size + costs.iter().sum::<usize>() / costs.len();
-            if cost < best.1 {
-                best = (size, cost);
-            }
-            size += size / 4;
+    pub fn verdict(&self, pool: &Pool) -> Verdict {
+        let mut answers = vec![None; pool.len()];
+        let left: Vec<_> = pool.open().iter().filter(|row| !self.held.contains_key(row)).collect();
+        left.iter().for_each(|&&row| answers[row].clone_from(&self.guesses[row]));
+        let found = self.found();
+        let most_wrong =
+            statistics::most_wrong(self.rows, self.drawn, found, self.risk).min(left.len()) as f64;
+        Verdict {
+            answers,
+            audit: self.held.keys().filter_map(|&row| Some((row, self.guesses[row].clone()?))).collect(),
+            most_wrong,
+            expected_wrong: (found as f64 / self.held.len().max(1) as f64 * left.len() as f64)
+                .min(most_wrong),
         }
-        best
     }
 }

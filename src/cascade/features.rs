@@ -6,12 +6,28 @@ use super::tokens::{BUCKETS, Tokenizer, bucket, mix, spread};
 const SAMPLED_ROWS: usize = 20_000;
 /// A row gets no more character n-grams once it has this many features. Long texts do well on words.
 const ENOUGH_FEATURES: usize = 500;
-/// A word has many n-grams, which would drown it at full weight.
-const NGRAM_WEIGHT: f32 = 0.5;
-const BIAS: f32 = 0.3;
+/// In a text of up to so many tokens, each is also paired with the `NEAR` before it, in either order.
+const SHORT_TEXT: usize = 32;
+const NEAR: usize = 8;
+pub const BIAS: f32 = 0.3;
 
-/// A hashed feature, which means the same in every window. Odd ones are character n-grams.
+/// A hashed feature, which means the same in every window. Its last two bits are its `Kind`.
 pub type Feature = u32;
+
+#[derive(Clone, Copy)]
+enum Kind {
+    Word,
+    Ngram,
+    Bigram,
+    NearPair,
+}
+
+/// By kind. A word has many n-grams and neighbours, which would drown it at full weight.
+const WEIGHTS: [f32; 4] = [1.0, 0.5, 0.8, 0.4];
+
+fn feature(kind: Kind, hash: u64) -> Feature {
+    bucket(hash) as Feature & !3 | kind as Feature
+}
 
 /// A row's features, as places in the vocabulary, and the factor that gives it length 1.
 #[derive(Clone)]
@@ -41,15 +57,17 @@ impl Vocabulary {
                 }
             }
         }
-        found.sort_by_key(|&feature| std::cmp::Reverse(counts[feature as usize]));
+        let weight = |feature: Feature| WEIGHTS[feature as usize % 4];
+        let worth = |feature: Feature| f32::from(counts[feature as usize]) * weight(feature);
+        found.sort_by(|&a, &b| worth(b).total_cmp(&worth(a)));
         found.truncate(u16::MAX.into());
         let mut this = Self { features: vec![0], weights: vec![BIAS], places: vec![0; BUCKETS] };
         for feature in found {
             // A root in place of the usual logarithm, whose last digit differs between platforms.
-            let rarity = 1.0 - (f32::from(counts[feature as usize]) / (rows + 1.0)).sqrt().sqrt().sqrt();
+            let rarity = 1.0 - (f32::from(counts[feature as usize]) / (rows + 1.0)).sqrt().sqrt();
             this.places[feature as usize] = this.features.len() as u16;
             this.features.push(feature);
-            this.weights.push(rarity * if feature % 2 == 1 { NGRAM_WEIGHT } else { 1.0 });
+            this.weights.push(rarity * weight(feature));
         }
         this
     }
@@ -82,15 +100,20 @@ impl Vocabulary {
 /// The distinct features of a row.
 pub fn features(tokens: &[&str]) -> Vec<Feature> {
     let mut features = Vec::new();
-    let (mut letters, mut previous) = (Vec::new(), 0);
+    let (mut letters, mut words) = (Vec::new(), Vec::<u64>::new());
     for token in tokens {
         letters.clear();
         letters.push(0);
         letters.extend(token.chars().flat_map(char::to_lowercase).map(u64::from));
         letters.push(0);
         let word = letters.iter().fold(1, |hash, &letter| mix(hash, letter));
-        features.extend([word, mix(mix(previous, 2), word)].map(|hash| bucket(hash) as Feature & !1));
-        previous = word;
+        features.push(feature(Kind::Word, word));
+        features.push(feature(Kind::Bigram, mix(mix(words.last().copied().unwrap_or(0), 2), word)));
+        if tokens.len() <= SHORT_TEXT {
+            let near = words.iter().rev().take(NEAR);
+            features.extend(near.map(|other| feature(Kind::NearPair, other.wrapping_add(word))));
+        }
+        words.push(word);
         if letters.len() == 3 || features.len() + 2 * tokens.len() > ENOUGH_FEATURES {
             continue;
         }
@@ -98,7 +121,7 @@ pub fn features(tokens: &[&str]) -> Vec<Feature> {
             let mut hash = mix(mix(3, letters[start]), letters[start + 1]);
             for &letter in letters[start + 2..].iter().take(2) {
                 hash = mix(hash, letter);
-                features.push(bucket(hash) as Feature | 1);
+                features.push(feature(Kind::Ngram, hash));
             }
         }
     }

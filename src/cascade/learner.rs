@@ -1,4 +1,4 @@
-//! A linear support vector machine for each class of each field, against the rest of that field.
+//! A linear multi-class support vector machine (Crammer and Singer's) for each field of the answer.
 //!
 //! It is trained by dual coordinate descent on the squared hinge loss, which needs no learning rate
 //! and goes on from the last round's solution.
@@ -6,20 +6,54 @@
 use fastrand::Rng;
 
 use super::Answer;
-use super::features::{Vector, Vocabulary};
+use super::features::{BIAS, Vector, Vocabulary};
 
 /// Examples held at once, and examples carried into the next window.
 const MOST_EXAMPLES: usize = 40_000;
 const CARRIED_EXAMPLES: usize = 20_000;
 const EPOCHS: usize = 3;
 /// The usual 1 / 2C. More of it forgives more noise.
-const REGULARIZATION: f32 = 0.5;
+const REGULARIZATION: f32 = 1.5;
+/// The lead over every other class that training seeks for an example's own.
+const MARGIN: f32 = 2.0;
+/// The squared length of every vector, with its bias.
+const LENGTH: f32 = 1.0 + BIAS * BIAS;
 
 struct Example {
     vector: Vector,
     answer: Answer,
     /// By column: the multiple of the vector that is part of the weights.
     duals: Vec<f32>,
+}
+
+impl Example {
+    /// Gives one field's duals their best values, all else being fixed, and adds the changes to `steps`.
+    fn solve(&mut self, own: usize, columns: &[usize], scores: &[f32], steps: &mut Vec<(usize, f32)>) {
+        // How far each rival is inside the margin, without this example's part in the scores.
+        let without = |column: usize| scores[column] - LENGTH * self.duals[column];
+        let rivals = columns.iter().filter(|&&column| column != own);
+        let mut rivals: Vec<_> = rivals
+            .map(|&column| (column, MARGIN - without(own) + without(column)))
+            .filter(|&(column, violation)| violation > 0.0 || self.duals[column] != 0.0)
+            .collect();
+        rivals.sort_by(|a, b| b.1.total_cmp(&a.1));
+        // The worst rivals are pushed down to one level.
+        let (mut level, mut sum, mut count) = (0.0, 0.0, 0.0);
+        for &(_, violation) in &rivals {
+            if violation > level {
+                (sum, count) = (sum + violation, count + 1.0);
+                level = sum / (count + LENGTH / (LENGTH + REGULARIZATION));
+            }
+        }
+        let duals =
+            rivals.into_iter().map(|(column, violation)| (column, (level - violation).min(0.0) / LENGTH));
+        for (column, dual) in duals.chain([(own, level / (LENGTH + REGULARIZATION))]) {
+            if (dual - self.duals[column]).abs() > 0.002 {
+                steps.push((column, dual - self.duals[column]));
+                self.duals[column] = dual;
+            }
+        }
+    }
 }
 
 pub struct Guess {
@@ -32,8 +66,9 @@ pub struct Guess {
 pub struct Learner {
     vocabulary: Vocabulary,
     examples: Vec<Example>,
-    /// The field and the class of each column, in the order that they were met.
-    columns: Vec<(usize, u32)>,
+    /// The class of each column, in the order that they were met, and the columns of each field.
+    classes: Vec<u32>,
+    fields: Vec<Vec<usize>>,
     /// A line of columns for each feature.
     weights: Vec<f32>,
     /// By feature: whether an example has it.
@@ -64,14 +99,16 @@ impl Learner {
     }
 
     pub fn classes(&self) -> usize {
-        self.columns.len()
+        self.classes.len()
     }
 
     pub fn add(&mut self, vector: &Vector, answer: &Answer) {
         let classes = self.classes();
-        for column in answer.iter().copied().enumerate() {
-            if !self.columns.contains(&column) {
-                self.columns.push(column);
+        self.fields.resize(self.fields.len().max(answer.len()), Vec::new());
+        for (columns, &class) in self.fields.iter_mut().zip(answer) {
+            if columns.iter().all(|&column| self.classes[column] != class) {
+                columns.push(self.classes.len());
+                self.classes.push(class);
             }
         }
         if self.examples.len() < MOST_EXAMPLES || self.classes() > classes {
@@ -81,28 +118,24 @@ impl Learner {
     }
 
     pub fn train(&mut self, random: &mut Rng) {
-        let width = self.columns.len();
+        let width = self.classes.len();
         self.widen();
         let (mut scores, mut steps) = (Vec::new(), Vec::new());
         for _ in 0..EPOCHS {
             shuffle(&mut self.examples, random);
             for at in 0..self.examples.len() {
                 self.score(&self.examples[at].vector, &mut scores);
-                let Example { vector, answer, duals } = &mut self.examples[at];
-                duals.resize(width, 0.0);
+                let example = &mut self.examples[at];
+                example.duals.resize(width, 0.0);
                 steps.clear();
-                for (column, &(field, class)) in self.columns.iter().enumerate() {
-                    let sign = if answer.get(field) == Some(&class) { 1.0 } else { -1.0 };
-                    let dual = duals[column] * sign;
-                    let slope = scores[column] * sign - 1.0 + REGULARIZATION * dual;
-                    let step = ((dual - slope / (1.1 + REGULARIZATION)).max(0.0) - dual) * sign;
-                    if step.abs() > 0.002 {
-                        duals[column] += step;
-                        steps.push((column, step));
+                for (field, columns) in self.fields.iter().enumerate() {
+                    let class = example.answer.get(field);
+                    if let Some(&own) = columns.iter().find(|&&column| Some(&self.classes[column]) == class) {
+                        example.solve(own, columns, &scores, &mut steps);
                     }
                 }
                 if !steps.is_empty() {
-                    self.vocabulary.each(vector, |place, value| {
+                    self.vocabulary.each(&example.vector, |place, value| {
                         for &(column, step) in &steps {
                             self.weights[place * width + column] += step * value;
                         }
@@ -114,7 +147,7 @@ impl Learner {
 
     /// Makes room in the weights for the classes that are new.
     fn widen(&mut self) {
-        let (lines, width) = (self.vocabulary.len(), self.columns.len());
+        let (lines, width) = (self.vocabulary.len(), self.classes.len());
         let before = self.weights.len() / lines;
         if before < width {
             self.weights.reserve_exact(lines * (width - before));
@@ -127,7 +160,7 @@ impl Learner {
     }
 
     fn score(&self, vector: &Vector, scores: &mut Vec<f32>) {
-        let width = self.columns.len();
+        let width = self.classes.len();
         scores.clear();
         scores.resize(width, 0.0);
         self.vocabulary.each(vector, |place, value| {
@@ -140,17 +173,19 @@ impl Learner {
     pub fn guess(&self, vector: &Vector) -> Guess {
         let mut scores = Vec::new();
         self.score(vector, &mut scores);
-        // By field: the best class, its score, and the second score.
-        let mut leaders: Vec<(u32, f32, f32)> = Vec::new();
-        for (&(field, class), score) in self.columns.iter().zip(scores) {
-            match leaders.get_mut(field) {
-                None => leaders.push((class, score, -1.0)),
-                Some(leader) if score > leader.1 => *leader = (class, score, leader.1),
-                Some(leader) => leader.2 = leader.2.max(score),
+        let mut margin = f32::MAX;
+        let answer = self.fields.iter().map(|columns| {
+            let (mut best, mut second) = (columns[0], f32::MIN);
+            for &column in &columns[1..] {
+                second = second.max(scores[column].min(scores[best]));
+                if scores[column] > scores[best] {
+                    best = column;
+                }
             }
-        }
-        let margin = leaders.iter().map(|leader| leader.1 - leader.2).reduce(f32::min).unwrap_or(0.0);
-        Guess { answer: leaders.iter().map(|leader| leader.0).collect(), margin }
+            margin = margin.min(scores[best] - second);
+            self.classes[best]
+        });
+        Guess { answer: answer.collect(), margin }
     }
 
     /// How much of a row no example has anything in common with. Features that many rows have count

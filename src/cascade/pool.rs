@@ -125,8 +125,14 @@ impl Pool {
         rows
     }
 
-    /// About `size` rows to learn from, with no two copies of a new text.
-    pub fn informative(&self, size: usize, learner: &mut Learner, random: &mut Rng) -> Vec<usize> {
+    /// About `size` rows to learn from, with no two copies of a new text. `seeking` is for rare classes.
+    pub fn informative(
+        &self,
+        size: usize,
+        seeking: bool,
+        learner: &mut Learner,
+        random: &mut Rng,
+    ) -> Vec<usize> {
         if self.open.len() <= size + size / 2 {
             return self.open.clone();
         }
@@ -137,8 +143,12 @@ impl Pool {
         };
 
         // Rows unlike any example, where a class that was never met would be.
-        let mut novel: Vec<_> =
-            self.open.iter().map(|&row| (learner.novelty(self.vector(row)), row)).collect();
+        let mut novel: Vec<_> = self
+            .open
+            .iter()
+            .filter(|_| seeking)
+            .map(|&row| (learner.novelty(self.vector(row)), row))
+            .collect();
         novel.sort_by(|a, b| b.0.total_cmp(&a.0));
         let mut count = 0;
         for (novelty, row) in novel.into_iter().take_while(|novel| novel.0 > 0.0) {
@@ -151,7 +161,7 @@ impl Pool {
             }
         }
         // Rows of every margin, though more of the low ones, which show how often each is wrong.
-        for _ in 0..size / 5 {
+        for _ in 0..(size / 10).max(6) {
             let draw = f64::from(random.u32(..)) / (f64::from(u32::MAX) + 1.0);
             count += usize::from(pick(self.open[(draw * draw * self.open.len() as f64) as usize]));
         }

@@ -97,7 +97,7 @@ fn the_promise_fails_in_at_most_one_of_twenty_simulations() {
 fn the_bound_is_too_low_no_more_often_than_its_risk() {
     let choose = |n: usize, k: usize| (0..k).map(|i| (n as f64 - i as f64) / (i + 1) as f64).product::<f64>();
     let (rows, drawn) = (120, 30);
-    let bounds: Vec<_> = (0..=drawn).map(|found| audit::most_wrong(rows, drawn, found, 0.05)).collect();
+    let bounds: Vec<_> = (0..=drawn).map(|found| statistics::most_wrong(rows, drawn, found, 0.05)).collect();
     let mut worst = 0.0f64;
     for wrong in 0..=rows {
         let misses = (0..=drawn).filter(|&found| bounds[found] + found < wrong);
@@ -105,13 +105,19 @@ fn the_bound_is_too_low_no_more_often_than_its_risk() {
         worst = worst.max(ways / choose(rows, drawn));
     }
     assert!((0.045..=0.05).contains(&worst), "{worst}");
-    assert!((0..40).map(audit::risk_share).sum::<f64>() <= 1.0);
+    for allowed in 0..rows {
+        let passing = bounds.iter().rposition(|&bound| bound <= allowed);
+        assert_eq!(statistics::tolerated(rows, drawn, allowed, 0.05), passing);
+    }
+    assert!((0..40).map(statistics::risk_share).sum::<f64>() <= 1.0);
 }
 
 #[test]
 fn every_row_is_asked_where_nothing_can_be_learnt() {
     let random = &mut Rng::with_seed(1);
     assert_eq!(run(&noisy(2000, 67, random), 0.95, 1).asked, 2000);
+    let large = run(&noisy(8000, 67, random), 0.95, 1);
+    assert!(large.asked == 8000 && large.rounds.last().unwrap().len() > 4000);
     let failing = noisy(500, 0, random).into_iter().map(|row| (row.0, None)).collect();
     assert_eq!(run(&failing, 0.95, 1).asked, 500);
 }
@@ -189,18 +195,41 @@ fn a_later_window_asks_less() {
 }
 
 #[test]
-fn a_failed_row_counts_against_an_audit_and_is_no_correction() {
-    let guesses = vec![Some([0].into()); 100];
-    let sample = (0..50).collect();
-    let mut audit =
-        Audit { guesses, sample, rows: 100, risk: 0.05, wrong_in_sample: 0, corrected: 0, corrections: 0 };
-    let clean = audit.most_wrong();
-    audit.record(0, None);
-    let bound = audit.most_wrong();
-    audit.record(60, None);
-    assert!(bound > clean && audit.most_wrong() == bound);
-    audit.record(61, Some(&[1].into()));
-    assert_eq!(audit.most_wrong(), bound - 1);
+fn a_failed_row_counts_against_an_audit() {
+    let mut rows = noisy(2000, 0, &mut Rng::with_seed(8));
+    rows.iter_mut().step_by(8).for_each(|row| row.1 = None);
+    let outcome = run(&rows, 0.95, 1);
+    assert!(outcome.wrong <= 100 && outcome.asked > 1000, "{} asked", outcome.asked);
+}
+
+#[test]
+fn the_order_of_correction_does_not_depend_on_the_sample() {
+    let rows = noisy(1500, 9, &mut Rng::with_seed(9));
+    let texts: Vec<_> = rows.iter().map(|row| row.0.as_str()).collect();
+    // The open rows in their order, after each round of correction, with the audit drawn by `seed`.
+    let orders = |seed| {
+        let mut cascade = Cascade::new(0.95, 1);
+        cascade.open(&texts, 0.05);
+        (0..100).for_each(|row| cascade.tell(row, rows[row].1.clone()));
+        cascade.take_answers();
+        cascade.learner.train(&mut cascade.random);
+        cascade.window.pool.rank(&cascade.learner);
+        let (audit, mut asked) = Audit::draw(&cascade.window.pool, 100, 30, 0.05, &mut Rng::with_seed(seed));
+        cascade.window.audit = Some(audit);
+        [(); 3].map(|()| {
+            asked.iter().for_each(|&row| cascade.tell(row, rows[row].1.clone()));
+            cascade.take_answers();
+            cascade.learner.train(&mut cascade.random);
+            let Window { pool, audit, told, .. } = &mut cascade.window;
+            pool.rank(&cascade.learner);
+            let audit = audit.as_mut().unwrap();
+            asked = audit.correct(audit.doubtful(pool), told);
+            pool.open().to_vec()
+        })
+    };
+    let first = orders(1);
+    assert_eq!(first.each_ref().map(Vec::len), [1400, 1300, 1150]);
+    assert_eq!(first, orders(2));
 }
 
 #[test]
