@@ -90,6 +90,7 @@ impl<'a> Call<'a> {
             bytes: bytes as f64,
             max_tokens: max_tokens.map(|tokens| tokens as f64),
             per_minute: [spec.requests_per_minute, spec.tokens_per_minute],
+            is_metered: Meter::current().is_some(),
         };
         Self {
             limiter,

@@ -14,6 +14,9 @@ const SET_LIMIT_LASTS: f64 = 60.0;
 const PAUSE_WITHOUT_HINT: f64 = 0.5;
 const SHORTEST_PAUSE: f64 = 0.01;
 const LONGEST_BACKOFF: f64 = 15.0;
+/// A loop sends this many to a server that has not replied yet, and gives it this long to refuse one.
+const FIRST_BURST: f64 = 8.0;
+const FIRST_LOOK: f64 = 0.1;
 const FIRST_TOKENS_PER_BYTE: f64 = 0.25;
 const FIRST_ANSWER_TOKENS: f64 = 256.0;
 
@@ -24,6 +27,8 @@ pub struct Demand {
     pub max_tokens: Option<f64>,
     /// The user's limits on requests and on tokens.
     pub per_minute: [Option<f64>; 2],
+    /// It is from a loop that finds its own width, so nobody asked for a burst.
+    pub is_metered: bool,
 }
 
 /// A request that has gone.
@@ -87,11 +92,16 @@ pub struct Pacer {
     total: [f64; 4],
     /// Recent means of input tokens per byte and of output tokens.
     typical: Option<(f64, f64)>,
+    /// Until then, the rest of a loop's first burst waits for a reply.
+    looks_until: Option<f64>,
     paused_until: f64,
     pauses: u64,
     is_paused: bool,
-    /// When the server began to refuse everything, and the pauses since then.
-    throttled_for: Option<(f64, i32)>,
+    resumed_at: Option<f64>,
+    /// Pauses in a row after which the first requests were refused.
+    futile_pauses: i32,
+    /// When the server began to refuse everything.
+    throttled_since: Option<f64>,
 }
 
 impl Pacer {
@@ -101,11 +111,16 @@ impl Pacer {
         let cost = self.estimate(demand);
         let stated = self.stated_ready_at(now, cost);
         let set = self.set.iter().flatten().map(|limit| limit.spacing.next);
-        let ready_at = set.fold(self.paused_until.max(self.found.next).max(stated), f64::max);
+        let is_looking = now < *self.looks_until.get_or_insert(now + FIRST_LOOK);
+        let held =
+            if is_looking && demand.is_metered && self.total[0] >= FIRST_BURST { now + 1e-3 } else { now };
+        let ready_at = set.chain([self.paused_until, self.found.next, stated]).fold(held, f64::max);
         if ready_at > now + 1e-6 {
             return Err(ready_at);
         }
-        self.is_paused = false;
+        if std::mem::take(&mut self.is_paused) {
+            self.resumed_at = Some(now);
+        }
         if let Some(pace) = self.search.send(now) {
             self.found.advance(now, 1.0 / pace);
         }
@@ -129,7 +144,7 @@ impl Pacer {
         tokens: Option<(f64, f64)>,
         quotas: Option<&Quotas>,
     ) {
-        self.throttled_for = None;
+        (self.throttled_since, self.looks_until) = (None, Some(now));
         self.search.answered_after(now - ticket.sent_at);
         self.read(now, ticket, quotas.unwrap_or(&[None; 4]), None);
         let Some((input, output)) = tokens else { return };
@@ -146,27 +161,37 @@ impl Pacer {
         if let Some(quotas) = quotas {
             self.read(now, ticket, quotas, hint);
         }
-        let (_, in_vain) = self.throttled_for.get_or_insert((now, 0));
+        self.throttled_since.get_or_insert(now);
         // Requests that were already on their way are one refusal, however many they are.
         let is_news = ticket.pauses_before == self.pauses;
         if is_news {
             self.pauses += 1;
             self.is_paused = true;
-            *in_vain += 1;
+            let was_futile = self.resumed_at.is_some_and(|at| ticket.sent_at < at + SHORTEST_PAUSE);
+            self.futile_pauses = if was_futile { self.futile_pauses + 1 } else { 0 };
+            self.paused_until = now + self.backoff(hint);
         }
         self.search.refuse(now, ticket.sent_at, self.is_paused);
-        // At a known pace, room for a few requests is soon there again.
-        let unhinted =
-            self.search.pace().map_or(f64::INFINITY, |pace| (10.0 / pace).max(5.0 * SHORTEST_PAUSE));
-        let shortest = if hint.is_some() { SHORTEST_PAUSE } else { unhinted.min(PAUSE_WITHOUT_HINT) };
-        let backoff = if is_news { (shortest * 2f64.powi(*in_vain - 1)).min(LONGEST_BACKOFF) } else { 0.0 };
-        self.paused_until = self.paused_until.max(now + backoff.max(hint.unwrap_or(0.0)));
+        self.paused_until = self.paused_until.max(now + hint.unwrap_or(0.0));
+    }
+
+    /// The least that a pause lasts.
+    fn backoff(&self, hint: Option<f64>) -> f64 {
+        let first = match (hint, self.search.pace()) {
+            // Gemini rounds its hints down to whole seconds, so one of zero comes after a pause that was too short.
+            (Some(0.0), _) if self.futile_pauses > 0 => PAUSE_WITHOUT_HINT / 4.0,
+            (Some(_), _) => SHORTEST_PAUSE,
+            // At a known pace, room for a few requests is soon there again.
+            (None, Some(pace)) => (10.0 / pace).clamp(5.0 * SHORTEST_PAUSE, PAUSE_WITHOUT_HINT),
+            (None, None) => PAUSE_WITHOUT_HINT,
+        };
+        (first * 2f64.powi(self.futile_pauses)).min(LONGEST_BACKOFF)
     }
 
     /// During a pause: how long the server will have refused everything when it ends, counting from
     /// `began` at the earliest.
     pub fn throttled_for(&self, now: f64, began: f64) -> Option<f64> {
-        let (since, _) = self.throttled_for.filter(|_| self.paused_until > now)?;
+        let since = self.throttled_since.filter(|_| self.paused_until > now)?;
         Some(self.paused_until - since.max(began))
     }
 

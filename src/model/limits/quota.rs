@@ -4,6 +4,9 @@ pub use crate::core::quota::{Quota, Quotas};
 
 /// Seconds by which a request may reach the server earlier than its forerunners suggest.
 const MARGIN: f64 = 0.03;
+/// Seconds' worth of a bucket that is left in it, for requests that cost more than their estimates.
+const RESERVE: f64 = 1.0;
+const MOST_RESERVED_SHARE: f64 = 0.03;
 
 /// Follows one quota between readings.
 pub struct Gauge {
@@ -71,7 +74,8 @@ impl Gauge {
         match &mut self.refill {
             Refill::Evenly { per_second } => {
                 self.level = (self.level + *per_second * elapsed).min(self.limit);
-                let needed = (cost + *per_second * MARGIN).min(self.limit);
+                let reserve = (*per_second * RESERVE).min(self.limit * MOST_RESERVED_SHARE);
+                let needed = (cost + reserve).min(self.limit);
                 now + (needed - self.level) / *per_second
             }
             Refill::AllAtOnce { next, every } => {

@@ -1,32 +1,33 @@
 //! Finds the pace that a server allows from nothing but its refusals.
 //!
-//! Each refusal ends a stretch of requests. The next starts at a pace that the server has been seen to
-//! take, and speeds up: quickly while the estimate is rough, else hardly at all for as long as twenty
-//! pauses, since every refusal costs one, and then ever faster in case the limit has lifted.
+//! Each refusal ends a stretch of requests, and shows two paces: one that the server has taken, and one that
+//! it has not. The next stretch starts at the first and climbs nearly to the second. It then stays
+//! level for long, since every refusal costs a pause, and at last rises steeply in case the limit has lifted.
 
 use std::collections::VecDeque;
 
-/// How far below a pace that has held the next stretch starts.
-const CAUTION: f64 = 0.975;
-/// A first estimate rests on too little to go slower than this many requests in a pause.
+/// How far below a pace that was taken the next stretch starts.
+const CAUTION: f64 = 0.978;
+/// A stretch climbs towards this share of the pace that was refused.
+const UNDER_REFUSED: f64 = 0.94;
+/// The first refusal shows no pace that is too fast. As a logarithm.
+const FIRST_CLIMB: f64 = 8.0;
+/// Most of a climb is over after this many pauses, each at least a third of a window.
+const PAUSES_PER_CLIMB: f64 = 6.0;
+/// A stretch has made up for [`CAUTION`] after about 33 units, and is `e` times as fast after this many.
+const LEVEL_UNITS: f64 = 45.0;
+/// So that few requests are refused at a low rate too.
+const FEWEST_IN_UNIT: f64 = 6.0;
+/// A first estimate rests on too little to go slower than this many requests in a window.
 const FEWEST_AT_FIRST: f64 = 5.0;
-/// An estimate this far below the refused pace, as a logarithm, is rough.
-const ROUGH: f64 = 0.35;
-const FIRST_CLIMB: Climb = Climb { factor: 1.5, power: 1 };
-/// Makes up for [`CAUTION`] in 20 units, and reaches five times the pace in 45.
-const PLATEAU: Climb = Climb { factor: 8.5e-9, power: 5 };
 /// After this much growth with no refusal, as a logarithm, the limit is taken to be gone.
 const LIFTED: f64 = 9.0;
 /// Seconds without a request after which all is forgotten.
 const MEMORY: f64 = 120.0;
-/// Requests that are on their way when one is refused are refused too, so a pause that was futile slows the next few.
-const MOST_BRAKING: f64 = 3.0;
-const EASING: f64 = 1.0 / 16.0;
-/// In a unit. With a probe every twenty, about one request in two hundred is refused.
-const REQUESTS_PER_REFUSAL: f64 = 10.0;
-const MOST_LOGGED: usize = 4096;
-/// The shortest of the usual windows, in seconds.
-const WINDOW: f64 = 1.0;
+const MOST_LOGGED: usize = 1 << 16;
+/// The usual windows. A pause of over five seconds points to the longer.
+const SECOND: f64 = 1.0;
+const MINUTE: f64 = 60.0;
 
 #[derive(Default)]
 pub struct Search {
@@ -34,15 +35,11 @@ pub struct Search {
     log: VecDeque<f64>,
     /// The same for the requests before the first refusal, which show how large a burst may be.
     first_log: VecDeque<f64>,
+    /// In this stretch.
     accepted: f64,
-    refused: f64,
-    /// The pauses of this stretch before which something got through.
-    pauses: u32,
-    accepted_at_pause: f64,
-    /// How far the pace is held down for the moment, as a logarithm. Each request that gets through eases it.
-    brake: f64,
     last_sent: f64,
     latency: f64,
+    is_by_minute: bool,
     stretch: Option<Stretch>,
     /// When the latest stretch was refused, until the next begins.
     refused_at: Option<f64>,
@@ -55,25 +52,17 @@ struct Stretch {
     age: f64,
     /// Requests a second at the start.
     base: f64,
+    /// How far it climbs before it is level, as a logarithm.
+    climb: f64,
+    climb_seconds: f64,
     /// What a refusal costs, in seconds.
     unit: f64,
-    climb: Climb,
-}
-
-/// The logarithm of the pace grows by `factor` times the stretch's age in units to this `power`.
-#[derive(Clone, Copy, PartialEq)]
-struct Climb {
-    factor: f64,
-    power: i32,
 }
 
 impl Stretch {
     fn growth(&self, age: f64) -> f64 {
-        (self.climb.factor * (age / self.unit).powi(self.climb.power)).min(LIFTED)
-    }
-
-    fn is_level(&self) -> bool {
-        self.growth(self.age) < -CAUTION.ln() / 2.0
+        let climbed = self.climb * (1.0 - (-age / self.climb_seconds).exp());
+        (climbed + (age / self.unit / LEVEL_UNITS).powi(12)).min(LIFTED)
     }
 
     fn pace(&self, age: f64) -> f64 {
@@ -91,7 +80,9 @@ impl Search {
     /// Counts a request, and gives the requests a second to keep to from here on, if any.
     pub fn send(&mut self, now: f64) -> Option<f64> {
         if let Some(refused_at) = self.refused_at.take() {
-            self.resume(now - refused_at, now);
+            self.is_by_minute |= now - refused_at > 5.0 * SECOND;
+            self.stretch = Some(self.next_stretch(now - refused_at, now));
+            self.accepted = 0.0;
         } else if now - self.last_sent > MEMORY || self.stretch.is_some_and(|it| it.growth(it.age) >= LIFTED)
         {
             *self = Self::default();
@@ -103,8 +94,7 @@ impl Search {
         (self.accepted, self.last_sent) = (self.accepted + 1.0, now);
         let pace = self.pace()?;
         self.stretch.as_mut()?.age += 1.0 / pace;
-        self.brake = (self.brake - EASING).max(0.0);
-        Some(pace / self.brake.exp())
+        Some(pace)
     }
 
     pub fn pace(&self) -> Option<f64> {
@@ -118,86 +108,52 @@ impl Search {
         } else if self.stretch.is_none_or(|stretch| sent_at < stretch.start) {
             return;
         }
-        (self.accepted, self.refused) = ((self.accepted - 1.0).max(0.0), self.refused + 1.0);
+        self.accepted = (self.accepted - 1.0).max(0.0);
         self.log.pop_back();
-        self.brake += if self.brake > 0.0 { EASING } else { 0.0 };
-    }
-
-    fn resume(&mut self, pause: f64, now: f64) {
-        self.pauses += u32::from(self.accepted > self.accepted_at_pause);
-        let was_futile = self.refused >= 2.0 && self.accepted - self.accepted_at_pause < 4.0 * self.refused;
-        self.brake +=
-            if was_futile && self.stretch.is_some() { self.refused.ln().min(MOST_BRAKING) } else { 0.0 };
-        self.accepted_at_pause = self.accepted;
-        let window = self.window();
-        match &mut self.stretch {
-            // The pause was too short, or the server still counts what came before it. Neither tells of this pace.
-            Some(last) if self.accepted == 0.0 || (now - last.start < window && last.is_level()) => {
-                last.age = 0.0;
-                last.unit = last.unit.max(if self.accepted == 0.0 { now - last.start } else { pause });
-            }
-            _ => {
-                self.stretch = Some(self.next_stretch(pause, now));
-                (self.accepted, self.accepted_at_pause, self.pauses) = (0.0, 0.0, 0);
-            }
-        }
-        self.refused = 0.0;
-    }
-
-    /// How long a pace must last to have been tested. A cap on requests at once is a window as long as an answer.
-    fn window(&self) -> f64 {
-        self.latency.max(WINDOW)
-    }
-
-    /// Refused again and again, it has taken all that the server gives.
-    fn is_saturated(&self) -> bool {
-        self.pauses >= 4
-    }
-
-    fn accepted_since(&self, time: f64) -> f64 {
-        (self.log.len() - self.log.partition_point(|at| *at < time)) as f64
     }
 
     pub fn answered_after(&mut self, seconds: f64) {
         self.latency += (seconds - self.latency) / if self.latency == 0.0 { 1.0 } else { 16.0 };
     }
 
+    /// Requests a second that got through in the `seconds` up to `end`.
+    fn rate_over(&self, seconds: f64, end: f64) -> f64 {
+        (self.log.len() - self.log.partition_point(|at| *at < end - seconds)) as f64 / seconds
+    }
+
     fn next_stretch(&mut self, pause: f64, now: f64) -> Stretch {
+        let window = pause.max(if self.is_by_minute { MINUTE } else { SECOND });
+        let (unit, climb_seconds) = (pause.max(SECOND / 4.0), PAUSES_PER_CLIMB * pause.max(window / 3.0));
         let Some(last) = self.stretch else {
             self.first_log = self.log.clone();
-            let span = pause.max(WINDOW);
-            let recent = self.accepted_since(self.last_sent - span);
-            let base = (CAUTION * recent).max(FEWEST_AT_FIRST) / span;
-            return Stretch { start: now, age: 0.0, base, unit: pause.max(WINDOW / 4.0), climb: FIRST_CLIMB };
+            let base = (CAUTION * self.rate_over(window, self.last_sent)).max(FEWEST_AT_FIRST / window);
+            return Stretch { start: now, age: 0.0, base, climb: FIRST_CLIMB, climb_seconds, unit };
         };
+        // The pause was too short, which tells nothing of the pace.
+        if self.accepted == 0.0 {
+            return Stretch { age: 0.0, unit: last.unit.max(now - last.start), ..last };
+        }
         // The server had just made room at both ends of this span, so it gives at least this much.
         let given = self.accepted / (now - last.start).max(1e-3);
-        let held_until = last.age - 1.2 * last.unit.max(WINDOW);
+        let held_until = last.age - 1.8 * window;
         let held = if held_until > 0.0 { last.pace(held_until) } else { 0.0 };
         let refused = last.pace(last.age);
-        let mut rate = self.rate_of_bucket(given).max(held);
+        let mut taken = self.rate_of_bucket(given).max(held).min(refused.max(given));
         // It was too fast from its start, so the last estimate was wrong.
-        if last.is_level() {
-            rate = rate.min((given * last.base).sqrt());
+        if last.growth(last.age) < (1.0 - CAUTION) / 2.0 {
+            taken = taken.min((given * last.base).sqrt());
         }
         // A short stretch may have had only what the one before it left of a window.
-        let rate_over = |seconds: f64| self.accepted_since(now - seconds) / seconds;
-        let lately = rate_over(1.2 * WINDOW).max(rate_over(1.2 * self.window()));
-        rate = rate.min(refused.max(given)).max(lately.min(last.base));
-        if self.is_saturated() && now - last.start >= self.window() {
-            rate = given;
-        }
+        // A cap on requests at once is a window as long as an answer.
+        let lately = |span: f64| self.rate_over(1.2 * span, now).min(last.base);
+        taken = taken.max(lately(window)).max(lately(window.max(self.latency)));
         // Refused at the same count twice, at different paces: that is a window's allowance.
-        let allowance = last.base * last.unit.max(WINDOW) / CAUTION;
         let is_window = last.climb == FIRST_CLIMB
-            && self.pauses == 1
-            && (self.accepted / allowance - 1.0).abs() < 0.05
-            && pause > WINDOW / 4.0;
-        let base = if is_window { last.base } else { rate * CAUTION };
-        let gap = if is_window { 0.0 } else { (refused / base).ln() };
-        let climb = if gap > ROUGH { Climb { factor: gap.min(1.0) / 10.0, power: 1 } } else { PLATEAU };
-        let cost = REQUESTS_PER_REFUSAL * self.refused / if gap > ROUGH { refused } else { base };
-        Stretch { start: now, age: 0.0, base, unit: pause.max(cost).max(WINDOW / 4.0), climb }
+            && (CAUTION * self.accepted / (last.base * window) - 1.0).abs() < 0.05
+            && pause > SECOND / 4.0;
+        let base = if is_window { last.base } else { taken * CAUTION };
+        let climb = if is_window { 0.0 } else { (UNDER_REFUSED * refused / base).ln().max(0.0) };
+        Stretch { start: now, age: 0.0, base, climb, climb_seconds, unit: unit.max(FEWEST_IN_UNIT / base) }
     }
 
     /// The lowest rate from `rate` up at which one token bucket explains both the first stretch and the latest.

@@ -22,9 +22,14 @@ enum Kind {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Tells {
+    /// As OpenAI: quotas with their reset times, and an exact hint.
     Headers,
+    /// As Anthropic: no reset time that can be used, tokens to the nearest thousand, and whole seconds.
+    RoundedHeaders,
     ExactHint,
     WholeSeconds,
+    /// As Gemini, whose hint leaves out the fraction of a second.
+    SecondsRoundedDown,
     /// Always this hint.
     Milliseconds(u16),
     Nothing,
@@ -41,6 +46,10 @@ struct Case {
     rate: f64,
     /// The seconds' worth of that which may come at once.
     window: f64,
+    /// Its headers tell of a bucket of a minute, whatever the window.
+    states_minute: bool,
+    /// The seconds' worth that was used just before the start.
+    spent: f64,
     by_tokens: bool,
     latency: f64,
     /// Answers are up to this many times shorter or longer than the median, and take as long.
@@ -63,6 +72,8 @@ const USUAL: Case = Case {
     tells: Tells::Nothing,
     rate: 100.0,
     window: 1.0,
+    states_minute: false,
+    spent: 0.0,
     by_tokens: false,
     latency: 0.2,
     spread: 1.25,
@@ -90,7 +101,7 @@ struct Server {
 impl Server {
     /// The seconds until the answer, or else the wait, and the quota after it.
     fn receive(&mut self, now: f64, cost: f64, work: f64) -> (Result<f64, f64>, Option<Quota>) {
-        let Case { kind, rate, window, lifts_at, by_tokens, .. } = self.case;
+        let Case { kind, tells, rate, window, states_minute, lifts_at, by_tokens, .. } = self.case;
         if now >= lifts_at {
             return (Ok(work), None);
         }
@@ -124,7 +135,14 @@ impl Server {
             _ => self.recent.back().map_or(now, |(at, _)| *at) - start,
         };
         let unit = if by_tokens { TOKENS.0 + TOKENS.1 } else { 1.0 };
-        let quota = Quota::new(limit * unit, (left * unit + 1e-6).max(0.0).floor(), Some(reset));
+        let unseen = if states_minute { 60.0 * rate - limit } else { 0.0 };
+        let (limit, left) = ((limit + unseen) * unit, ((left + unseen) * unit + 1e-6).max(0.0).floor());
+        let quota = match tells {
+            Tells::Headers => Quota::new(limit, left, Some(reset)),
+            Tells::RoundedHeaders if by_tokens => Quota::new(limit, (left / 1e3).round() * 1e3, None),
+            Tells::RoundedHeaders => Quota::new(limit, left, None),
+            _ => None,
+        };
         (if fits { Ok(work) } else { Err(wait) }, quota)
     }
 }
@@ -151,10 +169,12 @@ fn simulate(case: Case, seed: u64) -> Record {
     let has_places = matches!(case.kind, Kind::Cap | Kind::Queue);
     let places = vec![0.0; if has_places { (case.rate * case.latency).round() as usize } else { 0 }];
     let phase = random.f64() * case.window;
-    let mut server = Server { case, phase, full_at: 0.0, recent: VecDeque::new(), used: 0.0, places };
+    let mut server = Server { case, phase, full_at: case.spent, recent: VecDeque::new(), used: 0.0, places };
     let (mut pacer, mut width, mut record) = (Pacer::default(), Width::default(), Record::default());
     let (mut under_way, mut waiting, mut is_asleep, mut awaits_tick) = (0, 0, false, false);
     let mean_length = (case.spread - 1.0 / case.spread) / (2.0 * case.spread.ln());
+    let is_metered = case.concurrency.is_none();
+    let demand = Demand { bytes: 200.0, max_tokens: None, per_minute: case.set, is_metered };
     // Positive floats sort as their bits do.
     let mut events = BTreeMap::from([((0, 0), SimulatedEvent::Wake)]);
     let mut count = 0;
@@ -183,7 +203,7 @@ fn simulate(case: Case, seed: u64) -> Record {
             SimulatedEvent::Return(ticket, flight, outcome, quota) => {
                 let quotas =
                     if case.by_tokens { [None, quota, None, None] } else { [quota, None, None, None] };
-                let quotas = Some(&quotas).filter(|_| case.tells == Tells::Headers);
+                let quotas = quota.and(Some(&quotas));
                 match outcome {
                     Ok(output) => {
                         pacer.answered(now, ticket, Some((TOKENS.0, output)), quotas);
@@ -194,7 +214,8 @@ fn simulate(case: Case, seed: u64) -> Record {
                     Err(wait) => {
                         let hint = match case.tells {
                             Tells::Nothing => None,
-                            Tells::WholeSeconds => Some(wait.ceil()),
+                            Tells::WholeSeconds | Tells::RoundedHeaders => Some(wait.ceil()),
+                            Tells::SecondsRoundedDown => Some(wait.floor()),
                             Tells::Milliseconds(ms) => Some(f64::from(ms) / 1e3),
                             Tells::Headers | Tells::ExactHint => Some(wait),
                         };
@@ -209,7 +230,7 @@ fn simulate(case: Case, seed: u64) -> Record {
         (under_way, waiting) = (under_way + starting, waiting + starting);
         (record.widest, record.last_width) = (record.widest.max(under_way), under_way);
         while waiting > 0 && !is_asleep {
-            match pacer.admit(now, Demand { bytes: 200.0, max_tokens: None, per_minute: case.set }) {
+            match pacer.admit(now, demand) {
                 Ok(ticket) => {
                     waiting -= 1;
                     after(0.002 + random.f64() * 0.006, SimulatedEvent::Arrive(ticket, width.sent(now, 200)));
@@ -220,7 +241,7 @@ fn simulate(case: Case, seed: u64) -> Record {
                 }
             }
         }
-        if case.concurrency.is_none() && width.is_rising() && !std::mem::replace(&mut awaits_tick, true) {
+        if is_metered && width.is_rising() && !std::mem::replace(&mut awaits_tick, true) {
             after(TICK, SimulatedEvent::Tick);
         }
     }
@@ -271,12 +292,20 @@ fn finds_the_pace_of_a_server_that_allows_no_bursts() {
     check(every_server(Case { window: 0.1, seconds: 180.0, ..FIXED_WIDTH }), 0.75, 0.05);
 }
 
-/// Five hundred a second, or as few as fifty, with quick and with slow answers.
-fn corners(case: Case) -> [Case; 4] {
-    [(50.0, 0.2), (50.0, 5.0), (500.0, 0.2), (500.0, 5.0)].map(|(rate, latency)| Case {
-        rate,
-        latency,
-        ..case
+/// From five to five hundred a second, with quick and with slow answers, by requests and by tokens.
+fn grid(case: Case) -> impl Iterator<Item = Case> {
+    let cells = [
+        (5.0, 0.2),
+        (5.0, 1.0),
+        (5.0, 5.0),
+        (50.0, 0.2),
+        (50.0, 1.0),
+        (50.0, 5.0),
+        (500.0, 0.2),
+        (500.0, 5.0),
+    ];
+    cells.into_iter().flat_map(move |(rate, latency)| {
+        [false, true].map(|by_tokens| Case { rate, latency, by_tokens, ..case })
     })
 }
 
@@ -284,20 +313,39 @@ fn telling(tells: &[Tells], case: Case) -> impl Iterator<Item = Case> {
     tells.iter().map(move |&tells| Case { tells, ..case })
 }
 
-#[test]
-fn a_loop_fills_a_token_bucket_in_its_first_minute() {
-    let by_tokens = Case { by_tokens: true, ..USUAL };
-    check(telling(&TELLS, by_tokens).flat_map(corners), 0.9, 0.05);
-    check(corners(Case { window: 0.1, tells: Tells::Headers, ..USUAL }), 0.9, 0.05);
-    check(telling(&TELLS, Case { window: 60.0, rate: 50.0, ..by_tokens }), 0.9, 0.05);
+/// A bucket of a minute that is full or nearly empty, and one that is enforced by the second.
+fn buckets(tells: Tells) -> impl Iterator<Item = Case> {
+    let minute = Case { tells, window: 60.0, ..USUAL };
+    [minute, Case { spent: 59.0, ..minute }, Case { tells, states_minute: true, ..USUAL }].into_iter()
 }
 
-/// Of the first sixteen requests eleven are refused, which is 3.5% of the minute's.
 #[test]
-fn a_loop_keeps_to_five_requests_a_second() {
-    let cases =
-        [0.2, 5.0].into_iter().flat_map(|latency| telling(&TELLS, Case { rate: 5.0, latency, ..USUAL }));
-    check(cases, 0.9, 0.065);
+fn a_loop_fills_the_limits_of_openai() {
+    check(buckets(Tells::Headers).flat_map(grid), 0.9, 0.05);
+}
+
+#[test]
+fn a_loop_fills_the_limits_of_anthropic() {
+    check(buckets(Tells::RoundedHeaders).flat_map(grid), 0.9, 0.05);
+}
+
+#[test]
+fn a_loop_fills_the_limits_of_gemini() {
+    let case = Case { tells: Tells::SecondsRoundedDown, window: 60.0, ..USUAL };
+    check([Kind::Fixed, Kind::Sliding].into_iter().flat_map(|kind| grid(Case { kind, ..case })), 0.9, 0.05);
+}
+
+/// With exact or whole-second hints it is the same as the providers' bucket of a second.
+#[test]
+fn a_loop_fills_other_token_buckets() {
+    check(telling(&[Tells::Headers, Tells::Nothing], USUAL).flat_map(grid), 0.9, 0.05);
+    check(
+        grid(Case { window: 0.1, tells: Tells::Headers, ..USUAL })
+            .filter(|case| case.rate > 5.0 && !case.by_tokens),
+        0.9,
+        0.05,
+    );
+    check(telling(&TELLS, Case { window: 60.0, rate: 50.0, by_tokens: true, ..USUAL }), 0.9, 0.05);
 }
 
 /// Time that is lost in a pause cannot be made up here.

@@ -16,6 +16,8 @@ const CALM: f64 = 1.5;
 /// At a server that queues, the width settles where latency is this many times the base.
 const TOLERATED: f64 = 2.0;
 const CAUTIOUS_STEP: f64 = 1.25;
+/// The fastest rise in a second, as a logarithm. What is on its way when a limit is met is then a small share of all.
+const STEEPEST: f64 = 3.0;
 /// The seconds for which one step may make a request wait, if the server turns out to queue.
 const LONGEST_QUEUE: f64 = 60.0;
 /// Items that must succeed before the loop widens at all.
@@ -102,7 +104,8 @@ impl Width {
         let elapsed = (now - std::mem::replace(&mut self.at, now)).min(5.0 * TICK);
         if let Some(base) = self.base.filter(|_| self.is_rising() && self.allowed < self.usable()) {
             // Spread over most of a round trip, the first refusal comes back before many more have gone.
-            self.allowed = (self.allowed + elapsed * 1.5 * self.target / base.whole).min(self.target);
+            let rise = (1.5 * self.target / base.whole).min(STEEPEST * self.allowed);
+            self.allowed = (self.allowed + elapsed * rise).min(self.target);
         }
         self.current() as usize
     }
@@ -167,11 +170,11 @@ impl Width {
         self.sample = Sample { number: self.sample.number + 1, ..Sample::default() };
     }
 
-    /// Moves the target, once the sample's median is known: no request that is still out can be quicker.
+    /// Moves the target, once the sample's median is known: no request that is still out can be much quicker.
     fn judge(&mut self, now: f64) {
         let Sample { size, sent, last_sent, width, ref answers, .. } = self.sample;
         let Some(quicker @ [quickest, .., middle]) = answers.get(..size / 2) else { return };
-        if sent < size || (now - last_sent < middle.whole && answers.len() < size) {
+        if sent < size || (now - last_sent < 0.9 * middle.whole && answers.len() < size) {
             return;
         }
         let mut per_token: Vec<f64> = quicker.iter().map(|answer| answer.per_token).collect();
