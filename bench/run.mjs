@@ -109,12 +109,14 @@ async function runScenario(name, chosen, origin) {
       ? sampleWithFinal(name, speakers, { ...params, origin }, scenario.final)
       : sample(name, speakers, { ...params, origin }, scenario.processes);
   };
-  // Cases that are `later` start together once the others have ended.
-  const first = scenario.sideBySide
-    ? scenario.cases.map((params) => !params.later && sampleCase(params))
-    : [];
-  await Promise.all(first);
-  const started = first.map((samples, index) => samples || sampleCase(scenario.cases[index]));
+  // The cases of a `wave` start together once the earlier waves have ended.
+  const started = [];
+  for (const wave of scenario.sideBySide ? new Set(scenario.cases.map((params) => params.wave)) : []) {
+    for (const [index, params] of scenario.cases.entries()) {
+      if (params.wave === wave) started[index] = sampleCase(params);
+    }
+    await Promise.all(started);
+  }
   for (const [index, { label, ...params }] of scenario.cases.entries()) {
     const samples = await (started[index] ?? sampleCase(params));
     for (const [key, metric] of Object.entries(scenario.metrics)) {

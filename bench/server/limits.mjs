@@ -13,16 +13,27 @@ const bucket = (seconds) => (rate) => {
   };
 };
 
+/** Starts with its first request. */
+const fixedWindow = (seconds) => (rate) => {
+  let [endsAt, used] = [undefined, 0];
+  return (now) => {
+    endsAt ??= now;
+    while (now >= endsAt) [endsAt, used] = [endsAt + seconds * 1000, 0];
+    const limit = rate * seconds;
+    return { limit, left: limit - used++, waitMs: endsAt - now, resetMs: endsAt - now };
+  };
+};
+
 /** Each takes one request if it can, and gives what was left, the wait for one and the wait for all, in ms. */
 const KINDS = {
   bucket: bucket(1),
-  minute: bucket(60),
-  window(rate) {
-    let [endsAt, used] = [0, 0];
-    return (now) => {
-      if (now >= endsAt) [endsAt, used] = [now - (now % 1000) + 1000, 0];
-      return { limit: rate, left: rate - used++, waitMs: endsAt - now, resetMs: endsAt - now };
-    };
+  window: fixedWindow(1),
+  minuteBucket: bucket(60),
+  minuteWindow: fixedWindow(60),
+  /** A limit of a minute that is enforced by the second, which its headers do not show. */
+  bySecond(rate) {
+    const take = bucket(1)(rate);
+    return (now) => ({ ...take(now), unseen: 59 * rate });
   },
 };
 
@@ -30,38 +41,45 @@ const KINDS = {
 const COSTS = { requests: 1, tokens: PROMPT_TOKENS + tokensFor(0).length };
 
 const message = 'Rate limit reached.';
-const hint = {
-  headers: () => [],
-  refusal: (seconds) => [{ error: { message, code: 'rate_limit_exceeded' } }, `retry-after: ${seconds}`],
-};
+const retryAfter = (waitMs) => `retry-after: ${Math.ceil(waitMs / 1000)}`;
+const openAiError = { error: { message, code: 'rate_limit_exceeded' } };
 
-/** The headers of every reply, and the body and headers of a refusal. */
+/** The headers of every reply for one limit, and the body and headers of a refusal. */
 const STYLES = {
-  hint,
+  hint: { headers: () => [], refusal: (waitMs) => [openAiError, retryAfter(waitMs)] },
   openai: {
-    ...hint,
     headers: (unit, { limit, remaining, resetMs }) => [
       `x-ratelimit-limit-${unit}: ${limit}`,
       `x-ratelimit-remaining-${unit}: ${remaining}`,
       `x-ratelimit-reset-${unit}: ${Math.ceil(resetMs)}ms`,
     ],
+    refusal: (waitMs) => [openAiError, retryAfter(waitMs), `retry-after-ms: ${Math.ceil(waitMs)}`],
   },
   anthropic: {
     headers: (unit, { limit, remaining, resetMs }) => [
       `anthropic-ratelimit-${unit}-limit: ${limit}`,
-      `anthropic-ratelimit-${unit}-remaining: ${remaining}`,
+      `anthropic-ratelimit-${unit}-remaining: ${unit === 'tokens' ? Math.round(remaining / 1e3) * 1e3 : remaining}`,
       `anthropic-ratelimit-${unit}-reset: ${new Date(Date.now() + resetMs).toISOString().slice(0, 19)}Z`,
     ],
-    refusal: (seconds) => [
+    refusal: (waitMs) => [
       { type: 'error', error: { type: 'rate_limit_error', message } },
-      `retry-after: ${seconds}`,
+      retryAfter(waitMs),
     ],
   },
   gemini: {
-    ...hint,
-    refusal(seconds) {
-      const details = [{ '@type': 'type.googleapis.com/google.rpc.RetryInfo', retryDelay: `${seconds}s` }];
-      return [{ error: { code: 429, message, status: 'RESOURCE_EXHAUSTED', details } }];
+    headers: () => [],
+    refusal(waitMs, unit) {
+      const quotaId =
+        unit === 'tokens'
+          ? 'GenerateContentInputTokensPerModelPerMinute'
+          : 'GenerateRequestsPerMinutePerProjectPerModel';
+      // Its message has the exact wait, and its `retryDelay` only the whole seconds of that.
+      const details = [
+        { '@type': 'type.googleapis.com/google.rpc.QuotaFailure', violations: [{ quotaId }] },
+        { '@type': 'type.googleapis.com/google.rpc.RetryInfo', retryDelay: `${Math.floor(waitMs / 1000)}s` },
+      ];
+      const text = `You exceeded your current quota. Please retry in ${(waitMs / 1000).toFixed(6)}s.`;
+      return [{ error: { code: 429, message: text, status: 'RESOURCE_EXHAUSTED', details } }];
     },
   },
 };
@@ -79,14 +97,14 @@ export const limited = (handle) => (request, send) => {
   if (path === '/record') return send([json(JSON.stringify({ accepted, refused }))]);
 
   const now = performance.now();
-  const { limit, left, waitMs, resetMs } = take(now);
-  const remaining = Math.max(0, Math.floor((left < 1 ? left : left - 1) * COSTS[unit]));
-  const headers = STYLES[style].headers(unit, { limit: limit * COSTS[unit], remaining, resetMs });
+  const { limit, left, waitMs, resetMs, unseen = 0 } = take(now);
+  const remaining = Math.max(0, Math.floor((unseen + (left < 1 ? left : left - 1)) * COSTS[unit]));
+  const headers = STYLES[style].headers(unit, { limit: (unseen + limit) * COSTS[unit], remaining, resetMs });
   const sendWithHeaders = ([first, ...rest]) =>
     send([first.replace('\r\n', ['', ...headers, ''].join('\r\n')), ...rest]);
   (left < 1 ? refused : accepted).push(now);
   if (left >= 1) return handle({ ...request, path }, sendWithHeaders);
-  const [body, ...more] = STYLES[style].refusal(Math.ceil(waitMs / 1000));
+  const [body, ...more] = STYLES[style].refusal(waitMs, unit);
   headers.push(...more);
   sendWithHeaders([json(JSON.stringify(body), '429 Too Many Requests')]);
 };
