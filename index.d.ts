@@ -38,13 +38,13 @@ type CascadeReport = {
   */
   rows: number;
   /**
-  * The share of all rows that have the model's answer, as the audit estimates it.
+  * The share of all rows that have the model's answer, as the audit estimates it. `null` if the loop stopped short.
   */
-  agreement: number;
+  agreement: number | null;
   /**
   * With 95% confidence, that share is at least this.
   */
-  bound: number;
+  bound: number | null;
   classes: Array<CascadeClass>;
   /**
   * Rows that the model answered, in this call or an earlier one.

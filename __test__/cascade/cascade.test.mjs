@@ -102,6 +102,19 @@ describe('a loop with a cascade', () => {
     assert.equal(typeof learnt(await team({ task: { outputSchema: Kind.shape.topic } }).run()), 'string');
   });
 
+  test('asks the model where a guardrail would change an answer a second time', async (t) => {
+    const { team, rows } = await cascadeFixture(t, { rows: ticketsOf(500) });
+    const next = { refund: 'login', login: 'delivery', delivery: 'delivery' };
+    const shift = (text) => ({
+      status: 'passed',
+      modifiedContent: JSON.stringify({ topic: next[JSON.parse(text).topic] }),
+    });
+    const report = await team({ task: { guardrails: { output: [shift] } } }).run();
+    assert.ok(
+      itemsOf(report).filter(({ parsed }, at) => parsed.topic === next[topicOf(rows[at])]).length >= 450,
+    );
+  });
+
   test('puts its own answers through guardrails and hooks', async (t) => {
     const { team, rows } = await cascadeFixture(t, { script: (prompt) => sorted(prompt) });
     const hooked = [];
@@ -133,6 +146,7 @@ describe('a cascade that is interrupted', () => {
     do reports.push(await team({ budget: { requests: 25 } }).run(undefined, RUN));
     while (reports.at(-1).status === 'budget_exceeded' && reports.length < 50);
     assert.ok(reports.length > 2);
+    assert.deepEqual([reports[0].cascades.sort.agreement, reports[0].cascades.sort.bound], [null, null]);
     assert.ok(itemsOf(reports[0]).every(({ status }) => ['completed', 'skipped'].includes(status)));
     assert.deepEqual(decisionsOf(reports.at(-1)), decisionsOf(unbroken));
     assert.equal(server.requests.length, unbroken.usage.requests);
@@ -184,6 +198,29 @@ describe('a cascade that is interrupted', () => {
     downFrom = server.requests.length + 3;
     const report = await team({ task: { maxRetries: 1, concurrency: 1 } }).run();
     assert.deepEqual(decisionsOf(report), decisionsOf(unbroken));
+  });
+
+  test('an outage that begins with the last rows of a round fails none', async (t) => {
+    const script = (prompt, request, index) => (index >= 28 && index < 33 ? failure(503) : sorted(prompt));
+    const { team } = await cascadeFixture(t, { script });
+    captureWarnings(t);
+    assert.equal((await team({ task: { maxRetries: 1, concurrency: 1 } }).run()).status, 'completed');
+  });
+
+  test('a few new rows cost only their own calls', async (t) => {
+    const { server, team, rows } = await cascadeFixture(t);
+    const first = await team().run({ rows: rows.slice(5) }, RUN);
+    server.requests.length = 0;
+    const second = await team().run(undefined, RUN);
+    assert.deepEqual([server.requests.length, decisionsOf(second).slice(5)], [5, decisionsOf(first)]);
+  });
+
+  test('a new guardrail that changes the prompts has the rows decided anew', async (t) => {
+    const { team, rows } = await cascadeFixture(t);
+    await team().run(undefined, RUN);
+    const guardrails = { input: [(text) => ({ status: 'passed', modifiedContent: `${text} money` })] };
+    const report = await team({ task: { guardrails } }).run(undefined, RUN);
+    assert.ok(itemsOf(report).filter(({ parsed }) => parsed.topic === 'refund').length >= 0.9 * rows.length);
   });
 
   test('a key that is refused stops it early, and no row is made up', async (t) => {
@@ -268,6 +305,22 @@ describe("a cascade in a row's team", () => {
     assert.ok(cascade.saved > rows.length / 2);
     assert.equal(itemsOf(report)[0].steps[1].answeredBy, lines[0]['sort.answered_by']);
     assertAskedOnce(server);
+  });
+
+  test('a default route is a class that only the model takes, wherever it is listed', async (t) => {
+    const { agent, rows, folder } = await cascadeFixture(t, { script });
+    const run = (routing) => {
+      const sort = { name: 'sort', description: 'Sort: {{item}}', routing, maxRetries: 1, cascade: true };
+      const tasks = [{ name: 'all', loopOver: 'rows', team: new Team({ agents: [agent], tasks: [sort] }) }];
+      return new Team({ tasks, store: `sqlite:${join(folder, 'runs.db')}`, verbose: false }).run(
+        { rows },
+        RUN,
+      );
+    };
+    const first = await run({ refund: 'exit', login: 'exit', default: 'exit' });
+    assert.equal(first.cascades['all.sort'].classes.find(({ answer }) => answer === 'default').saved, 0);
+    const { outputs } = await run({ default: 'exit', refund: 'exit', login: 'exit' });
+    assert.ok(outputs.filter((topic, at) => topic === topicOf(rows[at])).length >= 0.95 * rows.length);
   });
 
   test('two cascades and a step with a slow hook go side by side', async (t) => {

@@ -130,13 +130,13 @@ export type CascadeReport = {
  */
 rows: number, 
 /**
- * The share of all rows that have the model's answer, as the audit estimates it.
+ * The share of all rows that have the model's answer, as the audit estimates it. `null` if the loop stopped short.
  */
-agreement: number, 
+agreement: number | null, 
 /**
  * With 95% confidence, that share is at least this.
  */
-bound: number, classes: Array<CascadeClass>, 
+bound: number | null, classes: Array<CascadeClass>, 
 /**
  * Rows that the model answered, in this call or an earlier one.
  */

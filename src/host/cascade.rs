@@ -42,9 +42,9 @@ pub struct CascadeReport {
     pub rows: usize,
     #[serde(flatten)]
     pub counts: CascadeCounts,
-    /// The share of all rows that have the model's answer, as the audit estimates it.
-    pub agreement: f64,
+    /// The share of all rows that have the model's answer, as the audit estimates it. `null` if the loop stopped short.
+    pub agreement: Option<f64>,
     /// With 95% confidence, that share is at least this.
-    pub bound: f64,
+    pub bound: Option<f64>,
     pub classes: Vec<CascadeClass>,
 }

@@ -1,9 +1,10 @@
 //! The fixed set of answers that a task can give, numbered for the learner.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::cascade::Answer;
 use crate::core::error::{Error, Result};
+use crate::core::key::Key;
 use crate::output::{Accepted, Expects};
 
 /// A `$ref` that leads to itself never ends in a fixed set.
@@ -45,12 +46,20 @@ impl Classes {
         Ok(Self::Fields(fields))
     }
 
-    /// `None` for an answer outside the set, such as one that took the `default` route.
+    /// A digest of which answer has which number.
+    pub fn identity(&self) -> Key {
+        match self {
+            Self::Decisions(keys) => Key::ROOT.with([json!(keys).to_string()]),
+            Self::Fields(fields) => {
+                Key::ROOT.with(fields.iter().map(|Field { path, values }| json!([path, values]).to_string()))
+            }
+        }
+    }
+
+    /// `None` for an answer outside the set.
     pub fn number(&self, accepted: &Accepted) -> Option<Answer> {
         let fields = match self {
-            Self::Decisions(keys) => {
-                return keys.get(accepted.route)?.as_ref().map(|_| [accepted.route as u32].into());
-            }
+            Self::Decisions(_) => return Some([accepted.route as u32].into()),
             Self::Fields(fields) => fields,
         };
         let answer: Value = serde_json::from_str(&accepted.raw).ok()?;
@@ -61,10 +70,10 @@ impl Classes {
         fields.iter().map(number).collect()
     }
 
-    /// The answer as a model would write it.
-    pub fn text(&self, answer: &Answer) -> String {
+    /// The answer as a model would write it. Only the model knows what it would write to take the `default` route.
+    pub fn text(&self, answer: &Answer) -> Option<String> {
         let fields = match self {
-            Self::Decisions(keys) => return keys[answer[0] as usize].clone().unwrap_or_default(),
+            Self::Decisions(keys) => return keys[answer[0] as usize].clone(),
             Self::Fields(fields) => fields,
         };
         let mut whole = Value::Object(Default::default());
@@ -80,13 +89,13 @@ impl Classes {
             }
             values[number as usize].iter().for_each(|value| object[last] = value.clone());
         }
-        whole.to_string()
+        Some(whole.to_string())
     }
 
     /// For the report: the name of one field's value, such as `refund`, or `angry: true` if there are several fields.
     pub fn label(&self, field: usize, number: u32) -> String {
         let fields = match self {
-            Self::Decisions(keys) => return keys[number as usize].clone().unwrap_or_default(),
+            Self::Decisions(keys) => return keys[number as usize].clone().unwrap_or("default".into()),
             Self::Fields(fields) => fields,
         };
         let Field { path, values } = &fields[field];
@@ -151,8 +160,6 @@ fn referred<'a>(root: &'a Value, schema: &Value) -> Option<&'a Value> {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
 
     fn classes(schema: &Value) -> Result<Classes, Vec<String>> {
@@ -173,7 +180,7 @@ mod tests {
         });
         let classes = classes(&schema).unwrap();
         for text in [r#"{"kind":"b","mood":{"angry":null},"stars":2}"#, r#"{"kind":"a","mood":{}}"#] {
-            assert_eq!(classes.text(&classes.number(&Accepted::unchecked(text)).unwrap()), text);
+            assert_eq!(classes.text(&classes.number(&Accepted::unchecked(text)).unwrap()).unwrap(), text);
         }
         assert_eq!(classes.label(1, 1), "mood.angry: true");
     }

@@ -85,6 +85,14 @@ impl CascadeOption {
     }
 }
 
+impl Task {
+    /// A digest of all that its cascade's decisions depend on besides the rows' requests.
+    pub fn cascade_identity(&self, option: &CascadeOption) -> Key {
+        let settings = [option.agreement.to_bits(), option.seed].map(u64::to_le_bytes);
+        option.classes.identity().with(settings).with(self.fingerprint.borrow().guardrails.digest())
+    }
+}
+
 /// A team is compiled before it is known whether it will be a row's, so this waits for its run.
 pub fn check_cascades(tasks: &[Task], loops_around: usize, is_on_workers: bool) -> Result<()> {
     for task in tasks {
@@ -136,8 +144,8 @@ impl WorkItem<'_> {
         let stage = ticket.stage.borrow().clone();
         match stage {
             Stage::Waiting => return Err(undecided()),
-            Stage::UseLearnt(answer) => {
-                match self.use_learnt(option.classes.text(&answer), executor, prepared, state).await {
+            Stage::UseLearnt(answer) if let Some(text) = option.classes.text(&answer) => {
+                match self.use_learnt(text, executor, prepared, state).await {
                     // The schema or a guardrail will not have it, so the model must try.
                     Err(error) if error.code.is_rejected_answer() => ticket.stage.replace(Stage::AskModel),
                     outcome => {

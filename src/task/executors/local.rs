@@ -121,6 +121,10 @@ impl WorkItem<'_> {
         if let Some(learnt) = state.learnt.clone() {
             let answer =
                 self.task.expects().accept(self.run.host(), &learnt, Origin::HandlerOrCache, true).await?;
+            // It was learnt from answers that guardrails had changed already, and was audited as it is.
+            if answer.unscreened.is_some() && answer.raw != learnt {
+                return Err(Error::new(Code::OutputBlocked, "A guardrail changed the cascade's answer."));
+            }
             state.stats.attempts = 1;
             self.note_screened(&answer, state);
             return Ok(answer);

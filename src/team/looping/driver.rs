@@ -165,8 +165,8 @@ impl<'a> Driver<'a, '_> {
     }
 
     /// Says whether the cascades have more items to run, now that none is under way.
+    /// Items that are held stay so, since only the next ones can show whether they met an outage.
     async fn next_wave(&mut self) -> bool {
-        self.give_up_on_all().await;
         if self.halt.is_some() || self.run.stopped.get() {
             return false;
         }

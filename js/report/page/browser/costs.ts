@@ -64,8 +64,9 @@ function cascadeSavings({ cascades = {} }: Summary, accounts: Map<string, Accoun
   const roundedDown = (share: number): string => `${Math.floor(share * 1000 + 1e-9) / 10}%`;
   return [...new Set([...reports.keys(), ...seen])].map((name) => {
     const [account, report] = [accounts.get(name), reports.get(name)];
-    const audit =
-      report && ` · agreement ${roundedDown(report.agreement)}, at least ${roundedDown(report.bound)}`;
+    const audit = report?.agreement
+      ? ` · agreement ${roundedDown(report.agreement)}, at least ${roundedDown(report.bound!)}`
+      : undefined;
     return callsSaved(`Cascade in ${name}`, [[account, account?.cascaded || (report?.saved ?? 0)]], audit);
   });
 }

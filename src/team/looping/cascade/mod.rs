@@ -170,11 +170,12 @@ impl<'a> Cascades<'a> {
     }
 
     pub fn reports(&mut self) -> IndexMap<String, CascadeReport> {
-        let report = |one: &mut TaskCascade| {
+        let report = |(one, arrivals): (&mut TaskCascade, &Arrivals)| {
             one.close();
+            one.tally.add(&arrivals.waiting.take(), None);
             (one.task.name.clone(), one.tally.report(&one.option.classes))
         };
-        self.tasks.iter_mut().map(report).collect()
+        self.tasks.iter_mut().zip(self.arrivals.iter()).map(report).collect()
     }
 }
 
@@ -194,7 +195,13 @@ impl TaskCascade<'_> {
                 let risk = self.risk_left / if is_last { 1.0 } else { (self.windows_opened + 1) as f64 };
                 self.risk_left -= risk;
                 let tickets = arrivals.waiting.take();
-                none.insert(Window::open(tickets, self.option, risk, is_last, journal)?)
+                none.insert(Window::open(
+                    tickets,
+                    self.task.cascade_identity(self.option),
+                    risk,
+                    is_last,
+                    journal,
+                )?)
             }
         };
         let progress = window.advance(&mut self.learner, journal).await?;

@@ -13,6 +13,7 @@ pub struct Tally {
     all: CascadeCounts,
     /// By field and value.
     classes: BTreeMap<(usize, u32), CascadeCounts>,
+    undecided: usize,
     most_wrong: f64,
     expected_wrong: f64,
 }
@@ -21,7 +22,11 @@ impl Tally {
     pub fn add(&mut self, tickets: &[Rc<Ticket>], verdict: Option<&Verdict>) {
         self.rows += tickets.len();
         for ticket in tickets {
-            let Stage::Answered(by, answer) = &*ticket.stage.borrow() else { continue };
+            let stage = ticket.stage.borrow();
+            let Stage::Answered(by, answer) = &*stage else {
+                self.undecided += usize::from(!matches!(*stage, Stage::Failed));
+                continue;
+            };
             let count = |counts: &mut CascadeCounts| match by {
                 AnsweredBy::Model => counts.asked += 1,
                 AnsweredBy::Cascade => counts.saved += 1,
@@ -48,7 +53,8 @@ impl Tally {
     }
 
     pub fn report(&self, names: &Classes) -> CascadeReport {
-        let share_right = |wrong: f64| 1.0 - wrong / self.rows.max(1) as f64;
+        let is_known = self.undecided == 0 && self.all.asked > 0;
+        let share_right = |wrong: f64| is_known.then(|| 1.0 - wrong / self.rows as f64);
         let class = |(&(field, value), &counts)| CascadeClass { answer: names.label(field, value), counts };
         CascadeReport {
             rows: self.rows,

@@ -2,17 +2,19 @@
 //!
 //! The learner is seeded, so a resumed run takes the same rounds again, and finds their answers stored.
 
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::{BTreeSet, HashMap, VecDeque};
 use std::rc::Rc;
 
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 
 use crate::cascade::{Answer, Cascade, Step, Verdict};
 use crate::core::background;
 use crate::core::error::{Error, Result};
 use crate::core::key::Key;
 use crate::store::journal::Journal;
-use crate::task::{CascadeOption, Stage, Ticket};
+use crate::task::{Stage, Ticket};
 
 /// Part of a record's key, so that a record of another form is not found.
 const FORMAT: &str = "cascade 1";
@@ -28,6 +30,8 @@ pub enum Progress {
 pub struct Window {
     pub tickets: Vec<Rc<Ticket>>,
     key: Option<Key>,
+    /// Under this is the key of the latest window like it that has a verdict.
+    latest: Option<Key>,
     record: Record,
     /// Until the learner has been given the rows.
     risk: Option<f64>,
@@ -45,32 +49,39 @@ struct Record {
     /// The learner was told that they failed, whatever has become of them since.
     failed: BTreeSet<usize>,
     verdict: Option<Verdict>,
+    /// With a verdict: the keys of the rows, shortened.
+    rows: Vec<u64>,
+}
+
+fn find<T: DeserializeOwned>(journal: Option<&Journal>, key: Option<Key>) -> Result<Option<T>> {
+    let found = journal.zip(key).map(|(journal, key)| journal.find(key)).transpose()?.flatten();
+    found.map(|found| serde_json::from_str(&found.text).map_err(Error::internal)).transpose()
 }
 
 impl Window {
     pub fn open(
         mut tickets: Vec<Rc<Ticket>>,
-        option: &CascadeOption,
+        identity: Key,
         risk: f64,
         is_last: bool,
         journal: Option<&Journal>,
     ) -> Result<Self> {
         tickets.sort_by_key(|ticket| (ticket.order.0, ticket.row));
-        let settings = [option.agreement.to_bits(), option.seed, risk.to_bits()].map(u64::to_le_bytes);
-        let records = tickets.iter().filter_map(|ticket| ticket.record);
-        let key = journal.map(|journal| journal.root.with([FORMAT]).with(settings).with(records));
-        let found = journal.zip(key).map(|(journal, key)| journal.find(key)).transpose()?.flatten();
-        let record = match &found {
-            Some(found) => serde_json::from_str(&found.text).map_err(Error::internal)?,
+        let latest = journal
+            .map(|journal| journal.root.with([FORMAT.as_bytes(), identity.as_ref(), &risk.to_le_bytes()]));
+        let key = latest.map(|latest| latest.with(tickets.iter().filter_map(|ticket| ticket.record)));
+        let (record, asked, waves) = Default::default();
+        let mut window =
+            Self { tickets, key, latest, record, risk: Some(risk), asked, waves, is_decided: false };
+        match find(journal, key)? {
+            Some(record) => window.record = record,
             None => {
-                let known = (0..tickets.len()).filter(|&at| tickets[at].is_stored).collect();
-                Record { known, ..Record::default() }
+                let earlier = find(journal, find(journal, latest.filter(|_| is_last))?)?;
+                let known = (0..window.tickets.len()).filter(|&at| window.tickets[at].is_stored).collect();
+                let verdict = earlier.and_then(|earlier| window.extend(earlier));
+                window.record = Record { known, verdict, ..Record::default() };
+                window.store(journal)?;
             }
-        };
-        let (asked, waves) = Default::default();
-        let mut window = Self { tickets, key, record, risk: Some(risk), asked, waves, is_decided: false };
-        if found.is_none() {
-            window.store(journal)?;
         }
         // A later window needs what the learner has from this one. A row that comes round again finds no risk left.
         if is_last && window.record.verdict.is_some() || risk <= 0.0 {
@@ -79,6 +90,21 @@ impl Window {
             window.ask(window.record.known.clone());
         }
         Ok(window)
+    }
+
+    fn row_keys(&self) -> impl Iterator<Item = u64> {
+        self.tickets.iter().filter_map(|ticket| Some(ticket.record?.short()))
+    }
+
+    /// The verdict on the same rows but for a few new ones, which cost less to ask about than a new audit does.
+    fn extend(&self, Record { rows, verdict, .. }: Record) -> Option<Verdict> {
+        let verdict = verdict.filter(|_| self.tickets.len() <= rows.len() + rows.len() / 25 + 100)?;
+        let places: HashMap<u64, usize> = self.row_keys().zip(0..).collect();
+        let places: Vec<usize> = rows.iter().map(|row| places.get(row).copied()).collect::<Option<_>>()?;
+        let mut answers = vec![None; self.tickets.len()];
+        verdict.answers.into_iter().zip(&places).for_each(|(answer, &at)| answers[at] = answer);
+        let audit = verdict.audit.into_iter().map(|(at, answer)| (places[at], answer)).collect();
+        Some(Verdict { answers, audit, ..verdict })
     }
 
     pub fn verdict(&self) -> Option<&Verdict> {
@@ -181,10 +207,15 @@ impl Window {
         self.waves.extend(waves);
     }
 
-    fn store(&self, journal: Option<&Journal>) -> Result<()> {
-        if let Some((journal, key)) = journal.zip(self.key) {
-            journal.put(key, serde_json::to_string(&self.record).map_err(Error::internal)?, None);
+    fn store(&mut self, journal: Option<&Journal>) -> Result<()> {
+        let (Some(journal), Some(key), Some(latest)) = (journal, self.key, self.latest) else {
+            return Ok(());
+        };
+        if self.record.verdict.is_some() {
+            self.record.rows = self.row_keys().collect();
+            journal.put(latest, json!(key).to_string(), None);
         }
+        journal.put(key, serde_json::to_string(&self.record).map_err(Error::internal)?, None);
         Ok(())
     }
 }
