@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { Team } from 'praisonai';
 import { z } from 'zod';
-import { liveAgent } from './local-model.mjs';
+import { liveAgent } from '../local-model.mjs';
 
 const ITEMS = 'kettle lamp chair phone jacket book blender tent radio desk watch rug'.split(' ');
 const OPINIONS =
