@@ -16,7 +16,7 @@ const SHORTEST_PAUSE: f64 = 0.01;
 const LONGEST_BACKOFF: f64 = 15.0;
 /// A loop sends this many to a server that has not replied yet, and gives it this long to refuse one.
 const FIRST_BURST: f64 = 8.0;
-const FIRST_LOOK: f64 = 0.25;
+const FIRST_LOOK: f64 = 0.2;
 const FIRST_TOKENS_PER_BYTE: f64 = 0.25;
 const FIRST_ANSWER_TOKENS: f64 = 256.0;
 
