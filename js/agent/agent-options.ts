@@ -189,6 +189,7 @@ export function memberSpec(
       imageDetail:
         typeof vision === 'boolean' ? undefined : typeof vision === 'string' ? vision : vision?.detail,
       stream: options.stream ?? true,
+      streamIsOptional: (options.stream ?? null) === null,
     },
     tools: toolSpecs(`Agent "${agent.name}"`, options, callbacks, (signal) => agent.toolContext(signal)),
     handoffs: handoffs.map((handoff) => handoffSpec(handoff, callbacks)),

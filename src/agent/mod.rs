@@ -26,6 +26,7 @@ use self::approval::{Checkpoint, Decisions};
 use self::budget::Budget;
 pub use self::definition::{Agent, PREVIOUS_RESULT};
 pub use self::layers::StreamMode;
+pub use self::layers::answer_times::AnswerTimes;
 pub use self::layers::fallback::FallbackSpec;
 pub use self::member::Member;
 use crate::core::error::Error;
@@ -82,6 +83,10 @@ pub struct CallStats {
     /// A nested call's key leaves out this many turns of history, and has its work item's earlier questions instead.
     pub earlier_turns: usize,
     pub earlier_questions: Vec<Key>,
+    /// Others like it have been answered quickly, so it need not be streamed.
+    pub is_quick: bool,
+    /// How long the slowest of its requests took.
+    pub slowest: Option<std::time::Duration>,
 }
 
 impl RunContext {

@@ -5,6 +5,7 @@
 
 use std::cell::Cell;
 use std::sync::LazyLock;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use tokio::runtime::{Builder, Runtime};
@@ -19,8 +20,34 @@ const INLINE_BYTES: usize = 32 << 10;
 
 // One worker outruns any provider, and more would spend CPU on waking each other.
 static RUNTIME: LazyLock<std::io::Result<Runtime>> = LazyLock::new(|| {
-    Builder::new_multi_thread().worker_threads(1).thread_name("praisonai").enable_all().build()
+    let mut builder = Builder::new_multi_thread();
+    builder.worker_threads(1).thread_name("praisonai").on_thread_park(let_tokens_gather).enable_all().build()
 });
+
+/// Waking the worker for one token costs several times what reading it does. So with this many streams open, it
+/// rests whenever it runs out of work, and then finds the tokens of them all.
+const MANY_STREAMS: usize = 8;
+const REST: Duration = Duration::from_millis(4);
+
+static OPEN_STREAMS: AtomicUsize = AtomicUsize::new(0);
+
+fn let_tokens_gather() {
+    if OPEN_STREAMS.load(Ordering::Relaxed) >= MANY_STREAMS {
+        std::thread::sleep(REST);
+    }
+}
+
+/// To be held while an answer arrives token by token.
+pub fn open_stream() -> impl Drop {
+    struct Open;
+    impl Drop for Open {
+        fn drop(&mut self) {
+            OPEN_STREAMS.fetch_sub(1, Ordering::Relaxed);
+        }
+    }
+    OPEN_STREAMS.fetch_add(1, Ordering::Relaxed);
+    Open
+}
 
 thread_local! {
     static WAITS: Cell<isize> = const { Cell::new(0) };

@@ -17,12 +17,15 @@ use super::format::{Format, Reader, decode, ended_early, unreadable};
 use super::progress::{IdleLimits, Progress, Timeouts};
 use super::tokens::Feed;
 use super::{Reply, failure, tokens};
+use crate::core::background;
 use crate::core::error::{Code, Error, Result};
 
 /// How often a stream's progress is looked at.
 const TICK: Duration = Duration::from_secs(5);
 /// How long a finished answer waits for its usage and end marker, which some servers never send.
 const GRACE: Duration = Duration::from_secs(1);
+/// A stream that lasts longer than this comes token by token.
+const BURST: Duration = Duration::from_millis(100);
 const ERROR_BODY_WAIT: Duration = Duration::from_secs(3);
 /// Anything shorter is no real key, and masking it would garble the message.
 const SHORTEST_SECRET: usize = 8;
@@ -172,7 +175,11 @@ impl Transport {
         let mut next = Some(start.clone());
         let mut grace_ends = None;
         let mut timer = pin!(sleep(self.tick()));
+        let (began, mut open) = (Instant::now(), None);
         loop {
+            if open.is_none() && began.elapsed() > BURST {
+                open = Some(background::open_stream());
+            }
             let closed = next.is_none();
             // A last event that lacks its blank line still counts.
             let chunk = next.unwrap_or(Bytes::from_static(b"\n\n"));

@@ -44,6 +44,7 @@ use tokio::sync::OnceCell;
 
 use self::endpoint::{Endpoint, Purpose};
 pub use self::failure::may_be_billed;
+pub use self::negotiate::demands_stream;
 pub use self::prompt_cache::{Reuse, SharedStart};
 use self::quirks::{Learnt, Quirks};
 pub use self::reply::Reply;

@@ -23,23 +23,31 @@ type OnText<'a> = Option<&'a dyn Fn(String)>;
 impl Connection<'_> {
     /// Makes one attempt. `body` is `request` as [`Self::encode`] wrote it, which is the same whatever has
     /// been learnt, so that it can be a cache's key. `on_text` is given the answer in pieces as it is written.
+    /// With `whole`, the server is not asked to stream.
     pub async fn send(
         &self,
         host: &dyn Host,
         request: &Request<'_>,
         body: Bytes,
         on_text: OnText<'_>,
+        whole: bool,
     ) -> Result<Reply> {
         let may_write_calls = !request.tools.is_empty() && !self.route.parses_every_call();
         let gate = on_text.filter(|_| may_write_calls).map(Gate::new);
         let gated = gate.as_ref().map(|gate| |text| gate.pass(text));
         let on_text = gated.as_ref().map(|gated| gated as &dyn Fn(String)).or(on_text);
 
-        let mut reply = self.negotiate(host, request, body, on_text).await?;
+        let mut reply = self.negotiate(host, request, body, on_text, whole).await?;
         if !self.interpret(request, &mut reply) {
             gate.iter().for_each(Gate::open);
         }
         Ok(reply)
+    }
+
+    /// The user has left streaming to the engine, and no `idleTimeout` needs to see progress.
+    pub fn may_come_whole(&self) -> bool {
+        let settings = &self.model.settings;
+        settings.stream_is_optional && settings.idle_timeout.is_none() && matches!(self.route, Route::Http(_))
     }
 
     /// Finds the answer or the calls in `reply`, and says whether those were written as text.
@@ -110,8 +118,10 @@ impl Connection<'_> {
         request: &Request<'_>,
         body: Bytes,
         on_text: OnText<'_>,
+        whole: bool,
     ) -> Result<Reply> {
         let settings = &self.model.settings;
+        let chosen = if whole { Quirk::NoStream.into() } else { Quirks::default() };
         let may_switch_api = settings.api.is_none() && self.route.speaks_chat();
         let learnt = self.model.learnt.get_or_init(|| self.route.lessons());
         let mut tried = Quirks::default();
@@ -121,7 +131,7 @@ impl Connection<'_> {
                 limit.tokens.map(|_| Box::new(Settings { max_tokens: limit.tokens, ..settings.clone() }));
             let original =
                 Original { request, settings: lowered.as_deref().unwrap_or(settings), may_switch_api };
-            let quirks = original.affected_by(learnt.get(request) | tried);
+            let quirks = original.affected_by(learnt.get(request) | tried | chosen);
             let outcome = if quirks.is_empty() && lowered.is_none() {
                 self.route.exchange(host, settings, body.clone(), on_text).await
             } else {
@@ -239,6 +249,12 @@ const CHAT_PATH: &str = "/chat/completions";
 
 fn is_self_hosted(endpoint: &Endpoint) -> bool {
     !endpoint.provider.needs_key || endpoint.is_local
+}
+
+/// Some servers, and some models when they reason, answer only as a stream.
+pub fn demands_stream(error: &Error) -> bool {
+    let fields = error.fields.as_ref().filter(|_| matches!(error.status, Some(400 | 422)));
+    fields.is_some_and(|said| said.param == "stream" || said.message.to_lowercase().contains("stream"))
 }
 
 fn quirks_in(error: &Error) -> impl Iterator<Item = Quirk> {

@@ -109,6 +109,10 @@ pub struct Settings {
     /// Milliseconds for which the model may make no progress.
     pub idle_timeout: Option<f64>,
     pub stream: bool,
+    /// The user did not ask for it.
+    #[serde(skip_serializing)]
+    #[cfg_attr(test, ts(optional, as = "Option<bool>"))]
+    pub stream_is_optional: bool,
     /// `low`, `high` or `auto`.
     pub image_detail: Option<String>,
     pub api: Option<Api>,

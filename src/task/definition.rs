@@ -12,7 +12,7 @@ use super::output_file::{OutputFile, OutputFileSpec};
 use super::{Branch, InnerTeam, Reducer, Reference, Source};
 use crate::agent::recall::Recall;
 use crate::agent::tools::{self, Tool, ToolSpec};
-use crate::agent::{FallbackSpec, Member};
+use crate::agent::{AnswerTimes, FallbackSpec, Member};
 use crate::core::error::{Error, Result};
 use crate::core::ids::TaskId;
 use crate::core::key::Key;
@@ -122,6 +122,7 @@ pub struct Task {
     pub fingerprint: RefCell<Fingerprint>,
     /// A digest of what input guardrails last made of the start that its rows share.
     pub screened_start: Cell<Option<Key>>,
+    pub answer_times: AnswerTimes,
     pub caching: bool,
     /// Its failure is planned for.
     pub may_fail: bool,
@@ -186,6 +187,7 @@ impl Task {
             cascade: None,
             fingerprint: RefCell::default(),
             screened_start: Cell::default(),
+            answer_times: AnswerTimes::default(),
             description: Template::parse(spec.description),
             expected_output: (spec.expected_output)
                 .filter(|text| !text.trim().is_empty() && text != DEFAULT_EXPECTED_OUTPUT)

@@ -8,6 +8,7 @@
 //! Two more layers lie outside the tool loop, since they stand for a whole checked answer: a task's stored
 //! answer (`task::stored_answer`), and then the [`cache`]. [`retry`] says which layer repeats what.
 
+pub mod answer_times;
 mod batch;
 mod budget;
 pub mod cache;

@@ -148,7 +148,10 @@ impl WorkItem<'_> {
                 StreamMode::Nobody
             },
         };
-        let answer = ask.answer(&self.run.ctx, &mut state.stats).await?.answer;
+        state.stats.is_quick = self.is_repeated() && self.task.answer_times.are_quick();
+        let answered = ask.answer(&self.run.ctx, &mut state.stats).await;
+        state.stats.slowest.inspect(|&slowest| self.task.answer_times.add(slowest, answered.is_ok()));
+        let answer = answered?.answer;
         state.effects.model = state.stats.model.take();
         self.note_screened(&answer, state);
         Ok(answer)
