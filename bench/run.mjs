@@ -12,6 +12,7 @@ const SCENARIOS = [
   'shapes',
   'flows',
   'calls',
+  'loop-calls',
   'burst',
   'stream',
   'tools',

@@ -83,8 +83,8 @@ const SHAPES = {
     const end = Buffer.from(rest.join('') + STREAM_END, 'latin1');
     return (body, send) => send([...start(findId(body)), end]);
   },
-  trickled(size) {
-    const { start, rest } = events(plainTokens(SLOT, size));
+  trickled(size, gapMs = TRICKLE_MS, tokens = plainTokens(SLOT, size)) {
+    const { start, rest } = events(tokens);
     return (body, send) => {
       send(start(findId(body)));
       let next = 0;
@@ -92,8 +92,16 @@ const SHAPES = {
         if (next < size - 1) return send([rest[next++]]);
         clearInterval(timer);
         send([...rest.slice(next), STREAM_END]);
-      }, TRICKLE_MS);
+      }, gapMs);
     };
+  },
+  /** The usual answer, streamed or whole as it is asked for. Either takes 2 ms for each token. */
+  paced(size) {
+    const [streamed, reply] = [SHAPES.trickled(size, 2, tokensFor(SLOT)), whole(tokensFor(SLOT))];
+    return (body, send) =>
+      chatCompletions.isStreamed({ body })
+        ? streamed(body, send)
+        : setTimeout(send, 2 * size, reply(findId(body)));
   },
   /** Answers a step on its ticket's route, streamed or not, with a median latency of `size` ms. */
   triage(size) {

@@ -251,10 +251,12 @@ fn is_self_hosted(endpoint: &Endpoint) -> bool {
     !endpoint.provider.needs_key || endpoint.is_local
 }
 
-/// Some servers, and some models when they reason, answer only as a stream.
+/// Some servers, and some models when they reason, answer only as a stream. Gemini's whole answers have another path,
+/// which a gateway may lack.
 pub fn demands_stream(error: &Error) -> bool {
     let fields = error.fields.as_ref().filter(|_| matches!(error.status, Some(400 | 422)));
-    fields.is_some_and(|said| said.param == "stream" || said.message.to_lowercase().contains("stream"))
+    matches!(error.status, Some(404 | 405))
+        || fields.is_some_and(|said| said.param == "stream" || said.message.to_lowercase().contains("stream"))
 }
 
 fn quirks_in(error: &Error) -> impl Iterator<Item = Quirk> {

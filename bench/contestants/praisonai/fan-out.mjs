@@ -20,3 +20,10 @@ export function loop({ baseUrl, apiKey, model, instructions, rateLimit }) {
     return (await new Team({ agents, tasks, verbose: false }).run({ prompts })).outputs;
   };
 }
+
+/** One loop with nothing set, not even how many rows go at once. */
+export function defaultLoop({ baseUrl, apiKey, model, instructions }) {
+  const agents = [new Agent({ instructions, llm: model, baseUrl, apiKey })];
+  const tasks = [{ description: '{{item}}', loopOver: 'prompts' }];
+  return (prompts) => new Team({ agents, tasks, verbose: false }).start({ prompts });
+}
