@@ -769,6 +769,10 @@ timeout?: number,
  */
 idleTimeout?: number, stream: boolean, 
 /**
+ * The user did not ask for it.
+ */
+streamIsOptional?: boolean, 
+/**
  * `low`, `high` or `auto`.
  */
 imageDetail?: string, api?: Api, };
