@@ -276,6 +276,12 @@ export const FEATURES = {
     fits: isModel,
     apply: ({ task }) => (task.caching = true),
   },
+  fallback: {
+    odds: 0.2,
+    neutral: true,
+    fits: isModel,
+    apply: ({ agent, connection }) => (agent.fallback = [{ llm: 'gpt-4o', ...connection }]),
+  },
   ...Object.fromEntries(
     ['input', 'result'].map((kind) => [
       `approval of the ${kind}`,

@@ -22,6 +22,7 @@ function draftOf(planned, plan, call, variables, scripts) {
     format: (text) => decides?.[0] ?? text,
     plain: call.plain,
     folder: call.folder,
+    connection: call.connection,
     effect: call.effect,
     /** Another agent. The model gives it plain answers, unless there is a `script` of `replies` and `format`. */
     newAgent(name, options, script) {

@@ -51,12 +51,18 @@ impl BudgetSpec {
             Some(((prefix == provider, price.of_tokens(1.0, 1.0).to_bits()), price))
         });
         let best = || prefixed.max_by_key(|(rank, _)| *rank).map(|(_, price)| price);
-        self.prices.get(name).or_else(best).or(self.prices.get("*")).cloned()
+        // A single price was written for the first model, and a fallback may cost many times as much.
+        let any = self.prices.get("*").filter(|_| !model.is_fallback() || self.prices.len() > 1);
+        self.prices.get(name).or_else(best).or(any).cloned()
+    }
+
+    pub fn limits_usd(&self) -> bool {
+        self.usd.is_some()
     }
 
     /// It has a limit in dollars, and no prices of the user's.
     pub fn rests_on_table(&self) -> bool {
-        self.usd.is_some() && self.prices.is_empty()
+        self.limits_usd() && self.prices.is_empty()
     }
 
     /// Refuses a model whose calls could not be counted against a limit in dollars.
@@ -124,6 +130,8 @@ pub struct Budget {
     released: Notify,
     /// Set aside for requests that are left in a batch, for a later call to collect.
     promised: Cell<Amounts>,
+    /// How to go on once it is spent, which depends on what the run stores.
+    pub advice: &'static str,
 }
 
 /// How a request is on its way.
@@ -199,6 +207,7 @@ impl Budget {
             others: Cell::default(),
             released: Notify::new(),
             promised: Cell::default(),
+            advice: "Run again with the same runId to go on.",
         }
     }
 
@@ -261,7 +270,8 @@ impl Budget {
                     format!("budget.{unit} ({limit}) is too small for a single call. Raise it.")
                 } else {
                     format!(
-                        "budget.{unit} ({limit}) leaves no room for another call, with {spent} spent. Run again with the same runId to go on."
+                        "budget.{unit} ({limit}) leaves no room for another call, with {spent} spent. {}",
+                        self.advice
                     )
                 };
                 return Err(Error::new(Code::BudgetExceeded, message));
@@ -272,6 +282,15 @@ impl Budget {
 
     pub fn add(&self, more: Ledger) {
         self.own.set(self.own.get().and(more));
+    }
+
+    /// Counts what was spent with no reservation.
+    pub fn charge(&self, usage: Usage) {
+        self.spend([
+            usage.total_tokens as f64,
+            usage.requests as f64,
+            usage.usd.dollars().unwrap_or_default(),
+        ]);
     }
 
     fn spend(&self, spent: Amounts) {

@@ -77,6 +77,7 @@ pub enum Llm {
 pub struct Model {
     llm: Option<Llm>,
     settings: Settings,
+    is_fallback: bool,
     identity: std::cell::OnceCell<Key>,
     endpoint: OnceCell<Endpoint>,
     learnt: std::cell::OnceCell<Arc<Learnt>>,
@@ -108,7 +109,7 @@ impl Model {
             settings.dialect = dialect;
         }
         let (identity, endpoint, learnt, told) = Default::default();
-        Self { llm, settings, identity, endpoint, learnt, told }
+        Self { llm, settings, is_fallback: false, identity, endpoint, learnt, told }
     }
 
     /// This model, or the same settings on `llm` if it names none.
@@ -121,7 +122,7 @@ impl Model {
 
     /// A fallback for this model, with its `own` settings.
     pub fn stand_in(&self, llm: &Llm, own: &Settings) -> Self {
-        Self::unchecked(Some(llm.clone()), self.settings.for_fallback(own))
+        Self { is_fallback: true, ..Self::unchecked(Some(llm.clone()), self.settings.for_fallback(own)) }
     }
 
     /// This model with a task's `own` settings.
@@ -182,6 +183,10 @@ impl<'a> Connection<'a> {
 
     pub fn max_tokens(&self) -> Option<u64> {
         self.model.max_tokens()
+    }
+
+    pub fn is_fallback(&self) -> bool {
+        self.model.is_fallback
     }
 
     pub fn is_flex(&self) -> bool {

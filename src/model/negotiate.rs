@@ -20,6 +20,15 @@ use crate::model::formats::responses::Responses;
 
 type OnText<'a> = Option<&'a dyn Fn(String)>;
 
+/// That of the answers to requests that went to `path`, which an earlier call may have chosen.
+pub(super) fn format_at(endpoint: &Endpoint, path: &str) -> &'static dyn Format {
+    match path {
+        _ if path.ends_with(CHAT_PATH) => &Chat,
+        _ if path.ends_with("/responses") => &Responses,
+        _ => endpoint.format,
+    }
+}
+
 impl Connection<'_> {
     /// Makes one attempt. `body` is `request` as [`Self::encode`] wrote it, which is the same whatever has
     /// been learnt, so that it can be a cache's key. `on_text` is given the answer in pieces as it is written.
@@ -96,11 +105,7 @@ impl Connection<'_> {
         path: &str,
         body: &str,
     ) -> Result<Reply> {
-        let format: &dyn Format = match path {
-            _ if path.ends_with(CHAT_PATH) => &Chat,
-            _ if path.ends_with("/responses") => &Responses,
-            _ => endpoint.format,
-        };
+        let format = format_at(endpoint, path);
         let (mut reader, mut reply) = (format.reader(self.max_tokens()), Reply::default());
         reader.read_whole(body, &mut reply)?;
         reader.finish(&mut reply)?;

@@ -1,11 +1,25 @@
 //! Refuses a run with `batch` that could not keep its promise, before any model is called.
 
 use super::plan::Plan;
-use crate::agent::batch::no_fallback;
+use crate::agent::batch::{has_had_batches, no_fallback};
 use crate::core::error::{Error, Result};
 use crate::host::Host;
 use crate::model::batch::BatchApi;
-use crate::task::with_steps;
+use crate::store::journal::Journal;
+use crate::task::{Resume, with_steps};
+
+/// A cancel under a mistyped `runId` would seem to work, while the real batches went on.
+pub async fn check_cancel(Resume { run_id, path, .. }: &Resume) -> Result<()> {
+    let Some(path) = path else { return Ok(()) };
+    let why = match Journal::view(path.into(), run_id).await? {
+        None => "there is no such run",
+        Some(journal) if !has_had_batches(&journal)? => "that run has never had one",
+        Some(_) => return Ok(()),
+    };
+    Err(Error::option(format!(
+        "No batch of the runId \"{run_id}\" was cancelled: in the store {path}, {why}. \"praisonai runs\" lists its runs."
+    )))
+}
 
 /// The batch API of each model that the plan's loops ask, by the model's lasting name.
 pub async fn apis(plan: &Plan, host: &dyn Host) -> Result<Vec<(String, BatchApi)>> {

@@ -73,11 +73,17 @@ pub async fn run(plan: Rc<Plan>, mut ctx: RunContext, mut input: RunInput) -> Re
     check_cascades(&plan.tasks, 0, input.resume.as_ref().is_some_and(|resume| resume.path.is_none()))?;
     ctx.listening = input.listening;
     ctx.budget = plan.budget.clone().map(|spec| Box::new(Budget::new(spec, None)));
-    if let Some(budget) = plan.budget.as_ref().filter(|budget| budget.rests_on_table()) {
+    if let Some(budget) = plan.budget.as_ref().filter(|budget| budget.limits_usd()) {
         Box::pin(check_prices(&plan, budget, &ctx)).await?;
     }
     let batch = input.resume.as_ref().map(|resume| resume.batch).unwrap_or_default();
-    let batch_apis = match batch {
+    if let Some(resume) = input.resume.as_ref().filter(|_| batch == BatchMode::Cancel) {
+        Box::pin(super::batch::check_cancel(resume)).await?;
+    }
+    if input.resume.is_some() && plan.tasks.iter().any(Task::files_answers) {
+        Box::pin(Executor::check_new_id(&*ctx.host, &input, &plan.tasks)).await?;
+    }
+    let mut batch_apis = match batch {
         BatchMode::Off => None,
         _ => Box::pin(ctx.host.unless_cancelled(super::batch::apis(&plan, &*ctx.host))).await.transpose()?,
     };
@@ -88,12 +94,17 @@ pub async fn run(plan: Rc<Plan>, mut ctx: RunContext, mut input: RunInput) -> Re
         }
         None => (Executor::Local, KeyState::default()),
     };
+    fit_budget_advice(&mut ctx);
     let mut run = Run::new(ctx, input, executor);
     run.keys = keys.into();
     let failed_tasks = FailedTasks::default();
     let mut driver = Driver::new(&plan, &run, &failed_tasks);
     let batches = Batches::open(&run.ctx, batch)?;
     let driving = async {
+        if batch == BatchMode::Off && batches.as_ref().is_some_and(|batches| batches.has_open()) {
+            // They serve only to collect batches that no row asks for, so a failure need not stop a live run.
+            batch_apis = Box::pin(super::batch::apis(&plan, run.host())).await.ok();
+        }
         match &batches {
             Some(batches) => Box::pin(batches.around(&batch_apis.unwrap_or_default(), driver.drive())).await,
             None => driver.drive().await,
@@ -129,10 +140,23 @@ pub async fn run(plan: Rc<Plan>, mut ctx: RunContext, mut input: RunInput) -> Re
     Ok(end)
 }
 
+fn fit_budget_advice(ctx: &mut RunContext) {
+    let outer = ctx.storing_run();
+    let advice = match &outer.as_ref().map_or(&*ctx, |outer| &outer.ctx).journal {
+        None => "Raise it. Nothing is stored without a runId, so another run starts over.",
+        Some(journal) if journal.is_temporary() => {
+            "Run the same program again, still with no runId, to go on."
+        }
+        Some(_) => return,
+    };
+    ctx.budget.iter_mut().for_each(|budget| budget.advice = advice);
+}
+
 /// So that a run does not pay for its first tasks only to be refused a later one.
 async fn check_prices(plan: &Plan, budget: &BudgetSpec, ctx: &RunContext) -> Result<()> {
     for member in crate::task::with_steps(&plan.tasks).iter().filter_map(|task| task.member.as_ref()) {
-        for model in member.all_models() {
+        // With prices of the user's, a task's own model fails that task. A fallback would show only in an outage.
+        for model in member.all_models().skip(usize::from(!budget.rests_on_table())) {
             // A model that cannot be reached fails its own task.
             let Ok(model) = model.connect(&*ctx.host).await else { continue };
             budget.check_price(model.model_name(), ctx.price(&member.agent, model).as_deref())?;

@@ -13,6 +13,7 @@ use crate::core::background;
 use crate::core::key::Key;
 use crate::host::WorkId;
 use crate::model::batch::BatchApi;
+use crate::model::prices::Price;
 
 const TICK: Duration = Duration::from_millis(100);
 /// A row that is busy for this long with no sign of life may be waiting for the rows that are queued.
@@ -27,6 +28,7 @@ const MOST_REFUSALS: u32 = 4;
 pub struct Queue {
     model: String,
     api: BatchApi,
+    pub price: RefCell<Option<Price>>,
     requests: RefCell<IndexMap<Key, (Bytes, WorkId)>>,
     bytes: Cell<usize>,
     /// The size of a batch for which the provider's queue may have room.
@@ -102,6 +104,7 @@ impl Batches {
             let queue = Rc::new(Queue {
                 model: model.into(),
                 api: api.clone(),
+                price: RefCell::default(),
                 requests: RefCell::default(),
                 bytes: Cell::new(0),
                 most_requests: Cell::new(usize::MAX),
@@ -156,7 +159,13 @@ impl Batches {
         requests.retain(|(id, _)| self.waiters.borrow().get(id).is_some_and(|waiter| !waiter.is_canceled()));
         let Some(&(_, (_, row))) = requests.first() else { return };
         let (ids, bodies) = requests.into_iter().map(|(id, (body, _))| (id, body)).unzip();
-        let job = Rc::new(Job::new(&queue.model, queue.api.path(), ids, bodies, row));
+        let mut job = Job::new(&queue.model, queue.api.path(), ids, bodies, row);
+        job.price = queue.price.borrow().clone();
+        let job = Rc::new(job);
+        // A call that waits may not end for a day, which is too late to tell.
+        if is_due && self.mode == BatchMode::Wait {
+            self.warn_of_unwanted();
+        }
         self.sent.borrow_mut().extend(job.requests.iter().map(|&id| (id, job.clone())));
         self.follow(&job, queue.api.clone());
     }

@@ -13,13 +13,15 @@ use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
 use super::{BatchMode, Batches, awaiting};
-use crate::agent::RunContext;
+use crate::agent::{CallStats, RunContext};
 use crate::core::background;
 use crate::core::error::{Code, Error, Result};
 use crate::core::key::Key;
+use crate::core::usage::Usage;
 use crate::host::WorkId;
 use crate::host::event::{BatchState, EngineEvent};
 use crate::model::batch::{Answer, BatchApi, Ending, Intent, Line, Search, Status};
+use crate::model::prices::Price;
 
 const FIRST_PAUSE: Duration = Duration::from_millis(500);
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
@@ -36,6 +38,9 @@ pub struct Job {
     pub model: String,
     /// That of the endpoint in whose format its answers are.
     pub path: String,
+    /// Its model's batch rates, for the answers that no row asks for any more.
+    #[serde(default)]
+    pub price: Option<Price>,
     created_ms: Cell<u64>,
     id: RefCell<Option<String>>,
     #[serde(skip)]
@@ -66,6 +71,7 @@ impl Job {
             token: Key::ROOT.with([now_ms(), RandomState::new().hash_one(0)].map(u64::to_le_bytes)),
             model: model.into(),
             path: path.into(),
+            price: None,
             created_ms: Cell::new(0),
             id: RefCell::default(),
             requests,
@@ -103,6 +109,17 @@ impl Batches {
         }
         let error = job.verdict.borrow().clone().unwrap_or(error);
         job.requests.iter().for_each(|&id| drop(self.deliver(id, Err(error.clone()))));
+    }
+
+    /// Collects a batch that no row has asked for, if it has ended. One that cannot be reached stays open.
+    pub(super) async fn collect_if_ended(&self, ctx: &RunContext, job: &Job, api: &BatchApi) -> Result<()> {
+        let mut seen = Seen::default();
+        let mut results = self.look(ctx, job, api, &mut seen).await?;
+        if results.is_none() && seen.was_short {
+            results = self.look(ctx, job, api, &mut seen).await?;
+        }
+        let Some(results) = results else { return Ok(()) };
+        self.hand_out(ctx, job, api, results).await
     }
 
     /// `None` if the batch exists, or may.
@@ -169,7 +186,7 @@ impl Batches {
                 _ if failures < PROOF => pause = pause.max(error.wait.unwrap_or_default().min(LONGEST_PAUSE)),
                 // The provider no longer has it, so there is nothing to cancel or to collect.
                 BatchMode::Cancel if error.status == Some(404) && job.id.borrow().is_some() => {
-                    return Ok((Ending::CutShort, Vec::new()));
+                    return Ok((Ending::Lost(job.requests.len() as u64), Vec::new()));
                 }
                 BatchMode::Wait | BatchMode::Off if may_pass => {
                     if failures == PROOF {
@@ -245,12 +262,19 @@ impl Batches {
             let answer = by_id.remove(&Line::id(job.token, id)).unwrap_or_else(|| match &ending {
                 Ending::Completed => Some(Answer::Missing),
                 Ending::Failed(answer) => Some(answer.clone()),
-                Ending::CutShort | Ending::QueueFull => None,
+                Ending::CutShort | Ending::Lost(_) | Ending::QueueFull => None,
             });
             answers.push(answer.map(|answer| self.store.keep(ctx, job, id, answer)));
             if at % 256 == 255 {
                 background::yield_now().await;
             }
+        }
+        if let Ending::Lost(count) = ending {
+            ctx.host.warn(format!(
+                "Up to {count} requests of a batch of {} were answered and may be billed, but the provider gives no answers back for them. They have to be sent again, and the run's cost is no longer known.",
+                job.model
+            ));
+            ctx.spend(&mut CallStats::default(), Usage { usd: None.into(), ..Usage::default() });
         }
         self.store.remove(ctx, job).await?;
         self.forget(job);
@@ -283,7 +307,8 @@ impl Batches {
                 }),
                 answer => Ok(answer),
             };
-            if let Some(Ok(Some(answer))) = self.deliver(id, delivery) {
+            if let Some(Ok(Some(mut answer))) = self.deliver(id, delivery) {
+                answer.billed = Some(api.usage_of(&job.path, &answer.answer, job.price.as_ref()));
                 self.store.hold(answer);
             }
         }

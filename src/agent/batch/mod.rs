@@ -26,15 +26,18 @@ use self::collector::Queue;
 use self::job::Job;
 pub use self::probe::Probes;
 pub use self::rows::Rows;
-pub use self::store::Collected;
 use self::store::Store;
-use super::RunContext;
+pub use self::store::{Collected, has_had_batches};
+use super::approval::Checkpoint;
+use super::replay::StoredTurn;
+use super::{CallStats, RunContext};
 use crate::core::background;
 use crate::core::error::{Code, Error, Result};
 use crate::core::key::Key;
 use crate::host::WorkId;
-use crate::model::Connection;
 use crate::model::batch::BatchApi;
+use crate::model::prices::{Price, Tier};
+use crate::model::{Connection, Turn};
 
 #[derive(Clone, Copy, Default, Deserialize, PartialEq)]
 #[serde(rename_all = "camelCase")]
@@ -69,6 +72,7 @@ pub struct Batches {
     jobs: RefCell<Option<JobSender>>,
     /// Why some request has no answer in this call.
     put_off: Cell<Option<Code>>,
+    told_of_unwanted: Cell<bool>,
 }
 
 impl Batches {
@@ -89,6 +93,7 @@ impl Batches {
             waiters: RefCell::default(),
             jobs: RefCell::default(),
             put_off: Cell::new(None),
+            told_of_unwanted: Cell::new(false),
         };
         Ok(Some(ctx.batches.get_or_init(|| Rc::new(batches)).clone()))
     }
@@ -97,9 +102,10 @@ impl Batches {
     pub async fn around(&self, models: &[(String, BatchApi)], run: impl Future<Output = ()>) {
         let (sender, jobs) = mpsc::unbounded();
         self.jobs.replace(Some(sender));
+        let api_of = |job: &Job| models.iter().find(|(name, _)| *name == job.model).map(|(_, api)| api);
         // A batch is cancelled even if no row asks for it any more.
         for job in self.store.open_jobs().iter().filter(|_| self.mode == BatchMode::Cancel) {
-            if let Some((_, api)) = models.iter().find(|(name, _)| *name == job.model) {
+            if let Some(api) = api_of(job) {
                 self.follow(job, api.clone());
             }
         }
@@ -113,12 +119,47 @@ impl Batches {
         } else if let Either::Right((_, run)) = select(run, pin!(join(self.gather(), &mut following))).await {
             run.await;
         }
+        // What an edit has made obsolete is billed all the same.
+        let Ok(ctx) = self.run() else { return };
+        for job in self.unwanted() {
+            if let Some(api) = api_of(&job) {
+                // If it stays open, `close` says so.
+                let _ = self.collect_if_ended(&ctx, &job, api).await;
+            }
+        }
+        let unused = self.store.count_unused(&ctx);
+        ctx.spend(&mut CallStats::default(), unused);
+        ctx.budget.iter().for_each(|budget| budget.charge(unused));
+    }
+
+    pub fn has_open(&self) -> bool {
+        !self.store.open_jobs().is_empty()
+    }
+
+    /// The open batches for which no row of this call has asked.
+    fn unwanted(&self) -> Vec<Rc<Job>> {
+        self.store.open_jobs().into_iter().filter(|job| !job.is_followed.get()).collect()
+    }
+
+    fn warn_of_unwanted(&self) {
+        let (jobs, Ok(ctx)) = (self.unwanted(), self.run()) else { return };
+        if jobs.is_empty() || self.told_of_unwanted.replace(true) {
+            return;
+        }
+        let requests: usize = jobs.iter().map(|job| job.requests.len()).sum();
+        let (count, model) = (jobs.len(), &jobs[0].model);
+        ctx.host.warn(format!(
+            "No row has asked for {count} of the run's batches ({requests} requests to {model}), as happens after an edit. They go on and are billed, which totalUsd shows once a call with that model has found them ended. batch: {{ cancel: true }} with that model cancels the run's batches."
+        ));
     }
 
     /// Says why the run is not over, if a batch is the reason.
     pub fn close(&self, ctx: &RunContext, is_aborted: bool, is_over_budget: bool) -> Option<Code> {
         self.waiters.take();
-        let left = self.store.open_jobs().len();
+        if !is_aborted {
+            self.warn_of_unwanted();
+        }
+        let left = self.store.open_jobs().len() - if is_aborted { 0 } else { self.unwanted().len() };
         let is_waiting = self.put_off.get() == Some(Code::AwaitingBatch);
         if left > 0 && !is_waiting {
             ctx.host.warn(format!(
@@ -148,6 +189,31 @@ impl Batches {
         Ok(self.store.find(&*self.run()?, id)?.map(|answer| self.store.hold(answer)).is_some())
     }
 
+    /// Whether the first request for `turn` would cost nothing more.
+    pub fn was_sent(&self, turn: Key) -> Result<bool> {
+        let (ctx, id) = (self.run()?, self.next_id(turn));
+        let is_open = self.sent.borrow().contains_key(&id);
+        Ok(is_open || self.store.find(&ctx, id)?.is_some() || self.store.find_live(&ctx, turn)?.is_some())
+    }
+
+    /// How the next request for `turn` ended when an earlier call sent it live.
+    pub fn take_live(&self, turn: Key) -> Result<Option<Result<Turn>>> {
+        let found = self.store.find_live(&*self.run()?, turn)?.inspect(|_| self.store.note_live_used(turn));
+        Ok(found.map(|outcome| outcome.map(StoredTurn::into_turn)))
+    }
+
+    /// Work that fails has no stored result, so each call that polls would pay for its live requests again.
+    pub fn keep_live(&self, turn: Key, outcome: &Result<Turn>) -> Result<()> {
+        let kept = match outcome {
+            _ if self.mode != BatchMode::Leave => return Ok(()),
+            Ok(Turn::Assistant { text, calls, raw }) => Ok(StoredTurn::new(text, calls, raw.as_deref())),
+            Ok(_) => return Ok(()),
+            Err(error) => Err(Error { cause: None, ..error.clone() }),
+        };
+        self.store.keep_live(&*self.run()?, turn, &kept);
+        Ok(())
+    }
+
     /// The answer to a request that has been sent before, once its batch has ended.
     pub async fn collect(&self, id: Key, model: Connection<'_>, row: WorkId) -> Delivery {
         let job = self.sent.borrow().get(&id).cloned();
@@ -164,9 +230,14 @@ impl Batches {
         id: Key,
         model: String,
         (api, body): (BatchApi, Bytes),
+        price: Option<&Price>,
         row: WorkId,
     ) -> Delivery {
-        self.queue(&model, &api).add(id, body, row);
+        let queue = self.queue(&model, &api);
+        if queue.price.borrow().is_none() {
+            queue.price.replace(price.and_then(|price| price.in_tier(Tier::Batch)).cloned());
+        }
+        queue.add(id, body, row);
         self.queued.notify_one();
         self.delivery(id).await
     }
@@ -210,6 +281,12 @@ impl Batches {
     fn run(&self) -> Result<Rc<RunContext>> {
         self.run.upgrade().ok_or_else(awaiting)
     }
+}
+
+/// What a request is known by in every call. The body is no part of it: memory, quirks and the layout for a
+/// cache all change that between calls.
+pub fn turn_key(at: Checkpoint, model: Connection, turns: usize) -> Key {
+    at.key.with([model.lasting_name(), turns.to_string()])
 }
 
 pub fn awaiting() -> Error {

@@ -10,9 +10,12 @@ use serde::{Deserialize, Serialize};
 use super::job::Job;
 use crate::agent::RunContext;
 use crate::agent::budget::Ledger;
+use crate::agent::replay::StoredTurn;
 use crate::core::error::{Code, Error, Result};
 use crate::core::key::Key;
+use crate::core::usage::Usage;
 use crate::model::batch::Answer;
+use crate::store::journal::Journal;
 
 /// Of all these records. It is in the index, which is read first.
 const VERSION: u32 = 1;
@@ -35,7 +38,13 @@ pub struct Collected {
     /// An earlier call has counted what it cost.
     #[serde(skip)]
     pub is_counted: bool,
+    /// Set if this call has collected it with no row waiting.
+    #[serde(skip)]
+    pub billed: Option<Usage>,
 }
+
+/// How a live request ended, in a call that does not wait.
+pub type LiveOutcome = Result<StoredTurn>;
 
 /// Says that an answer has been used.
 #[derive(Deserialize, Serialize)]
@@ -52,8 +61,8 @@ pub struct Store {
     spent: Ledger,
     /// The answers of this call that no row has asked for yet. The journal finds only an earlier call's.
     held: RefCell<HashMap<Key, Collected>>,
-    /// By turn: the batch of each answer that it has had in this call.
-    used: RefCell<HashMap<Key, Vec<Key>>>,
+    /// By turn: the batch of each answer that it has had in this call, or `None` for a live one.
+    used: RefCell<HashMap<Key, Vec<Option<Key>>>>,
     unanswered: RefCell<HashMap<Key, u32>>,
 }
 
@@ -71,6 +80,10 @@ fn put(ctx: &RunContext, key: Key, record: &impl Serialize) {
     if let Some((journal, text)) = ctx.journal.as_ref().zip(serde_json::to_string(record).ok()) {
         journal.put(key, text, None);
     }
+}
+
+pub fn has_had_batches(journal: &Journal) -> Result<bool> {
+    Ok(journal.find(key("index", Key::ROOT))?.is_some())
 }
 
 impl Store {
@@ -141,7 +154,14 @@ impl Store {
 
     /// It is on the disk once its job has been removed.
     pub fn keep(&self, ctx: &RunContext, job: &Job, id: Key, answer: Answer) -> Collected {
-        let collected = Collected { id, token: job.token, path: job.path.clone(), answer, is_counted: false };
+        let collected = Collected {
+            id,
+            token: job.token,
+            path: job.path.clone(),
+            answer,
+            is_counted: false,
+            billed: None,
+        };
         put(ctx, key("answer", id), &collected);
         collected
     }
@@ -166,10 +186,34 @@ impl Store {
     }
 
     pub fn note_used(&self, ctx: &RunContext, turn: Key, answer: &Collected) {
-        self.used.borrow_mut().entry(turn).or_default().push(answer.token);
+        self.used.borrow_mut().entry(turn).or_default().push(Some(answer.token));
         if !answer.is_counted {
             put(ctx, key("use", answer.id), &Use { token: answer.token, is_spent: false });
         }
+    }
+
+    pub fn find_live(&self, ctx: &RunContext, turn: Key) -> Result<Option<LiveOutcome>> {
+        Ok(find::<Option<LiveOutcome>>(ctx, key("live", self.next_id(turn)))?.flatten())
+    }
+
+    pub fn keep_live(&self, ctx: &RunContext, turn: Key, outcome: &LiveOutcome) {
+        put(ctx, key("live", self.next_id(turn)), outcome);
+        self.note_live_used(turn);
+    }
+
+    pub fn note_live_used(&self, turn: Key) {
+        self.used.borrow_mut().entry(turn).or_default().push(None);
+    }
+
+    /// What the answers cost that this call has collected and not used. A later call that uses one gets it free.
+    pub fn count_unused(&self, ctx: &RunContext) -> Usage {
+        let mut total = Usage::default();
+        for answer in self.held.take().into_values() {
+            let Some(billed) = answer.billed else { continue };
+            put(ctx, key("use", answer.id), &Use { token: answer.token, is_spent: false });
+            total = total + billed;
+        }
+        total
     }
 
     /// Says how many batches in this call have now ended without answering the request.
@@ -187,7 +231,11 @@ impl Store {
     pub fn retire_used(&self, ctx: &RunContext) {
         for (turn, tokens) in self.used.take() {
             for (number, token) in tokens.into_iter().enumerate() {
-                put(ctx, key("use", turn.numbered(number as u64)), &Use { token, is_spent: true });
+                let id = turn.numbered(number as u64);
+                match token {
+                    Some(token) => put(ctx, key("use", id), &Use { token, is_spent: true }),
+                    None => put(ctx, key("live", id), &None::<LiveOutcome>),
+                }
             }
         }
     }

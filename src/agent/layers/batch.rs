@@ -68,20 +68,22 @@ impl<Next: Layer<Output = Turn>> Routed<Next> {
         is_in_code: bool,
     ) -> Result<Turn> {
         let (request, rows) = (call.request, &batches.rows);
-        let Some((row, at)) = site.row.zip(call.stats.checkpoint) else {
+        let turns = request.content.turns.len().saturating_sub(call.stats.earlier_turns);
+        let turn = call.stats.checkpoint.map(|at| batch::turn_key(at, request.model, turns));
+        if let Some(outcome) = turn.map(|turn| batches.take_live(turn)).transpose()?.flatten() {
+            return outcome;
+        }
+        let Some((row, turn)) = site.row.zip(turn) else {
             return if batches.mode == BatchMode::Cancel {
                 Err(batch::cancelled())
             } else {
-                self.next.send(call).await
+                self.send_live(call, batches, turn).await
             };
         };
         if batches.mode == BatchMode::Leave && call.agent.budget.is_some() {
             let message = "An agent's maxCostUsd cannot hold across calls with batch: { wait: false }. Use the team's budget.";
             return Err(Error::option(message));
         }
-        // The body is no part of it: memory, quirks and the layout for a cache all change that between calls.
-        let turns = request.content.turns.len().saturating_sub(call.stats.earlier_turns);
-        let turn = at.key.with([request.model.lasting_name(), turns.to_string()]);
         let (id, mut outcome) = (batches.next_id(turn), None);
         if batches.has(id)? {
             rows.note_request(row, call.body.len());
@@ -113,13 +115,32 @@ impl<Next: Layer<Output = Turn>> Routed<Next> {
         let kind =
             (site.work.unwrap_or(row).task, format!("{} {}", call.agent.name, request.model.lasting_name()));
         if let Some(mut probe) = batches.probes.take(kind, row).await {
-            let outcome = self.next.send(call).await;
+            let outcome = self.send_live(call, batches, Some(turn)).await;
             probe.has_passed = outcome.is_ok();
             return outcome;
         }
         rows.note_request(row, call.body.len());
         call.batch = Some(route.into());
         rows.wait(row, is_in_code, self.next.send(call)).await
+    }
+
+    async fn send_live(
+        &self,
+        call: &mut ModelCall<'_>,
+        batches: &Batches,
+        turn: Option<Key>,
+    ) -> Result<Turn> {
+        let before = call.stats.usage.total_tokens;
+        let outcome = self.next.send(call).await;
+        // A request that got no reply is worth another try in the next call.
+        let has_reply = call.stats.usage.total_tokens > before
+            || outcome.as_ref().err().is_none_or(|error| {
+                matches!(error.code, Code::Truncated | Code::ContentFiltered | Code::EmptyAnswer)
+            });
+        if let Some(turn) = turn.filter(|_| has_reply) {
+            batches.keep_live(turn, &outcome)?;
+        }
+        outcome
     }
 }
 
@@ -144,7 +165,11 @@ impl BatchRoute {
                 // It is new, or its batch ended before it was worked on.
                 None => {
                     let request = model.encode_for_batch(content)?;
-                    outcome = batches.send(id, model.lasting_name(), request, row).await.transpose();
+                    let price = call.price();
+                    outcome = batches
+                        .send(id, model.lasting_name(), request, price.as_deref(), row)
+                        .await
+                        .transpose();
                 }
             }
         };

@@ -170,10 +170,13 @@ impl Protocol for Gemini {
                 }
                 None => String::new(),
             };
-            Ok(Status::Ended(
-                ending,
-                read_lines(&text)?.into_iter().filter_map(ResultLine::into_answer).collect(),
-            ))
+            let answers: Vec<_> =
+                read_lines(&text)?.into_iter().filter_map(ResultLine::into_answer).collect();
+            let replies =
+                answers.iter().filter(|(_, answer)| matches!(answer, Some(Answer::Reply(_)))).count();
+            let lost = batch.batch_stats.successful_request_count.or_zero().saturating_sub(replies as u64);
+            let is_lost = lost > 0 && matches!(ending, Ending::CutShort);
+            Ok(Status::Ended(if is_lost { Ending::Lost(lost) } else { ending }, answers))
         })
     }
 

@@ -16,11 +16,13 @@ use self::server::Server;
 use super::endpoint::Endpoint;
 use super::format::parse;
 use super::http::Transport;
-use super::prices::Tier;
+use super::negotiate::format_at;
+use super::prices::{Price, Tier};
 use super::{Connection, Reply, Request, Reuse, Route, failure};
 use crate::core::background;
 use crate::core::error::{Code, Error, Result};
 use crate::core::key::Key;
+use crate::core::usage::Usage;
 use crate::host::Host;
 
 /// One provider's wire protocol. Its calls run on tokio, and none is repeated here.
@@ -75,6 +77,8 @@ pub enum Ending {
     Completed,
     /// The batch expired or was cancelled first.
     CutShort,
+    /// The same, but up to so many requests were answered, and their answers are not given back.
+    Lost(u64),
     QueueFull,
     Failed(Answer),
 }
@@ -179,6 +183,16 @@ impl BatchApi {
     /// The most requests and bytes in one batch.
     pub fn limits(&self) -> (usize, usize) {
         self.protocol.limits()
+    }
+
+    /// What an answer was billed, for when there is no request to read it for.
+    pub fn usage_of(&self, path: &str, answer: &Answer, price: Option<&Price>) -> Usage {
+        let Answer::Reply(body) = answer else { return Usage::ONE_REQUEST };
+        let (mut reader, mut reply) = (format_at(&self.endpoint, path).reader(None), Reply::default());
+        // A reply that cannot be read has no tokens, and so an unknown cost.
+        let _ = reader.read_whole(body.get(), &mut reply).and_then(|()| reader.finish(&mut reply));
+        reply.tier = Tier::Batch;
+        Usage { requests: 1, usd: reply.cost_at(price), ..reply.usage }
     }
 
     /// Refuses a server that takes the provider's requests but not its batches. Any other failure shows later.

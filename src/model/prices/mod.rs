@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use crate::core::usage::{Cost, Savings, Usage};
 
@@ -12,7 +12,7 @@ use crate::core::usage::{Cost, Savings, Usage};
 const TABLE: &str = include_str!("table.tsv");
 
 /// US dollars for a million tokens. A cache rate that is left out is the one before it.
-#[derive(Clone, Default, Deserialize)]
+#[derive(Clone, Default, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Price {
     input: f64,

@@ -136,6 +136,13 @@ impl Journal {
         Ok(Self { temporary: Some(store), ..Self::new(job, file.version, Keeper::File(Box::new(file))) })
     }
 
+    /// As [`Self::view`], of a temporary store.
+    pub async fn view_temporary(path: PathBuf, job: &str) -> Result<Option<Self>> {
+        let view = Self::view(path.clone(), temporary::RUN).await?;
+        let (root, temporary) = (Key::ROOT.with([job]), Some(TemporaryStore::existing(path)));
+        Ok(view.map(|view| Self { root, temporary, ..view }))
+    }
+
     pub fn is_temporary(&self) -> bool {
         self.temporary.is_some()
     }

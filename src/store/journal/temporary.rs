@@ -20,6 +20,10 @@ pub struct TemporaryStore {
 }
 
 impl TemporaryStore {
+    pub fn existing(path: PathBuf) -> Self {
+        Self { path, is_new: false, folders: Vec::new() }
+    }
+
     /// The lock comes before the store is opened, since whoever holds it may remove the store.
     pub fn lock(path: &Path) -> Result<(Self, RunLock)> {
         let cannot = |error| failed(format!("Its folder cannot be made: {error}."));

@@ -9,6 +9,7 @@ use crate::output::{Accepted, Expects};
 
 /// A `$ref` that leads to itself never ends in a fixed set.
 const DEEPEST: usize = 8;
+const MOST_LISTED: usize = 1000;
 
 pub enum Classes {
     Fields(Vec<Field>),
@@ -68,6 +69,24 @@ impl Classes {
             values.iter().position(|value| value.as_ref() == given).map(|at| at as u32)
         };
         fields.iter().map(number).collect()
+    }
+
+    /// Every answer as [`Self::text`] writes it, or none if there are too many to try.
+    pub fn texts(&self) -> Vec<String> {
+        let sizes: Vec<usize> = match self {
+            Self::Decisions(keys) => vec![keys.len()],
+            Self::Fields(fields) => fields.iter().map(|field| field.values.len()).collect(),
+        };
+        let count = sizes.iter().fold(1, |count: usize, &size| count.saturating_mul(size));
+        let text = |mut number: usize| {
+            let digit = |size: &usize| {
+                let value = number % size;
+                number /= size;
+                value as u32
+            };
+            self.text(&sizes.iter().map(digit).collect())
+        };
+        if count > MOST_LISTED { Vec::new() } else { (0..count).map(text).collect() }
     }
 
     /// The answer as a model would write it. Only the model knows what it would write to take the `default` route.

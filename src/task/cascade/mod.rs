@@ -4,7 +4,7 @@
 
 mod classes;
 
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::HashMap;
 use std::rc::Rc;
 
@@ -19,6 +19,7 @@ use crate::core::ids::TaskId;
 use crate::core::key::Key;
 use crate::host::AnsweredBy;
 use crate::output::Accepted;
+use crate::store::journal::Journal;
 
 #[derive(Deserialize)]
 #[cfg_attr(test, derive(ts_rs::TS), ts(export, export_to = "wire.ts", optional_fields))]
@@ -31,6 +32,7 @@ pub struct CascadeOption {
     pub agreement: f64,
     pub seed: u64,
     pub classes: Classes,
+    texts: OnceCell<Vec<String>>,
 }
 
 /// The rows that have come to one task with a cascade, in one run of their loop.
@@ -81,7 +83,25 @@ impl CascadeOption {
             return refuse("cannot go beside needsApproval. Put that on a task after it");
         }
         let classes = Classes::of(task.expects())?;
-        Ok(Self { agreement: spec.agreement.unwrap_or(0.95), seed: spec.seed.unwrap_or_default(), classes })
+        Ok(Self {
+            agreement: spec.agreement.unwrap_or(0.95),
+            seed: spec.seed.unwrap_or_default(),
+            classes,
+            texts: OnceCell::new(),
+        })
+    }
+
+    /// The key of a learnt answer that is stored in place of the model's `record`.
+    pub(super) fn find_learnt(&self, journal: &Journal, record: Key) -> Result<Option<Key>> {
+        if journal.find(record)?.is_none() {
+            for text in self.texts.get_or_init(|| self.classes.texts()) {
+                let key = learnt_key(record, text);
+                if journal.find(key)?.is_some() {
+                    return Ok(Some(key));
+                }
+            }
+        }
+        Ok(None)
     }
 }
 
@@ -91,6 +111,10 @@ impl Task {
         let settings = [option.agreement.to_bits(), option.seed].map(u64::to_le_bytes);
         option.classes.identity().with(settings).with(self.fingerprint.borrow().guardrails.digest())
     }
+}
+
+fn learnt_key(record: Key, text: &str) -> Key {
+    record.with(["cascade", text])
 }
 
 /// A team is compiled before it is known whether it will be a row's, so this waits for its run.
@@ -189,7 +213,7 @@ impl WorkItem<'_> {
     ) -> Result<Accepted> {
         let of_model = state.keys.clone();
         if let Some(keys) = &mut state.keys {
-            (keys.record, keys.former) = (keys.record.with(["cascade", &text]), None);
+            (keys.record, keys.former) = (learnt_key(keys.record, &text), None);
         }
         state.learnt = Some(text.into());
         let outcome = executor.execute(self, prepared, state).await;

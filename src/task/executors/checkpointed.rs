@@ -6,14 +6,14 @@ use std::path::{Path, PathBuf};
 use super::Executor;
 use crate::agent::RunContext;
 use crate::core::background;
-use crate::core::error::{Code, Result};
+use crate::core::error::{Code, Error, Result};
 use crate::core::key::Key;
 use crate::core::template::Template;
 use crate::host::Host;
 use crate::store::journal::Journal;
 use crate::task::keys::KeyState;
 use crate::task::output_file::{check_parts, fill};
-use crate::task::{RunInput, Source, Task, Variables, with_steps};
+use crate::task::{Resume, RunInput, Source, Task, Variables, with_steps};
 
 /// In bytes. The names of the store's log and lock are longer, and must fit too.
 const LONGEST_NAME: usize = 150;
@@ -47,6 +47,11 @@ impl Place {
         let name = if is_plain { name.into() } else { Key::ROOT.with([&*name, &job]).to_string() };
         Some(Self { store: folder.join(format!(".praisonai-{name}.db")), job })
     }
+
+    /// A real run goes ahead without a store that it cannot read.
+    async fn view(&self) -> Option<Journal> {
+        Journal::view_temporary(self.store.clone(), &self.job).await.ok()?
+    }
 }
 
 impl Executor {
@@ -72,7 +77,7 @@ impl Executor {
                 return local();
             }
         };
-        let begun = journal.root.with(["begun"]);
+        let begun = begun(&journal);
         match journal.find(begun)? {
             None => journal.put(begun, String::new(), None),
             Some(_) => ctx.host.warn(format!(
@@ -86,13 +91,31 @@ impl Executor {
         Ok((Self::Checkpointed, keys))
     }
 
-    /// Whether a run with no `runId` would find the store of an unfinished one.
-    pub async fn would_go_on(host: &dyn Host, input: &RunInput, tasks: &[Task]) -> bool {
-        match Place::of(host, input, tasks).await {
-            Some(place) => exists(&place.store).await,
-            None => false,
-        }
+    /// The store that a run with no `runId` would go on from, to be read only.
+    pub async fn view_unfinished(host: &dyn Host, input: &RunInput, tasks: &[Task]) -> Option<Journal> {
+        Place::of(host, input, tasks).await?.view().await
     }
+
+    /// Refuses to begin a `runId` whose rows an unfinished run with none has paid for. Their keys differ.
+    pub async fn check_new_id(host: &dyn Host, input: &RunInput, tasks: &[Task]) -> Result<()> {
+        let Some(Resume { run_id, path: Some(path), .. }) = &input.resume else { return Ok(()) };
+        let Some(place) = Place::of(host, input, tasks).await else { return Ok(()) };
+        let Some(unfinished) = place.view().await else { return Ok(()) };
+        if unfinished.find(begun(&unfinished))?.is_none()
+            || Journal::view(path.into(), run_id).await?.is_some()
+        {
+            return Ok(());
+        }
+        Err(Error::option(format!(
+            "An unfinished run with no runId has answers in \"{}\", which the runId \"{run_id}\" would pay for again. Run without a runId to go on from them. To start over, delete that file and the output.",
+            place.store.display()
+        )))
+    }
+}
+
+/// Marks a store as one that a job has used.
+fn begun(journal: &Journal) -> Key {
+    journal.root.with(["begun"])
 }
 
 async fn exists(path: &Path) -> bool {

@@ -3,6 +3,9 @@
 use std::rc::Rc;
 
 use super::stored::OnMiss;
+use crate::agent::approval::Checkpoint;
+use crate::agent::batch::turn_key;
+use crate::agent::replay;
 use crate::core::error::{Code, Result};
 use crate::host::WorkResult;
 use crate::output::Accepted;
@@ -17,6 +20,8 @@ pub enum Kept {
     Result(Accepted),
     /// An answer that new guardrails or a person have yet to pass.
     Answer(Rc<str>),
+    /// Its request has been sent, and a later call collects the answer.
+    InBatch,
     /// A model is not known without its API key, and so neither are its answers.
     NoKey,
 }
@@ -58,9 +63,23 @@ impl WorkItem<'_> {
             Err(_) => {
                 let key = state.key().filter(|_| self.task.member.is_some());
                 let found = key.map(|key| journal.find(key)).transpose()?.flatten();
-                Ok(found.map_or(Kept::Nothing, |found| Kept::Answer(found.text.into())))
+                Ok(match found {
+                    Some(found) => Kept::Answer(found.text.into()),
+                    None if self.is_in_batch(&state).await? => Kept::InBatch,
+                    None => Kept::Nothing,
+                })
             }
         }
+    }
+
+    async fn is_in_batch(&self, state: &ExecutionState) -> Result<bool> {
+        let (Some(batches), Some(member), Some(keys)) =
+            (self.run.ctx.batches.get(), &self.task.member, &state.keys)
+        else {
+            return Ok(false);
+        };
+        let at = replay::turn_after(Checkpoint { key: keys.steps(), work_id: self.id() });
+        batches.was_sent(turn_key(at, member.model.connect(self.run.host()).await?, 1))
     }
 
     async fn replay_dry(
@@ -76,6 +95,11 @@ impl WorkItem<'_> {
         }
         state.keys = Some(self.draft_keys(journal, &prompter, &inputs).await?.into());
         self.number(state)?;
+        if let Some((option, keys)) = self.task.cascade.as_ref().zip(state.keys.as_mut())
+            && let Some(learnt) = option.find_learnt(journal, keys.record)?
+        {
+            (keys.record, keys.former) = (learnt, None);
+        }
         self.work_once(&mut prepared, state, OnMiss::Fail).await
     }
 }

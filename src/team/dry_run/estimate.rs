@@ -41,6 +41,8 @@ pub struct Sizes {
     pub doubtful: (usize, usize),
     /// The same for the prompts that equal an earlier one.
     pub repeated: (usize, usize),
+    /// The requests that an earlier call has sent in a batch. They are not among the prompts.
+    pub in_batches: usize,
     /// The most that results yet to be made may add.
     pub awaited_tokens: f64,
     /// What they all begin with.
@@ -62,6 +64,10 @@ impl Sizes {
         let kept = work.find_kept(variables).await?;
         let answer = match kept {
             Kept::Result(accepted) => return Ok((Some(Output::Text(accepted.raw)), Some(accepted.route))),
+            Kept::InBatch => {
+                self.in_batches += 1;
+                return Ok((None, None));
+            }
             Kept::Answer(ref text) => Some(Output::Text(text.clone())),
             Kept::Nothing | Kept::NoKey => None,
         };
@@ -126,6 +132,7 @@ impl Sizes {
         Self {
             prompts: self.prompts + other.prompts,
             bytes: self.bytes + other.bytes,
+            in_batches: self.in_batches + other.in_batches,
             doubtful: sum(self.doubtful, other.doubtful),
             repeated: sum(self.repeated, repeated),
             awaited_tokens: self.awaited_tokens + other.awaited_tokens,

@@ -17,6 +17,7 @@ use super::looping::{Items, Slots, output_of, pair, reduce, shared_context};
 use super::plan::Plan;
 use super::scheduler::{Flow, Released, Verdict};
 use crate::agent::RunContext;
+use crate::agent::batch::{BatchMode, Batches};
 use crate::agent::budget::Budget;
 use crate::core::background;
 use crate::core::error::{Code, Error, Result};
@@ -25,8 +26,8 @@ use crate::host::{TaskStatus, WorkResult};
 use crate::io::sink::{Format, Target};
 use crate::store::journal::Journal;
 use crate::task::{
-    Branch, Context, Earlier, Executor, FileOutput, KeyState, Loop, Output, Run, RunInput, Source, SourceId,
-    Task, Variables, WorkItem, stand_in_for, with_steps,
+    Branch, Context, Earlier, Executor, FileOutput, KeyState, Loop, Output, Resume, Run, RunInput, Source,
+    SourceId, Task, Variables, WorkItem, stand_in_for, with_steps,
 };
 
 const ITEMS_PER_TURN: usize = 64;
@@ -70,15 +71,20 @@ pub async fn dry_run(
 ) -> Result<Option<Vec<TaskEstimate>>> {
     let (tasks, mut keys) = (with_steps(&plan.tasks), KeyState::default());
     ctx.budget = plan.budget.clone().map(|spec| Box::new(Budget::new(spec, None)));
-    if let Some(resume) = &mut input.resume
-        && let Some(path) = &resume.path
-        && let Some(journal) = Journal::view(path.into(), &resume.run_id).await?
-    {
-        keys = KeyState::open(&*ctx.host, &journal, &tasks, resume.redo.take()).await?;
+    let refusal = Executor::check_new_id(&*ctx.host, &input, &plan.tasks).await.err();
+    let journal = match &input.resume {
+        Some(Resume { run_id, path: Some(path), .. }) => Journal::view(path.into(), run_id).await?,
+        Some(_) => None,
+        None => Executor::view_unfinished(&*ctx.host, &input, &plan.tasks).await,
+    };
+    if let Some(journal) = journal {
+        let redo = input.resume.as_mut().and_then(|resume| resume.redo.take());
+        keys = KeyState::open(&*ctx.host, &journal, &tasks, redo).await?;
         ctx.journal = Some(Box::new(journal));
     }
     let mut run = Run::new(ctx, input, Executor::DryRun);
     run.keys = keys.into();
+    Batches::open(&run.ctx, BatchMode::Off)?;
     let awaited = RefCell::default();
     let estimate = async {
         let mut estimates = DryRun::new(&plan, &run, &awaited).all().await;
@@ -86,6 +92,7 @@ pub async fn dry_run(
             let priced = estimate.add_figures(tasks[estimate.task], &run.ctx).await;
             estimate.errors.extend(priced.err());
         }
+        estimates.iter_mut().take(1).for_each(|first| first.errors.extend(refusal.clone()));
         if let Some(most) = plan.budget.as_ref().and_then(|budget| budget.requests) {
             note_overrun(&mut estimates, most);
         }
@@ -263,9 +270,7 @@ impl<'a> DryRun<'a> {
         if work.task.has_rows() {
             Format::of(&target.given)?;
         }
-        let input = &self.run.input;
-        match input.resume.is_some() || Executor::would_go_on(self.run.host(), input, &self.plan.tasks).await
-        {
+        match self.run.input.resume.is_some() || self.run.ctx.journal.is_some() {
             true => estimate.unknown.extend(work.doubt_target(output, &target).await?),
             false => work.check_target(output, &target).await.map(drop)?,
         }

@@ -66,6 +66,16 @@ impl TaskEstimate {
             self.set_usd(UsdRange { low: 0.0, high: None });
             return Ok(());
         };
+        if sizes.in_batches > 0 {
+            self.unknown.push(format!(
+                "{} of its requests are in a batch already. They are not counted, and their cost shows once they are collected.",
+                sizes.in_batches
+            ));
+        }
+        if task.cascade.is_some() && self.stored > 0 {
+            let why = "Rows that its cascade answered count as stored. With other rows or settings, the model may be asked for them.";
+            self.unknown.push(why.into());
+        }
         let Some(member) = task.member.as_ref().filter(|_| sizes.prompts > 0) else {
             (self.requests, self.input_tokens, self.max_output_tokens) = (Some(0), Some(0.0), Some(0.0));
             (self.input_usd, self.max_output_usd) = (Some(0.0), Some(0.0));
@@ -96,9 +106,14 @@ impl TaskEstimate {
         for budget in ctx.budget.iter().chain(&member.agent.budget) {
             budget.spec.check_price(model.model_name(), price.as_deref())?;
         }
-        let Some((price, live)) =
-            price.as_deref().and_then(|price| Some((price, price.in_tier(Tier::Standard)?)))
-        else {
+        let Some(price) = price.as_deref() else { return Ok(()) };
+        let tier = match model {
+            _ if model.is_priority() => Tier::Priority,
+            _ if model.is_flex() => Tier::Flex,
+            _ => Tier::Standard,
+        };
+        let Some(live) = price.in_tier(tier) else {
+            self.unknown.push("Its model has no known price in its serviceTier.".into());
             return Ok(());
         };
         let input_usd = live.of(Usage { output_tokens: 0, ..known }, 0);
