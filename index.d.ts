@@ -3,6 +3,10 @@
 * Who gave a row's answer, in a task with a cascade.
 */
 type AnsweredBy = "model" | "cascade";
+/**
+* The strictest comes first.
+*/
+type AutonomyMode = "suggest" | "auto_edit" | "full_auto";
 type BatchState = "sent" | "running" | "queueFull" | "ended";
 /**
 * The rows with one answer. Those that were audited go by the model's.
@@ -64,14 +68,45 @@ type CascadeReport = {
   agreed: number;
 };
 /**
+* One round of `reflection`.
+*/
+type Critique = {
+  /**
+  * The answer that was reviewed.
+  */
+  answer: string;
+  critique: string;
+  satisfied: boolean;
+};
+/**
 * The stable name of a kind of failure. `docs/reference/errors.md` explains each.
 */
-type ErrorCode = "INVALID_OPTION" | "MISSING_API_KEY" | "AUTHENTICATION" | "MODEL_NOT_FOUND" | "NO_CREDIT" | "RATE_LIMITED" | "SERVER_ERROR" | "CONNECTION" | "TIMEOUT" | "BAD_REQUEST" | "CONTEXT_TOO_LONG" | "BAD_RESPONSE" | "TRUNCATED" | "CONTENT_FILTERED" | "EMPTY_ANSWER" | "INVALID_OUTPUT" | "INPUT_BLOCKED" | "OUTPUT_BLOCKED" | "GUARDRAIL_FAILED" | "MAX_ROUNDS" | "HANDLER_FAILED" | "DEPENDENCY_FAILED" | "BAD_IMAGE" | "BAD_FILE" | "WRITE_FAILED" | "RESULTS_NOT_KEPT" | "BAD_VARIABLE" | "STORE_FAILED" | "MCP_FAILED" | "MISSING_PACKAGE" | "BAD_CONDITION" | "MAX_STEPS" | "MEMORY_FAILED" | "KNOWLEDGE_FAILED" | "BUDGET_EXCEEDED" | "AWAITING_APPROVAL" | "AWAITING_BATCH" | "BATCH_CANCELLED" | "AWAITING_CASCADE" | "REFUSED" | "RUN_LOCKED" | "RUN_NOT_FOUND" | "NO_WORKER" | "WORKER_LOST" | "TOO_LARGE" | "INTERNAL";
+type ErrorCode = "INVALID_OPTION" | "MISSING_API_KEY" | "AUTHENTICATION" | "MODEL_NOT_FOUND" | "NO_CREDIT" | "RATE_LIMITED" | "SERVER_ERROR" | "CONNECTION" | "TIMEOUT" | "BAD_REQUEST" | "CONTEXT_TOO_LONG" | "BAD_RESPONSE" | "TRUNCATED" | "CONTENT_FILTERED" | "EMPTY_ANSWER" | "INVALID_OUTPUT" | "INPUT_BLOCKED" | "OUTPUT_BLOCKED" | "GUARDRAIL_FAILED" | "MAX_ROUNDS" | "REPEATED_CALL" | "CALLS_SUGGESTED" | "HANDLER_FAILED" | "DEPENDENCY_FAILED" | "BAD_IMAGE" | "BAD_FILE" | "WRITE_FAILED" | "RESULTS_NOT_KEPT" | "BAD_VARIABLE" | "STORE_FAILED" | "MCP_FAILED" | "MISSING_PACKAGE" | "BAD_CONDITION" | "MAX_STEPS" | "MEMORY_FAILED" | "KNOWLEDGE_FAILED" | "BUDGET_EXCEEDED" | "AWAITING_APPROVAL" | "AWAITING_BATCH" | "BATCH_CANCELLED" | "AWAITING_CASCADE" | "REFUSED" | "RUN_LOCKED" | "RUN_NOT_FOUND" | "NO_WORKER" | "WORKER_LOST" | "TOO_LARGE" | "INTERNAL";
+/**
+* One step of a model's plan.
+*/
+type PlannedStep = {
+  description: string;
+  /**
+  * `null` if the step has not ended.
+  */
+  result: string | null;
+};
 type Process = "sequential" | "parallel" | "workflow" | "hierarchical";
 /**
 * How a run ended.
 */
 type RunStatus = "completed" | "stopped" | "failed" | "cancelled" | "paused" | "budget_exceeded" | "awaiting_batch";
+/**
+* A tool call that a model has asked for, and that has not been run.
+*/
+type SuggestedCall = {
+  tool: string;
+  /**
+  * As the model wrote them, which is JSON unless it erred.
+  */
+  arguments: string;
+};
 /**
 * How a task ended. A `degraded` one has a result, but made without an input that failed.
 */
@@ -117,6 +152,7 @@ type UsdRange = {
 interface ErrorDetails {
   status?: number;
   requestId?: string;
+  suggestedCalls?: SuggestedCall[];
   cause?: unknown;
 }
 /** Every error that this package makes. Branch on `code`, which is stable; messages may change. */
@@ -127,61 +163,10 @@ declare class PraisonError extends Error {
   readonly status: number | undefined;
   /** The provider's id for the request, when it gave one. */
   readonly requestId: string | undefined;
+  /** With `CALLS_SUGGESTED`: the tool calls that the model would have made. */
+  readonly suggestedCalls: SuggestedCall[] | undefined;
   constructor(code: ErrorCode, message: string, options?: ErrorDetails);
 }
-interface GuardrailResult {
-  /** `'warning'` lets the text through, with a warning. */
-  status: "passed" | "failed" | "warning" | (string & {});
-  /** Why. The model is told it when its answer is refused. */
-  message?: string;
-  /** The text to go on with, if the check passed or `onFail` is `'modify'`. */
-  modifiedContent?: string;
-  details?: unknown;
-}
-type GuardrailCheck = (content: string) => GuardrailResult | boolean | PromiseLike<GuardrailResult | boolean>;
-interface GuardrailOptions {
-  name?: string;
-  /** The reason given when a failed check has no message. */
-  description?: string;
-  /** Default: `'block'`. `'modify'` blocks too if the check gives no `modifiedContent`. */
-  onFail?: "block" | "warn" | "modify";
-  check: GuardrailCheck;
-}
-/** One check on a prompt or an answer. */
-declare class Guardrail {
-  #private;
-  readonly name: string;
-  readonly description: string | undefined;
-  readonly onFail: "block" | "warn" | "modify";
-  constructor(options: GuardrailOptions);
-  /** A result that says neither yes nor no is an error, never a pass. */
-  run(content: string): Promise<GuardrailResult>;
-}
-declare function guardrail(options: GuardrailOptions): Guardrail;
-/** Guardrails that run in the order in which they were added. It may be shared, and added to at any time. */
-declare class GuardrailManager {
-  #private;
-  add(added: Guardrail | GuardrailOptions): this;
-  list(): Guardrail[];
-}
-type GuardrailSet = Guardrail | GuardrailManager | GuardrailCheck | readonly GuardrailSet[];
-/** A set by itself checks answers. */
-type GuardrailsOption = GuardrailSet | {
-  input?: GuardrailSet;
-  output?: GuardrailSet;
-};
-/** Says, for a prompt, whether the handoff is offered to the model. */
-type HandoffCondition = (prompt: string) => boolean | PromiseLike<boolean>;
-interface HandoffOptions {
-  /** The tool's name. Default: `transfer_to_<agent's name>`. */
-  name?: string;
-  /** Tells the model when to hand off. Default: the agent's instructions. */
-  description?: string;
-  condition?: HandoffCondition;
-}
-declare const handoffFilters: {
-  topic(topics: string | readonly string[]): HandoffCondition;
-};
 /** What a model says of one reply. */
 type TokenCounts = Partial<Omit<Usage, "totalTokens" | "requests" | "usd">>;
 /** Gives a key or a short-lived token. It is called at the first request, every five minutes, and after a 401. */
@@ -364,6 +349,96 @@ interface FallbackConfig extends Omit<LlmConfig, "toolChoice"> {
   rateLimit?: RateLimit;
 }
 type Fallback = Model | FallbackConfig;
+interface ReflectionOptions {
+  /** The most critiques. Each that is not content is followed by a revision. Default: 3. */
+  rounds?: number;
+  /** What the critic is to look for. */
+  prompt?: string;
+  /** The critic. Default: the agent's model. */
+  llm?: Fallback;
+  /** Is shown each answer before the critic, and ends the rounds by returning true. */
+  stopWhen?: (output: string) => unknown;
+}
+interface PlanningOptions {
+  /** The most steps in a plan. Default: 5. */
+  maxSteps?: number;
+  /** Writes the plan. Default: the agent's model, which does the steps in any case. */
+  llm?: Fallback;
+  /** Pause the run until a person approves, edits or refuses the plan. Needs a `runId`. */
+  needsApproval?: boolean;
+}
+interface AutonomyOptions {
+  /** Default: `'auto_edit'` with `approve`, and otherwise `'full_auto'`. */
+  mode?: AutonomyMode;
+  /** Another spelling of `mode`. */
+  level?: AutonomyMode;
+  /** For `'auto_edit'`: decides each call at once, in place of a pause. Only `true` is a yes. */
+  approve?: (call: SuggestedCall) => boolean | Promise<boolean>;
+  /** Fail when the same call has had the same result so many times in a row. Default: 3. */
+  maxRepeats?: number;
+}
+/** On a task, each takes the place of the agent's, and `false` turns that off. */
+interface ApproachOptions {
+  /** Have each answer criticised and revised. */
+  reflection?: boolean | "minimal" | "standard" | "thorough" | ReflectionOptions;
+  /** Write a plan, do its steps with the tools, and then answer. */
+  planning?: boolean | "auto" | PlanningOptions;
+  /** Tool calls are only reported (`'suggest'`), wait for approval (`'auto_edit'`), or run (`'full_auto'` or `true`). */
+  autonomy?: boolean | AutonomyMode | AutonomyOptions;
+}
+interface GuardrailResult {
+  /** `'warning'` lets the text through, with a warning. */
+  status: "passed" | "failed" | "warning" | (string & {});
+  /** Why. The model is told it when its answer is refused. */
+  message?: string;
+  /** The text to go on with, if the check passed or `onFail` is `'modify'`. */
+  modifiedContent?: string;
+  details?: unknown;
+}
+type GuardrailCheck = (content: string) => GuardrailResult | boolean | PromiseLike<GuardrailResult | boolean>;
+interface GuardrailOptions {
+  name?: string;
+  /** The reason given when a failed check has no message. */
+  description?: string;
+  /** Default: `'block'`. `'modify'` blocks too if the check gives no `modifiedContent`. */
+  onFail?: "block" | "warn" | "modify";
+  check: GuardrailCheck;
+}
+/** One check on a prompt or an answer. */
+declare class Guardrail {
+  #private;
+  readonly name: string;
+  readonly description: string | undefined;
+  readonly onFail: "block" | "warn" | "modify";
+  constructor(options: GuardrailOptions);
+  /** A result that says neither yes nor no is an error, never a pass. */
+  run(content: string): Promise<GuardrailResult>;
+}
+declare function guardrail(options: GuardrailOptions): Guardrail;
+/** Guardrails that run in the order in which they were added. It may be shared, and added to at any time. */
+declare class GuardrailManager {
+  #private;
+  add(added: Guardrail | GuardrailOptions): this;
+  list(): Guardrail[];
+}
+type GuardrailSet = Guardrail | GuardrailManager | GuardrailCheck | readonly GuardrailSet[];
+/** A set by itself checks answers. */
+type GuardrailsOption = GuardrailSet | {
+  input?: GuardrailSet;
+  output?: GuardrailSet;
+};
+/** Says, for a prompt, whether the handoff is offered to the model. */
+type HandoffCondition = (prompt: string) => boolean | PromiseLike<boolean>;
+interface HandoffOptions {
+  /** The tool's name. Default: `transfer_to_<agent's name>`. */
+  name?: string;
+  /** Tells the model when to hand off. Default: the agent's instructions. */
+  description?: string;
+  condition?: HandoffCondition;
+}
+declare const handoffFilters: {
+  topic(topics: string | readonly string[]): HandoffCondition;
+};
 /** US dollars for a million tokens. */
 interface Price {
   input: number;
@@ -518,7 +593,7 @@ interface ToolsOptions {
   toolFunctions?: Readonly<Record<string, ToolFunction>>;
 }
 /** An agent's options, but for those that hold other agents. */
-interface AgentSettings extends LlmConfig, PrintOptions, RecallOptions, SessionOptions, ToolsOptions, Pick<ExecutionOptions, "retries" | "retryDelay"> {
+interface AgentSettings extends ApproachOptions, LlmConfig, PrintOptions, RecallOptions, SessionOptions, ToolsOptions, Pick<ExecutionOptions, "retries" | "retryDelay"> {
   name?: string;
   /** The system message. In a team, `{previous_result}` in it is filled. */
   instructions?: string;
@@ -723,6 +798,10 @@ interface TaskOutput {
   model?: string;
   /** In a task with a `cascade`: who gave this row's answer. */
   answeredBy?: AnsweredBy;
+  /** With `planning`: the steps, and what came of each. */
+  plan?: PlannedStep[];
+  /** With `reflection`: each answer that was reviewed, and what the critic said. */
+  critiques?: Critique[];
   /** The exact prompt that the model was sent. */
   prompt: string | undefined;
   attempts: number;
@@ -766,13 +845,13 @@ type ItemCounts = Record<TaskStatus, number>;
 interface ApprovalRequest {
   /** The key for the decision in `approvals`. It changes if what is asked changes. */
   id: string;
-  /** `'input'`: may the task run? `'result'`: may its result be used? `'tool'`: may the tool be called? */
-  kind: "input" | "result" | "tool";
+  /** `'input'`: may the task run? `'result'`: may its result be used? `'tool'`: may the tool be called? `'plan'`: may its steps be done? */
+  kind: "input" | "result" | "tool" | "plan";
   task: string;
   /** For an item of a loop, or a step of its team. */
   index?: number;
   tool?: string;
-  /** The prompt, the result, or the tool's arguments as JSON. An edit replaces it. */
+  /** The prompt, the result, or as JSON the tool's arguments or the plan. An edit replaces it. */
   text: string;
 }
 /** Everything that a run did. */
@@ -936,7 +1015,7 @@ interface CascadeOptions {
   seed?: number;
 }
 /** A task's options, but for those that refer to tasks. */
-interface TaskSettings extends LoopOptions, OutputOptions, RecallOptions, ToolsOptions, ModelTuning {
+interface TaskSettings extends ApproachOptions, LoopOptions, OutputOptions, RecallOptions, ToolsOptions, ModelTuning {
   /** Default: `task_1`, `task_2` and so on, by place in the team. */
   name?: string;
   /** What to do. The prompt begins with it, its `{{slots}}` filled. */
@@ -1011,13 +1090,7 @@ interface TaskSettings extends LoopOptions, OutputOptions, RecallOptions, ToolsO
     memory_config?: MemoryConfig;
   };
   /** Not yet honoured. */
-  autonomy?: unknown;
-  /** Not yet honoured. */
   web?: unknown;
-  /** Not yet honoured. */
-  reflection?: unknown;
-  /** Not yet honoured. */
-  planning?: unknown;
 }
 /** A task of the same team: the `Task`, the plain object that was listed, or its name. */
 type TaskReference = Task | TaskOptions | string;
@@ -1804,4 +1877,4 @@ interface Evaluation<Name extends string = string, Item = unknown> {
 * @throws the signal's reason, if it is cancelled.
 */
 declare function evaluate<Name extends string = "current", Item = unknown>(team: Team, options: EvaluateOptions<Name, Item>): Promise<Evaluation<Name, Item>>;
-export { Agent, type AgentEvent, AgentFlow, AgentFlow as Pipeline, AgentFlow as Workflow, type AgentOptions, Team as AgentTeam, Team as Agents, Team as PraisonAIAgents, Team, type AiSdkModel, type AnsweredBy, type ApiKeyFunction, type ApprovalDecision, type ApprovalRequest, type AttachedFile, type Backend, type BatchOptions, type Branch, type Budget, type CascadeClass, type CascadeOptions, type CascadeReport, type ChatMessage, type ChatOptions, type Comparison, type ContentPart, type CustomModel, type CustomModelReply, type CustomModelRequest, type Database, type DbAdapter, type DryRunReport, type DryRunTask, type EmbeddingModel, type EmbeddingProvider, type ErrorCode, type Estimate, type EvaluateOptions, type Evaluation, type EventOrigin, type ExecutionOptions, type Fallback, type FallbackConfig, FlowError, type FlowResult, type FlowRunOptions, Guardrail, type GuardrailCheck, GuardrailManager, type GuardrailOptions, type GuardrailResult, type GuardrailSet, type GuardrailsOption, type Handler, type HandlerContext, type HandlerControl, type HandlerResult, type Handoff, type HandoffCondition, type Hooks, type ImageDetail, type ItemLoopOptions, type Job, type JsonSchema, type Judge, type Knowledge, KnowledgeBase, type KnowledgeBaseOptions, type KnowledgeDocument, type KnowledgeMatch, LLMGuardrail, type LLMGuardrailOptions, type LlmConfig, type Loop, type LoopCondition, type LoopContext, type LoopOptions, type LoopResults, type McpHttpOptions, type McpOptions, type McpServer, type McpStdioOptions, Memory, type MemoryConfig, type MemoryContextOptions, type MemoryEntry, type MemoryMatch, type MemoryOptions, type MemoryStore, type Miss, type Model, type ModelChoice, type ModelTuning, type NewKnowledgeDocument, type ObjectRequest, PraisonError, type Price, type Process, type Prompt, type PromptMessage, type RateLimit, type RecallOptions, type Route, Router, type RouterOptions, type RoutingOptions, type RoutingTable, type RunOptions, type RunReport, type RunStatus, type Schema, type SchemaOutput, type ScoredRow, type Searchable, type SessionMessage, type StandardSchema, type StepContext, type StepFunction, type StepOptions, type StepResult, type Targets, Task, type TaskOptions as TaskConfig, type TaskOptions, type TaskEvent, type TaskOutput, type TaskReference, type TaskResult, type TaskStatus, TeamError, type TeamEvent, type TeamInput, type TeamOptions$1 as TeamOptions, type TeamRunOptions, type Tool, type ToolArguments, type ToolContext, type ToolDefinition, type ToolFunction, type ToolLike, type ToolOptions, ToolRegistry, type UntilOptions, type Usage, type Variables, type Variant, type VariantResult, type WhileOptions, builtinGuardrails, createKnowledgeBase, createMemory, tool$1 as createTool, tool$1 as tool, db, evaluate, guardrail, handoff, handoffFilters, loop, mcp, parallel, resolveBackend, route };
+export { Agent, type AgentEvent, AgentFlow, AgentFlow as Pipeline, AgentFlow as Workflow, type AgentOptions, Team as AgentTeam, Team as Agents, Team as PraisonAIAgents, Team, type AiSdkModel, type AnsweredBy, type ApiKeyFunction, type ApproachOptions, type ApprovalDecision, type ApprovalRequest, type AttachedFile, type AutonomyMode, type AutonomyOptions, type Backend, type BatchOptions, type Branch, type Budget, type CascadeClass, type CascadeOptions, type CascadeReport, type ChatMessage, type ChatOptions, type Comparison, type ContentPart, type Critique, type CustomModel, type CustomModelReply, type CustomModelRequest, type Database, type DbAdapter, type DryRunReport, type DryRunTask, type EmbeddingModel, type EmbeddingProvider, type ErrorCode, type Estimate, type EvaluateOptions, type Evaluation, type EventOrigin, type ExecutionOptions, type Fallback, type FallbackConfig, FlowError, type FlowResult, type FlowRunOptions, Guardrail, type GuardrailCheck, GuardrailManager, type GuardrailOptions, type GuardrailResult, type GuardrailSet, type GuardrailsOption, type Handler, type HandlerContext, type HandlerControl, type HandlerResult, type Handoff, type HandoffCondition, type Hooks, type ImageDetail, type ItemLoopOptions, type Job, type JsonSchema, type Judge, type Knowledge, KnowledgeBase, type KnowledgeBaseOptions, type KnowledgeDocument, type KnowledgeMatch, LLMGuardrail, type LLMGuardrailOptions, type LlmConfig, type Loop, type LoopCondition, type LoopContext, type LoopOptions, type LoopResults, type McpHttpOptions, type McpOptions, type McpServer, type McpStdioOptions, Memory, type MemoryConfig, type MemoryContextOptions, type MemoryEntry, type MemoryMatch, type MemoryOptions, type MemoryStore, type Miss, type Model, type ModelChoice, type ModelTuning, type NewKnowledgeDocument, type ObjectRequest, type PlannedStep, type PlanningOptions, PraisonError, type Price, type Process, type Prompt, type PromptMessage, type RateLimit, type RecallOptions, type ReflectionOptions, type Route, Router, type RouterOptions, type RoutingOptions, type RoutingTable, type RunOptions, type RunReport, type RunStatus, type Schema, type SchemaOutput, type ScoredRow, type Searchable, type SessionMessage, type StandardSchema, type StepContext, type StepFunction, type StepOptions, type StepResult, type SuggestedCall, type Targets, Task, type TaskOptions as TaskConfig, type TaskOptions, type TaskEvent, type TaskOutput, type TaskReference, type TaskResult, type TaskStatus, TeamError, type TeamEvent, type TeamInput, type TeamOptions$1 as TeamOptions, type TeamRunOptions, type Tool, type ToolArguments, type ToolContext, type ToolDefinition, type ToolFunction, type ToolLike, type ToolOptions, ToolRegistry, type UntilOptions, type Usage, type Variables, type Variant, type VariantResult, type WhileOptions, builtinGuardrails, createKnowledgeBase, createMemory, tool$1 as createTool, tool$1 as tool, db, evaluate, guardrail, handoff, handoffFilters, loop, mcp, parallel, resolveBackend, route };

@@ -170,7 +170,7 @@ test('an async task and a cached task that is run again make two calls between t
   assert.deepEqual(warnings, []);
 });
 
-for (const option of ['autonomy', 'web', 'reflection', 'planning']) {
+for (const option of ['web']) {
   test(`${option} is accepted with one notice that it is not yet honoured`, async (t) => {
     const { team, warnings } = await configure(t);
     const crew = team(

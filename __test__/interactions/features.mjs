@@ -37,6 +37,7 @@ export const has = (task, ...names) =>
 export const isLoop = (task) => has(task, 'loop');
 const isModel = (task) => task.kind === 'model';
 const isHandler = (task) => task.kind === 'handler';
+const endsWith = (messages, words) => JSON.stringify(messages.at(-1).content).includes(words);
 const isCorrected = (messages) => messages.filter(({ role }) => role === 'user').length > 1;
 
 /** Gives its rows anew for each visit of a loop. */
@@ -263,6 +264,44 @@ export const FEATURES = {
     fits: (task) => isModel(task) && has(task, 'schema'),
     apply: ({ replies }) =>
       replies.push(({ messages }) => !isCorrected(messages) && { reply: '{}', outcome: 'rejected' }),
+  },
+  reflection: {
+    odds: 0.2,
+    fits: isModel,
+    apply({ task, replies }) {
+      task.reflection = { rounds: 2 };
+      replies.unshift(({ messages }) => {
+        if (!endsWith(messages, 'strict critic')) return undefined;
+        const critique = messages.at(-2).content;
+        return { reply: JSON.stringify({ critique, satisfied: /says\D*[0-4]/.test(critique) }) };
+      });
+      // After a plan, a revision has no tools to call.
+      replies.unshift(({ messages }) => task.planning && endsWith(messages, 'A review of your answer') && {});
+    },
+  },
+  planning: {
+    odds: 0.15,
+    fits: isModel,
+    apply({ task, replies }) {
+      task.planning = true;
+      replies.unshift(
+        ({ messages }) => endsWith(messages, 'Write a plan') && { reply: '{"steps":["One.","Two."]}' },
+        ({ messages }) => endsWith(messages, 'The steps are over') && {},
+      );
+    },
+  },
+  'a plan that waits': {
+    odds: 0.4,
+    neutral: true,
+    fits: (task) => has(task, 'planning'),
+    apply: ({ task }) => (task.planning = { needsApproval: true }),
+  },
+  'autonomy that asks first': {
+    odds: 0.25,
+    neutral: true,
+    // A call that fails is asked about again on each resume, so that run would never settle.
+    fits: (task) => has(task, 'tools') && !has(task, 'a tool that fails'),
+    apply: ({ task }) => (task.autonomy = 'auto_edit'),
   },
   attachments: {
     odds: 0.2,

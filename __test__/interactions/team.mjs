@@ -59,7 +59,7 @@ function handlerOf({ task: { name }, steps, format, effect, setsKey }, { decides
 }
 
 const OF_STEP =
-  /^(description|agent|handler|attachments|outputPydantic|guardrails|caching|needsApproval|hooks)$/;
+  /^(description|agent|handler|attachments|outputPydantic|guardrails|caching|needsApproval|hooks|reflection|planning|autonomy)$/;
 
 /** The step is named `output`, so that its column is that of a plain loop. A handler before it passes on its input. */
 function asInnerTeam(task) {

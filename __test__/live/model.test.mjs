@@ -95,3 +95,27 @@ test("the server's own counts show that a loop's shared start is reused", async 
     [false, true, true, true],
   );
 });
+
+describe('reflection and planning', () => {
+  const answerOf = async (options) => {
+    const agents = [liveAgent({ maxTokens: 200 })];
+    const outputSchema = z.object({ city: z.string().max(30) });
+    const tasks = [{ description: QUESTION, outputSchema, ...options }];
+    const [entry] = (await new Team({ agents, tasks, verbose: false }).run()).tasks;
+    assert.ifError(entry.error);
+    assert.match(entry.parsed.city, /Paris/);
+    return entry;
+  };
+
+  test('a real critic reviews an answer', async () => {
+    const { critiques, usage } = await answerOf({ reflection: 'minimal' });
+    assert.match(critiques[0].answer, /Paris/);
+    assert.equal(usage.requests, critiques[0].satisfied ? 2 : 3);
+  });
+
+  test('a real model writes a plan and does its steps', async () => {
+    const { plan, usage } = await answerOf({ planning: { maxSteps: 2 } });
+    assert.ok(plan.every(({ description, result }) => description && result));
+    assert.equal(usage.requests, plan.length + 2);
+  });
+});

@@ -45,3 +45,14 @@ const second = { description: 'second', context: [first], images: ['whale.png'],
 const third = { description: 'third', dependsOn: [second, 'first'], retryDelay: 2, skipOnFailure: true };
 const parity = { description: 'parity', autonomy: true, web: true, reflection: true, planning: true };
 await new Team({ agents: [analyst], tasks: [first, second, third, parity] }).start();
+
+const careful = new Agent({ reflection: 'thorough', autonomy: { approve: ({ tool }) => tool === 'read' } });
+const thought = await new Team({
+  agents: [careful],
+  tasks: [{ planning: { maxSteps: 3 }, reflection: { stopWhen: (output) => output.length < 80 } }],
+}).run();
+thought.tasks[0]?.plan?.[0]?.result satisfies string | null | undefined;
+thought.tasks[0]?.critiques?.[0]?.satisfied satisfies boolean | undefined;
+thought.tasks[0]?.error?.suggestedCalls?.[0]?.tool satisfies string | undefined;
+// @ts-expect-error There is no such mode.
+void new Agent({ autonomy: 'all' });

@@ -1,6 +1,7 @@
 import type { Callbacks } from '../native/callbacks';
 import { describe, fromFailure, type PraisonError } from '../shared/errors';
 import type { AgentSpec, Failure, MemberSpec } from '../generated/wire';
+import { approachChecks, approachSpec, type ApproachOptions } from './approach';
 import { guardrailsCheck, guardrailsSpec, type GuardrailsOption } from './guardrails/spec';
 import { handoffSpec, type HandoffOptions } from './handoff';
 import { isObject } from '../shared/json';
@@ -35,6 +36,7 @@ import type { ToolContext } from './tools/tool';
 /** An agent's options, but for those that hold other agents. */
 export interface AgentSettings
   extends
+    ApproachOptions,
     LlmConfig,
     PrintOptions,
     RecallOptions,
@@ -113,6 +115,7 @@ const executionChecks: Checks<ExecutionOptions> = {
 };
 
 export const agentSettingChecks: Checks<AgentSettings> = {
+  ...approachChecks,
   ...llmConfigChecks,
   ...recallChecks,
   ...sessionChecks,
@@ -194,6 +197,7 @@ export function memberSpec(
     tools: toolSpecs(`Agent "${agent.name}"`, options, callbacks, (signal) => agent.toolContext(signal)),
     handoffs: handoffs.map((handoff) => handoffSpec(handoff, callbacks)),
     maxToolRounds: options.maxToolRounds,
+    approach: approachSpec(['Agent', agent.name], options, callbacks),
   };
 }
 

@@ -17,6 +17,7 @@ export interface SentError {
   message: string;
   status?: number;
   requestId?: string;
+  suggestedCalls?: PraisonError['suggestedCalls'];
   cause?: SentThrown;
 }
 
@@ -47,14 +48,20 @@ export function receiveThrown(sent: SentThrown): unknown {
 }
 
 export function sendError(error: PraisonError): SentError {
-  const { code, message, status, requestId } = error;
-  return { code, message, status, requestId, cause: 'cause' in error ? sendThrown(error.cause) : undefined };
-}
-
-export function receiveError({ code, message, status, requestId, cause }: SentError): PraisonError {
-  return new PraisonError(code, message, {
+  const { code, message, status, requestId, suggestedCalls } = error;
+  return {
+    code,
+    message,
     status,
     requestId,
+    suggestedCalls,
+    cause: 'cause' in error ? sendThrown(error.cause) : undefined,
+  };
+}
+
+export function receiveError({ code, message, cause, ...details }: SentError): PraisonError {
+  return new PraisonError(code, message, {
+    ...details,
     ...(cause && { cause: receiveThrown(cause) }),
   });
 }
@@ -70,6 +77,8 @@ export function sendEntry(
     name,
     agent,
     model: entry.model,
+    plan: entry.plan,
+    critiques: entry.critiques,
     index,
     group: entry.group,
     ...prompts.pack(entry),

@@ -18,6 +18,11 @@ export type AnsweredBy = "model" | "cascade";
 export type Api = "chat" | "responses";
 
 /**
+ * A task's option takes the place of its agent's, unless it is absent.
+ */
+export type ApproachSpec = { reflection?: Switch<ReflectionSpec>, planning?: Switch<PlanningSpec>, autonomy?: Switch<AutonomySpec>, };
+
+/**
  * What a person must approve.
  */
 export type Approval = "input" | "result";
@@ -30,6 +35,17 @@ export type Attachment = string | { name: string, url: string,
  * Not known of one that is not fetched, or that is damaged.
  */
 pages: number | null, } | { name: string, text: string, };
+
+/**
+ * The strictest comes first.
+ */
+export type AutonomyMode = "suggest" | "auto_edit" | "full_auto";
+
+export type AutonomySpec = { mode: AutonomyMode, maxRepeats?: number, 
+/**
+ * Says yes or no to a call at once, in place of a pause.
+ */
+approve?: Callback<SuggestedCall, boolean>, };
 
 export type BatchMode = "off" | "wait" | "leave" | "cancel";
 
@@ -187,6 +203,15 @@ export type Conversion = {
 kinds: Array<string>, path: Array<string>, };
 
 /**
+ * One round of `reflection`.
+ */
+export type Critique = { 
+/**
+ * The answer that was reviewed.
+ */
+answer: string, critique: string, satisfied: boolean, };
+
+/**
  * What came of a chunk that was sent to the workers.
  */
 export type Delivery = { 
@@ -248,7 +273,7 @@ file: { [key in string]: string }, };
 /**
  * The stable name of a kind of failure. `docs/reference/errors.md` explains each.
  */
-export type ErrorCode = "INVALID_OPTION" | "MISSING_API_KEY" | "AUTHENTICATION" | "MODEL_NOT_FOUND" | "NO_CREDIT" | "RATE_LIMITED" | "SERVER_ERROR" | "CONNECTION" | "TIMEOUT" | "BAD_REQUEST" | "CONTEXT_TOO_LONG" | "BAD_RESPONSE" | "TRUNCATED" | "CONTENT_FILTERED" | "EMPTY_ANSWER" | "INVALID_OUTPUT" | "INPUT_BLOCKED" | "OUTPUT_BLOCKED" | "GUARDRAIL_FAILED" | "MAX_ROUNDS" | "HANDLER_FAILED" | "DEPENDENCY_FAILED" | "BAD_IMAGE" | "BAD_FILE" | "WRITE_FAILED" | "RESULTS_NOT_KEPT" | "BAD_VARIABLE" | "STORE_FAILED" | "MCP_FAILED" | "MISSING_PACKAGE" | "BAD_CONDITION" | "MAX_STEPS" | "MEMORY_FAILED" | "KNOWLEDGE_FAILED" | "BUDGET_EXCEEDED" | "AWAITING_APPROVAL" | "AWAITING_BATCH" | "BATCH_CANCELLED" | "AWAITING_CASCADE" | "REFUSED" | "RUN_LOCKED" | "RUN_NOT_FOUND" | "NO_WORKER" | "WORKER_LOST" | "TOO_LARGE" | "INTERNAL";
+export type ErrorCode = "INVALID_OPTION" | "MISSING_API_KEY" | "AUTHENTICATION" | "MODEL_NOT_FOUND" | "NO_CREDIT" | "RATE_LIMITED" | "SERVER_ERROR" | "CONNECTION" | "TIMEOUT" | "BAD_REQUEST" | "CONTEXT_TOO_LONG" | "BAD_RESPONSE" | "TRUNCATED" | "CONTENT_FILTERED" | "EMPTY_ANSWER" | "INVALID_OUTPUT" | "INPUT_BLOCKED" | "OUTPUT_BLOCKED" | "GUARDRAIL_FAILED" | "MAX_ROUNDS" | "REPEATED_CALL" | "CALLS_SUGGESTED" | "HANDLER_FAILED" | "DEPENDENCY_FAILED" | "BAD_IMAGE" | "BAD_FILE" | "WRITE_FAILED" | "RESULTS_NOT_KEPT" | "BAD_VARIABLE" | "STORE_FAILED" | "MCP_FAILED" | "MISSING_PACKAGE" | "BAD_CONDITION" | "MAX_STEPS" | "MEMORY_FAILED" | "KNOWLEDGE_FAILED" | "BUDGET_EXCEEDED" | "AWAITING_APPROVAL" | "AWAITING_BATCH" | "BATCH_CANCELLED" | "AWAITING_CASCADE" | "REFUSED" | "RUN_LOCKED" | "RUN_NOT_FOUND" | "NO_WORKER" | "WORKER_LOST" | "TOO_LARGE" | "INTERNAL";
 
 export type FailedAttempt = { attempt: number, failure: Failure, };
 
@@ -264,7 +289,11 @@ requestId?: string,
 /**
  * The call during which the user's code threw. The host keeps the thrown value.
  */
-cause: number | null, };
+cause: number | null, 
+/**
+ * With [`Code::CallsSuggested`]. Boxed, since every result has room for an error.
+ */
+suggested?: Array<SuggestedCall>, };
 
 export type FallbackSpec = { 
 /**
@@ -484,7 +513,7 @@ export type MemberSpec = { agent: AgentSpec, llm?: Llm, settings: Settings, fall
 /**
  * One for each agent that is passed along with this.
  */
-handoffs: Array<HandoffSpec>, maxToolRounds?: number, };
+handoffs: Array<HandoffSpec>, maxToolRounds?: number, approach?: ApproachSpec, };
 
 /**
  * A turn of text and attachments, as the host writes and reads them.
@@ -558,6 +587,17 @@ text?: string, pieces: Array<PromptPiece>, };
  * Where the host finds an answer's typed value.
  */
 export type Parsed = "raw" | { "kept": CallId };
+
+/**
+ * One step of a model's plan.
+ */
+export type PlannedStep = { description: string, 
+/**
+ * `null` if the step has not ended.
+ */
+result: string | null, };
+
+export type PlanningSpec = { maxSteps?: number, llm?: FallbackSpec, needsApproval: boolean, };
 
 /**
  * What an executor is given. It can travel, so only a run's leader reads files and stores.
@@ -634,6 +674,16 @@ export type Reduce = {
  * The name of the loop.
  */
 of: string, groupBy?: string, maxInputTokens?: number, };
+
+export type ReflectionSpec = { rounds?: number, 
+/**
+ * The critic's yes does not count before this round.
+ */
+minRounds?: number, prompt?: string, llm?: FallbackSpec, 
+/**
+ * Takes an answer, and says whether it needs no review.
+ */
+stopWhen?: Callback<string, boolean>, };
 
 export type RemoteReplies = { dispatch: Delivery, missingFile: Done, thrown: string, sendSteps: string, rethrow: Done, awaitStop: Done, flush: Done, ledger: Array<Opaque>, pace: number, };
 
@@ -851,6 +901,17 @@ sharedTexts: { [key in string]: string }, };
 export type StreamMode = "nobody" | "watcher" | "consumer";
 
 /**
+ * A tool call that a model has asked for, and that has not been run.
+ */
+export type SuggestedCall = { tool: string, 
+/**
+ * As the model wrote them, which is JSON unless it erred.
+ */
+arguments: string, };
+
+export type Switch<T> = "off" | { "on": T };
+
+/**
  * What one task would do.
  */
 export type TaskEstimate = { name: string, rows: number | null, 
@@ -1017,14 +1078,19 @@ batch: BatchRole | null, answeredBy: AnsweredBy | null,
 /**
  * Of a loop as a whole, by task.
  */
-cascades: { [key in string]: CascadeReport } | null, };
+cascades: { [key in string]: CascadeReport } | null, workings: Workings | null, };
 
 export type WorkSpec = { description: string, expectedOutput?: string, 
 /**
  * Its index among the plan's agents. A task with none has a handler or a team.
  */
-agent?: number, fallback?: Array<FallbackSpec>, images?: Array<string>, attachments?: Array<string>, schema?: SchemaSpec, tools?: Array<ToolSpec>, guardrails?: Guardrails, recall?: Recall, looping?: LoopSpec, outputFile?: OutputFileSpec, approval?: Approval, cascade?: CascadeSpec, 
+agent?: number, fallback?: Array<FallbackSpec>, images?: Array<string>, attachments?: Array<string>, schema?: SchemaSpec, tools?: Array<ToolSpec>, guardrails?: Guardrails, recall?: Recall, looping?: LoopSpec, outputFile?: OutputFileSpec, approval?: Approval, cascade?: CascadeSpec, approach?: ApproachSpec, 
 /**
  * In place of its agent's.
  */
 settings?: Omit<Settings, 'stream'>, caching?: boolean, attempts?: number, retryDelayMs?: number, startHooks?: boolean, completeHooks?: boolean, };
+
+/**
+ * What `planning` and `reflection` wrote on the way to an answer.
+ */
+export type Workings = { plan: Array<PlannedStep>, critiques: Array<Critique>, };

@@ -23,35 +23,47 @@ const configChecks: Checks<FallbackConfig> = {
   rateLimit: nested(rateLimitChecks),
 };
 
+export const modelCheck: Check = check(
+  'a model name, a model object or { llm, baseUrl, apiKey, … }',
+  (value) => llmCheck.test(value) || (isObject(value) && llmCheck.test(value.llm)),
+);
+
 export const fallbackCheck: Check = listOf(
   'model names, model objects or { llm, baseUrl, apiKey, … }',
-  check('', (value) => llmCheck.test(value) || (isObject(value) && llmCheck.test(value.llm))),
+  modelCheck,
 );
 
 export function fallbackSpecs(
-  [kind, label]: [string, string],
+  owner: [kind: string, label: string],
   fallbacks: readonly Fallback[] | undefined,
   callbacks: Callbacks,
 ): FallbackSpec[] | undefined {
-  return fallbacks?.map((given, at) => {
-    const config = (llmCheck.test(given) ? { llm: given } : given) as FallbackConfig;
-    checkOptions(kind, label, config, configChecks, `fallback[${at}].`);
-    const { llm, rateLimit } = config;
-    const unused =
-      isObject(llm) && (['baseUrl', 'apiKey', 'headers', 'api'] as const).find((key) => config[key]);
-    if (unused)
-      throw optionError(`${kind} "${label}": fallback[${at}].${unused} has no effect on a model object.`);
-    if ((config as LlmConfig).toolChoice)
-      throw optionError(
-        `${kind} "${label}": fallback[${at}].toolChoice cannot differ. Set it beside fallback.`,
-      );
-    const settings = Object.fromEntries(Object.entries(config).filter(([key]) => key in llmConfigChecks));
-    const name = typeof llm === 'string' ? llm : (llm as { modelId?: unknown }).modelId;
-    return {
-      name: typeof name === 'string' ? name : `fallback[${at}]`,
-      llm: llmSpec(llm, callbacks)!,
-      settings: { ...settings, ...keySettings(config.apiKey, callbacks), stream: true },
-      rateLimit: rateLimitSpec(rateLimit),
-    };
-  });
+  return fallbacks?.map((given, at) => modelSpec(owner, `fallback[${at}]`, given, callbacks));
+}
+
+/** A model beside the agent's own, which the option at `path` names. */
+export function modelSpec(
+  [kind, label]: [string, string],
+  path: string,
+  given: Fallback,
+  callbacks: Callbacks,
+): FallbackSpec {
+  const config = (llmCheck.test(given) ? { llm: given } : given) as FallbackConfig;
+  checkOptions(kind, label, config, configChecks, `${path}.`);
+  const { llm, rateLimit } = config;
+  const unused =
+    isObject(llm) && (['baseUrl', 'apiKey', 'headers', 'api'] as const).find((key) => config[key]);
+  if (unused) throw optionError(`${kind} "${label}": ${path}.${unused} has no effect on a model object.`);
+  if ((config as LlmConfig).toolChoice)
+    throw optionError(
+      `${kind} "${label}": ${path}.toolChoice cannot differ. Set it beside ${path.replace(/\W.*/, '')}.`,
+    );
+  const settings = Object.fromEntries(Object.entries(config).filter(([key]) => key in llmConfigChecks));
+  const name = typeof llm === 'string' ? llm : (llm as { modelId?: unknown }).modelId;
+  return {
+    name: typeof name === 'string' ? name : path,
+    llm: llmSpec(llm, callbacks)!,
+    settings: { ...settings, ...keySettings(config.apiKey, callbacks), stream: true },
+    rateLimit: rateLimitSpec(rateLimit),
+  };
 }

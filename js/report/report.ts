@@ -1,6 +1,14 @@
 import { outerCancellation } from '../native/scope';
 import { optionError, PraisonError } from '../shared/errors';
-import type { AnsweredBy, CascadeReport, RunStatus, TaskStatus, Usage } from '../generated/wire';
+import type {
+  AnsweredBy,
+  CascadeReport,
+  Critique,
+  PlannedStep,
+  RunStatus,
+  TaskStatus,
+  Usage,
+} from '../generated/wire';
 import { isObject, type Variables } from '../shared/json';
 import { show } from '../shared/options';
 import { addUsd, NO_USAGE } from '../shared/usage';
@@ -23,6 +31,10 @@ export interface TaskOutput {
   model?: string;
   /** In a task with a `cascade`: who gave this row's answer. */
   answeredBy?: AnsweredBy;
+  /** With `planning`: the steps, and what came of each. */
+  plan?: PlannedStep[];
+  /** With `reflection`: each answer that was reviewed, and what the critic said. */
+  critiques?: Critique[];
   /** The exact prompt that the model was sent. */
   prompt: string | undefined;
   attempts: number;
@@ -70,13 +82,13 @@ export type ItemCounts = Record<TaskStatus, number>;
 export interface ApprovalRequest {
   /** The key for the decision in `approvals`. It changes if what is asked changes. */
   id: string;
-  /** `'input'`: may the task run? `'result'`: may its result be used? `'tool'`: may the tool be called? */
-  kind: 'input' | 'result' | 'tool';
+  /** `'input'`: may the task run? `'result'`: may its result be used? `'tool'`: may the tool be called? `'plan'`: may its steps be done? */
+  kind: 'input' | 'result' | 'tool' | 'plan';
   task: string;
   /** For an item of a loop, or a step of its team. */
   index?: number;
   tool?: string;
-  /** The prompt, the result, or the tool's arguments as JSON. An edit replaces it. */
+  /** The prompt, the result, or as JSON the tool's arguments or the plan. An edit replaces it. */
   text: string;
 }
 
@@ -125,6 +137,8 @@ export class Entry implements TaskOutput {
   startMs: number;
   durationMs: number;
   declare model?: string;
+  declare plan?: PlannedStep[];
+  declare critiques?: Critique[];
   declare answeredBy?: AnsweredBy;
   declare cascades?: Record<string, CascadeReport>;
   declare index?: number;

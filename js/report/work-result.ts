@@ -1,5 +1,5 @@
 // Reads how a task or an item went, from the engine or from a run store. Both leave out what is usual.
-import type { Usage, WorkResult } from '../generated/wire';
+import type { Usage, Workings, WorkResult } from '../generated/wire';
 
 export type SparseResult = Partial<WorkResult>;
 
@@ -25,6 +25,11 @@ export function usageOf({ usage = [], bill }: SparseResult): Usage {
     reasoningTokens,
     usd,
   };
+}
+
+/** Only those that there are. */
+export function workingsOf({ workings }: SparseResult): Partial<Workings> {
+  return Object.fromEntries(Object.entries(workings ?? {}).filter(([, list]) => list.length > 0));
 }
 
 export function faultsOf({ faults = [], toolFaults = [] }: SparseResult): string[] {

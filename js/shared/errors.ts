@@ -1,10 +1,11 @@
 import { inspect, stripVTControlCharacters } from 'node:util';
-import type { ErrorCode, Failure } from '../generated/wire';
+import type { ErrorCode, Failure, SuggestedCall } from '../generated/wire';
 import { plain } from './terminal';
 
 export interface ErrorDetails {
   status?: number;
   requestId?: string;
+  suggestedCalls?: SuggestedCall[];
   cause?: unknown;
 }
 
@@ -16,6 +17,8 @@ export class PraisonError extends Error {
   readonly status: number | undefined;
   /** The provider's id for the request, when it gave one. */
   declare readonly requestId: string | undefined;
+  /** With `CALLS_SUGGESTED`: the tool calls that the model would have made. */
+  declare readonly suggestedCalls: SuggestedCall[] | undefined;
 
   constructor(code: ErrorCode, message: string, options: ErrorDetails = {}) {
     // A message may quote a server, and is likely to be printed.
@@ -23,6 +26,7 @@ export class PraisonError extends Error {
     this.code = code;
     this.status = options.status;
     if (options.requestId) this.requestId = options.requestId;
+    if (options.suggestedCalls) this.suggestedCalls = options.suggestedCalls;
   }
 }
 
@@ -33,8 +37,13 @@ export function optionError(message: string): PraisonError {
 /** `thrown` holds what the user's code threw, by call. */
 export function fromFailure(failure: Failure, thrown?: Map<number, unknown>): PraisonError {
   const cause = failure.cause !== null && thrown?.has(failure.cause) && { cause: thrown.get(failure.cause) };
-  const { code, message, status, requestId } = failure;
-  return new PraisonError(code, message, { status: status ?? undefined, requestId, ...cause });
+  const { code, message, status, requestId, suggested } = failure;
+  return new PraisonError(code, message, {
+    status: status ?? undefined,
+    requestId,
+    suggestedCalls: suggested,
+    ...cause,
+  });
 }
 
 /** The addon throws a `Failure` as JSON. Anything else from it is a panic. */

@@ -1,6 +1,7 @@
 // Turns a team's options into the engine's plan, and keeps the parts that must stay in JavaScript.
 import { addon } from '../native/addon';
 import type { Agent } from '../agent/agent';
+import { APPROACH, approachSpec, pausesForApproval } from '../agent/approach';
 import { Callbacks } from '../native/callbacks';
 import { fromAddon, optionError } from '../shared/errors';
 import type { PlanHandle } from '../generated/addon';
@@ -61,7 +62,10 @@ export class Plan {
       tools?.some((tool) => (tool as Tool).needsApproval);
     this.needsApproval = this.steps.find(
       ({ task, agent, handler }) =>
-        task.options.needsApproval || (!handler && (asks(task.options) || (agent && asks(agent.options)))),
+        task.options.needsApproval ||
+        (!handler &&
+          (asks(task.options) ||
+            (agent && (asks(agent.options) || pausesForApproval(agent.options, task.options))))),
     )?.name;
 
     try {
@@ -157,6 +161,8 @@ export class Plan {
     const asksNoModel = Boolean(handler || options.team);
     if (asksNoModel && options.fallback)
       throw optionError(`Task "${name}": fallback is for a task that a model answers. Put it on the agents.`);
+    for (const key of asksNoModel ? APPROACH.filter((one) => options[one]) : [])
+      notice(`Task.${key}.noModel`, `Task "${name}": ${key} has no effect, since no model answers it.`);
     // A handler is shown only what its own task asks for, but its result is remembered like any other.
     const stores = [
       task.stores,
@@ -189,6 +195,7 @@ export class Plan {
           ? Object.fromEntries(TUNING.map((key) => [key, options[key]]))
           : undefined,
         cascade: options.cascade === true ? {} : options.cascade || undefined,
+        approach: approachSpec(['Task', name], options, this.#callbacks),
         caching: options.caching,
         attempts: options.maxRetries,
         retryDelayMs: options.retryDelay && options.retryDelay * 1000,

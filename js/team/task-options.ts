@@ -1,4 +1,5 @@
 import { agentChecks, agentCheck, type Agent, type AgentOptions } from '../agent/agent';
+import { approachChecks, type ApproachOptions } from '../agent/approach';
 import type { StepFunction } from './handler';
 import { loopChecks, type LoopOptions } from './loop-options';
 import { outputChecks, type OutputOptions } from './output-options';
@@ -33,7 +34,8 @@ export interface CascadeOptions {
 }
 
 /** A task's options, but for those that refer to tasks. */
-export interface TaskSettings extends LoopOptions, OutputOptions, RecallOptions, ToolsOptions, ModelTuning {
+export interface TaskSettings
+  extends ApproachOptions, LoopOptions, OutputOptions, RecallOptions, ToolsOptions, ModelTuning {
   /** Default: `task_1`, `task_2` and so on, by place in the team. */
   name?: string;
   /** What to do. The prompt begins with it, its `{{slots}}` filled. */
@@ -102,13 +104,7 @@ export interface TaskSettings extends LoopOptions, OutputOptions, RecallOptions,
   taskType?: 'task' | 'decision' | 'loop';
   config?: { memory_config?: MemoryConfig };
   /** Not yet honoured. */
-  autonomy?: unknown;
-  /** Not yet honoured. */
   web?: unknown;
-  /** Not yet honoured. */
-  reflection?: unknown;
-  /** Not yet honoured. */
-  planning?: unknown;
 }
 
 export function outputSchemaOf(options: TaskSettings): Schema | undefined {
@@ -116,6 +112,7 @@ export function outputSchemaOf(options: TaskSettings): Schema | undefined {
 }
 
 export const taskSettingChecks: Checks<TaskSettings> = {
+  ...approachChecks,
   ...loopChecks,
   ...tuningChecks,
   ...outputChecks,
@@ -161,8 +158,5 @@ export const taskSettingChecks: Checks<TaskSettings> = {
   retryDelay: amount,
   skipOnFailure: flag,
   onError: oneOf('fail', 'continue', 'stop', 'skip', 'retry'),
-  autonomy: unhonoured,
   web: unhonoured,
-  reflection: unhonoured,
-  planning: unhonoured,
 };

@@ -23,7 +23,7 @@ import { idOf, isUnedited } from './resume/used-agents';
 import { Traffic } from './resume/traffic';
 import { AccessTracker } from './resume/access-tracker';
 import { PromptReader } from '../report/shared-prompt';
-import { faultsOf, usageOf, type SparseResult } from '../report/work-result';
+import { faultsOf, usageOf, workingsOf, type SparseResult } from '../report/work-result';
 import { resultFrom } from './result-of';
 import type { Step } from './step';
 import type { RunVariables } from './variables';
@@ -290,6 +290,7 @@ export abstract class TaskRun<End> extends EngineRun<End> implements RunState {
     if (typeof details.batch?.group === 'string') entry.group = details.batch.group || null;
     if (details.batch?.isPartial) entry.partial = true;
     if (handedTo) entry.agent = handedTo;
+    if (details.workings) Object.assign(entry, workingsOf(details));
     if (details.model) entry.model = details.model;
     if (details.answeredBy) entry.answeredBy = details.answeredBy;
     if (details.cascades) entry.cascades = details.cascades as Entry['cascades'];

@@ -6,6 +6,8 @@ use std::rc::Rc;
 
 use bytes::Bytes;
 
+use super::approach::autonomy::{self, Repeats};
+use super::approach::{self, Autonomy, Offer};
 use super::approval::Checkpoint;
 use super::definition::FailedAttempt;
 use super::follow_ups::is_worth_keeping;
@@ -75,8 +77,24 @@ struct AgentLoop<'a> {
 }
 
 impl<'a> AgentRequest<'a> {
-    pub async fn answer(mut self, ctx: &'a RunContext, stats: &mut CallStats) -> Result<Exchange> {
-        if self.expects.schema.is_some_and(|schema| schema.wire.is_none()) {
+    pub fn answer(
+        self,
+        ctx: &'a RunContext,
+        stats: &mut CallStats,
+    ) -> impl Future<Output = Result<Exchange>> {
+        self.answer_as(None, ctx, stats)
+    }
+
+    /// A `stage` is one part of a planned or reviewed answer. Only the whole is cached, or stored as a nested call.
+    pub(super) async fn answer_as(
+        mut self,
+        stage: Option<Offer>,
+        ctx: &'a RunContext,
+        stats: &mut CallStats,
+    ) -> Result<Exchange> {
+        stats.autonomy = Autonomy::stricter(stats.autonomy, self.member.approach.autonomy);
+        let is_direct = stage.is_some() || !self.member.approach.has_stages();
+        if is_direct && self.expects.schema.is_some_and(|schema| schema.wire.is_none()) {
             self.system += "\n\nAnswer with one JSON value and nothing else.";
         }
         // A team's tokens are only a preview of its results, so a schema need not hide them.
@@ -85,8 +103,14 @@ impl<'a> AgentRequest<'a> {
         }
         let connection = self.member.model.connect(&*ctx.host).await?;
         let failover = Failover::new(self.member, &*ctx.host).await?;
-        let tools = self.offered_tools(ctx).await?;
-        let tool_use = connection.tool_use(tools.iter().map(|tool| &*tool.name))?;
+        let (mut tools, mut tool_use) = (Vec::new(), ToolUse::Free);
+        if stage != Some(Offer::Nothing) {
+            tools = self.offered_tools(ctx).await?;
+            tool_use = connection.tool_use(tools.iter().map(|tool| &*tool.name))?;
+        }
+        if stage == Some(Offer::Unforced) && tool_use.is_forced() {
+            tool_use = ToolUse::Free;
+        }
         let (asked, (refused_at, blank_at, tool_failures)) = (self.turns.len(), Default::default());
         let mut agent_loop = AgentLoop {
             ctx,
@@ -103,6 +127,7 @@ impl<'a> AgentRequest<'a> {
         agent_loop.place_breakpoints(0);
         let body = agent_loop.encode()?;
         match ctx.storing_run() {
+            _ if stage.is_some() => Box::pin(agent_loop.run(body, stats)).await,
             Some(outer) => Box::pin(agent_loop.run_nested(outer, body, stats)).await,
             None => agent_loop.start(body, stats).await,
         }
@@ -123,6 +148,8 @@ impl<'a> AgentLoop<'a> {
     async fn start(&mut self, body: Bytes, stats: &mut CallStats) -> Result<Exchange> {
         if self.ask.caching {
             Box::pin(self.run_cached(body, stats)).await
+        } else if self.ask.member.approach.has_stages() {
+            Box::pin(approach::answer(&self.ask, self.ctx, stats)).await
         } else {
             self.run(body, stats).await
         }
@@ -132,7 +159,7 @@ impl<'a> AgentLoop<'a> {
         let (turns, tools) = (self.without_recall(), self.wire_tools());
         let content = self.content(&turns[stats.earlier_turns.min(turns.len() - 1)..], &tools);
         let request = ModelRequest { model: self.connection, content: &content }.identity();
-        let request = request.with(&stats.earlier_questions);
+        let request = self.ask.member.approach.mark(request.with(&stats.earlier_questions));
         let (ctx, member) = (self.ctx, self.ask.member);
         ctx.store_in(outer, (&member.agent, request), async |start| {
             stats.checkpoint = start;
@@ -143,7 +170,8 @@ impl<'a> AgentLoop<'a> {
 
     async fn run_cached(&mut self, body: Bytes, stats: &mut CallStats) -> Result<Exchange> {
         let AgentRequest { member, expects, retry, .. } = self.ask;
-        let key = cache::key(&self.connection.address(), &self.plain_body(&body)?);
+        let address = self.connection.address() + &member.approach.cache_mark();
+        let key = cache::key(&address, &self.plain_body(&body)?);
         let claim = match member.agent.cache.answer(key, &*self.ctx.host, expects, retry.attempts).await? {
             Cached::Answer(answer) => {
                 stats.cached = true;
@@ -151,7 +179,10 @@ impl<'a> AgentLoop<'a> {
             }
             Cached::Ask(claim) => claim,
         };
-        let outcome = self.run(body, stats).await;
+        let outcome = match member.approach.has_stages() {
+            true => Box::pin(approach::answer(&self.ask, self.ctx, stats)).await,
+            false => self.run(body, stats).await,
+        };
         if let Some((claim, shared)) = claim.zip(self.to_share(&outcome, stats)) {
             claim.settle(shared);
         }
@@ -183,9 +214,9 @@ impl<'a> AgentLoop<'a> {
     /// A failure repeats only the request that failed, so no tool runs twice. All turns share the attempts.
     async fn run(&mut self, mut body: Bytes, stats: &mut CallStats) -> Result<Exchange> {
         let (mut attempt, mut rounds) = (1, 0);
-        let mut checkpoint = stats.checkpoint;
+        let (mut checkpoint, mut repeats) = (stats.checkpoint, Repeats::default());
         let mut second_try = match checkpoint.filter(|_| !self.tools.is_empty()) {
-            Some(start) => SecondTry::plan(self.ctx, &self.tools, start)?,
+            Some(start) => SecondTry::plan(self.ctx, &self.tools, start, stats.autonomy)?,
             None => SecondTry::default(),
         };
         stats.attempts += 1;
@@ -219,10 +250,14 @@ impl<'a> AgentLoop<'a> {
                         ))
                         .await;
                     }
+                    if stats.autonomy.is_some_and(Autonomy::only_suggests) {
+                        return Err(autonomy::suggest(&calls));
+                    }
                     rounds += 1;
                     self.check_rounds(rounds)?;
                     let running = tool_calls::run_all(self.ctx, &self.tools, &calls, &mut second_try, stats);
                     let outcomes = Box::pin(running).await?;
+                    repeats.check(stats.autonomy, &calls, &outcomes)?;
                     self.tool_failures.add_turn(&self.tools, at, &calls, &outcomes);
                     checkpoint = at.map(|at| replay::after_results(at, &outcomes));
                     let results =
@@ -245,6 +280,13 @@ impl<'a> AgentLoop<'a> {
                                 is_screened || new_at.is_none() && self.ctx.storing_run().is_some();
                             stats.replayed = is_stored && stats.usage.requests == 0;
                             self.note_tool_failures(&exchange.answer, at.filter(|_| !is_screened), stats)?;
+                            if stats.keeps_answer && !is_screened && self.ctx.storing_run().is_none() {
+                                replay::store(
+                                    self.ctx,
+                                    at,
+                                    &StoredTurn::screened(&exchange.answer, stats.guardrails),
+                                )?;
+                            }
                             return Ok(exchange);
                         }
                     }

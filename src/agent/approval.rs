@@ -22,7 +22,7 @@ pub enum Decision {
 
 /// What a person is asked to decide.
 pub struct Question<'a> {
-    /// `input`, `result` or `tool`.
+    /// `input`, `result`, `tool` or `plan`.
     pub kind: &'static str,
     pub tool: Option<&'a str>,
     pub text: &'a str,
@@ -82,9 +82,7 @@ pub struct Request<'a> {
 impl<'a> Request<'a> {
     pub fn new(ctx: &'a RunContext, checkpoint: Option<Checkpoint>, question: Question<'a>) -> Result<Self> {
         let (Some(journal), Some(Checkpoint { key, work_id })) = (ctx.lasting_journal(), checkpoint) else {
-            return Err(Error::option(
-                "needsApproval works only in a team's run with a runId, which can pause and resume.",
-            ));
+            return Err(cannot_pause("needsApproval"));
         };
         let id = key.with([question.kind, question.text]).to_string();
         Ok(Self { ctx, journal, question, work_id, key: journal.root.with([&id]), id })
@@ -134,6 +132,10 @@ impl<'a> Request<'a> {
         );
         Error::new(Code::AwaitingApproval, message)
     }
+}
+
+pub fn cannot_pause(option: &str) -> Error {
+    Error::option(format!("{option} works only in a team's run with a runId, which can pause and resume."))
 }
 
 pub fn refusal(reason: &str) -> String {

@@ -5,6 +5,7 @@ use std::rc::Rc;
 use serde::Deserialize;
 use serde_json::json;
 
+use super::approach::{Approach, ApproachSpec};
 use super::definition::{Agent, AgentSpec};
 use super::layers::fallback::{FallbackSpec, Fallbacks};
 use super::tools::{self, Action, HandoffSpec, Tool, ToolSpec};
@@ -28,6 +29,7 @@ pub struct MemberSpec {
     /// One for each agent that is passed along with this.
     handoffs: Vec<HandoffSpec>,
     max_tool_rounds: Option<u32>,
+    approach: Option<ApproachSpec>,
 }
 
 pub struct Member {
@@ -35,6 +37,7 @@ pub struct Member {
     pub model: Rc<Model>,
     pub(super) fallback: Fallbacks,
     pub tools: Vec<Rc<Tool>>,
+    pub approach: Approach,
     /// The most turns that may call tools, and the option that says so.
     pub(super) rounds: (u32, &'static str),
     /// The most handoffs in a row that can start here. They form no cycle, since a target exists first.
@@ -57,6 +60,7 @@ impl Member {
             fallback: Fallbacks::new(spec.fallback.unwrap_or_default())?,
             tools: tools::compile(spec.tools, handoffs)?,
             rounds: (spec.max_tool_rounds.unwrap_or(DEFAULT_ROUNDS), "maxToolRounds"),
+            approach: Approach::default().with(spec.approach.unwrap_or_default())?,
             chain,
         })
     }
@@ -78,6 +82,7 @@ impl Member {
             model: self.model.or(llm),
             fallback: self.fallback.clone(),
             tools: self.tools.iter().map(tool).collect(),
+            approach: self.approach.clone(),
             ..**self
         })
     }
@@ -85,7 +90,33 @@ impl Member {
     /// The same, with a task's `fallback` in place of its own.
     pub fn with_fallback(&self, specs: Vec<FallbackSpec>) -> Result<Rc<Self>> {
         let (agent, model, tools) = (self.agent.clone(), self.model.clone(), self.tools.clone());
-        Ok(Rc::new(Self { agent, model, tools, fallback: Fallbacks::new(specs)?, ..*self }))
+        Ok(Rc::new(Self {
+            agent,
+            model,
+            tools,
+            fallback: Fallbacks::new(specs)?,
+            approach: self.approach.clone(),
+            ..*self
+        }))
+    }
+
+    /// The same, with what a task says of reflection, planning and autonomy.
+    pub fn with_approach(&self, own: ApproachSpec) -> Result<Rc<Self>> {
+        let (agent, model, tools) = (self.agent.clone(), self.model.clone(), self.tools.clone());
+        let (fallback, approach) = (self.fallback.clone(), self.approach.with(own)?);
+        Ok(Rc::new(Self { agent, model, tools, fallback, approach, ..*self }))
+    }
+
+    /// Its critic or its planner. One with an `llm` of its own has none of this member's fallbacks.
+    pub(super) fn adviser(&self, llm: Option<&FallbackSpec>) -> Self {
+        Self {
+            agent: self.agent.clone(),
+            model: Rc::new(self.model.adviser(llm.map(|spec| (&spec.llm, &spec.settings)))),
+            fallback: if llm.is_some() { Fallbacks::default() } else { self.fallback.clone() },
+            tools: Vec::new(),
+            approach: Approach::default(),
+            ..*self
+        }
     }
 
     /// The same with a task's `own` settings. Those that it hands off to keep theirs.
@@ -96,6 +127,7 @@ impl Member {
             model,
             fallback: self.fallback.clone(),
             tools: self.tools.clone(),
+            approach: self.approach.clone(),
             ..*self
         })
     }
@@ -111,7 +143,7 @@ impl Member {
         let tools: Vec<_> = self.tools.iter().map(|tool| tool.wire.declared()).collect();
         let schema = self.agent.schema.as_ref().and_then(|schema| Some(&schema.wire.as_ref()?.json));
         let shared = json!([self.model.given_name(), self.agent.instructions.text(), schema, tools]);
-        self.model.identity().with([shared.to_string()])
+        self.approach.mark(self.model.identity().with([shared.to_string()]))
     }
 
     /// The models that may take part in its answers.
@@ -136,6 +168,7 @@ impl Member {
             fallback: self.fallback.clone(),
             tools,
             rounds,
+            approach: self.approach.clone(),
             chain: self.chain,
         }
     }

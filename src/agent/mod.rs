@@ -1,6 +1,7 @@
 //! An agent: instructions, a model and tools, asked until the answer is acceptable.
 
 mod agent_loop;
+pub mod approach;
 pub mod approval;
 pub mod batch;
 pub mod budget;
@@ -87,6 +88,11 @@ pub struct CallStats {
     pub is_quick: bool,
     /// How long the slowest of its requests took.
     pub slowest: Option<std::time::Duration>,
+    /// The strictest of the agents that the work has passed through.
+    pub autonomy: Option<approach::Autonomy>,
+    /// The answer is a stage of another, and no record will hold it.
+    pub keeps_answer: bool,
+    pub workings: Option<Box<crate::host::Workings>>,
 }
 
 impl RunContext {

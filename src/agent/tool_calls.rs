@@ -6,6 +6,7 @@ use std::rc::Rc;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::approach::Autonomy;
 use super::approval::{self, Checkpoint, Decision, Question, Request};
 use super::tool_failures::SecondTry;
 use super::tools::{Action, Tool, ToolReturn};
@@ -69,7 +70,7 @@ pub async fn run_all(
     second_try: &mut SecondTry,
     stats: &mut CallStats,
 ) -> Result<Vec<ToolOutcome>> {
-    let CallStats { checkpoint: turn_at, work_id, parent_span: parent, .. } = *stats;
+    let CallStats { checkpoint: turn_at, work_id, parent_span: parent, autonomy, .. } = *stats;
     let outcomes = futures::future::join_all(calls.iter().enumerate().map(|(position, call)| {
         let at = turn_at.map(|at| checkpoint(at, position, call));
         let (is_retry, settled) = (second_try.covers(at), second_try.take_settled(call));
@@ -83,8 +84,13 @@ pub async fn run_all(
                 tool: name.clone(),
                 arguments: arguments.clone(),
             });
-            let mut own =
-                CallStats { checkpoint: at, work_id, parent_span: Some(span), ..CallStats::default() };
+            let mut own = CallStats {
+                checkpoint: at,
+                work_id,
+                parent_span: Some(span),
+                autonomy,
+                ..CallStats::default()
+            };
             let site =
                 CallSite { work: work_id, span: Some(span), key: at.map(|at| at.key), ..CallSite::current() };
             let outcome = site.around(pin!(run_once(ctx, tools, call, is_retry, settled, &mut own))).await;
@@ -123,6 +129,11 @@ async fn run_once(
         (None, Some(tool @ Tool { action: Action::Run { approval: true, .. }, .. })) => {
             Box::pin(run_if_approved(ctx, tool, call, is_retry, stats)).await?
         }
+        (None, Some(tool @ Tool { action: Action::Run { .. }, .. }))
+            if stats.autonomy.is_some_and(Autonomy::asks_first) =>
+        {
+            Box::pin(run_in_auto_edit(ctx, tool, call, is_retry, stats)).await?
+        }
         (None, Some(tool)) => run(ctx, tool, call, stats).await?,
         (None, None) => {
             let names: Vec<&str> = tools.iter().map(|tool| tool.wire.name.as_str()).collect();
@@ -135,6 +146,27 @@ async fn run_once(
     };
     replay::store(ctx, at, &outcome)?;
     Ok(outcome)
+}
+
+async fn run_in_auto_edit(
+    ctx: &RunContext,
+    tool: &Tool,
+    call: &ToolCall,
+    is_retry: bool,
+    stats: &mut CallStats,
+) -> Result<ToolOutcome> {
+    let Some(approve) = stats.autonomy.and_then(|autonomy| autonomy.approve) else {
+        if ctx.lasting_journal().is_none() {
+            return Err(approval::cannot_pause("Without an approve function, autonomy 'auto_edit'"));
+        }
+        return run_if_approved(ctx, tool, call, is_retry, stats).await;
+    };
+    let answer = ctx.host.call(approve, call.into()).await;
+    ctx.check_nested()?;
+    match answer.into_json(Code::HandlerFailed).map_err(|error| error.within("autonomy.approve threw"))? {
+        true => run(ctx, tool, call, stats).await,
+        false => Ok(ToolOutcome::Refused(approval::refusal(""))),
+    }
 }
 
 async fn run_if_approved(

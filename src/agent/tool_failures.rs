@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use serde::{Deserialize, Serialize};
 
 use super::RunContext;
+use super::approach::Autonomy;
 use super::approval::Checkpoint;
 use super::replay::{self, StoredTurn};
 use super::tool_calls::{self, ToolOutcome};
@@ -78,7 +79,12 @@ struct SettledCall {
 
 impl SecondTry {
     /// Reads the path that is stored from `start` on.
-    pub fn plan(ctx: &RunContext, tools: &[&Tool], start: Checkpoint) -> Result<Self> {
+    pub fn plan(
+        ctx: &RunContext,
+        tools: &[&Tool],
+        start: Checkpoint,
+        autonomy: Option<Autonomy>,
+    ) -> Result<Self> {
         let list_at = Some(start.with(["settled"]));
         let mut plan = Self { settled: replay::find(ctx, list_at)?.unwrap_or_default(), ..Self::default() };
         let (mut failures, mut on_path, mut checkpoint) = (ToolFailures::default(), Vec::new(), start);
@@ -100,7 +106,9 @@ impl SecondTry {
                         on_path.push(SettledCall { name, arguments, outcome: outcome.clone() });
                     }
                     // A decision on this call would be void on any other path.
-                    None if tool_calls::find(tools, call).is_some_and(may_wait_for_approval) => {
+                    None if tool_calls::find(tools, call)
+                        .is_some_and(|tool| may_wait_for_approval(tool, autonomy)) =>
+                    {
                         failures = ToolFailures::default()
                     }
                     _ => {}
@@ -120,6 +128,20 @@ impl SecondTry {
         Ok(plan)
     }
 
+    /// For the stage at `place`, which now begins at `start`. If an earlier stage has ended otherwise than
+    /// before, this one is on a new path, and takes along the calls that had worked on the last.
+    pub fn carry_over(ctx: &RunContext, place: Checkpoint, start: Checkpoint) -> Result<()> {
+        match replay::find::<Key>(ctx, Some(place))? {
+            Some(key) if key == start.key => return Ok(()),
+            Some(key) => {
+                let last = Self::plan(ctx, &[], Checkpoint { key, ..start }, None)?;
+                replay::store(ctx, Some(start.with(["settled"])), &last.settled)?;
+            }
+            None => {}
+        }
+        replay::store(ctx, Some(place), &start.key)
+    }
+
     pub fn covers(&self, at: Option<Checkpoint>) -> bool {
         at.is_some_and(|at| self.failed.contains(&at.key))
     }
@@ -132,15 +154,16 @@ impl SecondTry {
 }
 
 /// As a value, since a model may write the same arguments with other spacing or in another order.
-fn arguments_of(call: &ToolCall) -> serde_json::Value {
+pub fn arguments_of(call: &ToolCall) -> serde_json::Value {
     serde_json::from_str(&call.arguments).unwrap_or_else(|_| call.arguments.as_str().into())
 }
 
-fn may_wait_for_approval(tool: &Tool) -> bool {
+fn may_wait_for_approval(tool: &Tool, autonomy: Option<Autonomy>) -> bool {
     match &tool.action {
-        Action::Run { approval, .. } => *approval,
+        Action::Run { approval, .. } => *approval || autonomy.is_some_and(Autonomy::asks_first),
         Action::Delegate(member) | Action::Handoff { target: member, .. } => {
-            member.tools.iter().any(|tool| may_wait_for_approval(tool))
+            let autonomy = Autonomy::stricter(autonomy, member.approach.autonomy);
+            member.tools.iter().any(|tool| may_wait_for_approval(tool, autonomy))
         }
     }
 }

@@ -39,6 +39,8 @@ pub enum Code {
     OutputBlocked,
     GuardrailFailed,
     MaxRounds,
+    RepeatedCall,
+    CallsSuggested,
     HandlerFailed,
     DependencyFailed,
     BadImage,
@@ -132,6 +134,20 @@ pub struct Error {
     /// What the server's error body said, from which to tell what it refuses.
     #[serde(skip)]
     pub fields: Option<Box<ErrorFields>>,
+    /// With [`Code::CallsSuggested`]. Boxed, since every result has room for an error.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(test, ts(optional))]
+    #[allow(clippy::box_collection)]
+    pub suggested: Option<Box<Vec<SuggestedCall>>>,
+}
+
+/// A tool call that a model has asked for, and that has not been run.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS), ts(export, export_to = "wire.ts"))]
+pub struct SuggestedCall {
+    pub tool: String,
+    /// As the model wrote them, which is JSON unless it erred.
+    pub arguments: String,
 }
 
 /// The fields of a server's error, or of the provider's if a gateway wrapped it. Those it lacks are empty.
@@ -159,6 +175,7 @@ impl Error {
             inner: None,
             unsent: false,
             fields: None,
+            suggested: None,
         }
     }
 

@@ -30,7 +30,8 @@ pub use self::gate::Gate;
 use self::protocol::Query;
 pub use self::protocol::{Callback, Done};
 pub use self::record::{
-    BatchRole, PackedPrompt, Parsed, Piece, Record, Steps, TaskStatus, WorkResult, is_default,
+    BatchRole, Critique, PackedPrompt, Parsed, Piece, PlannedStep, Record, Steps, TaskStatus, WorkResult,
+    Workings, is_default,
 };
 pub use self::remote::{JournalStep, RemoteRequest};
 pub use self::request::HostRequest;

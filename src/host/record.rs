@@ -80,6 +80,35 @@ pub struct WorkResult {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[cfg_attr(test, ts(as = "Option<std::collections::HashMap<String, CascadeReport>>"))]
     pub cascades: Option<Box<IndexMap<String, CascadeReport>>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub workings: Option<Box<Workings>>,
+}
+
+/// What `planning` and `reflection` wrote on the way to an answer.
+#[derive(Clone, Debug, Default, Deserialize, PartialEq, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS), ts(export, export_to = "wire.ts"))]
+pub struct Workings {
+    pub plan: Vec<PlannedStep>,
+    pub critiques: Vec<Critique>,
+}
+
+/// One step of a model's plan.
+#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS), ts(export, export_to = "wire.ts"))]
+pub struct PlannedStep {
+    pub description: String,
+    /// `null` if the step has not ended.
+    pub result: Option<Rc<str>>,
+}
+
+/// One round of `reflection`.
+#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS), ts(export, export_to = "wire.ts"))]
+pub struct Critique {
+    /// The answer that was reviewed.
+    pub answer: Rc<str>,
+    pub critique: String,
+    pub satisfied: bool,
 }
 
 /// The part that one call has in a `reduce`.

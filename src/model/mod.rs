@@ -125,6 +125,25 @@ impl Model {
         Self { is_fallback: true, ..Self::unchecked(Some(llm.clone()), self.settings.for_fallback(own)) }
     }
 
+    /// A critic or a planner for this model: itself, or `other`. It has no tools, and room for its JSON.
+    pub fn adviser(&self, other: Option<(&Llm, &Settings)>) -> Self {
+        const FEWEST_TOKENS: u64 = 1024;
+        let max_tokens = self.settings.max_tokens.map(|most| most.max(FEWEST_TOKENS));
+        let usual = Settings { tool_choice: None, stop: None, max_tokens, ..self.settings.clone() };
+        let Some((llm, own)) = other else { return Self::unchecked(self.llm.clone(), usual) };
+        let mut settings = usual.for_fallback(own);
+        // What is written for the user's own server must not leave it unless they name another.
+        let names_no_server = matches!(llm, Llm::Named(name) if !name.contains('/'))
+            && own.base_url.is_none()
+            && own.api_key.is_none();
+        if names_no_server && usual.base_url.is_some() {
+            let Settings { base_url, api_key, key_function, headers, api, .. } = usual;
+            let (headers, api) = (settings.headers.take().or(headers), settings.api.or(api));
+            settings = Settings { base_url, api_key, key_function, headers, api, ..settings };
+        }
+        Self::unchecked(Some(llm.clone()), settings)
+    }
+
     /// This model with a task's `own` settings.
     pub fn with(&self, own: Settings) -> Result<Self> {
         Self::new(self.llm.clone(), self.settings.with(own)?)

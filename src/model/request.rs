@@ -162,7 +162,7 @@ impl Settings {
         Self { stream: self.stream, key_function: own.key_function, ..all }
     }
 
-    pub(super) fn identity(&self) -> Key {
+    pub fn identity(&self) -> Key {
         let mut all = self.generation();
         // An answer that it cut off is a failure, so no stored one depends on it.
         all.remove("maxTokens");

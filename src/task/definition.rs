@@ -10,6 +10,7 @@ use super::cascade::{CascadeOption, CascadeSpec};
 use super::item::{Loop, LoopSpec};
 use super::output_file::{OutputFile, OutputFileSpec};
 use super::{Branch, InnerTeam, Reducer, Reference, Source};
+use crate::agent::approach::ApproachSpec;
 use crate::agent::recall::Recall;
 use crate::agent::tools::{self, Tool, ToolSpec};
 use crate::agent::{AnswerTimes, FallbackSpec, Member};
@@ -44,6 +45,7 @@ pub struct WorkSpec {
     output_file: Option<Box<OutputFileSpec>>,
     approval: Option<Approval>,
     cascade: Option<CascadeSpec>,
+    approach: Option<Box<ApproachSpec>>,
     /// In place of its agent's.
     #[cfg_attr(test, ts(type = "Omit<Settings, 'stream'>", optional))]
     settings: Option<Box<Settings>>,
@@ -153,6 +155,12 @@ impl Task {
         let member = match (member, spec.fallback) {
             (Some(member), Some(specs)) => Some(
                 member.with_fallback(specs).map_err(|error| error.within(format_args!("Task \"{name}\"")))?,
+            ),
+            (member, _) => member,
+        };
+        let member = match (member, spec.approach) {
+            (Some(member), Some(own)) => Some(
+                member.with_approach(*own).map_err(|error| error.within(format_args!("Task \"{name}\"")))?,
             ),
             (member, _) => member,
         };

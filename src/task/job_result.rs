@@ -63,7 +63,7 @@ impl JobResult {
             waited_out: error.is_some_and(|error| error.waited_out),
             at: unix_time().saturating_sub(took).as_millis() as u64,
             took: took.as_micros() as u64,
-            details: WorkResult { prompt: details.prompt.filter(|_| may_differ), ..details },
+            details: WorkResult { prompt: details.prompt.filter(|_| may_differ), workings: None, ..details },
             over_budget: false,
         }
     }
@@ -136,6 +136,7 @@ impl WorkItem<'_> {
             Some(mut error) => match self.apply(&effects, state).await {
                 Ok(false) => return None,
                 Ok(true) => {
+                    state.effects.workings = effects.workings;
                     if let Some(thrown) = thrown {
                         error.cause = self.run.host().query(remote::Rethrow { thrown }).await.answer.thrown;
                     }

@@ -407,6 +407,7 @@ impl WorkItem<'_> {
             batch: self.batch().map(|batch| batch.role.clone().into()),
             answered_by: self.answered_by(state).filter(|_| error.is_none()),
             cascades: None,
+            workings: state.effects.workings.clone(),
         }
     }
 

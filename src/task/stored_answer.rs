@@ -47,7 +47,7 @@ impl WorkItem<'_> {
             tool_use: Default::default(),
         };
         let request = ModelRequest { model: member.model.connect(self.run.host()).await?, content };
-        Ok(request.identity().with([member.models(self.run.host()).await?]))
+        Ok(member.approach.mark(request.identity().with([member.models(self.run.host()).await?])))
     }
 
     /// Those that a stored answer must have passed. A handler's are part of its key.

@@ -29,7 +29,7 @@ pub async fn apis(plan: &Plan, host: &dyn Host) -> Result<Vec<(String, BatchApi)
         return Err(Error::option("batch sends a run's loops in batches, and this team has no loop."));
     }
     for task in loops {
-        for member in task.members() {
+        for member in task.members().flat_map(|member| [&**member].into_iter().chain(member.advisers())) {
             let model = member.model.connect(host).await?;
             let within = |error: Error| error.within(format_args!("Task \"{}\"", task.name));
             if member.all_models().nth(1).is_some() {

@@ -156,7 +156,8 @@ fn fit_budget_advice(ctx: &mut RunContext) {
 async fn check_prices(plan: &Plan, budget: &BudgetSpec, ctx: &RunContext) -> Result<()> {
     for member in crate::task::with_steps(&plan.tasks).iter().filter_map(|task| task.member.as_ref()) {
         // With prices of the user's, a task's own model fails that task. A fallback would show only in an outage.
-        for model in member.all_models().skip(usize::from(!budget.rests_on_table())) {
+        let models = member.all_models().skip(usize::from(!budget.rests_on_table()));
+        for model in models.chain(member.advisers().map(|adviser| &*adviser.model)) {
             // A model that cannot be reached fails its own task.
             let Ok(model) = model.connect(&*ctx.host).await else { continue };
             budget.check_price(model.model_name(), ctx.price(&member.agent, model).as_deref())?;

@@ -1,6 +1,7 @@
 // An agent or a team in `tools`. The model gives it a prompt, and can set nothing else.
 import { optionError } from '../../shared/errors';
 import { throwFirstFailure, hasResult, type RunReport } from '../../report/report';
+import { pausesForApproval, type ApproachOptions } from '../approach';
 import { teamRunner, type Ask } from '../team-runner';
 import type { Runnable } from './function';
 import { DegradedAnswer, type Tool } from './tool';
@@ -9,7 +10,7 @@ import type { ToolsOptions } from './spec';
 interface Agent {
   name: string;
   instructions: string;
-  options: ToolsOptions;
+  options: ToolsOptions & ApproachOptions;
 }
 
 interface Team {
@@ -27,7 +28,7 @@ export function agentTool(owner: string, agent: Agent): Runnable {
   refuseApproval(
     owner,
     `agent "${name}"`,
-    options.tools?.some((one) => (one as Tool).needsApproval),
+    options.tools?.some((one) => (one as Tool).needsApproval) || pausesForApproval(options),
   );
   let ask: Ask<RunReport> | undefined;
   return promptTool(

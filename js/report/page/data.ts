@@ -7,6 +7,7 @@ import type {
   Savings,
   TaskStatus,
   Usage,
+  Workings,
 } from '../../generated/wire';
 import type { Fields } from './fields';
 
@@ -24,7 +25,7 @@ export interface Summary {
 }
 
 /** A visit to a task, or one item of a loop. A loop's own row, if it has one, follows its items. */
-export interface Row {
+export interface Row extends Partial<Workings> {
   name: string;
   index?: number;
   isLoop?: boolean;

@@ -87,6 +87,8 @@ function rowOf(task: TaskOutput, prompts: PromptWriter, input?: Fields): Row {
     agent: task.agent,
     error: task.error && { code: task.error.code, message: task.error.message, status: task.error.status },
     answeredBy: task.answeredBy,
+    plan: task.plan,
+    critiques: task.critiques,
     attempts: task.attempts,
     faults: task.faults,
     cached: task.cached,

@@ -2,7 +2,7 @@
 import type { StoredCall } from '../../generated/addon';
 import type { StoredResult, StoredRun, StoredTask, StoredUnit, Usage } from '../../generated/wire';
 import { addUsage, NO_USAGE } from '../../shared/usage';
-import { faultsOf, usageOf, type SparseResult } from '../work-result';
+import { faultsOf, usageOf, workingsOf, type SparseResult } from '../work-result';
 import type { Row, Summary } from './data';
 import { readInputs } from './fields';
 
@@ -93,6 +93,7 @@ function rowOf({ item, text, result, task: { name, agent, loops } }: Unit, paren
       ? { code: error.code, message: error.message, status: error.status ?? undefined }
       : undefined,
     answeredBy: result.answeredBy ?? undefined,
+    ...workingsOf(result),
     attempts: result.attempts ?? 0,
     faults: faultsOf(result),
     cached: result.cached ?? false,

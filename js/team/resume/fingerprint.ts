@@ -1,5 +1,6 @@
 // What a stored result depends on and the engine cannot see: source text, and the state of model objects.
 import { handoff, type Agent } from '../../agent/agent';
+import { hiddenParts, type ApproachOptions } from '../../agent/approach';
 import { isAiSdkModel } from '../../model/ai-sdk';
 import { flatten, sidesOf, type GuardrailsOption } from '../../agent/guardrails/spec';
 import type { Guardrail } from '../../agent/guardrails/guardrail';
@@ -49,6 +50,7 @@ class Outline {
       schemaOf(outputSchemaOf(options)),
       this.#tools(options),
       this.#guardrails(options.guardrails ?? options.guardrail),
+      ...(handler ? [] : this.#ownApproach(options)),
     ]);
   }
 
@@ -59,7 +61,12 @@ class Outline {
       sides.flatMap(({ [side]: set }) =>
         set ? [flatten(set).map((one) => digest(this.#guardrail(one)))] : [],
       );
-    const today = digest([options.version, this.inTeam(agent, 'code'), this.#tools(options)]);
+    const today = digest([
+      options.version,
+      this.inTeam(agent, 'code'),
+      this.#tools(options),
+      ...this.#approach(options),
+    ]);
     return { today, guardrails: { input: idsOf('input'), output: idsOf('output') } };
   }
 
@@ -69,7 +76,33 @@ class Outline {
       typeof options.llm === 'object' && this.#model(options.llm),
       this.#tools(options),
       this.#handoffs(options),
+      ...this.#approach(options),
     ];
+  }
+
+  /** Empty unless there is something, so that other digests stay as they were. */
+  #approach(options: ApproachOptions): unknown[] {
+    return hiddenParts(options).map((part) =>
+      typeof part === 'function' ? part : this.#model(part as Model),
+    );
+  }
+
+  /** Of a task whose requests the engine does not see. */
+  #ownApproach(options: ApproachOptions): unknown[] {
+    const { reflection, planning, autonomy } = options;
+    if (this.#isFormer || (reflection ?? planning ?? autonomy ?? null) === null) return [];
+    const shaping = [
+      'reflection',
+      'planning',
+      'autonomy',
+      'rounds',
+      'prompt',
+      'maxSteps',
+      'llm',
+      'mode',
+      'level',
+    ];
+    return [JSON.stringify({ reflection, planning, autonomy }, shaping), ...this.#approach(options)];
   }
 
   whole(agent: Agent): unknown {

@@ -12,6 +12,7 @@ use serde_json::value::RawValue;
 use super::{Layer, ModelCall};
 use crate::agent::Member;
 use crate::core::error::{Code, Error, Result};
+use crate::core::key::Key;
 use crate::host::Host;
 use crate::model::limits::RateLimitSpec;
 use crate::model::{Llm, Model, ModelRequest, Request, Settings, Turn};
@@ -28,9 +29,9 @@ const MAX_WAIT_MS: f64 = 60_000.0;
 pub struct FallbackSpec {
     /// What the report calls it.
     name: String,
-    llm: Llm,
+    pub llm: Llm,
     /// Only those that it has of its own.
-    settings: Settings,
+    pub settings: Settings,
     rate_limit: Option<RateLimitSpec>,
 }
 
@@ -63,6 +64,11 @@ impl Clone for Fallbacks {
 }
 
 impl FallbackSpec {
+    pub fn identity(&self) -> Key {
+        let name = if let Llm::Named(name) = &self.llm { name } else { "" };
+        self.settings.identity().with([name])
+    }
+
     fn blame(&self, error: Error) -> Error {
         error.within(format_args!("Fallback \"{}\"", self.name))
     }

@@ -111,7 +111,10 @@ impl WorkItem<'_> {
         let files = self.screen_files(&prepared.attachments, state).await?;
         self.mark_steps(state);
         let has_tools = !member.tools.is_empty() || !self.task.tools.is_empty();
-        if self.run.ctx.journal.is_none() && has_tools && self.items().next().is_some() {
+        let has_steps = has_tools || member.approach.has_stages();
+        // Work that goes on after an outage comes to each of its stored stages again.
+        (state.stats.autonomy, state.stats.tool_faults) = (None, Vec::new());
+        if self.run.ctx.journal.is_none() && has_steps && self.items().next().is_some() {
             state.stats.checkpoint = Some(Checkpoint { key: Key::ROOT, work_id: self.id() });
         }
         if text.trim().is_empty() {
@@ -151,6 +154,7 @@ impl WorkItem<'_> {
         state.stats.is_quick = self.is_repeated() && self.task.answer_times.are_quick();
         let answered = ask.answer(&self.run.ctx, &mut state.stats).await;
         state.stats.slowest.inspect(|&slowest| self.task.answer_times.add(slowest, answered.is_ok()));
+        state.effects.workings = state.stats.workings.take();
         let answer = answered?.answer;
         state.effects.model = state.stats.model.take();
         self.note_screened(&answer, state);

@@ -37,6 +37,9 @@ pub struct Effects {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[cfg_attr(test, ts(skip))]
     pub model: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(test, ts(skip))]
+    pub workings: Option<Box<crate::host::Workings>>,
 }
 
 impl Effects {

@@ -241,6 +241,10 @@ impl DryRun<'_> {
                 member.tools_with(&task.tools).next().is_some(),
                 "Each round of tool calls is another request, which is not counted.",
             ),
+            (
+                member.approach.has_stages(),
+                "With reflection or planning, the model decides how many requests an answer takes. The fewest are counted, and the range of dollars covers the most.",
+            ),
             (task.images > 0, "Its images are neither checked nor counted."),
             (
                 task.attachments.len() > task.images,

@@ -86,17 +86,21 @@ impl TaskEstimate {
         let saved = if task.caching { repeated } else { (0, 0) };
         let (prompts, bytes) = (sizes.prompts - saved.0, sizes.bytes.saturating_sub(saved.1));
         let with_each = sent_with_each(task, member);
-        let usage = |prompts: usize, bytes: usize, more_input: f64, answer: f64| Usage {
-            requests: prompts as u64,
+        // Each of the `stages` of an answer is sent the whole prompt.
+        let usage = |stages: usize, prompts: usize, bytes: usize, more_input: f64, answer: f64| Usage {
+            requests: (stages * prompts) as u64,
             ..Usage::tokens(
-                tokens(bytes + prompts * with_each) + more_input as u64,
-                (answer * prompts as f64) as u64,
+                stages as u64 * (tokens(bytes + prompts * with_each) + more_input as u64),
+                (answer * (stages * prompts) as f64) as u64,
             )
         };
+        let (fewest, most) = member.approach.requests();
         let longest = Awaited::of(task, 0, None).tokens;
-        let known = usage(prompts, bytes, 0.0, longest);
+        let longest =
+            member.advisers().filter_map(|one| one.model.max_tokens()).fold(longest, |a, b| a.max(b as f64));
+        let known = usage(fewest, prompts, bytes, 0.0, longest);
         let has_bound = member.model.max_tokens().is_some();
-        (self.requests, self.duplicates) = (Some(prompts), repeated.0);
+        (self.requests, self.duplicates) = (Some(fewest * prompts), repeated.0);
         self.input_tokens = Some(known.input_tokens as f64);
         self.max_output_tokens = has_bound.then_some(known.output_tokens as f64);
 
@@ -120,8 +124,15 @@ impl TaskEstimate {
         self.input_usd = Some(input_usd);
         self.max_output_usd = has_bound.then(|| live.of(known, 0) - input_usd);
         let bounds = Bounds([
-            usage(prompts.saturating_sub(doubtful.0), bytes.saturating_sub(doubtful.1), 0.0, 0.0),
-            usage(prompts, bytes, sizes.awaited_tokens, longest),
+            usage(fewest, prompts.saturating_sub(doubtful.0), bytes.saturating_sub(doubtful.1), 0.0, 0.0),
+            // A stage is also shown what those before it wrote: on average, half of the others.
+            usage(
+                most,
+                prompts,
+                bytes,
+                sizes.awaited_tokens + longest * (prompts * (most - 1)) as f64 / 2.0,
+                longest,
+            ),
         ]);
         self.set_usd(bounds.at(live, 0));
         let shared = with_each + sizes.shared.map_or(0, |shared| shared.len());
@@ -132,7 +143,31 @@ impl TaskEstimate {
         if task.looping.is_some() || task.name != *task.own_name {
             self.batch_usd = price.in_tier(Tier::Batch).map(|rates| bounds.at(rates, 0));
         }
+        for adviser in member.advisers() {
+            let other = adviser.model.without_key()?;
+            let other = other.connect(&*ctx.host).await?;
+            if other.address() != model.address() || other.model_name() != model.model_name() {
+                let price = ctx.price(&member.agent, other);
+                self.widen(
+                    price
+                        .as_deref()
+                        .and_then(|price| price.in_tier(Tier::Standard))
+                        .map(|live| bounds.at(live, 0)),
+                );
+            }
+        }
         Ok(())
+    }
+
+    /// Some of the requests go to another model, at which all would cost `other`, if that is known.
+    fn widen(&mut self, other: Option<UsdRange>) {
+        let UsdRange { low, high } = other.unwrap_or(UsdRange { low: 0.0, high: None });
+        for range in [&mut self.usd, &mut self.cached_usd, &mut self.batch_usd].into_iter().flatten() {
+            *range = UsdRange {
+                low: range.low.min(low),
+                high: range.high.zip(high).map(|(own, other)| own.max(other)),
+            };
+        }
     }
 
     fn set_usd(&mut self, usd: UsdRange) {

@@ -195,6 +195,7 @@ fn counts(error: &Error, made_request: bool) -> bool {
     let was_paid_for = made_request && !error.suggests_outage();
     (was_paid_for || error.hits_every_call() || is_service_failure(error))
         && !error.code.is_interruption()
+        && error.code != Code::CallsSuggested
         && !stops_at_once(error)
 }
 

@@ -67,6 +67,13 @@ function partsOf(row: Row, search: Search | undefined): Child[] {
     ),
     error && part([error.code, error.status].join(' ').trim(), error.message, `error ${row.status}`),
     row.prompt !== undefined && part('Prompt', row.prompt, 'prompt'),
+    ...(row.plan ?? []).map(({ description, result }, at) =>
+      part(`Plan, step ${at + 1}`, `${description}\n\n${result ?? '(not done)'}`, 'prompt'),
+    ),
+    ...(row.critiques ?? []).flatMap(({ answer, critique, satisfied }, at) => [
+      answer !== row.answer && part(`Draft ${at + 1}`, answer, 'prompt'),
+      part(`Critique ${at + 1}${satisfied ? ', satisfied' : ''}`, critique, 'fault'),
+    ]),
     ...row.faults.map((fault, at) => part(`Attempt ${at + 1} failed`, fault, 'fault degraded')),
     ...steps.slice(0, MOST_STEPS).map((step) => element('article', 'inner', ...partsOf(step, search))),
     steps.length > MOST_STEPS && element('p', 'muted', `${count(steps.length - MOST_STEPS)} more steps`),

@@ -95,6 +95,8 @@ export class Explorer {
 function mention(row: Row, search: Search): string | undefined {
   const { answer, error, prompt, faults, agent, steps = [] } = row;
   const texts = [answer, error?.message, prompt, ...faults, error?.code, agent, label(row)];
+  for (const { description, result } of row.plan ?? []) texts.push(description, result ?? '');
+  for (const { answer, critique } of row.critiques ?? []) texts.push(answer, critique);
   let found = texts.find((text) => search.isIn(text));
   for (const step of steps) found ??= mention(step, search);
   return found;
