@@ -132,6 +132,10 @@ type Usage = {
   */
   reasoningTokens: number;
   /**
+  * The provider's own web searches. Absent if there were none.
+  */
+  searches?: number;
+  /**
   * US dollars, or `null` if the cost of any reply is not known.
   */
   usd: number | null;
@@ -148,6 +152,19 @@ type UsdRange = {
   * If all are sent, and each answer is as long as it may be. `null` if how many there are is not known.
   */
   high: number | null;
+};
+/**
+* A page that an answer rests on.
+*/
+type WebSource = {
+  /**
+  * Always `http` or `https`.
+  */
+  url: string;
+  /**
+  * The URL again, if the page has none.
+  */
+  title: string;
 };
 interface ErrorDetails {
   status?: number;
@@ -168,7 +185,7 @@ declare class PraisonError extends Error {
   constructor(code: ErrorCode, message: string, options?: ErrorDetails);
 }
 /** What a model says of one reply. */
-type TokenCounts = Partial<Omit<Usage, "totalTokens" | "requests" | "usd">>;
+type TokenCounts = Partial<Omit<Usage, "totalTokens" | "requests" | "searches" | "usd">>;
 /** Gives a key or a short-lived token. It is called at the first request, every five minutes, and after a 401. */
 type ApiKeyFunction = () => string | PromiseLike<string>;
 /** The settings that a task may have too, in place of its agent's. Each is sent only when set. */
@@ -449,8 +466,10 @@ interface Price {
   cacheWrite?: number;
   /** Input that is written to it for an hour. As `cacheWrite` unless set. */
   cacheWrite1h?: number;
+  /** US dollars for a thousand of the provider's web searches. Its list price unless set. */
+  search?: number;
   /** For a reply that came in a batch. */
-  batch?: Omit<Price, "batch">;
+  batch?: Omit<Price, "batch" | "search">;
 }
 /** One price, or one for each model by name. */
 type Prices = Price | Record<string, Price>;
@@ -586,11 +605,29 @@ interface AgentOrTeam {
 type ToolLike = Tool | ToolFunction | ToolDefinition | AgentOrTeam;
 /** Defines a tool whose arguments are typed and checked by its `parameters`. */
 declare function tool$1<const Parameters extends Schema | undefined = undefined>(options: ToolOptions<Parameters>): Tool<ToolArguments<Parameters>>;
+/** One result of your own search. The model reads all its fields. */
+interface SearchResult {
+  url: string;
+  title?: string;
+  snippet?: string;
+}
+type SearchFunction = (query: string, context: ToolContext & Pick<WebOptions, "maxResults" | "allowedDomains">) => readonly SearchResult[] | Promise<readonly SearchResult[]>;
+interface WebOptions {
+  /** Your own search, in place of the provider's. */
+  search?: SearchFunction | boolean;
+  /** The most results of each of your searches. With a provider's: the most sources, and the most searches in a request. */
+  maxResults?: number;
+  /** Such as `wikipedia.org`. Subdomains are included. */
+  allowedDomains?: readonly string[];
+}
+type WebOption = boolean | WebOptions;
 interface ToolsOptions {
   /** Plain functions, `tool()`s, OpenAI-style definitions, agents or teams. A task's are added to its agent's. */
   tools?: readonly ToolLike[];
   /** Functions by name: those of the definitions in `tools`, and further tools. */
   toolFunctions?: Readonly<Record<string, ToolFunction>>;
+  /** Let the model search the web, with its provider's search or your own. A task's replaces its agent's. */
+  web?: WebOption;
 }
 /** An agent's options, but for those that hold other agents. */
 interface AgentSettings extends ApproachOptions, LlmConfig, PrintOptions, RecallOptions, SessionOptions, ToolsOptions, Pick<ExecutionOptions, "retries" | "retryDelay"> {
@@ -690,6 +727,8 @@ type Prompt = string | readonly PromptMessage[];
 interface ChatOptions extends RunOptions {
   /** PDFs, images and text files for the last message: paths, URLs or data URLs. */
   attachments?: readonly string[];
+  /** With `web`: called with the pages that the answer rests on, before the call ends. */
+  onSources?: (sources: WebSource[]) => void;
 }
 /** Run variables, by name. */
 type Variables = Record<string, unknown>;

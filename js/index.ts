@@ -109,3 +109,4 @@ export type {
   Variant,
   VariantResult,
 } from './evaluate/types';
+export type { SearchFunction, SearchResult, WebOptions, WebSource } from './agent/tools/web';

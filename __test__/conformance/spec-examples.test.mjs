@@ -169,17 +169,3 @@ test('an async task and a cached task that is run again make two calls between t
   assert.deepEqual(server.prompts(), ['alpha', 'quote the price']);
   assert.deepEqual(warnings, []);
 });
-
-for (const option of ['web']) {
-  test(`${option} is accepted with one notice that it is not yet honoured`, async (t) => {
-    const { team, warnings } = await configure(t);
-    const crew = team(
-      { description: 'one', [option]: true },
-      new Task({ description: 'two', [option]: true }),
-    );
-    await crew.start();
-    assert.deepEqual(await crew.start(), ['answer 3', 'answer 4']);
-    assert.equal(warnings.length, 1);
-    assert.match(warnings[0], new RegExp(`^\\[praisonai\\] .*${option}.*not yet honoured`));
-  });
-}

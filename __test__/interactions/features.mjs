@@ -179,6 +179,22 @@ export const FEATURES = {
     fits: isModel,
     apply: (draft) => addTool(draft, 'look', [1, 2]),
   },
+  'web search': {
+    odds: 0.2,
+    fits: isModel,
+    apply(draft) {
+      const search = (query) => {
+        const [work, on] = JSON.parse(query);
+        return draft.effect('tool', work, `search ${on}`, async () => [{ url: `https://a.example/${on}` }]);
+      };
+      draft.agent.web = { search };
+      draft.replies.push(({ work, on, messages }) => {
+        if (messages.some((message) => message.tool_calls?.[0].id === 'search')) return undefined;
+        const call = { name: 'web_search', arguments: JSON.stringify({ query: JSON.stringify([work, on]) }) };
+        return { reply: callsAll([{ id: 'search', type: 'function', function: call }]) };
+      });
+    },
+  },
   'approval of a tool': {
     odds: 0.15,
     fits: isModel,

@@ -9,7 +9,7 @@ const workOf = ({ name, index }, plan) => `${name} on ${plan.rows[index] ?? 'all
 function results({ report: { status, outputs, variables, tasks }, folder }) {
   // A loop that keeps no results gives its file's path.
   const text = (raw) => raw.replace(folder, '');
-  const entries = tasks.map(({ name, index, status, raw, parsed, counts, error }) => [
+  const entries = tasks.map(({ name, index, status, raw, parsed, counts, error, sources }) => [
     name,
     index,
     status,
@@ -17,6 +17,7 @@ function results({ report: { status, outputs, variables, tasks }, folder }) {
     parsed,
     counts,
     error?.code,
+    sources,
   ]);
   return { status, outputs: outputs.map(text), variables, entries };
 }

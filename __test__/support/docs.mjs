@@ -76,8 +76,8 @@ export async function checkProgram(t, { files, output }, prepare) {
   for (const [name, path] of Object.entries(IMPORTABLE))
     symlinkSync(path, join(cwd, 'node_modules', name), 'junction');
 
-  const hasBatches = /\bbatch: /.test(files['main.mjs']);
-  const model = hasBatches
+  const needsProviders = /\b(batch|web): /.test(files['main.mjs']);
+  const model = needsProviders
     ? (await meteringServer(t)).options('gpt-4o-mini')
     : await modelServer(t, mockAnswer);
   // A model call to any other host ends at this proxy, which refuses it.

@@ -56,3 +56,12 @@ thought.tasks[0]?.critiques?.[0]?.satisfied satisfies boolean | undefined;
 thought.tasks[0]?.error?.suggestedCalls?.[0]?.tool satisfies string | undefined;
 // @ts-expect-error There is no such mode.
 void new Agent({ autonomy: 'all' });
+const searcher = new Agent({
+  web: {
+    search: async (query, { maxResults }) => [{ url: query, title: String(maxResults) }],
+    maxResults: 3,
+  },
+});
+await searcher.chat('news', { onSources: (sources) => sources.map(({ url, title }) => url.concat(title)) });
+// @ts-expect-error A result needs a URL.
+void new Agent({ web: { search: () => [{ title: 'none' }] } });

@@ -31,6 +31,7 @@ import { schemaCheck, schemaSpec, type Schema } from '../model/schema';
 import { sessionChecks, type SessionOptions } from '../stores/session';
 import { notice, warn, type PrintOptions } from '../shared/terminal';
 import { toolsChecks, toolSpecs, type ToolsOptions } from './tools/spec';
+import { providerSearch } from './tools/web';
 import type { ToolContext } from './tools/tool';
 
 /** An agent's options, but for those that hold other agents. */
@@ -191,6 +192,7 @@ export function memberSpec(
       timeout: setting('timeout') ?? options.execution?.timeout,
       imageDetail:
         typeof vision === 'boolean' ? undefined : typeof vision === 'string' ? vision : vision?.detail,
+      web: providerSearch(options.web),
       stream: options.stream ?? true,
       streamIsOptional: (options.stream ?? null) === null,
     },

@@ -1,6 +1,6 @@
 import type { AgentHandle } from '../generated/addon';
 import { EngineRun } from '../native/bridge';
-import type { ChatEnd, ChatInput, HostRequest, Message } from '../generated/wire';
+import type { ChatEnd, ChatInput, HostRequest, Message, WebSource } from '../generated/wire';
 import { replyTo, type CheckedReply } from '../native/protocol';
 import { iterate } from '../shared/iterate';
 import { toWire } from '../shared/json';
@@ -35,10 +35,18 @@ class ChatRun extends EngineRun<ChatEnd> {
   readonly #reader: Reader | undefined;
   #written = '';
   #answer = '';
+  #sources: WebSource[] | undefined;
+  readonly #onSources: Question['onSources'];
   #span: OpenSpan | undefined;
 
-  constructor(agent: Agent, reader: Reader | undefined, signal: AbortSignal | undefined) {
+  constructor(
+    agent: Agent,
+    reader: Reader | undefined,
+    signal: AbortSignal | undefined,
+    onSources: Question['onSources'],
+  ) {
     super(signal);
+    this.#onSources = onSources;
     this.#agent = agent;
     this.#reader = reader;
     this.join(() => [agent]);
@@ -75,6 +83,7 @@ class ChatRun extends EngineRun<ChatEnd> {
     // An answer that had to be checked first, or came from a cache, was not written as it arrived.
     const answer = this.#answer;
     if (!this.#written.endsWith(answer)) this.#reader?.write(answer);
+    if (this.#sources) this.#onSources?.(this.#sources);
     return [...(end === 'repeated' ? [] : (end.screened ?? turns)), { role: 'assistant', text: answer }];
   }
 
@@ -89,6 +98,8 @@ class ChatRun extends EngineRun<ChatEnd> {
     if (request.type === 'text') {
       this.#written += request.text;
       this.#reader?.write(request.text);
+    } else if (request.type === 'sources') {
+      this.#sources = request.sources;
     } else if (request.type === 'answer') {
       this.#answer = request.text;
     } else if (request.type === 'discardText') {
@@ -104,13 +115,13 @@ class ChatRun extends EngineRun<ChatEnd> {
 /** Resolves to the turns that were given, as the guardrails left them, and then the answer. Only to the answer, if the history had them already. */
 export async function ask(
   agent: Agent,
-  { turns, system }: Question,
+  { turns, system, onSources }: Question,
   remember: boolean,
   signal: AbortSignal | undefined,
 ): Promise<Message[]> {
   const printer = agent.verbose ? new AnswerPrinter(agent.pretty && agent.name) : undefined;
   try {
-    const said = await new ChatRun(agent, printer, signal).finish(turns, {
+    const said = await new ChatRun(agent, printer, signal, onSources).finish(turns, {
       system,
       remember,
       sharesHistory: agent.sharesHistory(),
@@ -127,7 +138,7 @@ export async function ask(
 /** Yields whatever text has arrived since the last piece, so a slow reader gets fewer and longer ones. */
 export function streamAnswer(
   agent: Agent,
-  { turns, system }: Question,
+  { turns, system, onSources }: Question,
   signal: AbortSignal | undefined,
   prepare: (signal: AbortSignal) => unknown,
 ): AsyncGenerator<string, void> {
@@ -140,7 +151,7 @@ export function streamAnswer(
           wake();
         };
         await prepare(stop);
-        return new ChatRun(agent, { write }, stop).finish(turns, {
+        return new ChatRun(agent, { write }, stop, onSources).finish(turns, {
           system,
           remember: false,
           sharesHistory: agent.sharesHistory(),

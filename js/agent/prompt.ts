@@ -2,9 +2,9 @@
 import { resolve } from 'node:path';
 import { optionError } from '../shared/errors';
 import type { GivenSource } from '../generated/addon';
-import type { Message } from '../generated/wire';
+import type { Message, WebSource } from '../generated/wire';
 import { isObject } from '../shared/json';
-import { checkOptions, listOf, name, show, type Checks } from '../shared/options';
+import { callable, checkOptions, listOf, name, show, type Checks } from '../shared/options';
 import { runChecks, type RunOptions } from '../shared/run-options';
 import { notice } from '../shared/terminal';
 
@@ -27,9 +27,15 @@ export type Prompt = string | readonly PromptMessage[];
 export interface ChatOptions extends RunOptions {
   /** PDFs, images and text files for the last message: paths, URLs or data URLs. */
   attachments?: readonly string[];
+  /** With `web`: called with the pages that the answer rests on, before the call ends. */
+  onSources?: (sources: WebSource[]) => void;
 }
 
-const chatChecks: Checks<ChatOptions> = { ...runChecks, attachments: listOf('URLs or paths', name) };
+const chatChecks: Checks<ChatOptions> = {
+  ...runChecks,
+  attachments: listOf('URLs or paths', name),
+  onSources: callable,
+};
 
 const URL_START = /^(https?:\/\/|data:)/i;
 
@@ -37,6 +43,7 @@ export interface Question {
   /** They end with the user's. */
   turns: (Message & { sources?: GivenSource[] })[];
   system: string;
+  onSources?: ChatOptions['onSources'];
 }
 
 /** Also checks the options. */
@@ -47,7 +54,11 @@ export function readPrompt(agent: string, method: string, prompt: unknown, optio
     return { location: URL_START.test(given) ? given : resolve(given), isImage: false };
   });
   if (typeof prompt === 'string' && prompt.trim())
-    return { turns: [{ role: 'user', text: prompt.toWellFormed(), sources: attached }], system: '' };
+    return {
+      turns: [{ role: 'user', text: prompt.toWellFormed(), sources: attached }],
+      system: '',
+      onSources: options?.onSources,
+    };
   if (!Array.isArray(prompt)) throw refuse(`needs a prompt, not ${show(prompt)}`);
 
   const turns: Question['turns'] = [];
@@ -86,5 +97,5 @@ export function readPrompt(agent: string, method: string, prompt: unknown, optio
   last.sources?.push(...(attached ?? []));
   if (!last.text.trim() && !last.sources?.length)
     throw refuse('needs text or an image or a file in the last message');
-  return { turns, system: system.join('\n\n') };
+  return { turns, system: system.join('\n\n'), onSources: options?.onSources };
 }

@@ -79,6 +79,7 @@ export function sendEntry(
     model: entry.model,
     plan: entry.plan,
     critiques: entry.critiques,
+    sources: entry.sources,
     index,
     group: entry.group,
     ...prompts.pack(entry),

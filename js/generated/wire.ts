@@ -406,7 +406,7 @@ export type Hierarchy = { manager: number, members: Array<number>, maxRounds?: n
 
 export type HostReplies = { variables: { [key in string]: string }, openList: OpenedList, items: Array<ListedItem>, jsonItems: Array<string>, pull: PulledItem | null, plainFields: string, closeIterable: Done, readEnvironment: Environment, certificates: string, restore: boolean, agentCode: string, formerFingerprints: Array<[string, boolean]>, innerFailure: [ErrorCode, number | null] | null, starting: Done, };
 
-export type HostRequest = { "type": "variables", visit: TaskRunId, paths: Array<string>, json: boolean, kept: CallId | null, } | { "type": "openList", visit: TaskRunId, variable: string, paths: Array<string>, optional: Array<string>, otherwise: GivenList | null, } | { "type": "items", visit: TaskRunId, from: number, items: number, bytes: number, } | { "type": "jsonItems", visit: TaskRunId, from: number, items: number, bytes: number, } | { "type": "pull", visit: TaskRunId, json: boolean, unwanted: number | null, } | { "type": "plainFields", visit: TaskRunId, index: number, } | { "type": "closeIterable", visit: TaskRunId, } | { "type": "readEnvironment", names: Array<string>, } | { "type": "certificates", } | { "type": "restore", workId: WorkId, memo: string, given: Given, } | { "type": "agentCode", agent: string, } | { "type": "formerFingerprints", } | { "type": "innerFailure", call: CallId, } | { "type": "starting", task: TaskId, } | { "type": "call", callback: number, argument: unknown, } | { "type": "accepted", call: CallId, visit: TaskRunId, } | { "type": "approved", workId: WorkId, } | { "type": "approval", id: string, workId: WorkId, kind: string, tool: string | null, text: string, } | { "type": "teamStart", workId: WorkId, firstRun: TaskRunId, } | { "type": "sampledItem", workId: WorkId, row: string | null, available: number, } | { "type": "teamDropped", workId: WorkId, } | { "type": "inputs", visit: TaskRunId, json: string, } | { "type": "text", workId: WorkId | null, text: string, } | { "type": "answer", text: string, } | { "type": "event", workId: WorkId | null, event: EngineEvent, } | { "type": "nestedEvent", workId: WorkId, event: EngineEvent, } | { "type": "hookUsage", workId: WorkId, usage: Usage, } | { "type": "discardText" } | { "type": "warning", text: string, 
+export type HostRequest = { "type": "variables", visit: TaskRunId, paths: Array<string>, json: boolean, kept: CallId | null, } | { "type": "openList", visit: TaskRunId, variable: string, paths: Array<string>, optional: Array<string>, otherwise: GivenList | null, } | { "type": "items", visit: TaskRunId, from: number, items: number, bytes: number, } | { "type": "jsonItems", visit: TaskRunId, from: number, items: number, bytes: number, } | { "type": "pull", visit: TaskRunId, json: boolean, unwanted: number | null, } | { "type": "plainFields", visit: TaskRunId, index: number, } | { "type": "closeIterable", visit: TaskRunId, } | { "type": "readEnvironment", names: Array<string>, } | { "type": "certificates", } | { "type": "restore", workId: WorkId, memo: string, given: Given, } | { "type": "agentCode", agent: string, } | { "type": "formerFingerprints", } | { "type": "innerFailure", call: CallId, } | { "type": "starting", task: TaskId, } | { "type": "call", callback: number, argument: unknown, } | { "type": "accepted", call: CallId, visit: TaskRunId, } | { "type": "approved", workId: WorkId, } | { "type": "approval", id: string, workId: WorkId, kind: string, tool: string | null, text: string, } | { "type": "teamStart", workId: WorkId, firstRun: TaskRunId, } | { "type": "sampledItem", workId: WorkId, row: string | null, available: number, } | { "type": "teamDropped", workId: WorkId, } | { "type": "inputs", visit: TaskRunId, json: string, } | { "type": "text", workId: WorkId | null, text: string, } | { "type": "sources", sources: Array<WebSource>, } | { "type": "answer", text: string, } | { "type": "event", workId: WorkId | null, event: EngineEvent, } | { "type": "nestedEvent", workId: WorkId, event: EngineEvent, } | { "type": "hookUsage", workId: WorkId, usage: Usage, } | { "type": "discardText" } | { "type": "warning", text: string, 
 /**
  * It only repeats a failure that the report has.
  */
@@ -807,6 +807,10 @@ apiKey?: string, keyFunction?: Callback<null, string>, headers?: { [key in strin
  */
 reasoning?: string, topP?: number, seed?: number, stop?: Array<string>, toolChoice?: ToolChoice, 
 /**
+ * The provider's own search.
+ */
+web?: WebSearch, 
+/**
  * `default`, `flex` or `priority`.
  */
 serviceTier?: string, providerOptions?: Record<string, unknown>, 
@@ -984,6 +988,10 @@ export type ToolSpec = { name: string, description: string, parameters: unknown,
  */
 declared?: unknown, approval: boolean, 
 /**
+ * It is `web.search`, and gives a list of pages.
+ */
+isSearch?: boolean, 
+/**
  * Takes the arguments as JSON text, and gives text.
  */
 run: Callback<CheckedJson, ToolReturn>, };
@@ -1005,6 +1013,10 @@ cacheWriteTokens: number,
  */
 reasoningTokens: number, 
 /**
+ * The provider's own web searches. Absent if there were none.
+ */
+searches?: number, 
+/**
  * US dollars, or `null` if the cost of any reply is not known.
  */
 usd: number | null, };
@@ -1021,6 +1033,29 @@ low: number,
  * If all are sent, and each answer is as long as it may be. `null` if how many there are is not known.
  */
 high: number | null, };
+
+export type WebSearch = { 
+/**
+ * A task turns its agent's search off.
+ */
+off?: boolean, 
+/**
+ * The most sources of an answer, and the most searches of a request.
+ */
+maxResults?: number, allowedDomains?: Array<string>, };
+
+/**
+ * A page that an answer rests on.
+ */
+export type WebSource = { 
+/**
+ * Always `http` or `https`.
+ */
+url: string, 
+/**
+ * The URL again, if the page has none.
+ */
+title: string, };
 
 export type WireDecision = "yes" | { "no": string } | { "edit": string };
 
@@ -1050,7 +1085,7 @@ usage: number[],
 /**
  * Cached, cache-write and reasoning tokens, and dollars.
  */
-bill: [number, number, number, number | null] | null, saved: Savings, prompt: string | null, 
+bill: [number, number, number, number | null] | null, saved: Savings, searches: number, sources: Array<WebSource> | null, prompt: string | null, 
 /**
  * In place of a long `prompt`.
  */

@@ -8,6 +8,7 @@ import type {
   RunStatus,
   TaskStatus,
   Usage,
+  WebSource,
 } from '../generated/wire';
 import { isObject, type Variables } from '../shared/json';
 import { show } from '../shared/options';
@@ -35,6 +36,8 @@ export interface TaskOutput {
   plan?: PlannedStep[];
   /** With `reflection`: each answer that was reviewed, and what the critic said. */
   critiques?: Critique[];
+  /** With `web`: the pages that the answer rests on. It is empty if the model did not search. */
+  sources?: WebSource[];
   /** The exact prompt that the model was sent. */
   prompt: string | undefined;
   attempts: number;
@@ -146,6 +149,7 @@ export class Entry implements TaskOutput {
   declare partial?: true;
   declare items?: TaskOutput[];
   declare steps?: TaskOutput[];
+  declare sources?: WebSource[];
   declare counts?: ItemCounts;
   declare failures?: TaskOutput[];
 

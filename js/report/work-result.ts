@@ -3,7 +3,7 @@ import type { Usage, Workings, WorkResult } from '../generated/wire';
 
 export type SparseResult = Partial<WorkResult>;
 
-export function usageOf({ usage = [], bill }: SparseResult): Usage {
+export function usageOf({ usage = [], bill, searches }: SparseResult): Usage {
   const [inputTokens = 0, outputTokens = 0] = usage;
   // A run store has no total.
   const totalTokens = usage.length === 4 ? usage[2]! : inputTokens + outputTokens;
@@ -23,6 +23,7 @@ export function usageOf({ usage = [], bill }: SparseResult): Usage {
     cachedInputTokens,
     cacheWriteTokens,
     reasoningTokens,
+    ...(searches ? { searches } : undefined),
     usd,
   };
 }

@@ -2,7 +2,7 @@
 import type { Usage } from '../generated/wire';
 
 /** What a model says of one reply. */
-export type TokenCounts = Partial<Omit<Usage, 'totalTokens' | 'requests' | 'usd'>>;
+export type TokenCounts = Partial<Omit<Usage, 'totalTokens' | 'requests' | 'searches' | 'usd'>>;
 
 export const NO_USAGE: Usage = Object.freeze({
   inputTokens: 0,
@@ -21,6 +21,7 @@ export function addUsd(a: number | null, b: number | null): number | null {
 }
 
 export function addUsage(a: Usage, b: Usage): Usage {
+  const searches = (a.searches ?? 0) + (b.searches ?? 0);
   return {
     inputTokens: a.inputTokens + b.inputTokens,
     outputTokens: a.outputTokens + b.outputTokens,
@@ -29,6 +30,7 @@ export function addUsage(a: Usage, b: Usage): Usage {
     cachedInputTokens: a.cachedInputTokens + b.cachedInputTokens,
     cacheWriteTokens: a.cacheWriteTokens + b.cacheWriteTokens,
     reasoningTokens: a.reasoningTokens + b.reasoningTokens,
+    ...(searches > 0 && { searches }),
     usd: addUsd(a.usd, b.usd),
   };
 }

@@ -8,6 +8,7 @@ import type { PlanHandle } from '../generated/addon';
 import type { Hierarchy, TaskSpec, TeamSpec } from '../generated/wire';
 import { guardrailsSpec } from '../agent/guardrails/spec';
 import { toolSpecs, type ToolsOptions } from '../agent/tools/spec';
+import { providerSearch } from '../agent/tools/web';
 import { budgetSpec } from './budget';
 import { cannotChange, fingerprints } from './resume/fingerprint';
 import { NO_HOOKS, hasRows, stepOf, withHooks, type Listing, type Step } from './step';
@@ -161,8 +162,9 @@ export class Plan {
     const asksNoModel = Boolean(handler || options.team);
     if (asksNoModel && options.fallback)
       throw optionError(`Task "${name}": fallback is for a task that a model answers. Put it on the agents.`);
-    for (const key of asksNoModel ? APPROACH.filter((one) => options[one]) : [])
-      notice(`Task.${key}.noModel`, `Task "${name}": ${key} has no effect, since no model answers it.`);
+    for (const key of asksNoModel ? [...APPROACH, 'web' as const].filter((one) => options[one]) : [])
+      notice(`Task.${key}.${name}`, `Task "${name}": ${key} has no effect, since no model answers it.`);
+    const web = (options.web ?? null) === null ? undefined : (providerSearch(options.web) ?? { off: true });
     // A handler is shown only what its own task asks for, but its result is remembered like any other.
     const stores = [
       task.stores,
@@ -182,7 +184,7 @@ export class Plan {
         schema: schema && schemaSpec(schema, this.#callbacks),
         recall: recallSpec(stores, this.#callbacks, asksNoModel && !task.stores?.memory),
         tools:
-          agent && !handler && (options.tools || options.toolFunctions)
+          agent && !handler && (options.tools || options.toolFunctions || options.web)
             ? toolSpecs(`Task "${name}"`, options, this.#callbacks, (signal) => agent.toolContext(signal))
             : undefined,
         guardrails: guardrailsSpec(options.guardrails ?? options.guardrail, this.#callbacks),
@@ -191,9 +193,10 @@ export class Plan {
           ? reduceSpec(options, { of: nameOf('reduce', reduce), groupBy, maxInputTokens })
           : loopSpec(options, this.options.store),
         outputFile: outputFileSpec(options, this.options.store),
-        settings: TUNING.some((key) => (options[key] ?? null) !== null)
-          ? Object.fromEntries(TUNING.map((key) => [key, options[key]]))
-          : undefined,
+        settings:
+          web || TUNING.some((key) => (options[key] ?? null) !== null)
+            ? { ...Object.fromEntries(TUNING.map((key) => [key, options[key]])), web }
+            : undefined,
         cascade: options.cascade === true ? {} : options.cascade || undefined,
         approach: approachSpec(['Task', name], options, this.#callbacks),
         caching: options.caching,

@@ -103,8 +103,6 @@ export interface TaskSettings
   /** A task with a table is a decision, and one with a list or a file a loop, whether or not this says so. */
   taskType?: 'task' | 'decision' | 'loop';
   config?: { memory_config?: MemoryConfig };
-  /** Not yet honoured. */
-  web?: unknown;
 }
 
 export function outputSchemaOf(options: TaskSettings): Schema | undefined {
@@ -158,5 +156,4 @@ export const taskSettingChecks: Checks<TaskSettings> = {
   retryDelay: amount,
   skipOnFailure: flag,
   onError: oneOf('fail', 'continue', 'stop', 'skip', 'retry'),
-  web: unhonoured,
 };

@@ -292,6 +292,7 @@ export abstract class TaskRun<End> extends EngineRun<End> implements RunState {
     if (handedTo) entry.agent = handedTo;
     if (details.workings) Object.assign(entry, workingsOf(details));
     if (details.model) entry.model = details.model;
+    if (details.sources) entry.sources = details.sources;
     if (details.answeredBy) entry.answeredBy = details.answeredBy;
     if (details.cascades) entry.cascades = details.cascades as Entry['cascades'];
     if (parsed) entry.parsed = parsed === 'raw' ? parseExactly(entry.raw) : this.takeKept(parsed.kept);

@@ -20,6 +20,7 @@ use super::replay::{self, StoredTurn};
 use super::tool_calls;
 use super::tool_failures::{SecondTry, ToolFailures};
 use super::tools::{Action, Tool};
+use super::web::{self, Research};
 use super::{CallStats, Member, RunContext, chat};
 use crate::core::error::{Code, Error, Result};
 use crate::core::retry::Policy;
@@ -74,6 +75,7 @@ struct AgentLoop<'a> {
     /// How many turns there were when the model followed a tool's result with a blank one.
     blank_at: Option<usize>,
     tool_failures: ToolFailures,
+    research: Research,
 }
 
 impl<'a> AgentRequest<'a> {
@@ -102,11 +104,18 @@ impl<'a> AgentRequest<'a> {
             self.stream_mode = StreamMode::Nobody;
         }
         let connection = self.member.model.connect(&*ctx.host).await?;
+        // A team has checked its tasks before it began.
+        if stats.work_id.is_none() && self.member.may_search() {
+            Box::pin(self.member.check_web(self.tools, &*ctx.host)).await?;
+        }
         let failover = Failover::new(self.member, &*ctx.host).await?;
         let (mut tools, mut tool_use) = (Vec::new(), ToolUse::Free);
         if stage != Some(Offer::Nothing) {
             tools = self.offered_tools(ctx).await?;
             tool_use = connection.tool_use(tools.iter().map(|tool| &*tool.name))?;
+        }
+        if self.member.model.web().is_some() {
+            connection.check_web(&tools.iter().map(|tool| &tool.wire).collect::<Vec<_>>())?;
         }
         if stage == Some(Offer::Unforced) && tool_use.is_forced() {
             tool_use = ToolUse::Free;
@@ -116,6 +125,7 @@ impl<'a> AgentRequest<'a> {
             ctx,
             connection,
             failover,
+            research: Research::begin(self.member, &tools),
             tools,
             tool_use,
             asked,
@@ -173,8 +183,8 @@ impl<'a> AgentLoop<'a> {
         let address = self.connection.address() + &member.approach.cache_mark();
         let key = cache::key(&address, &self.plain_body(&body)?);
         let claim = match member.agent.cache.answer(key, &*self.ctx.host, expects, retry.attempts).await? {
-            Cached::Answer(answer) => {
-                stats.cached = true;
+            Cached::Answer(answer, sources) => {
+                (stats.cached, stats.sources) = (true, sources.or(stats.sources.take()));
                 return Ok(Exchange::of(answer));
             }
             Cached::Ask(claim) => claim,
@@ -196,16 +206,19 @@ impl<'a> AgentLoop<'a> {
         }
         match outcome {
             // A hit goes through the guardrails like any answer, and must not be changed twice.
-            Ok(Exchange { answer, .. }) => {
-                Some(Shared::Accepted(answer.unscreened.as_ref().unwrap_or(&answer.raw).clone()))
-            }
+            Ok(Exchange { answer, .. }) => Some(Shared::Accepted(
+                answer.unscreened.as_ref().unwrap_or(&answer.raw).clone(),
+                stats.sources.clone(),
+            )),
             // A cause is numbered within its own run, and those waiting may belong to another.
             Err(error) if is_from_provider(error) => Some(Shared::Failed {
                 error: Error { cause: None, ..error.clone() },
                 attempts: self.ask.retry.attempts,
             }),
             Err(_) => match self.ask.turns.get(self.refused_at?)? {
-                Turn::Assistant { text, .. } => Some(Shared::Rejected(text.clone())),
+                Turn::Assistant { text, .. } => {
+                    Some(Shared::Rejected(text.clone(), self.research.sources(self.ask.member, stats)))
+                }
                 _ => None,
             },
         }
@@ -231,12 +244,14 @@ impl<'a> AgentLoop<'a> {
             stats.checkpoint = at;
             let streamed = Cell::new(false);
             let sent = self.send(body.clone(), stored, &streamed, stats).await;
-            if let (Ok(Turn::Assistant { calls, .. }), false) = (&sent, self.tools.is_empty()) {
+            sent.iter().for_each(|turn| self.research.add_turn(turn));
+            let is_paused = sent.as_ref().is_ok_and(Turn::is_paused);
+            if let (Ok(Turn::Assistant { calls, .. }), false) = (&sent, self.tools.is_empty() || is_paused) {
                 self.ask.member.agent.follow_ups.note_reply(rounds, !calls.is_empty());
                 self.connection.check_tool_use(&*self.ctx.host, self.tool_use, !calls.is_empty())?;
             }
             let error = match sent {
-                Ok(Turn::Assistant { text, calls, raw }) if !calls.is_empty() => {
+                Ok(Turn::Assistant { text, calls, raw, .. }) if !calls.is_empty() => {
                     if let Some(target) = self.handoff_among(&calls) {
                         stats.tool_faults.extend(self.tool_failures.faults().cloned());
                         let turns = &self.without_recall();
@@ -259,12 +274,24 @@ impl<'a> AgentLoop<'a> {
                     let outcomes = Box::pin(running).await?;
                     repeats.check(stats.autonomy, &calls, &outcomes)?;
                     self.tool_failures.add_turn(&self.tools, at, &calls, &outcomes);
+                    self.research.add_results(&self.tools, &calls, &outcomes);
                     checkpoint = at.map(|at| replay::after_results(at, &outcomes));
                     let results =
                         outcomes.iter().zip(&calls).map(|(outcome, call)| outcome.result_of(call)).collect();
-                    self.ask.turns.extend([Turn::Assistant { text, calls, raw }, Turn::Tool { results }]);
+                    self.ask.turns.extend([
+                        Turn::Assistant { text, calls, raw, findings: None },
+                        Turn::Tool { results },
+                    ]);
                     self.tool_use = ToolUse::Free;
                     self.place_breakpoints(rounds);
+                    body = self.encode()?;
+                    continue;
+                }
+                Ok(turn) if is_paused => {
+                    rounds += 1;
+                    self.check_rounds(rounds)?;
+                    checkpoint = at;
+                    self.ask.turns.push(turn);
                     body = self.encode()?;
                     continue;
                 }
@@ -275,7 +302,9 @@ impl<'a> AgentLoop<'a> {
                             error
                         }
                         Err(error) => return Err(error),
-                        Ok(exchange) => {
+                        Ok(mut exchange) => {
+                            web::drop_pauses(&mut exchange.turns);
+                            stats.sources = self.research.sources(self.ask.member, stats);
                             let is_stored =
                                 is_screened || new_at.is_none() && self.ctx.storing_run().is_some();
                             stats.replayed = is_stored && stats.usage.requests == 0;
@@ -315,7 +344,7 @@ impl<'a> AgentLoop<'a> {
         let Some(Turn::Assistant { text, raw, .. }) = self.refused_at.map(|at| &self.ask.turns[at]) else {
             return Ok(());
         };
-        replay::store(self.ctx, at, &StoredTurn::new(text, &[], raw.as_deref()))
+        replay::store(self.ctx, at, &StoredTurn::new(text, &[], raw.as_deref()).with(&self.research.0))
     }
 
     /// A degraded answer is no final result, but it stands for as long as its tools fail in the same way.
@@ -333,7 +362,7 @@ impl<'a> AgentLoop<'a> {
                 .host
                 .warn(format!("\"{agent}\" answered without a tool, so its answer is degraded. {fault}"));
         }
-        replay::store(self.ctx, at, &StoredTurn::screened(answer, stats.guardrails))
+        replay::store(self.ctx, at, &StoredTurn::screened(answer, stats.guardrails).with(&self.research.0))
     }
 
     async fn send(
@@ -377,7 +406,7 @@ impl<'a> AgentLoop<'a> {
             Err(error) => error.code == Code::GuardrailFailed || error.code.is_interruption(),
         };
         if is_worth_storing {
-            replay::store(self.ctx, at, &StoredTurn::new(text, &[], raw.as_deref()))?;
+            replay::store(self.ctx, at, &StoredTurn::new(text, &[], raw.as_deref()).with(&self.research.0))?;
         }
         self.blank_at = None;
         let turns = &mut self.ask.turns;

@@ -18,7 +18,7 @@ use crate::core::error::{Code, Error, Result};
 use crate::core::usage::Usage;
 use crate::host::{Host, remote};
 use crate::model::prices::{Price, Tier};
-use crate::model::{Connection, may_be_billed};
+use crate::model::{Connection, SearchCost, may_be_billed};
 
 /// Reserved for an answer when the agent has no `maxTokens`.
 pub const ASSUMED_LONGEST_ANSWER: f64 = 4096.0;
@@ -107,6 +107,8 @@ pub struct Ledger {
     worst: Option<(f64, f64)>,
     /// How many calls that is of.
     answers: usize,
+    /// The most web searches that any has made.
+    most_searches: u64,
 }
 
 impl Ledger {
@@ -116,6 +118,7 @@ impl Ledger {
             reserved: sum(self.reserved, other.reserved, 1.0),
             in_flight: self.in_flight + other.in_flight,
             answers: self.answers + other.answers,
+            most_searches: self.most_searches.max(other.most_searches),
             worst: self.worst.into_iter().chain(other.worst).reduce(|a, b| (a.0.max(b.0), a.1.max(b.1))),
         }
     }
@@ -151,6 +154,7 @@ pub struct Demand<'a> {
     bytes: f64,
     max_tokens: Option<f64>,
     admission: Admission,
+    search: SearchCost,
 }
 
 /// One call's share of the budget. Dropped unsettled, it costs a request and no tokens.
@@ -170,7 +174,12 @@ impl<'a> Demand<'a> {
             bytes: bytes as f64,
             max_tokens: max_tokens.map(|tokens| tokens as f64),
             admission: Admission::Live,
+            search: SearchCost::default(),
         }
+    }
+
+    pub fn searching(self, search: SearchCost) -> Self {
+        Self { search, ..self }
     }
 
     /// `in_tier` is the price of the tier that it is sent in, if that has one.
@@ -179,7 +188,18 @@ impl<'a> Demand<'a> {
     }
 
     /// What it would cost if it were like the earlier calls, and the most that it could.
-    fn estimate(self, Ledger { worst, answers, .. }: Ledger) -> (Amounts, Amounts) {
+    fn estimate(self, ledger: Ledger) -> (Amounts, Amounts) {
+        let SearchCost { usd_each, most, is_bounded, .. } = self.search;
+        let (seen, most) = (ledger.most_searches as f64, f64::from(most));
+        let (likely, most) = match is_bounded {
+            true => (seen.clamp(1.0, most.max(1.0)), most),
+            false => (seen.max(1.0), most.max(2.0 * seen)),
+        };
+        let of_tokens = self.estimate_tokens(ledger);
+        (sum(of_tokens.0, [0.0, 0.0, usd_each], likely), sum(of_tokens.1, [0.0, 0.0, usd_each], most))
+    }
+
+    fn estimate_tokens(self, Ledger { worst, answers, .. }: Ledger) -> (Amounts, Amounts) {
         let Self { price, bytes, max_tokens, .. } = self;
         let (per_byte, longest) = worst.unwrap_or((TOKENS_PER_BYTE, 1.0));
         let likely = cost(price, (bytes * per_byte).ceil(), max_tokens.unwrap_or(longest));
@@ -346,9 +366,15 @@ impl Reservation<'_> {
             ),
         };
         let [tokens, _, usd] = cost(price, input, output);
-        let usd = usage.usd.dollars().unwrap_or(usd);
+        let usd = usage.usd.dollars().unwrap_or(usd + usage.searches as f64 * self.demand.search.usd_each);
         let (spent, worst) = ([tokens, 0.0, usd], Some((input / bytes, output)));
-        self.budget.add(Ledger { spent, worst, answers: 1, ..Ledger::default() });
+        self.budget.add(Ledger {
+            spent,
+            worst,
+            answers: 1,
+            most_searches: usage.searches,
+            ..Ledger::default()
+        });
     }
 
     /// The request counts where its answer is used, which is not here.

@@ -165,6 +165,9 @@ async fn converse(
             });
         }
     })?;
+    if let Some(sources) = &stats.sources {
+        ctx.host.notify(HostRequest::Sources { sources: sources.to_vec() });
+    }
     ctx.host.notify(HostRequest::Answer { text: answer.raw.as_ref().into() });
     let screened = (!agent.guardrails.input.is_empty()).then(|| {
         turns[..given]

@@ -121,12 +121,14 @@ impl Member {
 
     /// The same with a task's `own` settings. Those that it hands off to keep theirs.
     pub fn with(&self, own: Settings) -> Result<Self> {
+        let is_kept = |tool: &&Rc<Tool>| own.web.is_none() || !tool.is_search();
+        let tools = self.tools.iter().filter(is_kept).cloned().collect();
         let model = Rc::new(self.model.with(own)?);
         Ok(Self {
             agent: self.agent.clone(),
             model,
             fallback: self.fallback.clone(),
-            tools: self.tools.clone(),
+            tools,
             approach: self.approach.clone(),
             ..*self
         })

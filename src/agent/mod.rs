@@ -17,6 +17,7 @@ pub mod replay;
 mod tool_calls;
 mod tool_failures;
 pub mod tools;
+mod web;
 
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
@@ -33,6 +34,7 @@ pub use self::member::Member;
 use crate::core::error::Error;
 use crate::core::ids::SpanId;
 use crate::core::key::Key;
+use crate::core::page::Sources;
 use crate::core::usage::Usage;
 use crate::host::event::{EngineEvent, Listening};
 use crate::host::{Host, HostRequest, WorkId};
@@ -68,6 +70,7 @@ pub struct CallStats {
     pub handed_to: Option<String>,
     /// The model that answered last, if its agent has a fallback.
     pub model: Option<String>,
+    pub sources: Sources,
     /// Where the turns and tool results on the way to it are stored.
     pub checkpoint: Option<Checkpoint>,
     /// The task that it is for, and the tool call within that if a manager asked for it.

@@ -57,7 +57,7 @@ impl From<AnyTurn> for Turn {
         match role.as_str() {
             "user" => Self::User { text, attachments },
             "tool" => Self::Tool { results },
-            _ => Self::Assistant { text, calls, raw: raw.map(Rc::from) },
+            _ => Self::Assistant { text, calls, raw: raw.map(Rc::from), findings: None },
         }
     }
 }

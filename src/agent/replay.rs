@@ -14,7 +14,7 @@ use super::tool_calls::ToolOutcome;
 use crate::core::error::{Error, Result};
 use crate::core::key::Key;
 use crate::host::WorkId;
-use crate::model::{ToolCall, Turn};
+use crate::model::{Findings, ToolCall, Turn};
 use crate::output::Accepted;
 
 /// The steps of the work items under way. A journal, if there is one, finds only those of earlier calls, but a
@@ -90,6 +90,8 @@ pub struct StoredTurn {
     /// It is an answer that has passed its guardrails.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     screened: Option<Screened>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    findings: Option<Rc<Findings>>,
 }
 
 #[derive(Clone, Deserialize, Serialize)]
@@ -101,7 +103,17 @@ struct Screened {
 impl StoredTurn {
     pub fn new(text: &Rc<str>, calls: &[ToolCall], raw: Option<&RawValue>) -> Self {
         let calls = calls.iter().map(|call| [call.id.clone(), call.name.clone(), call.arguments.clone()]);
-        Self { text: text.clone(), calls: calls.collect(), raw: raw.map(RawValue::to_owned), screened: None }
+        Self {
+            text: text.clone(),
+            calls: calls.collect(),
+            raw: raw.map(RawValue::to_owned),
+            screened: None,
+            findings: None,
+        }
+    }
+
+    pub fn with(self, findings: &Option<Rc<Findings>>) -> Self {
+        Self { findings: findings.clone(), ..self }
     }
 
     pub fn screened(answer: &Accepted, guardrails: Option<Key>) -> Self {
@@ -119,11 +131,16 @@ impl StoredTurn {
     }
 
     pub fn is_answer(&self) -> bool {
-        self.calls.is_empty()
+        self.calls.is_empty() && !self.findings.as_ref().is_some_and(|findings| findings.is_paused)
     }
 
     pub fn into_turn(self) -> Turn {
         let calls = self.calls.into_iter().map(|[id, name, arguments]| ToolCall { id, name, arguments });
-        Turn::Assistant { text: self.text, calls: calls.collect(), raw: self.raw.map(Rc::from) }
+        Turn::Assistant {
+            text: self.text,
+            calls: calls.collect(),
+            raw: self.raw.map(Rc::from),
+            findings: self.findings,
+        }
     }
 }

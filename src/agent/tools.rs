@@ -23,6 +23,10 @@ pub struct ToolSpec {
     #[cfg_attr(test, ts(type = "unknown", optional))]
     declared: Option<Value>,
     approval: bool,
+    /// It is `web.search`, and gives a list of pages.
+    #[serde(rename = "isSearch")]
+    #[cfg_attr(test, ts(optional))]
+    is_search: Option<bool>,
     /// Takes the arguments as JSON text, and gives text.
     run: Callback<CheckedJson, ToolReturn>,
 }
@@ -48,6 +52,7 @@ pub enum Action {
         callback: Callback<CheckedJson, ToolReturn>,
         checker: Checker,
         approval: bool,
+        is_search: bool,
     },
     /// The member does a piece of work, and the model goes on with its answer.
     Delegate(Rc<Member>),
@@ -68,7 +73,7 @@ pub fn compile(specs: Vec<ToolSpec>, handoffs: impl Iterator<Item = Tool>) -> Re
 pub fn compile_beside(specs: Vec<ToolSpec>, others: &[Rc<Tool>]) -> Result<Vec<Rc<Tool>>> {
     let mut tools: Vec<Rc<Tool>> = Vec::new();
     let names: Vec<String> = specs.iter().map(|spec| spec.name.clone()).collect();
-    for ToolSpec { name, mut description, parameters, declared, approval, run } in specs {
+    for ToolSpec { name, mut description, parameters, declared, approval, is_search, run } in specs {
         let refuse = |why: &str| Error::option(format!("tools: \"{name}\" {why}"));
         if tools.iter().any(|tool| tool.name == name) {
             return Err(refuse("has the name of another tool. Rename one."));
@@ -89,7 +94,11 @@ pub fn compile_beside(specs: Vec<ToolSpec>, others: &[Rc<Tool>]) -> Result<Vec<R
         }
         let (parameters, checker) = Parameters::compile(parameters, declared).map_err(|why| refuse(&why))?;
         let wire = WireTool { name: sent_as, description, parameters: Rc::new(parameters) };
-        tools.push(Rc::new(Tool { name, wire, action: Action::Run { callback: run, checker, approval } }));
+        tools.push(Rc::new(Tool {
+            name,
+            wire,
+            action: Action::Run { callback: run, checker, approval, is_search: is_search == Some(true) },
+        }));
     }
     Ok(tools)
 }

@@ -6,6 +6,7 @@ pub mod error;
 pub mod ids;
 pub mod json;
 pub mod key;
+pub mod page;
 pub mod quota;
 pub mod retry;
 pub mod sample;

@@ -17,11 +17,19 @@ pub struct Usage {
     pub cache_write_tokens: u64,
     /// Those of `outputTokens` that the model thought with.
     pub reasoning_tokens: u64,
+    /// The provider's own web searches. Absent if there were none.
+    #[serde(skip_serializing_if = "is_zero")]
+    #[cfg_attr(test, ts(optional, as = "Option<u64>"))]
+    pub searches: u64,
     /// US dollars, or `null` if the cost of any reply is not known.
     #[cfg_attr(test, ts(type = "number | null"))]
     pub usd: Cost,
     #[serde(skip)]
     pub saved: Savings,
+}
+
+fn is_zero(count: &u64) -> bool {
+    *count == 0
 }
 
 /// What was not paid of the list price, in picodollars. Caching costs more than it saves if little is read back.
@@ -73,6 +81,7 @@ impl Usage {
         cached_input_tokens: 0,
         cache_write_tokens: 0,
         reasoning_tokens: 0,
+        searches: 0,
         usd: Cost { picodollars: 0, unknown_parts: 0 },
         saved: Savings { caching: 0, tier: 0 },
     };
@@ -103,6 +112,7 @@ impl Usage {
             cached_input_tokens: with(self.cached_input_tokens, other.cached_input_tokens),
             cache_write_tokens: with(self.cache_write_tokens, other.cache_write_tokens),
             reasoning_tokens: with(self.reasoning_tokens, other.reasoning_tokens),
+            searches: with(self.searches, other.searches),
             usd: Cost {
                 picodollars: with(self.usd.picodollars, other.usd.picodollars),
                 unknown_parts: with(self.usd.unknown_parts, other.usd.unknown_parts),

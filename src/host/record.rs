@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::{AnsweredBy, CascadeReport, WorkId};
 use crate::core::error::Error;
 use crate::core::ids::{CallId, TaskRunId};
+use crate::core::page::Sources;
 use crate::core::usage::{Bill, Savings, Usage};
 
 /// How a task run or an item ended.
@@ -48,6 +49,10 @@ pub struct WorkResult {
     pub bill: Option<Bill>,
     #[serde(skip_serializing_if = "is_default")]
     pub saved: Savings,
+    #[serde(skip_serializing_if = "is_default")]
+    pub searches: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sources: Sources,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub prompt: Option<Rc<str>>,
     /// In place of a long `prompt`.
@@ -138,12 +143,12 @@ impl WorkResult {
     }
 
     pub fn spent(&self) -> Usage {
-        Usage { saved: self.saved, ..Usage::unpacked(self.usage, self.bill) }
+        Usage { saved: self.saved, searches: self.searches, ..Usage::unpacked(self.usage, self.bill) }
     }
 
     pub fn set_spent(&mut self, usage: Usage) {
         (self.usage, self.bill) = usage.packed();
-        self.saved = usage.saved;
+        (self.saved, self.searches) = (usage.saved, usage.searches);
     }
 
     pub fn is_plain(&self) -> bool {
@@ -152,6 +157,7 @@ impl WorkResult {
             && is_default(&self.usage)
             && self.prompt.is_none()
             && self.shared_prompt.is_none()
+            && self.sources.is_none()
             && self.parsed.is_none()
             && self.steps.is_none()
             && self.batch.is_none()

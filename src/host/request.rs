@@ -78,6 +78,8 @@ requests! {
         Inputs { visit: TaskRunId, json: String },
         /// More of the answer that is being written.
         Text { work_id: Option<WorkId>, text: String },
+        /// Those of a chat with `web`, just before its answer.
+        Sources { sources: Vec<crate::core::page::Page> },
         /// The whole answer of a chat, just before its end.
         Answer { text: String },
         /// `work_id` is absent outside a team.

@@ -5,6 +5,14 @@ use serde_json::value::{RawValue, to_raw_value};
 
 use crate::core::error::{Error, Result};
 
+/// A tool of the user's, or one that the provider runs.
+#[derive(serde::Serialize)]
+#[serde(untagged)]
+pub enum AnyTool<T> {
+    Own(T),
+    Hosted(serde_json::Value),
+}
+
 pub fn to_body(body: &impl Serialize) -> Result<Vec<u8>> {
     serde_json::to_vec(body).map_err(Error::internal)
 }

@@ -33,6 +33,7 @@ mod text_calls;
 mod tokens;
 mod tuning;
 mod turn;
+mod web;
 
 use std::cell::Cell;
 use std::rc::Rc;
@@ -51,6 +52,7 @@ pub use self::reply::Reply;
 pub use self::request::{Api, ModelRequest, Settings};
 pub use self::tuning::ToolUse;
 pub use self::turn::{Request, ToolCall, ToolResult, Turn, WireTool};
+pub use self::web::{Findings, SearchCost};
 use crate::core::background;
 use crate::core::error::Result;
 use crate::core::key::Key;
@@ -257,6 +259,12 @@ impl<'a> Connection<'a> {
 
 impl Route<'_> {
     fn encode(self, settings: &Settings, request: &Request) -> Result<Bytes> {
+        // Without its provider's form, as after a change of model, nobody could go on from a paused turn.
+        let is_lost = |turn: &Turn| turn.is_paused() && matches!(turn, Turn::Assistant { raw: None, .. });
+        if settings.web.is_some() && request.turns.iter().any(is_lost) {
+            let turns: Vec<_> = request.turns.iter().filter(|turn| !is_lost(turn)).cloned().collect();
+            return self.encode(settings, &Request { turns: &turns, reuse: Reuse::default(), ..*request });
+        }
         let body = match self {
             Self::Http(endpoint) => {
                 attachments::check(endpoint, request.attachments())?;

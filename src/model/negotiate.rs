@@ -62,6 +62,7 @@ impl Connection<'_> {
     /// Finds the answer or the calls in `reply`, and says whether those were written as text.
     fn interpret(&self, request: &Request, reply: &mut Reply) -> bool {
         reply.find_answer(request);
+        self.settle_searches(reply);
         let has_written_calls =
             !request.tools.is_empty() && !self.route.parses_every_call() && reply.find_calls(request);
         let is_local = match self.route {

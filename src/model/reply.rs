@@ -9,7 +9,7 @@ use super::finish_reason::FinishReason;
 use super::format::{is_json, unfenced, unreadable};
 use super::prices::Tier;
 use super::text_calls::{self, Found};
-use super::{Request, ToolCall, Turn};
+use super::{Findings, Request, ToolCall, Turn};
 use crate::core::error::{Code, Error, Result};
 use crate::core::usage::Usage;
 use crate::model::limits::Quotas;
@@ -33,6 +33,7 @@ pub struct Reply {
     /// Set by [`Self::set_calls`].
     pub(super) calls: Vec<ToolCall>,
     pub(super) raw: Option<Box<RawValue>>,
+    pub(super) findings: Option<Box<Findings>>,
     /// What the model thought, which is no part of its answer.
     pub(super) reasoning: String,
     /// The answer, if the text has proved to hold more. The text only grows, since it is read as it comes.
@@ -48,6 +49,10 @@ pub struct Reply {
 impl Reply {
     pub(super) fn size(&self) -> usize {
         self.text.len() + self.reasoning.len() + self.other_bytes
+    }
+
+    pub(super) fn findings(&mut self) -> &mut Findings {
+        self.findings.get_or_insert_default()
     }
 
     /// Notes the service tier that a server named, if it did.
@@ -158,9 +163,11 @@ impl Reply {
         if self.calls.iter().any(|call| call.name.is_empty()) {
             return Err(unreadable("a tool call has no name"));
         }
-        if self.calls.is_empty() && self.text.trim().is_empty() {
+        let is_paused = self.findings.as_ref().is_some_and(|findings| findings.is_paused);
+        if self.calls.is_empty() && self.text.trim().is_empty() && !is_paused {
             return Err(Error::new(Code::EmptyAnswer, "The model's answer was blank."));
         }
-        Ok(Turn::Assistant { text: self.text.into(), calls: self.calls, raw: self.raw.map(Rc::from) })
+        let (raw, findings) = (self.raw.map(Rc::from), self.findings.map(Rc::from));
+        Ok(Turn::Assistant { text: self.text.into(), calls: self.calls, raw, findings })
     }
 }

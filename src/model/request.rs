@@ -8,6 +8,7 @@ use serde_json::{Map, Value, json};
 
 use super::quirks::Quirks;
 use super::tuning::{self, ToolChoice};
+use super::web::WebSearch;
 use super::{Connection, Request, Turn, WireTool};
 use crate::core::error::Result;
 use crate::core::key::Key;
@@ -100,6 +101,8 @@ pub struct Settings {
     pub seed: Option<i64>,
     pub stop: Option<Vec<String>>,
     pub tool_choice: Option<ToolChoice>,
+    /// The provider's own search.
+    pub web: Option<WebSearch>,
     /// `default`, `flex` or `priority`.
     pub service_tier: Option<String>,
     #[cfg_attr(test, ts(type = "Record<string, unknown>", optional))]

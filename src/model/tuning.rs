@@ -118,6 +118,7 @@ impl Settings {
             stop: own.stop.or(base.stop),
             tool_choice: own.tool_choice.or(base.tool_choice),
             service_tier: own.service_tier.or(base.service_tier),
+            web: own.web.or(base.web).filter(|web| !web.off),
             provider_options,
             ..base
         })

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use super::{Reuse, ToolUse};
+use super::{Findings, Reuse, ToolUse};
 use crate::io::attachment::Attachment;
 use crate::output::{Parameters, WireSchema};
 
@@ -25,6 +25,9 @@ pub enum Turn {
         /// Only the model that wrote it can read it.
         #[serde(skip_serializing_if = "Option::is_none")]
         raw: Option<Rc<RawValue>>,
+        /// Of the provider's own searches.
+        #[serde(skip)]
+        findings: Option<Rc<Findings>>,
     },
     /// One result for each call of the turn before, in order.
     Tool {
@@ -41,6 +44,11 @@ impl Turn {
         if let Self::User { attachments, .. } = self { attachments } else { &[] }
     }
 
+    /// It is half an answer, which its provider finishes in the next request.
+    pub fn is_paused(&self) -> bool {
+        matches!(self, Self::Assistant { findings: Some(findings), .. } if findings.is_paused)
+    }
+
     pub fn drop_reasoning(&mut self) {
         if let Self::Assistant { raw, .. } = self {
             *raw = None;
@@ -48,7 +56,7 @@ impl Turn {
     }
 
     pub fn assistant(text: impl Into<Rc<str>>) -> Self {
-        Self::Assistant { text: text.into(), calls: Vec::new(), raw: None }
+        Self::Assistant { text: text.into(), calls: Vec::new(), raw: None, findings: None }
     }
 }
 

@@ -311,6 +311,15 @@ impl WorkItem<'_> {
         let ExecutionState { started, resumed, took, .. } = *state;
         let accepted = outcome.as_ref().ok();
         accepted.inspect(|_| self.note_answered_by(state));
+        if let (Some(_), Some(sources), Some(item), Some(_)) =
+            (accepted, &state.effects.sources, &self.item, &self.task.output_file)
+        {
+            self.run
+                .files
+                .sources
+                .borrow_mut()
+                .insert((self.task_run, item.index), json!(sources).to_string());
+        }
         let details = WorkResult {
             parsed: accepted.and_then(|accepted| accepted.parsed),
             ..self.result(outcome.as_ref().err(), state, |shared| self.run.prompts.for_host(shared))
@@ -395,6 +404,8 @@ impl WorkItem<'_> {
             usage,
             bill,
             saved: stats.usage.saved,
+            searches: stats.usage.searches,
+            sources: state.effects.sources.clone().filter(|_| error.is_none()),
             prompt: state.prompt.clone().filter(|_| shared.is_none()),
             shared_prompt: shared.map(|shared| pack(shared).into()),
             handed_to: stats.handed_to.clone(),

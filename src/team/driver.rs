@@ -73,6 +73,9 @@ pub async fn run(plan: Rc<Plan>, mut ctx: RunContext, mut input: RunInput) -> Re
     check_cascades(&plan.tasks, 0, input.resume.as_ref().is_some_and(|resume| resume.path.is_none()))?;
     ctx.listening = input.listening;
     ctx.budget = plan.budget.clone().map(|spec| Box::new(Budget::new(spec, None)));
+    if plan.tasks.iter().flat_map(crate::task::Task::members).any(|member| member.may_search()) {
+        Box::pin(check_web(&plan, &ctx)).await?;
+    }
     if let Some(budget) = plan.budget.as_ref().filter(|budget| budget.limits_usd()) {
         Box::pin(check_prices(&plan, budget, &ctx)).await?;
     }
@@ -162,6 +165,15 @@ async fn check_prices(plan: &Plan, budget: &BudgetSpec, ctx: &RunContext) -> Res
             let Ok(model) = model.connect(&*ctx.host).await else { continue };
             budget.check_price(model.model_name(), ctx.price(&member.agent, model).as_deref())?;
         }
+    }
+    Ok(())
+}
+
+async fn check_web(plan: &Plan, ctx: &RunContext) -> Result<()> {
+    for task in crate::task::with_steps(&plan.tasks) {
+        let Some(member) = &task.member else { continue };
+        let checked = member.check_web(&task.tools, &*ctx.host).await;
+        checked.map_err(|error| error.within(format_args!("Task \"{}\"", task.name)))?;
     }
     Ok(())
 }

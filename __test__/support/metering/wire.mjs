@@ -95,6 +95,8 @@ const PATCHES = {
 export const wholeAnswer = (request, turn) => ({
   ...FORMATS[request.format].whole(turn),
   ...FIELDS[request.format](request),
+  // For what a turn cannot say, such as a provider's searches.
+  ...turn.body,
 });
 
 export function streamedAnswer(request, turn) {

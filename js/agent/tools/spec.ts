@@ -6,6 +6,7 @@ import { isObject, isRecord, toText } from '../../shared/json';
 import { callable, check, listOf, name, type Checks } from '../../shared/options';
 import { descriptionsOf, isStandard, readJson, validate, type CheckedJson } from '../../model/schema';
 import { dropNullDefaults, fromFunction, inferredSchema, type Runnable } from './function';
+import { searchTool, webCheck, type WebOption } from './web';
 import { signatureOf } from './signature';
 import {
   AS_TOOL,
@@ -22,6 +23,8 @@ export interface ToolsOptions {
   tools?: readonly ToolLike[];
   /** Functions by name: those of the definitions in `tools`, and further tools. */
   toolFunctions?: Readonly<Record<string, ToolFunction>>;
+  /** Let the model search the web, with its provider's search or your own. A task's replaces its agent's. */
+  web?: WebOption;
 }
 
 function isDefinition(value: unknown): value is ToolDefinition {
@@ -38,6 +41,7 @@ const toolLike = check('a tool', (value) => {
 });
 
 export const toolsChecks: Checks<ToolsOptions> = {
+  web: webCheck,
   tools: listOf('functions, tool()s, OpenAI-style definitions, agents or teams', toolLike),
   toolFunctions: check(
     'an object of functions',
@@ -47,11 +51,12 @@ export const toolsChecks: Checks<ToolsOptions> = {
 
 export function toolSpecs(
   owner: string,
-  { tools, toolFunctions }: ToolsOptions,
+  { tools, toolFunctions, web }: ToolsOptions,
   callbacks: Callbacks,
   contextOf: (signal: AbortSignal) => ToolContext,
 ): ToolSpec[] {
-  if (!tools && !toolFunctions) return [];
+  const search = searchTool(web);
+  if (!tools && !toolFunctions && !search) return [];
   const functions = new Map(Object.entries(toolFunctions ?? {}));
   let teams = 0;
   const nextTeamName = (): string => (++teams === 1 ? 'team' : `team_${teams}`);
@@ -71,7 +76,8 @@ export function toolSpecs(
     return fromFunction(owner, given.function, run, toolFunctions);
   });
   for (const [key, run] of functions) runnable.push(fromFunction(owner, { name: key }, run, toolFunctions));
-  return runnable.map((tool) => toolSpec(owner, tool, callbacks, contextOf));
+  const specs = runnable.map((tool) => toolSpec(owner, tool, callbacks, contextOf));
+  return search ? [...specs, { ...toolSpec(owner, search, callbacks, contextOf), isSearch: true }] : specs;
 }
 
 function toolSpec(

@@ -8,6 +8,7 @@ import type {
   TaskStatus,
   Usage,
   Workings,
+  WebSource,
 } from '../../generated/wire';
 import type { Fields } from './fields';
 
@@ -42,6 +43,7 @@ export interface Row extends Partial<Workings> {
   steps?: Row[];
   status: TaskStatus;
   answer: string;
+  sources?: WebSource[];
   prompt?: string;
   /** In the page's data, in place of a long `prompt`. */
   sharedPrompt?: PackedPrompt;

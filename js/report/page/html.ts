@@ -89,6 +89,7 @@ function rowOf(task: TaskOutput, prompts: PromptWriter, input?: Fields): Row {
     answeredBy: task.answeredBy,
     plan: task.plan,
     critiques: task.critiques,
+    sources: task.sources,
     attempts: task.attempts,
     faults: task.faults,
     cached: task.cached,

@@ -94,6 +94,7 @@ function rowOf({ item, text, result, task: { name, agent, loops } }: Unit, paren
       : undefined,
     answeredBy: result.answeredBy ?? undefined,
     ...workingsOf(result),
+    sources: result.sources ?? undefined,
     attempts: result.attempts ?? 0,
     faults: faultsOf(result),
     cached: result.cached ?? false,

@@ -13,6 +13,7 @@ import { outputSchemaOf } from '../task-options';
 import type { TeamOptions } from '../team-options';
 import type { ToolsOptions } from '../../agent/tools/spec';
 import { makesOwnTool } from '../../agent/tools/tool';
+import { ownSearch } from '../../agent/tools/web';
 import { notice } from '../../shared/terminal';
 import { digest } from './codec';
 import { settingsOf } from '../../model/model-settings';
@@ -137,7 +138,7 @@ class Outline {
     return handoffs?.map(handoff).map(({ agent, ...rest }) => [this.whole(agent), rest]);
   }
 
-  #tools({ tools, toolFunctions }: ToolsOptions): unknown {
+  #tools({ tools, toolFunctions, web }: ToolsOptions): unknown {
     const described = tools?.map((tool) => {
       if (makesOwnTool(tool)) {
         const member = tool as unknown as Agent | Team;
@@ -147,7 +148,8 @@ class Outline {
       if (!('execute' in tool)) return tool;
       return [tool.name, tool.description, schemaOf(tool.parameters), sourceOf(tool.execute)];
     });
-    return [described, toolFunctions];
+    const search = ownSearch(web);
+    return search ? [described, toolFunctions, search] : [described, toolFunctions];
   }
 
   /** Of a team that a handler calls. Its variables that are objects are left out, since runs may change them. */

@@ -25,6 +25,7 @@ impl<'a> ModelCall<'a> {
             Admission::Batch | Admission::Sent => Tier::Batch,
         };
         Demand::new(model.model_name(), price, self.weight(), model.max_tokens())
+            .searching(self.search_cost(price))
             .admitted(admission, price.and_then(|price| price.in_tier(tier)))
     }
 }

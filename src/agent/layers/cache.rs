@@ -12,6 +12,7 @@ use sha2::{Digest, Sha256};
 use super::retry::Retry;
 use crate::core::background;
 use crate::core::error::{Error, Result};
+use crate::core::page::Sources;
 use crate::host::Host;
 use crate::output::{Accepted, Expects, Origin};
 
@@ -26,10 +27,13 @@ pub fn key(endpoint: &str, body: &[u8]) -> Key {
 
 pub struct Cache(RefCell<State>);
 
+/// An answer, its sources, and when it was made.
+type Kept = (Rc<str>, Sources, Instant);
+
 #[derive(Default)]
 struct State {
     /// Made on first use, since most agents never cache.
-    answers: Option<LruCache<Key, (Rc<str>, Instant)>>,
+    answers: Option<LruCache<Key, Kept>>,
     lifetime: Option<Duration>,
     bytes: usize,
     in_flight: HashMap<Key, Vec<oneshot::Sender<Shared>>>,
@@ -38,9 +42,9 @@ struct State {
 /// What a provider made of a request. A caller's own verdict, such as a guardrail's or a budget's, is no part of it.
 #[derive(Clone)]
 pub enum Shared {
-    Accepted(Rc<str>),
+    Accepted(Rc<str>, Sources),
     /// The caller's checks refused it. Only those who were waiting are offered it.
-    Rejected(Rc<str>),
+    Rejected(Rc<str>, Sources),
     Failed {
         error: Error,
         attempts: u32,
@@ -48,7 +52,7 @@ pub enum Shared {
 }
 
 pub enum Cached<'a> {
-    Answer(Accepted),
+    Answer(Accepted, Sources),
     /// With no claim, the cached answer failed this caller's checks, and stays for the others.
     Ask(Option<Claim<'a>>),
 }
@@ -77,11 +81,13 @@ impl Cache {
         expects: Expects<'_>,
         attempts: u32,
     ) -> Result<Cached<'_>> {
-        let (text, origin) = loop {
+        let (text, sources, origin) = loop {
             match self.look_up(key).await {
                 Lookup::Miss(claim) => return Ok(Cached::Ask(Some(claim))),
-                Lookup::Hit(Shared::Accepted(text)) => break (text, Origin::HandlerOrCache),
-                Lookup::Hit(Shared::Rejected(text)) => break (text, Origin::Model),
+                Lookup::Hit(Shared::Accepted(text, sources)) => {
+                    break (text, sources, Origin::HandlerOrCache);
+                }
+                Lookup::Hit(Shared::Rejected(text, sources)) => break (text, sources, Origin::Model),
                 Lookup::Hit(Shared::Failed { error, attempts: made }) => {
                     if Retry::of(&error) == Retry::Never || made >= attempts || error.waited_out {
                         return Err(error);
@@ -91,7 +97,7 @@ impl Cache {
         };
         match expects.accept(host, &text, origin, origin != Origin::Model).await {
             Err(error) if error.code.is_rejected_answer() => Ok(Cached::Ask(None)),
-            verdict => verdict.map(Cached::Answer),
+            verdict => verdict.map(|answer| Cached::Answer(answer, sources)),
         }
     }
 
@@ -101,10 +107,11 @@ impl Cache {
             {
                 let mut state = self.0.borrow_mut();
                 let lifetime = state.lifetime.unwrap_or(Duration::MAX);
-                if let Some((answer, stored)) = state.answers.as_mut().and_then(|answers| answers.get(&key))
+                if let Some((answer, sources, stored)) =
+                    state.answers.as_mut().and_then(|answers| answers.get(&key))
                     && stored.elapsed() < lifetime
                 {
-                    return Lookup::Hit(Shared::Accepted(answer.clone()));
+                    return Lookup::Hit(Shared::Accepted(answer.clone(), sources.clone()));
                 }
                 match state.in_flight.get_mut(&key) {
                     Some(waiting) => waiting.push(sender),
@@ -127,8 +134,8 @@ impl Claim<'_> {
         for waiting in state.in_flight.remove(&self.key).into_iter().flatten() {
             let _ = waiting.send(shared.clone());
         }
-        if let Shared::Accepted(answer) = shared {
-            state.store(self.key, answer);
+        if let Shared::Accepted(answer, sources) = shared {
+            state.store(self.key, answer, sources);
         }
     }
 }
@@ -140,16 +147,23 @@ impl Drop for Claim<'_> {
 }
 
 impl State {
-    fn store(&mut self, key: Key, answer: Rc<str>) {
+    fn store(&mut self, key: Key, answer: Rc<str>, sources: Sources) {
         let answers = self.answers.get_or_insert_with(LruCache::unbounded);
-        self.bytes += answer.len();
-        self.bytes -= answers.put(key, (answer, Instant::now())).map_or(0, |(expired, _)| expired.len());
+        self.bytes += size(&answer, &sources);
+        self.bytes -= answers
+            .put(key, (answer, sources, Instant::now()))
+            .map_or(0, |(expired, sources, _)| size(&expired, &sources));
         while (answers.len() > MOST_ANSWERS || self.bytes > MOST_BYTES)
-            && let Some((_, (oldest, _))) = answers.pop_lru()
+            && let Some((_, (oldest, sources, _))) = answers.pop_lru()
         {
-            self.bytes -= oldest.len();
+            self.bytes -= size(&oldest, &sources);
         }
     }
+}
+
+fn size(answer: &str, sources: &Sources) -> usize {
+    let pages = sources.iter().flat_map(|pages| pages.iter());
+    answer.len() + pages.map(|page| page.url.len() + page.title.len()).sum::<usize>()
 }
 
 #[cfg(test)]
@@ -164,7 +178,7 @@ mod tests {
         let is_hit = |n: usize| match cache.look_up(key("", &n.to_le_bytes())).now_or_never().unwrap() {
             Lookup::Hit(_) => true,
             Lookup::Miss(claim) => {
-                claim.settle(Shared::Accepted("answer".into()));
+                claim.settle(Shared::Accepted("answer".into(), None));
                 false
             }
         };

@@ -7,7 +7,7 @@ use crate::agent::budget::Budget;
 use crate::agent::{Agent, RunContext};
 use crate::core::usage::Usage;
 use crate::model::prices::Price;
-use crate::model::{Connection, Reply};
+use crate::model::{Connection, Reply, SearchCost};
 
 impl RunContext {
     /// The user's price for a model, from its agent or the nearest run that has one, or else the table's.
@@ -24,10 +24,14 @@ impl ModelCall<'_> {
         self.ctx.price(self.agent, self.request.model)
     }
 
+    pub(super) fn search_cost(&self, price: Option<&Price>) -> SearchCost {
+        self.request.model.search_cost(price.and_then(|price| price.search)).unwrap_or_default()
+    }
+
     /// A reply that came in a batch must have `Tier::Batch` by now, which few servers say themselves.
     pub(super) fn charge(&mut self, reply: &mut Reply) {
         let price = self.price();
-        reply.usage.usd = reply.cost_at(price.as_deref());
+        reply.usage.usd = reply.cost_at(price.as_deref(), self.search_cost(price.as_deref()).usd_each);
         reply.usage.saved = price.and_then(|price| reply.savings_at(&price)).unwrap_or_default();
         self.spend(reply.usage);
     }

@@ -15,10 +15,10 @@ impl<Next: Layer<Output = Turn>> Layer for Stored<Next> {
             return Ok(stored.clone().into_turn());
         }
         let turn = self.1.send(call).await?;
-        if let (Some(at), Turn::Assistant { text, calls, raw }) = (call.stats.checkpoint, &turn)
-            && !calls.is_empty()
+        if let (Some(at), Turn::Assistant { text, calls, raw, findings }) = (call.stats.checkpoint, &turn)
+            && (!calls.is_empty() || turn.is_paused())
         {
-            replay::store(call.ctx, Some(at), &StoredTurn::new(text, calls, raw.as_deref()))?;
+            replay::store(call.ctx, Some(at), &StoredTurn::new(text, calls, raw.as_deref()).with(findings))?;
         }
         Ok(turn)
     }

@@ -63,7 +63,13 @@ impl Reorder {
     }
 
     fn store(&mut self, line: &Line) -> io::Result<Waiting> {
-        let bytes = serde_json::to_vec(&(line.input.json(), &line.output, &line.error, &line.answered_by))?;
+        let bytes = serde_json::to_vec(&(
+            line.input.json(),
+            &line.output,
+            &line.error,
+            &line.answered_by,
+            &line.sources,
+        ))?;
         let length = u32::try_from(bytes.len()).map_err(io::Error::other)?;
         let (file, end) = match &mut self.overflow {
             Some(overflow) => overflow,
@@ -80,8 +86,8 @@ impl Reorder {
         let mut bytes = vec![0; length as usize];
         file.seek(SeekFrom::Start(start))?;
         file.read_exact(&mut bytes)?;
-        let (input, output, error, answered_by) = serde_json::from_slice(&bytes)?;
-        Ok(Line { input: Row::of_json(input), status, output, error, answered_by })
+        let (input, output, error, answered_by, sources) = serde_json::from_slice(&bytes)?;
+        Ok(Line { input: Row::of_json(input), status, output, error, answered_by, sources })
     }
 }
 
@@ -104,6 +110,7 @@ mod tests {
                 output: output(index),
                 error: None,
                 answered_by: Vec::new(),
+                sources: None,
             };
             reorder.put(index, line).unwrap();
             used_disk |= reorder.overflow.is_some();

@@ -46,12 +46,14 @@ pub struct Line {
     pub error: Option<String>,
     /// For each cascade.
     pub answered_by: Vec<Option<AnsweredBy>>,
+    /// A list in JSON.
+    pub sources: Option<String>,
 }
 
 impl Line {
     /// Bytes of memory, roughly.
     pub fn size(&self) -> usize {
-        let texts = self.output.iter().chain(&self.error).map(String::len);
+        let texts = self.output.iter().chain(&self.error).chain(&self.sources).map(String::len);
         2 * size_of::<Self>() + self.input.size() + texts.sum::<usize>()
     }
 }
@@ -139,6 +141,7 @@ pub struct Table {
     others: Option<String>,
     /// A column for each cascade.
     answered_by: Vec<String>,
+    sources: Option<String>,
     taken: Taken,
 }
 
@@ -149,7 +152,17 @@ impl Table {
         let parsed = declared
             .map(|fields| fields.into_iter().map(|field| (field.into(), taken.claim(field))).collect());
         let others = (inputs.is_partial && format == Format::Csv).then(|| taken.claim("other_fields"));
-        Self { format, inputs, own, parsed, steps: None, others, answered_by: Vec::new(), taken }
+        Self {
+            format,
+            inputs,
+            own,
+            parsed,
+            steps: None,
+            others,
+            answered_by: Vec::new(),
+            sources: None,
+            taken,
+        }
     }
 
     /// For lines whose output is a JSON object of results by step.
@@ -163,6 +176,11 @@ impl Table {
 
     pub fn with_answered_by(mut self, columns: Vec<String>) -> Self {
         self.answered_by = columns.iter().map(|name| self.taken.claim(name)).collect();
+        self
+    }
+
+    pub fn with_sources(mut self, has_web: bool) -> Self {
+        self.sources = has_web.then(|| self.taken.claim("sources"));
         self
     }
 
@@ -199,6 +217,7 @@ impl Table {
                 .chain(output)
                 .chain(parsed)
                 .chain(steps)
+                .chain(&self.sources)
                 .chain(&self.answered_by)
                 .chain(rest);
             write_cells(&mut csv, names.map(Into::into))?;
@@ -219,6 +238,7 @@ impl Table {
             .chain(self.steps.is_none().then(|| line.output.as_deref().unwrap_or_default().into()))
             .chain(self.parsed.iter().flat_map(IndexMap::keys).map(|field| cell(answer.get(field).copied())))
             .chain(self.step_values(line).map(|(_, value)| cell(value)))
+            .chain(self.sources.as_ref().map(|_| line.sources.as_deref().unwrap_or_default().into()))
             .chain(self.answerers(line).map(|(_, by)| by.unwrap_or_default().into()))
             .chain([status.as_str(), line.error.as_deref()].map(|text| text.unwrap_or_default().into()));
         write_cells(csv, cells)
@@ -252,6 +272,10 @@ impl Table {
                 Some(name) => object.serialize_entry(name, value)?,
                 None => object.serialize_entry(&taken.to_mut().claim(&field), value)?,
             }
+        }
+        if let Some(name) = &self.sources {
+            let sources: Option<&RawValue> = line.sources.as_deref().map(serde_json::from_str).transpose()?;
+            object.serialize_entry(name, &sources)?;
         }
         self.answerers(line).try_for_each(|(name, by)| object.serialize_entry(name, &by))?;
         object.serialize_entry(status, &line.status)?;
@@ -321,7 +345,7 @@ mod tests {
             let declared = fields.iter().take(declared).map(String::as_str).collect();
             let table = Table::new(Format::JsonLines, inputs, Some(declared));
             let output = Some(object(&fields, "parsed"));
-            let line = Line { input, status: TaskStatus::Completed, output, error: None, answered_by: Vec::new() };
+            let line = Line { input, status: TaskStatus::Completed, output, error: None, answered_by: Vec::new(), sources: None };
             let row: IndexMap<String, Value> = serde_json::from_slice(&table.encode(true, &[line])?)?;
             prop_assert_eq!(row.len(), columns.len() + fields.len() + 3);
             prop_assert!(columns.iter().all(|name| row[name] == "given"));

@@ -16,7 +16,7 @@ use super::http::Transport;
 use super::prices::Price;
 use super::progress::Timeouts;
 use super::providers::{self, Provider, named_in, vendors};
-use super::{Api, Settings, client, openai_models};
+use super::{Api, Settings, client, openai_models, web};
 use crate::core::error::{Code, Error, Result};
 use crate::host::Host;
 use crate::host::request::ReadEnvironment;
@@ -79,8 +79,9 @@ impl Endpoint {
         let provider = named.unwrap_or(&providers::ALL[0]);
         let is_providers_model = named.is_some() || openai_models::is_hosted(model);
         let (mut url, key) = address(provider, is_providers_model, settings, &environment)?;
+        let api = settings.api.or_else(|| settings.web.as_ref().and_then(|_| web::api_for(provider, model)));
         let format = match purpose {
-            Purpose::Answers => choose_format(provider, model, &url, settings.api)?,
+            Purpose::Answers => choose_format(provider, model, &url, api)?,
             Purpose::Embeddings => &Chat,
         };
         let is_responses = settings.api.map_or(is_standard(provider, &url), |api| api == Api::Responses);

@@ -20,6 +20,8 @@ pub struct Price {
     cached_input: Option<f64>,
     cache_write: Option<f64>,
     cache_write_1h: Option<f64>,
+    /// US dollars for a thousand web searches.
+    pub search: Option<f64>,
     /// For a prompt of more than so many tokens.
     above: Option<(u64, Box<Price>)>,
     /// Between two minutes of the day, in UTC.
@@ -126,9 +128,10 @@ impl Price {
 
 impl super::Reply {
     /// Unknown without a price for its tier, and if its server reported no tokens.
-    pub fn cost_at(&self, price: Option<&Price>) -> Cost {
+    pub fn cost_at(&self, price: Option<&Price>, usd_per_search: f64) -> Cost {
         let rates = price.filter(|_| self.usage.total_tokens > 0).and_then(|price| price.in_tier(self.tier));
-        rates.map(|rates| rates.of(self.usage, self.hour_writes)).into()
+        let searches = self.usage.searches as f64 * usd_per_search;
+        rates.map(|rates| rates.of(self.usage, self.hour_writes) + searches).into()
     }
 
     /// What caching saved is counted at the live rates, so that the two savings add up.

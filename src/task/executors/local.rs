@@ -111,7 +111,7 @@ impl WorkItem<'_> {
         let files = self.screen_files(&prepared.attachments, state).await?;
         self.mark_steps(state);
         let has_tools = !member.tools.is_empty() || !self.task.tools.is_empty();
-        let has_steps = has_tools || member.approach.has_stages();
+        let has_steps = has_tools || member.model.web().is_some() || member.approach.has_stages();
         // Work that goes on after an outage comes to each of its stored stages again.
         (state.stats.autonomy, state.stats.tool_faults) = (None, Vec::new());
         if self.run.ctx.journal.is_none() && has_steps && self.items().next().is_some() {
@@ -157,6 +157,7 @@ impl WorkItem<'_> {
         state.effects.workings = state.stats.workings.take();
         let answer = answered?.answer;
         state.effects.model = state.stats.model.take();
+        state.effects.sources = state.stats.sources.take();
         self.note_screened(&answer, state);
         Ok(answer)
     }

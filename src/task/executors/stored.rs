@@ -11,6 +11,7 @@ use crate::agent::approval::{self, Checkpoint, Decision, Decisions, Question, Re
 use crate::agent::replay;
 use crate::core::error::{Code, Error, Result};
 use crate::core::key::Key;
+use crate::core::page::Sources;
 use crate::host::event::EngineEvent;
 use crate::host::{HostRequest, request};
 use crate::output::{Accepted, Expects, Origin};
@@ -40,6 +41,9 @@ pub struct Effects {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[cfg_attr(test, ts(skip))]
     pub workings: Option<Box<crate::host::Workings>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(test, ts(skip))]
+    pub sources: Sources,
 }
 
 impl Effects {

@@ -21,6 +21,8 @@ pub struct RunFiles {
     pub dropped: RefCell<Vec<LoopFile>>,
     /// By task run and index, the results of items whose completion hooks are running. The report has them already.
     pub in_hooks: RefCell<BTreeMap<(TaskRunId, usize), ItemResult>>,
+    /// By the same, the sources of items whose rows are yet to be written, as JSON.
+    pub sources: RefCell<HashMap<(TaskRunId, usize), String>>,
     /// Whether every loop that has written a file has `overwrite` and tried all its items. `None` before the first.
     pub are_overwritten: Cell<Option<bool>>,
 }

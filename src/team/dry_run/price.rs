@@ -8,6 +8,7 @@ use crate::agent::budget::TOKENS_PER_BYTE;
 use crate::agent::{Member, RunContext};
 use crate::core::error::Result;
 use crate::core::usage::Usage;
+use crate::model::SearchCost;
 use crate::model::prices::{Price, Tier};
 use crate::task::Task;
 
@@ -22,7 +23,7 @@ pub struct UsdRange {
 }
 
 /// Requests and tokens at the two ends of a range.
-struct Bounds([Usage; 2]);
+struct Bounds([Usage; 2], SearchCost);
 
 impl Bounds {
     /// With `shared` tokens of each prompt written to the cache once, and read from then on.
@@ -31,7 +32,9 @@ impl Bounds {
             0 | 1 => price.of(usage, 0),
             requests => price.of(usage.of_which(shared * (requests - 1), shared, 0), 0),
         });
-        UsdRange { low, high: Some(high) }
+        let SearchCost { usd_each, fewest, most, .. } = self.1;
+        let searches = |usage: Usage, each: u32| usage.requests as f64 * f64::from(each) * usd_each;
+        UsdRange { low: low + searches(self.0[0], fewest), high: Some(high + searches(self.0[1], most)) }
     }
 }
 
@@ -52,6 +55,9 @@ fn sent_with_each(task: &Task, member: &Member) -> usize {
 
 impl TaskEstimate {
     pub(super) async fn add_figures(&mut self, task: &Task, ctx: &RunContext) -> Result<()> {
+        if let Some(member) = task.member.as_ref().filter(|member| member.may_search()) {
+            member.check_web(&task.tools, &*ctx.host).await?;
+        }
         self.add_up(task, ctx).await?;
         if task.reduce().is_some() {
             // Its sizes are the most that they can be, so they give only the ranges.
@@ -107,6 +113,16 @@ impl TaskEstimate {
         let model = member.model.without_key()?;
         let model = model.connect(&*ctx.host).await?;
         let price = ctx.price(&member.agent, model);
+        let search = model.search_cost(price.as_ref().and_then(|price| price.search));
+        self.unknown.extend(search.map(|SearchCost { most, is_bounded, .. }| {
+            let pages = "The tokens of the pages that its searches find are not counted.";
+            match is_bounded {
+                true => pages.into(),
+                false => {
+                    format!("{pages} Nothing limits its searches, so {most} are assumed for each request.")
+                }
+            }
+        }));
         for budget in ctx.budget.iter().chain(&member.agent.budget) {
             budget.spec.check_price(model.model_name(), price.as_deref())?;
         }
@@ -133,7 +149,7 @@ impl TaskEstimate {
                 sizes.awaited_tokens + longest * (prompts * (most - 1)) as f64 / 2.0,
                 longest,
             ),
-        ]);
+        ], search.unwrap_or_default());
         self.set_usd(bounds.at(live, 0));
         let shared = with_each + sizes.shared.map_or(0, |shared| shared.len());
         if member.model.least_cached().is_some_and(|least| shared >= least) {

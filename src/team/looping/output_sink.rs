@@ -41,6 +41,8 @@ impl<'a> OutputSink<'a> {
             Some(_) => Table::of_steps(format, columns, paths_in(task)),
             None => Table::new(format, columns, task.expects().schema.map(|_| declared().collect())),
         };
+        let table =
+            table.with_sources(task.member.as_ref().is_some_and(|member| member.has_web(&task.tools)));
         let file = Some(LoopFile::open(whole, output, target, table.with_answered_by(answered_by)).await?);
         Ok(Self {
             whole,
@@ -101,7 +103,8 @@ impl<'a> OutputSink<'a> {
         let output = fields.map(Into::into).or(output);
         self.reached = self.reached.max(index + 1);
         file.warn_if_long(self.whole.run);
-        file.writer.add(place, Line { input, status, output, error, answered_by });
+        let sources = self.whole.run.files.sources.borrow_mut().remove(&(self.whole.task_run, index));
+        file.writer.add(place, Line { input, status, output, error, answered_by, sources });
     }
 
     /// Also resolves to where the rows are, in words, if that is not the task's `outputFile`.

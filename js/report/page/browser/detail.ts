@@ -61,6 +61,7 @@ function partsOf(row: Row, search: Search | undefined): Child[] {
       figure('Began at', duration(row.startMs)),
       figure('Took', duration(row.durationMs)),
       row.attempts > 0 && figure('Attempts', count(row.attempts)),
+      !!usage.searches && figure('Searches', count(usage.searches)),
       !!usage.usd && figure('Cost', dollars(usage.usd)),
       usage.requests > 0 &&
         figure('Tokens', `${count(usage.inputTokens)} in · ${count(usage.outputTokens)} out`),
@@ -78,5 +79,19 @@ function partsOf(row: Row, search: Search | undefined): Child[] {
     ...steps.slice(0, MOST_STEPS).map((step) => element('article', 'inner', ...partsOf(step, search))),
     steps.length > MOST_STEPS && element('p', 'muted', `${count(steps.length - MOST_STEPS)} more steps`),
     hasAnswer && part('Answer', row.answer, 'answer'),
+    !!row.sources?.length &&
+      element(
+        'section',
+        '',
+        element('h3', '', 'Sources'),
+        element('ol', 'sources', ...row.sources.map(link)),
+      ),
   ];
+}
+
+/** A page chooses its own title, so its host is shown too. */
+function link({ url, title }: NonNullable<Row['sources']>[number]): HTMLElement {
+  if (!/^https?:\/\//i.test(url) || !URL.canParse(url)) return ownText('li', '', title);
+  const anchor = Object.assign(ownText('a', '', title), { href: url, target: '_blank', rel: 'noreferrer' });
+  return element('li', '', anchor, ' ', element('span', 'muted', new URL(url).host));
 }

@@ -14,7 +14,7 @@ use crate::io::attachment::Attachment;
 use crate::model::attachments::{Data, Pdfs, Rules, USUAL_IMAGE_TYPES, with_text_files};
 use crate::model::endpoint::Endpoint;
 use crate::model::format::{Format, Reader, with_version};
-use crate::model::json::to_body;
+use crate::model::json::{AnyTool, to_body};
 use crate::model::prompt_cache::{Breakpoints, Half, Marked};
 use crate::model::quirks::{Quirk, Quirks, claude_version};
 use crate::model::{Request, Settings, ToolCall, ToolUse, Turn};
@@ -42,7 +42,7 @@ struct MessagesBody<'a> {
     system: Option<MessageContent<'a>>,
     messages: Vec<InputMessage<'a>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    tools: Vec<MessagesTool<'a>>,
+    tools: Vec<AnyTool<MessagesTool<'a>>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     output_config: Option<Value>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -73,6 +73,11 @@ enum Block<'a> {
     Text {
         text: Cow<'a, str>,
     },
+    #[serde(rename = "text")]
+    Cited {
+        text: &'a str,
+        citations: Vec<&'a Value>,
+    },
     Image {
         source: Source<'a>,
     },
@@ -98,6 +103,8 @@ enum Block<'a> {
     },
     #[serde(untagged)]
     Raw(&'a RawValue),
+    #[serde(untagged)]
+    Json(Value),
 }
 
 #[derive(Serialize)]
@@ -154,6 +161,8 @@ impl Format for Anthropic {
     fn encode(&self, endpoint: &Endpoint, settings: &Settings, request: &Request) -> Result<Vec<u8>> {
         let model = &*endpoint.model;
         let schema = request.schema.filter(|_| !MODELS_WITHOUT_SCHEMAS.iter().any(|old| model.contains(old)));
+        // A search always cites, and citations are refused beside a schema.
+        let schema = schema.filter(|_| settings.web.is_none());
         let schema = schema.and_then(|schema| schema.lowered(Dialect::Anthropic));
         let tools = request.tools.iter().map(|tool| MessagesTool {
             name: &tool.name,
@@ -175,7 +184,9 @@ impl Format for Anthropic {
                 .filter(|&at| !is_blank_answer(&request.turns[at]))
                 .map(|at| message((request, at), breakpoints, model))
                 .collect::<Result<_>>()?,
-            tools: tools.collect(),
+            tools: (tools.map(AnyTool::Own))
+                .chain(settings.web.iter().map(|web| AnyTool::Hosted(web.anthropic_tool())))
+                .collect(),
             output_config: schema
                 .map(|schema| json!({ "format": { "type": "json_schema", "schema": schema.json } })),
             temperature: settings.temperature,
@@ -226,6 +237,7 @@ fn token_limit(model: &str, settings: &Settings) -> u64 {
 
 fn is_blank_answer(turn: &Turn) -> bool {
     matches!(turn, Turn::Assistant { text, calls, .. } if calls.is_empty() && text.trim().is_empty())
+        && !turn.is_paused()
 }
 
 /// Servers that offer this format for other models may drop a `document` block without a word.

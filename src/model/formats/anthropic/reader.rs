@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use serde::Deserialize;
 use serde::de::IgnoredAny;
+use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::{Block, text_block, tool_use};
@@ -47,6 +48,8 @@ struct BlockPiece<'a> {
     name: Option<Text<'a>>,
     input: Option<&'a RawValue>,
     partial_json: Option<Text<'a>>,
+    citation: Option<Value>,
+    citations: Option<Vec<Value>>,
     stop_reason: Option<Text<'a>>,
     stop_details: Option<StopDetails>,
 }
@@ -67,6 +70,7 @@ struct MessagesUsage {
     cache_creation: Details,
     #[serde(deserialize_with = "Details::read")]
     output_tokens_details: Details,
+    server_tool_use: Value,
     service_tier: Option<Box<RawValue>>,
 }
 
@@ -79,6 +83,8 @@ enum BlockDraft {
     },
     /// With the number of the call.
     ToolUse(usize),
+    /// A search that the provider runs, and the input that a stream gives it.
+    ServerToolUse(Value, String),
     Other(Box<RawValue>),
 }
 
@@ -88,6 +94,10 @@ pub struct MessageReader {
     blocks: Vec<(Option<u64>, BlockDraft)>,
     calls: Vec<ToolCall>,
     counts: MessagesUsage,
+    /// Each with the place of its block.
+    citations: Vec<(usize, Value)>,
+    /// Where the text begins that follows the latest search. What comes before only leads up to it.
+    answer_at: usize,
 }
 
 impl Reader for MessageReader {
@@ -135,6 +145,12 @@ impl Reader for MessageReader {
 
     fn finish(self: Box<Self>, reply: &mut Reply) -> Result<()> {
         reply.set_calls(self.calls);
+        for (_, citation) in &self.citations {
+            reply.findings().cite(citation);
+        }
+        if self.answer_at > 0 {
+            reply.answer = Some(reply.text[self.answer_at..].trim_start().into());
+        }
         if self.blocks.iter().all(|(_, draft)| matches!(draft, BlockDraft::Text(_) | BlockDraft::ToolUse(_)))
         {
             return Ok(());
@@ -144,8 +160,21 @@ impl Reader for MessageReader {
                 reply.reasoning.push_str(thinking);
             }
         }
-        let blocks = self.blocks.iter().filter_map(|(_, draft)| match draft {
-            BlockDraft::Text(range) => text_block(reply.text[range.clone()].into()),
+        let blocks = self.blocks.iter().enumerate().filter_map(|(place, (_, draft))| match draft {
+            BlockDraft::Text(range) => {
+                let text = &reply.text[range.clone()];
+                let citations: Vec<_> =
+                    self.citations.iter().filter(|(at, _)| *at == place).map(|(_, one)| one).collect();
+                let block = text_block(text.into())?;
+                Some(if citations.is_empty() { block } else { Block::Cited { text, citations } })
+            }
+            BlockDraft::ServerToolUse(block, input) => {
+                let mut block = block.clone();
+                if let Ok(input) = serde_json::from_str(input) {
+                    block["input"] = input;
+                }
+                Some(Block::Json(block))
+            }
             BlockDraft::Thinking { thinking, signature } => Some(Block::Thinking { thinking, signature }),
             BlockDraft::ToolUse(number) => Some(tool_use(&reply.calls[*number])),
             BlockDraft::Other(raw) => Some(Block::Raw(raw)),
@@ -175,6 +204,8 @@ impl MessageReader {
         reply.other_bytes += raw.get().len();
         let draft = match text_of(&block.kind) {
             "text" => {
+                self.citations
+                    .extend(block.citations.into_iter().flatten().map(|one| (self.blocks.len(), one)));
                 let start = reply.text.len();
                 reply.text.push_str(text_of(&block.text));
                 BlockDraft::Text(start..reply.text.len())
@@ -194,6 +225,18 @@ impl MessageReader {
                 });
                 BlockDraft::ToolUse(self.calls.len() - 1)
             }
+            "server_tool_use" => BlockDraft::ServerToolUse(parse(raw.get())?, String::new()),
+            "web_search_tool_result" => {
+                self.answer_at = reply.text.len();
+                let (content, findings) = (&parse::<Value>(raw.get())?["content"], reply.findings());
+                findings.add_results(content);
+                if content.is_array() {
+                    findings.has_searched = true;
+                } else if findings.error_code.as_deref().is_none_or(|code| code == "max_uses_exceeded") {
+                    findings.error_code = Some(content["error_code"].as_str().unwrap_or("no results").into());
+                }
+                BlockDraft::Other(raw.to_owned())
+            }
             _ => BlockDraft::Other(raw.to_owned()),
         };
         self.blocks.push((index, draft));
@@ -205,10 +248,15 @@ impl MessageReader {
             self.add_text(text, reply);
             return Ok(());
         }
+        if let Some(citation) = &delta.citation {
+            reply.other_bytes += citation.to_string().len();
+            self.citations.push((self.blocks.len().saturating_sub(1), citation.clone()));
+        }
         let [json, thought, signed] = [&delta.partial_json, &delta.thinking, &delta.signature].map(text_of);
         reply.other_bytes += json.len() + thought.len() + signed.len();
         match self.blocks.iter_mut().rfind(|(at, _)| index.is_none() || *at == index) {
             Some((_, BlockDraft::ToolUse(number))) => self.calls[*number].arguments.push_str(json),
+            Some((_, BlockDraft::ServerToolUse(_, input))) => input.push_str(json),
             Some((_, BlockDraft::Thinking { thinking, signature })) => {
                 thinking.push_str(thought);
                 signature.push_str(signed);
@@ -235,6 +283,10 @@ impl MessageReader {
         reply.usage = Usage::tokens(input.into_iter().fold(0, u64::saturating_add), output)
             .of_which(cached, written, thought);
         reply.hour_writes = reply.hour_writes.max(new.cache_creation.ephemeral_1h_input_tokens.or_zero());
+        if let Some(searches) = new.server_tool_use["web_search_requests"].as_u64().filter(|count| *count > 0)
+        {
+            reply.findings().billed = searches;
+        }
         reply.served_in(new.service_tier.as_deref());
     }
 }

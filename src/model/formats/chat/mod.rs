@@ -44,6 +44,8 @@ struct ChatBody<'a> {
     stream_options: Option<Value>,
     #[serde(skip_serializing_if = "Option::is_none")]
     prompt_cache_options: Option<Value>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    web_search_options: Option<Value>,
 }
 
 #[derive(Serialize)]
@@ -184,8 +186,8 @@ impl Format for Chat {
                 }
             }
         }
-        let any_json =
-            (request.schema.is_some() && request.tools.is_empty()).then_some(ResponseFormat::JsonObject);
+        let any_json = (request.schema.is_some() && request.tools.is_empty() && settings.web.is_none())
+            .then_some(ResponseFormat::JsonObject);
         let tools = request.tools.iter().map(|tool| ChatTool::Function {
             name: &tool.name,
             description: &tool.description,
@@ -212,6 +214,7 @@ impl Format for Chat {
             stream_options: (settings.stream && takes_stream_options)
                 .then(|| json!({ "include_usage": true })),
             prompt_cache_options: breakpoints.options(request),
+            web_search_options: settings.web.as_ref().map(|_| json!({})),
         })
     }
 

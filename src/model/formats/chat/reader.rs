@@ -53,13 +53,23 @@ struct ChatContent<'a> {
     /// Text, unless the server means something else by it.
     reasoning: Option<&'a RawValue>,
     reasoning_details: Option<Vec<&'a RawValue>>,
+    annotations: Option<&'a RawValue>,
 }
 
 impl ChatContent<'_> {
     fn is_only_text(&self) -> bool {
-        let Self { content: _, refusal, tool_calls, reasoning_content, reasoning, reasoning_details } = self;
+        let Self {
+            content: _,
+            refusal,
+            tool_calls,
+            reasoning_content,
+            reasoning,
+            reasoning_details,
+            annotations,
+        } = self;
         [refusal, reasoning_content].into_iter().all(|text| text_of(text).is_empty())
             && reasoning.is_none_or(|reasoning| reasoning.get() == "\"\"")
+            && annotations.is_none_or(|list| list.get() == "[]")
             && tool_calls.as_ref().is_none_or(Vec::is_empty)
             && reasoning_details.as_ref().is_none_or(Vec::is_empty)
     }
@@ -190,6 +200,11 @@ impl ChatReader {
     fn add_content(&mut self, content: ChatContent, reply: &mut Reply, whole: bool) -> Result<()> {
         reply.text.push_str(text_of(&content.content));
         reply.refuse(text_of(&content.refusal));
+        if let Some(list) = content.annotations.filter(|list| list.get() != "[]") {
+            reply.other_bytes += list.get().len();
+            let list: Vec<Value> = serde_json::from_str(list.get()).unwrap_or_default();
+            list.iter().for_each(|one| reply.findings().cite(&one["url_citation"]));
+        }
         if let Some(Text(more)) = content.reasoning_content {
             reply.other_bytes += more.len();
             self.reasoning_content.get_or_insert_default().push_str(&more);

@@ -14,7 +14,7 @@ use crate::io::attachment::{Attachment, media_type_of};
 use crate::model::attachments::{Data, Pdfs, Rules, with_text_files};
 use crate::model::endpoint::Endpoint;
 use crate::model::format::{Format, Reader, with_version};
-use crate::model::json::to_body;
+use crate::model::json::{AnyTool, to_body};
 use crate::model::{Request, Settings, ToolCall, ToolResult, ToolUse, Turn};
 use crate::output::Dialect;
 
@@ -29,8 +29,10 @@ struct GeminiBody<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     system_instruction: Option<GeminiContent<'a>>,
     contents: Vec<GeminiContent<'a>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    tools: Vec<AnyTool<Tools<'a>>>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    tools: Option<[Tools<'a>; 1]>,
+    tool_config: Option<Value>,
     generation_config: Config,
 }
 
@@ -139,7 +141,8 @@ impl Format for Gemini {
     fn encode(&self, endpoint: &Endpoint, settings: &Settings, request: &Request) -> Result<Vec<u8>> {
         // From version 3 on, models want a signature on each call, and take a schema beside tools.
         let is_recent = !["gemini-1.", "gemini-2.", "gemma"].iter().any(|old| endpoint.model.contains(old));
-        let (schema, system) = request.place_schema(is_recent || request.tools.is_empty());
+        let (schema, system) =
+            request.place_schema(is_recent || request.tools.is_empty() && settings.web.is_none());
         let contents = (0..request.turns.len()).map(|at| content(request, at, is_recent));
         let declarations = request.tools.iter().map(|tool| Declaration {
             name: &tool.name,
@@ -152,7 +155,13 @@ impl Format for Gemini {
                 .then(|| GeminiContent::User(vec![GeminiPart::Text(Cow::Borrowed(&system))])),
             contents: contents.filter_map(Result::transpose).collect::<Result<_>>()?,
             tools: (!request.tools.is_empty())
-                .then(|| [Tools { function_declarations: declarations.collect() }]),
+                .then(|| AnyTool::Own(Tools { function_declarations: declarations.collect() }))
+                .into_iter()
+                .chain(settings.web.as_ref().map(|_| AnyTool::Hosted(json!({ "googleSearch": {} }))))
+                .collect(),
+            // Without it, a search is refused beside functions.
+            tool_config: (settings.web.is_some() && !request.tools.is_empty())
+                .then(|| json!({ "includeServerSideToolInvocations": true })),
             generation_config: Config {
                 temperature: settings.temperature,
                 max_output_tokens: settings.max_tokens,

@@ -1,9 +1,11 @@
 //! Reads a reply in the Gemini format, whole or streamed.
 
+use std::collections::HashSet;
 use std::ops::Range;
 
 use serde::Deserialize;
 use serde::de::IgnoredAny;
+use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::{GeminiPart, call_part};
@@ -35,6 +37,7 @@ struct Candidate<'a> {
     content: Option<Parts<'a>>,
     finish_reason: Option<Text<'a>>,
     continuation_token: Option<IgnoredAny>,
+    grounding_metadata: Option<&'a RawValue>,
 }
 
 #[derive(Deserialize)]
@@ -51,6 +54,9 @@ struct ReadPart<'a> {
     thought: Option<bool>,
     thought_signature: Option<Text<'a>>,
     function_call: Option<ReadCall<'a>>,
+    /// A search that the provider ran, and its result. Both must be sent back.
+    tool_call: Option<&'a RawValue>,
+    tool_response: Option<&'a RawValue>,
 }
 
 #[derive(Deserialize)]
@@ -92,6 +98,8 @@ pub struct CandidateReader {
     may_continue: bool,
     /// The latest part was of the answer's text.
     ends_in_text: bool,
+    /// Each is billed once, though several chunks may list it.
+    queries: HashSet<String>,
 }
 
 impl Reader for CandidateReader {
@@ -157,9 +165,21 @@ impl CandidateReader {
         for part in candidate.content.and_then(|content| content.parts).into_iter().flatten() {
             self.add_part(part, reply)?;
         }
+        if let Some(grounding) = candidate.grounding_metadata {
+            reply.other_bytes += grounding.get().len();
+            self.add_grounding(&parse(grounding.get())?, reply);
+        }
         reply.end_for(text_of(&candidate.finish_reason));
         self.may_continue = candidate.continuation_token.is_some();
         Ok(true)
+    }
+
+    fn add_grounding(&mut self, grounding: &Value, reply: &mut Reply) {
+        let list = |name: &str| grounding[name].as_array().into_iter().flatten();
+        let queries = list("webSearchQueries").filter_map(Value::as_str).filter(|query| !query.is_empty());
+        self.queries.extend(queries.map(str::to_owned));
+        reply.findings().billed = self.queries.len() as u64;
+        list("groundingChunks").for_each(|chunk| reply.findings().cite(&chunk["web"]));
     }
 
     fn add_part(&mut self, raw: &RawValue, reply: &mut Reply) -> Result<()> {
@@ -178,7 +198,10 @@ impl CandidateReader {
             };
             self.calls.push(call);
             kept
-        } else if is_thought || part.thought_signature.is_some() {
+        } else if is_thought
+            || part.thought_signature.is_some()
+            || part.tool_call.or(part.tool_response).is_some()
+        {
             raw.to_owned()
         } else {
             match self.parts.last_mut() {

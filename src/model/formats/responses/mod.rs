@@ -14,7 +14,7 @@ use crate::io::attachment::{Attachment, is_data_url};
 use crate::model::attachments::{Pdfs, Rules, with_text_files};
 use crate::model::endpoint::Endpoint;
 use crate::model::format::{Format, Reader, parse};
-use crate::model::json::to_body;
+use crate::model::json::{AnyTool, to_body};
 use crate::model::prompt_cache::{Breakpoints, Half, Marked};
 use crate::model::quirks::{Quirk, Quirks};
 use crate::model::{Request, Settings, ToolCall, ToolResult, ToolUse, Turn, openai_models};
@@ -29,7 +29,7 @@ struct ResponsesBody<'a> {
     instructions: &'a str,
     input: Vec<Input<'a>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    tools: Vec<ResponsesTool<'a>>,
+    tools: Vec<AnyTool<ResponsesTool<'a>>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     text: Option<TextConfig<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -38,8 +38,11 @@ struct ResponsesBody<'a> {
     max_output_tokens: Option<u64>,
     /// The server keeps every conversation unless this is false.
     store: bool,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    include: Vec<&'a str>,
+    /// It counts only the tools that the provider runs.
     #[serde(skip_serializing_if = "Option::is_none")]
-    include: Option<[&'a str; 1]>,
+    max_tool_calls: Option<u32>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     stream: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -157,7 +160,9 @@ impl Format for Responses {
             model: &endpoint.model,
             instructions,
             input,
-            tools: tools.collect(),
+            tools: (tools.map(AnyTool::Own))
+                .chain(settings.web.iter().map(|web| AnyTool::Hosted(web.responses_tool())))
+                .collect(),
             text: schema.and_then(|schema| {
                 let Lowered { json, strict } = schema.lowered(Dialect::OpenAi)?;
                 Some(TextConfig { format: TextFormat { name: &schema.name, schema: json, strict: *strict } })
@@ -165,7 +170,10 @@ impl Format for Responses {
             temperature: settings.temperature,
             max_output_tokens: settings.max_tokens,
             store: false,
-            include: reasons.then_some(["reasoning.encrypted_content"]),
+            include: (reasons.then_some("reasoning.encrypted_content").into_iter())
+                .chain(settings.web.as_ref().map(|_| "web_search_call.action.sources"))
+                .collect(),
+            max_tool_calls: settings.web.as_ref().and_then(|web| web.max_results),
             stream: settings.stream,
             prompt_cache_options: breakpoints.options(request),
         })

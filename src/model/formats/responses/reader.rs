@@ -11,7 +11,7 @@ use crate::model::finish_reason::FinishReason;
 use crate::model::format::{
     Count, Details, Reader, Stream, Text, arguments_text, ended_early, parse, text_of, unreadable,
 };
-use crate::model::{Reply, ToolCall, failure};
+use crate::model::{Findings, Reply, ToolCall, failure};
 use crate::output::wire_name;
 
 #[derive(Deserialize)]
@@ -33,6 +33,7 @@ struct ResponseObject<'a> {
     incomplete_details: Option<Incomplete>,
     usage: Option<ResponsesUsage>,
     service_tier: Option<&'a RawValue>,
+    tool_usage: Option<Value>,
 }
 
 #[derive(Deserialize)]
@@ -80,6 +81,7 @@ struct OutputContent<'a> {
     #[serde(borrow)]
     text: Option<Text<'a>>,
     refusal: Option<Text<'a>>,
+    annotations: Option<Vec<Value>>,
 }
 
 #[derive(Default)]
@@ -90,6 +92,8 @@ pub struct ResponseReader {
     /// The latest item is a remark on the way to the answer.
     in_commentary: bool,
     max_tokens: Option<u64>,
+    /// The searches that are billed, if the server says.
+    searches: Option<u64>,
 }
 
 impl Reader for ResponseReader {
@@ -153,8 +157,10 @@ impl Reader for ResponseReader {
                     for content in item.content.iter().flatten() {
                         answer.push_str(if is_remark { "" } else { text_of(&content.text) });
                         reply.refuse(text_of(&content.refusal));
+                        content.annotations.iter().flatten().for_each(|one| reply.findings().cite(one));
                     }
                 }
+                "web_search_call" => add_search(&parse(self.items[place].get())?, reply.findings()),
                 "reasoning" => {
                     let summary = || parse(item.summary?.get()).ok();
                     let parts: Option<Vec<OutputContent>> =
@@ -183,6 +189,9 @@ impl Reader for ResponseReader {
                 }
                 Some(_) => {}
             }
+        }
+        if let Some(searches) = self.searches {
+            reply.findings().billed = searches;
         }
         if !streamed {
             reply.text = answer;
@@ -222,6 +231,8 @@ impl ResponseReader {
                 );
             reply.served_in(response.service_tier);
         }
+        self.searches =
+            response.tool_usage.as_ref().and_then(|tools| tools["web_search"]["num_requests"].as_u64());
         // Some servers list the items only as they are done, and some give them or their phases only here.
         let has_new_phase = |output: &[&RawValue]| {
             let has_phase = |item: &RawValue| {
@@ -247,6 +258,21 @@ impl ResponseReader {
             reply.ending = Some(FinishReason::TokenLimit);
         }
         Ok(())
+    }
+}
+
+/// Opening a page or looking within one is not billed.
+fn add_search(call: &Value, findings: &mut Findings) {
+    let action = &call["action"];
+    match (call["status"].as_str(), action["type"].as_str()) {
+        (Some("failed"), _) => findings.error_code = Some("failed".into()),
+        (Some("completed") | None, kind) => {
+            findings.has_searched = true;
+            findings.billed += u64::from(matches!(kind, Some("search") | None));
+            findings.add_results(&action["sources"]);
+            findings.add_results(&serde_json::json!([action]));
+        }
+        _ => {}
     }
 }
 
