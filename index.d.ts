@@ -500,6 +500,8 @@ interface Searchable {
 /** Anything that can stand in for `Memory`. */
 interface MemoryStore extends Searchable {
   add(content: string, role: string, metadata: Record<string, unknown>): unknown;
+  /** A store that holds one session's entries and no others. A call with a `sessionId` needs it. */
+  forSession?(sessionId: string): MemoryStore;
 }
 /** Text, a file or a folder if it starts with `./`, or anything that can be searched. */
 type Knowledge = string | readonly string[] | Searchable;
@@ -550,6 +552,12 @@ interface SessionOptions {
   autoPersist?: boolean;
   /** How many of the newest stored messages are read. Default: 100. */
   historyLimit?: number;
+  /** How many idle sessions of its callers the agent holds in the process. Default: 10,000. */
+  maxSessions?: number;
+  /** The most tokens of history that a request carries. Default: as many as the model takes. */
+  maxHistoryTokens?: number;
+  /** Have the model sum up the turns that no longer fit, and send that in their place. Default: false. */
+  summarizeHistory?: boolean;
 }
 interface PrintOptions {
   /** Print answers to stdout, and a team's progress to stderr. Default: true, unless `PRAISON_VERBOSE` is `false`. */
@@ -560,7 +568,10 @@ interface PrintOptions {
 /** What a tool is told of the call that it serves. */
 interface ToolContext {
   agentName: string;
+  /** That of the call, or else the agent's own. */
   sessionId: string;
+  /** The `context` that the call was given, if any. */
+  context?: unknown;
   runId: string;
   /** Fires when the call is cancelled. */
   signal: AbortSignal;
@@ -693,6 +704,12 @@ interface ExecutionOptions {
   /** Awaited before each retry. `attempt` is the one that failed, from 1. */
   onRetry?: (attempt: number, error: PraisonError) => unknown;
 }
+interface CallerOptions {
+  /** Names one user's conversation. Its history, memory and cached answers are kept apart from all others. */
+  sessionId?: string;
+  /** Any value, such as the user who is signed in. Tools are given it. It is never sent to a model or stored. */
+  context?: unknown;
+}
 interface RunOptions {
   /** Cancels the call: requests in flight are dropped. */
   signal?: AbortSignal;
@@ -724,12 +741,35 @@ interface PromptMessage {
 }
 /** Text, or messages that end with the user's. */
 type Prompt = string | readonly PromptMessage[];
-interface ChatOptions extends RunOptions {
+interface ChatOptions extends RunOptions, CallerOptions {
   /** PDFs, images and text files for the last message: paths, URLs or data URLs. */
   attachments?: readonly string[];
   /** With `web`: called with the pages that the answer rests on, before the call ends. */
   onSources?: (sources: WebSource[]) => void;
 }
+interface StreamOptions extends ChatOptions {
+  /** Yield typed events in place of text: text, tool calls and their results, and the usage. */
+  events?: boolean;
+}
+/** What `agent.stream(prompt, { events: true })` yields. */
+type AgentStreamEvent = {
+  type: "text";
+  text: string;
+} /** `arguments` is the JSON text that the model wrote. */ | {
+  type: "toolCall";
+  id: string;
+  tool: string;
+  arguments: string;
+} | {
+  type: "toolResult";
+  id: string;
+  tool: string;
+  text: string;
+  failed: boolean;
+} /** Comes last, and covers the whole call. */ | {
+  type: "usage";
+  usage: Usage;
+};
 /** Run variables, by name. */
 type Variables = Record<string, unknown>;
 /** What the options hold under any of these keys. It includes `undefined` unless one is certainly set. */
@@ -930,6 +970,8 @@ interface Handoff extends HandoffOptions {
   /** Answers in the first agent's place, and sees the conversation so far. */
   agent: Agent;
 }
+/** Whose history is meant. Default: the agent's own conversation, or within a session's call that session. */
+type HistoryOptions = Pick<CallerOptions, "sessionId">;
 declare function handoff(options: Handoff | Agent): Handoff;
 /** Instructions and a model. Talk to it directly, or give it tasks in a `Team`. */
 declare class Agent {
@@ -945,17 +987,26 @@ declare class Agent {
   start(prompt?: Prompt, options?: ChatOptions): Promise<string>;
   /**
   * Like `start()`, but gives the text as it is written, through tool turns too, and prints nothing.
+  * With a `sessionId` it adds its turn to that session, once the answer is whole.
   * Leaving the loop cancels the request. Text cannot be taken back, so a failure after some is thrown, not retried.
   */
-  stream(prompt: Prompt, options?: ChatOptions): AsyncGenerator<string, void>;
+  stream(prompt: Prompt, options: StreamOptions & {
+    events: true;
+  }): AsyncGenerator<AgentStreamEvent, void>;
+  stream(prompt: Prompt, options?: StreamOptions & {
+    events?: false;
+  }): AsyncGenerator<string, void>;
+  stream(prompt: Prompt, options?: StreamOptions): AsyncGenerator<string | AgentStreamEvent, void>;
   /** Does a task, after those it depends on. Given text or nothing, it is `start()`. */
-  execute(task?: Executable[keyof Executable], options?: RunOptions): Promise<string>;
+  execute(task?: Executable[keyof Executable], options?: RunOptions & CallerOptions): Promise<string>;
   /** Answers `prompt` with a value that fits `schema`. Like a task, it neither reads the history nor adds to it. */
-  generate<const S extends Schema>(prompt: string, schema: S, options?: RunOptions): Promise<SchemaOutput<S>>;
+  generate<const S extends Schema>(prompt: string, schema: S, options?: RunOptions & CallerOptions): Promise<SchemaOutput<S>>;
   /** The turns that were last read from `db`, and those that `chat()` has added since, oldest first. */
-  getHistory(): ChatMessage[];
-  /** Forgets the history at once. Resolves when the session is deleted from `db` too. */
-  clearHistory(): Promise<void>;
+  getHistory(options?: HistoryOptions): ChatMessage[];
+  /** Reads the conversation from `db`, if there is one, and then gives what `getHistory()` does. */
+  loadHistory(options?: HistoryOptions): Promise<ChatMessage[]>;
+  /** Forgets the history at once, or after a session's turns under way. Resolves when it is deleted from `db` too. */
+  clearHistory(options?: HistoryOptions): Promise<void>;
   /** What this agent's own requests have taken in this process, in chats and in teams. */
   getUsage(): Usage;
   getSessionId(): string;
@@ -1202,6 +1253,10 @@ interface HandlerContext<Item = unknown> {
   index?: number;
   /** In a run with a `runId`: the same whenever this work is repeated, as after a crash, whatever the earlier results are. */
   idempotencyKey?: string;
+  /** The run's `sessionId`, if it was given one. */
+  sessionId?: string;
+  /** The run's `context`, if it was given one. */
+  context?: unknown;
 }
 /** Hooks are awaited. One that throws gives a warning and does not fail the task. */
 interface Hooks {
@@ -1236,7 +1291,7 @@ declare class Task<const Options extends TaskOptions = TaskOptions> {
   * Runs this task by itself, after any of its `context` tasks that have no result yet.
   * @throws {PraisonError} if it fails, and the signal's reason if it is cancelled.
   */
-  execute(options?: RunOptions): Promise<TaskOutput & {
+  execute(options?: RunOptions & CallerOptions): Promise<TaskOutput & {
     output: string;
   }>;
 }
@@ -1544,6 +1599,8 @@ interface MemoryContextOptions {
 declare class Memory {
   #private;
   constructor(options?: MemoryOptions);
+  /** The memory that calls with this `sessionId` use. It has the same file and options, and entries of its own. */
+  forSession(sessionId: string): Memory;
   /** Resolves to the new entry. The type lets a subclass resolve to nothing. */
   add(content: string, role?: string, metadata?: Metadata): Promise<MemoryEntry | void>;
   /** The entries that best match `query`, best first. */
@@ -1721,7 +1778,7 @@ type ApprovalDecision = boolean | {
 } | {
   edit: unknown;
 };
-interface TeamRunOptions extends RunOptions {
+interface TeamRunOptions extends RunOptions, CallerOptions {
   /** Stores each result as it finishes. A later call with the same id does only what is left. */
   runId?: string;
   /** Decisions on a paused run's requests, by their ids. */

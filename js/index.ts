@@ -5,7 +5,9 @@ import { generate, reportAsker, runAlone } from './team/run-alone';
 setTeamRunner({ codeOf, runAlone, reportAsker, generate });
 
 export { Agent } from './agent/agent';
-export type { AgentOptions } from './agent/agent';
+export type { AgentOptions, HistoryOptions } from './agent/agent';
+export type { AgentStreamEvent } from './agent/stream-events';
+export type { CallerOptions } from './native/caller';
 export type { DbAdapter, SessionMessage } from './stores/db/adapter';
 export { db, type Database } from './stores/db/database';
 export type { AiSdkModel } from './model/ai-sdk';
@@ -78,7 +80,7 @@ export { LLMGuardrail, type LLMGuardrailOptions } from './agent/guardrails/llm';
 export type { GuardrailSet, GuardrailsOption } from './agent/guardrails/spec';
 export { handoff, type Handoff } from './agent/agent';
 export { handoffFilters, type HandoffCondition } from './agent/handoff';
-export type { ChatOptions, ContentPart, Prompt, PromptMessage } from './agent/prompt';
+export type { ChatOptions, ContentPart, Prompt, PromptMessage, StreamOptions } from './agent/prompt';
 export { ToolRegistry } from './agent/tools/registry';
 export { tool, tool as createTool } from './agent/tools/tool';
 export type {

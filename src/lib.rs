@@ -3,6 +3,8 @@
 //! Each module uses only those before it: core, cascade, host, io, output, model, store, agent, task,
 //! team, binding. Only `binding` knows Node.js; everything else reaches JavaScript through [`host::Host`].
 
+// The layers of a request nest their futures deeply.
+#![recursion_limit = "256"]
 #![cfg_attr(feature = "fuzz", no_main, allow(dead_code, unused_imports))]
 
 mod agent;

@@ -2,9 +2,12 @@ import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
+import { chatServer } from '../../examples/chat-server.mjs';
 import { email, supportDesk } from '../../examples/support-desk.mjs';
 import { contentsOf } from '../support/command.mjs';
-import { failure, modelServer, packageRoot, runNode, tempFolder } from '../support/index.mjs';
+import { gate } from '../support/fixture.mjs';
+import { failure, listen, modelServer, packageRoot, runNode, tempFolder } from '../support/index.mjs';
+import { calls, resultsOf, stalls } from '../support/tool-calls.mjs';
 
 const ticket = (fields) =>
   JSON.stringify({ customerName: 'Maria', orderNumber: 4711, problem: 'damaged', ...fields });
@@ -92,4 +95,39 @@ test('the review example passes a draft to an editor after three revisions', asy
   const { stdout } = await start(t, { example: 'review-cycle', env: { OPENAI_BASE_URL: server.baseUrl } });
   assert.match(stdout, /Passed to an editor\. Add the price/);
   assert.equal(server.requests.length, 4);
+});
+
+test('the chat server streams two users’ chats from one agent, each with their own orders', async (t) => {
+  const rest = gate();
+  const model = await modelServer(t, (prompt, request) => {
+    if (prompt.startsWith('Orders')) return calls('my_orders');
+    return prompt === 'Thanks' ? stalls('You are', rest.opened) : resultsOf(request).join();
+  });
+  const port = await listen(t, chatServer({ baseUrl: model.baseUrl }));
+  const post = (name, body) =>
+    fetch(`http://127.0.0.1:${port}/chat`, {
+      method: 'POST',
+      headers: { authorization: `Bearer ${name}-token` },
+      body,
+    });
+  const say = async (name, body) => (await post(name, body)).text();
+
+  const [ann, bob] = await Promise.all([say('ann', 'Orders of Ann?'), say('bob', 'Orders of Bob?')]);
+  assert.deepEqual(
+    [ann, bob].map((events) => events.match(/working|teapot|lamp|done/g).join()),
+    ['working,teapot,done', 'working,lamp,done'],
+  );
+  const reader = (await post('bob', 'Thanks')).body.pipeThrough(new TextDecoderStream()).getReader();
+  assert.match((await reader.read()).value, /"text":"You are"/);
+  assert.deepEqual(model.requests.at(-1).text.match(/Ann|Bob|teapot/g), ['Bob']);
+  await reader.cancel();
+  await model.requests.at(-1).closed;
+  assert.deepEqual([(await post('eve', 'Hi')).status, (await post('ann', ' ')).status], [401, 400]);
+});
+
+test('the two users’ example replays its recording, in which each is told their own name', async (t) => {
+  const { code, stdout, stderr } = await start(t, { example: 'two-users' });
+  assert.deepEqual({ code, stderr }, { code: 0, stderr: '' });
+  for (const name of ['Ann', 'Bob'])
+    assert.match(stdout, new RegExp(`${name}: What is my name\\?\n.*${name}`));
 });

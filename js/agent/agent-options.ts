@@ -1,4 +1,4 @@
-import type { Callbacks } from '../native/callbacks';
+import type { Callbacks, CallContext } from '../native/callbacks';
 import { describe, fromFailure, type PraisonError } from '../shared/errors';
 import type { AgentSpec, Failure, MemberSpec } from '../generated/wire';
 import { approachChecks, approachSpec, type ApproachOptions } from './approach';
@@ -165,7 +165,7 @@ interface Member {
   name: string;
   instructions: string;
   stores: Stores | undefined;
-  toolContext(signal: AbortSignal): ToolContext;
+  toolContext(call: CallContext): ToolContext;
 }
 
 const SETTINGS = Object.keys(llmConfigChecks) as (keyof LlmConfig)[];
@@ -196,7 +196,7 @@ export function memberSpec(
       stream: options.stream ?? true,
       streamIsOptional: (options.stream ?? null) === null,
     },
-    tools: toolSpecs(`Agent "${agent.name}"`, options, callbacks, (signal) => agent.toolContext(signal)),
+    tools: toolSpecs(`Agent "${agent.name}"`, options, callbacks, (call) => agent.toolContext(call)),
     handoffs: handoffs.map((handoff) => handoffSpec(handoff, callbacks)),
     maxToolRounds: options.maxToolRounds,
     approach: approachSpec(['Agent', agent.name], options, callbacks),
@@ -229,6 +229,7 @@ function agentSpec(agent: Member, options: AgentSettings, callbacks: Callbacks):
       (options.maxCostUsd ?? options.prices) === undefined
         ? undefined
         : { agent: agent.name, usd: options.maxCostUsd, prices: pricesSpec(options.prices) },
+    window: { maxTokens: options.maxHistoryTokens, summarize: options.summarizeHistory },
     caching: options.cache,
     cacheSeconds: options.cacheTTL,
     maxConcurrent: execution?.maxConcurrent,

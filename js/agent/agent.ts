@@ -1,21 +1,23 @@
 import { addon } from '../native/addon';
 import { instructionsOf, memberSpec, agentSettingChecks, type AgentSettings } from './agent-options';
-import { itemHistory } from '../native/bridge';
-import { Callbacks } from '../native/callbacks';
+import { callerOf, givenBy, type CallerOptions } from '../native/caller';
+import { Callbacks, type CallContext } from '../native/callbacks';
 import { scopes, type Scope } from '../native/scope';
 import { register } from './registry';
 import { ask, streamAnswer } from './chat-run';
 import { fromAddon, optionError } from '../shared/errors';
 import type { AgentHandle } from '../generated/addon';
-import type { Usage } from '../generated/wire';
+import type { Message, Usage } from '../generated/wire';
 import { toWire, isObject } from '../shared/json';
 import { attachedFields, type ChatMessage } from '../model/custom-model';
 import { schemaCheck, type Schema, type SchemaOutput } from '../model/schema';
 import { checkOptions, check, listOf, show, type Check, type Checks } from '../shared/options';
-import { readPrompt, type ChatOptions, type Prompt } from './prompt';
-import { storesOf, type Stores } from '../stores/recall';
-import { signalOf, type RunOptions } from '../shared/run-options';
-import { Session } from '../stores/session';
+import { readPrompt, type ChatOptions, type Prompt, type StreamOptions } from './prompt';
+import { checkSessionMemory, storesOf, type Stores } from '../stores/recall';
+import { runChecks, type RunOptions } from '../shared/run-options';
+import { callerChecks } from '../stores/sessions';
+import { Conversations, type Place } from './conversations';
+import type { AgentStreamEvent } from './stream-events';
 import { printOptions } from '../shared/terminal';
 import { agentTool } from './tools/delegate';
 import { AS_TOOL, type ToolContext, type Tool } from './tools/tool';
@@ -31,6 +33,9 @@ export interface Handoff extends HandoffOptions {
   /** Answers in the first agent's place, and sees the conversation so far. */
   agent: Agent;
 }
+
+/** Whose history is meant. Default: the agent's own conversation, or within a session's call that session. */
+export type HistoryOptions = Pick<CallerOptions, 'sessionId'>;
 
 export const agentCheck: Check = check(
   'an Agent',
@@ -59,10 +64,11 @@ export class Agent {
   readonly pretty: boolean;
   /** @internal */
   readonly handle: AgentHandle;
+  /** @internal */
+  readonly conversations: Conversations;
   readonly #modelOptions: AgentOptions;
   readonly #stores: Stores | undefined;
   readonly #handoffs: Handoff[];
-  readonly #session: Session;
   readonly #options: AgentOptions;
   readonly #callbacks = new Callbacks();
   /** The handler, hook or tool call that built it. */
@@ -87,13 +93,14 @@ export class Agent {
     } catch (error) {
       throw fromAddon(error, `Agent "${this.name}"`);
     }
-    this.#session = new Session(`Agent "${this.name}"`, this.handle, options);
+    this.conversations = new Conversations(`Agent "${this.name}"`, this.handle, this.#options, this.#builtIn);
     if (!this.#builtIn) register(this, options.name);
   }
 
-  /** @internal Whether a loop's other items may be talking to it too, with no stored session to say that they should. */
-  sharesHistory(): boolean {
-    return !this.#options.db && !(this.#builtIn && scopes().includes(this.#builtIn));
+  /** @internal Refuses a memory that cannot keep sessions apart, its own or that of an agent that it hands off to. */
+  checkForSessions(): void {
+    checkSessionMemory(`Agent "${this.name}"`, this.#stores?.memory);
+    for (const { agent } of this.#handoffs) agent.checkForSessions();
   }
 
   /** @internal */
@@ -107,8 +114,9 @@ export class Agent {
   }
 
   /** @internal */
-  toolContext(signal: AbortSignal): ToolContext {
-    return { agentName: this.name, sessionId: this.getSessionId(), runId: this.getRunId(), signal };
+  toolContext({ signal, caller }: CallContext): ToolContext {
+    const [sessionId, given] = [this.getSessionId(), caller && givenBy(caller)];
+    return { agentName: this.name, sessionId, runId: this.getRunId(), signal, ...given };
   }
 
   /** @internal */
@@ -133,15 +141,27 @@ export class Agent {
 
   /**
    * Like `start()`, but gives the text as it is written, through tool turns too, and prints nothing.
+   * With a `sessionId` it adds its turn to that session, once the answer is whole.
    * Leaving the loop cancels the request. Text cannot be taken back, so a failure after some is thrown, not retried.
    */
-  stream(prompt: Prompt, options?: ChatOptions): AsyncGenerator<string, void> {
+  stream(prompt: Prompt, options: StreamOptions & { events: true }): AsyncGenerator<AgentStreamEvent, void>;
+  stream(prompt: Prompt, options?: StreamOptions & { events?: false }): AsyncGenerator<string, void>;
+  stream(prompt: Prompt, options?: StreamOptions): AsyncGenerator<string | AgentStreamEvent, void>;
+  stream(prompt: Prompt, options?: StreamOptions): AsyncGenerator<string | AgentStreamEvent, void> {
     const question = readPrompt(this.name, 'stream()', prompt, options);
-    return streamAnswer(this, question, options?.signal ?? undefined, (stop) => this.#session.restore(stop));
+    const place = this.#placeToAnswer(options);
+    const how = {
+      remember: place.isNamed,
+      events: options?.events === true,
+      signal: options?.signal ?? undefined,
+    };
+    return streamAnswer(this, question, how, (stop, answer) =>
+      this.conversations.turn(place, how.remember, stop, answer),
+    );
   }
 
   /** Does a task, after those it depends on. Given text or nothing, it is `start()`. */
-  async execute(task?: Executable[keyof Executable], options?: RunOptions): Promise<string> {
+  async execute(task?: Executable[keyof Executable], options?: RunOptions & CallerOptions): Promise<string> {
     if (!task || typeof task !== 'object') return this.start(task, options);
     return (await teamRunner.runAlone(task, this, options)).raw;
   }
@@ -150,37 +170,37 @@ export class Agent {
   async generate<const S extends Schema>(
     prompt: string,
     schema: S,
-    options?: RunOptions,
+    options?: RunOptions & CallerOptions,
   ): Promise<SchemaOutput<S>> {
     const method = `Agent "${this.name}": generate()`;
     if (typeof prompt !== 'string' || prompt.trim() === '')
       throw optionError(`${method} takes a prompt of text, not ${show(prompt)}.`);
     if (!schemaCheck.test(schema))
       throw optionError(`${method} takes ${schemaCheck.expected}, not ${show(schema)}.`);
+    if (options !== undefined)
+      checkOptions('generate()', undefined, options, { ...runChecks, ...callerChecks });
     return (await teamRunner.generate(
       this,
       prompt,
       schema,
-      signalOf('generate()', options),
+      options?.signal ?? undefined,
+      callerOf(options),
     )) as SchemaOutput<S>;
   }
 
   /** The turns that were last read from `db`, and those that `chat()` has added since, oldest first. */
-  getHistory(): ChatMessage[] {
-    this.#noteUse();
-    const ofItem = this.sharesHistory() ? itemHistory(this.handle, false) : [];
-    return [...this.#session.history(), ...ofItem].map(({ role, text, attachments }) => ({
-      role,
-      ...attachedFields(attachments),
-      content: text,
-    }));
+  getHistory(options?: HistoryOptions): ChatMessage[] {
+    return this.conversations.history(this.#placeOfHistory('getHistory()', options)).map(chatMessage);
   }
 
-  /** Forgets the history at once. Resolves when the session is deleted from `db` too. */
-  clearHistory(): Promise<void> {
-    this.#noteUse();
-    itemHistory(this.handle, true);
-    return this.#session.clear();
+  /** Reads the conversation from `db`, if there is one, and then gives what `getHistory()` does. */
+  async loadHistory(options?: HistoryOptions): Promise<ChatMessage[]> {
+    return (await this.conversations.load(this.#placeOfHistory('loadHistory()', options))).map(chatMessage);
+  }
+
+  /** Forgets the history at once, or after a session's turns under way. Resolves when it is deleted from `db` too. */
+  clearHistory(options?: HistoryOptions): Promise<void> {
+    return this.conversations.clear(this.#placeOfHistory('clearHistory()', options));
   }
 
   /** What this agent's own requests have taken in this process, in chats and in teams. */
@@ -189,24 +209,36 @@ export class Agent {
   }
 
   getSessionId(): string {
-    return this.#session.id;
+    return this.conversations.own.id;
   }
 
   getRunId(): string {
-    return this.#session.runId;
+    return this.conversations.own.runId;
   }
 
-  #noteUse(): void {
+  #placeOfHistory(method: string, options: HistoryOptions | undefined): Place {
+    if (options !== undefined)
+      checkOptions(method, undefined, options, { sessionId: callerChecks.sessionId });
     for (const { onAgent } of scopes()) onAgent?.(this);
+    return this.conversations.placeOf(options);
+  }
+
+  #placeToAnswer(options: ChatOptions | undefined): Place {
+    const place = this.conversations.placeOf(options);
+    if (place.caller?.sessionId) this.checkForSessions();
+    return place;
   }
 
   async #ask(method: string, prompt: unknown, remember: boolean, options?: ChatOptions): Promise<string> {
     const question = readPrompt(this.name, method, prompt, options);
     const signal = options?.signal ?? undefined;
-    const restoring = this.#session.restore(signal);
-    if (restoring) await restoring;
-    const said = await ask(this, question, remember, signal);
-    if (remember && said.length > 1) await this.#session.save(said);
+    const said = await this.conversations.turn(this.#placeToAnswer(options), remember, signal, (place) =>
+      ask(this, question, place, remember, signal),
+    );
     return said.at(-1)!.text;
   }
+}
+
+function chatMessage({ role, text, attachments }: Message): ChatMessage {
+  return { role, ...attachedFields(attachments), content: text };
 }

@@ -1,6 +1,6 @@
 import type { AgentHandle } from '../generated/addon';
 import { EngineRun } from '../native/bridge';
-import type { ChatEnd, ChatInput, HostRequest, Message, WebSource } from '../generated/wire';
+import type { ChatEnd, ChatInput, EngineEvent, HostRequest, Message, Usage, WebSource } from '../generated/wire';
 import { replyTo, type CheckedReply } from '../native/protocol';
 import { iterate } from '../shared/iterate';
 import { toWire } from '../shared/json';
@@ -8,6 +8,8 @@ import { fromEngine, type AgentEvent } from '../report/observe/events';
 import { contentIsAskedFor, openTelemetry } from '../report/observe/otel';
 import { agentAttributes, Trace, type OpenSpan } from '../report/observe/spans';
 import { teamRunner } from './team-runner';
+import type { Place } from './conversations';
+import { UnreadEvents, type AgentStreamEvent } from './stream-events';
 import type { Question } from './prompt';
 import { AnswerPrinter } from '../shared/terminal';
 
@@ -18,7 +20,6 @@ interface Agent {
   pretty: boolean;
   handle: AgentHandle;
   options: { traceContent?: boolean };
-  sharesHistory(): boolean;
   getSessionId(): string;
 }
 
@@ -26,10 +27,13 @@ interface Agent {
 interface Reader {
   write(text: string): void;
   discard?(): void;
+  onEvent?(event: EngineEvent): void;
 }
 
 /** One call of an agent outside a team. */
 class ChatRun extends EngineRun<ChatEnd> {
+  /** Known once it has answered, if it has listeners. */
+  usage: Usage | undefined;
   /** Also keeps the agent's functions alive. */
   readonly #agent: Agent;
   readonly #reader: Reader | undefined;
@@ -59,7 +63,10 @@ class ChatRun extends EngineRun<ChatEnd> {
 
   async #finishTraced(turns: Message[], input: ChatInput, trace: Trace): Promise<Message[]> {
     const { name, options } = this.#agent;
-    const attributes = { ...agentAttributes(name), 'gen_ai.conversation.id': this.#agent.getSessionId() };
+    const attributes = {
+      ...agentAttributes(name),
+      'gen_ai.conversation.id': this.caller?.sessionId ?? this.#agent.getSessionId(),
+    };
     const span = trace.root(`invoke_agent ${name}`, attributes, contentIsAskedFor(options.traceContent));
     this.#span = span;
     try {
@@ -105,7 +112,10 @@ class ChatRun extends EngineRun<ChatEnd> {
     } else if (request.type === 'discardText') {
       this.#written = '';
       this.#reader?.discard?.();
+    } else if (request.type === 'chatUsage') {
+      this.usage = request.usage;
     } else if (request.type === 'event') {
+      this.#reader?.onEvent?.(request.event);
       this.#span?.onEvent(fromEngine(request.event, [], (failure) => this.toError(failure)) as AgentEvent);
     }
     return undefined;
@@ -116,15 +126,17 @@ class ChatRun extends EngineRun<ChatEnd> {
 export async function ask(
   agent: Agent,
   { turns, system, onSources }: Question,
+  { caller, conversation, sharesHistory }: Place,
   remember: boolean,
   signal: AbortSignal | undefined,
 ): Promise<Message[]> {
   const printer = agent.verbose ? new AnswerPrinter(agent.pretty && agent.name) : undefined;
   try {
-    const said = await new ChatRun(agent, printer, signal, onSources).finish(turns, {
+    const said = await new ChatRun(agent, printer, signal, onSources).actFor(caller).finish(turns, {
       system,
       remember,
-      sharesHistory: agent.sharesHistory(),
+      conversation,
+      sharesHistory,
       streamMode: printer ? 'watcher' : 'nobody',
     });
     printer?.end(said.at(-1)!.text);
@@ -135,33 +147,38 @@ export async function ask(
   }
 }
 
-/** Yields whatever text has arrived since the last piece, so a slow reader gets fewer and longer ones. */
+/** Takes a turn in a conversation, by way of `answer`. */
+type TakeTurn = (signal: AbortSignal, answer: (place: Place) => Promise<Message[]>) => Promise<unknown>;
+
 export function streamAnswer(
   agent: Agent,
   { turns, system, onSources }: Question,
-  signal: AbortSignal | undefined,
-  prepare: (signal: AbortSignal) => unknown,
-): AsyncGenerator<string, void> {
-  let unread = '';
-  return iterate<string>(
+  { remember, events, signal }: { remember: boolean; events: boolean; signal: AbortSignal | undefined },
+  takeTurn: TakeTurn,
+): AsyncGenerator<string | AgentStreamEvent, void> {
+  let unread: UnreadEvents | undefined;
+  return iterate<string | AgentStreamEvent>(
     {
       async run(wake, stop) {
-        const write = (text: string): void => {
-          unread += text;
-          wake();
-        };
-        await prepare(stop);
-        return new ChatRun(agent, { write }, stop, onSources).finish(turns, {
-          system,
-          remember: false,
-          sharesHistory: agent.sharesHistory(),
-          streamMode: 'consumer',
+        const all = (unread = new UnreadEvents(wake));
+        let run: ChatRun | undefined;
+        await takeTurn(stop, ({ caller, conversation, sharesHistory }) => {
+          run = new ChatRun(agent, events ? all : { write: (text) => all.write(text) }, stop, onSources).actFor(caller);
+          const listening = events ? 'events' : undefined;
+          return run.finish(turns, {
+            system,
+            remember,
+            conversation,
+            sharesHistory,
+            listening,
+            streamMode: 'consumer',
+          });
         });
+        if (events) all.add({ type: 'usage', usage: run!.usage! });
       },
       take() {
-        const piece = unread || undefined;
-        unread = '';
-        return piece;
+        const event = unread?.take();
+        return !events && event?.type === 'text' ? event.text : event;
       },
     },
     signal,

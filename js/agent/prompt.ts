@@ -4,7 +4,9 @@ import { optionError } from '../shared/errors';
 import type { GivenSource } from '../generated/addon';
 import type { Message, WebSource } from '../generated/wire';
 import { isObject } from '../shared/json';
-import { callable, checkOptions, listOf, name, show, type Checks } from '../shared/options';
+import type { CallerOptions } from '../native/caller';
+import { callerChecks } from '../stores/sessions';
+import { callable, checkOptions, flag, listOf, name, show, type Checks } from '../shared/options';
 import { runChecks, type RunOptions } from '../shared/run-options';
 import { notice } from '../shared/terminal';
 
@@ -24,18 +26,25 @@ export interface PromptMessage {
 /** Text, or messages that end with the user's. */
 export type Prompt = string | readonly PromptMessage[];
 
-export interface ChatOptions extends RunOptions {
+export interface ChatOptions extends RunOptions, CallerOptions {
   /** PDFs, images and text files for the last message: paths, URLs or data URLs. */
   attachments?: readonly string[];
   /** With `web`: called with the pages that the answer rests on, before the call ends. */
   onSources?: (sources: WebSource[]) => void;
 }
 
+export interface StreamOptions extends ChatOptions {
+  /** Yield typed events in place of text: text, tool calls and their results, and the usage. */
+  events?: boolean;
+}
+
 const chatChecks: Checks<ChatOptions> = {
   ...runChecks,
+  ...callerChecks,
   attachments: listOf('URLs or paths', name),
   onSources: callable,
 };
+const streamChecks: Checks<StreamOptions> = { ...chatChecks, events: flag };
 
 const URL_START = /^(https?:\/\/|data:)/i;
 
@@ -49,7 +58,8 @@ export interface Question {
 /** Also checks the options. */
 export function readPrompt(agent: string, method: string, prompt: unknown, options?: ChatOptions): Question {
   const refuse = (why: string): Error => optionError(`Agent "${agent}": ${method} ${why}.`);
-  if (options !== undefined) checkOptions(method, undefined, options, chatChecks);
+  if (options !== undefined)
+    checkOptions(method, undefined, options, method === 'stream()' ? streamChecks : chatChecks);
   const attached = options?.attachments?.map((given) => {
     return { location: URL_START.test(given) ? given : resolve(given), isImage: false };
   });

@@ -7,9 +7,11 @@ export declare class AgentHandle {
   identity(): string
   /** The JSON of its `Usage` so far. */
   usage(): string
-  /** The JSON of each `Message` so far. */
-  history(): string
-  adoptHistory(stored: Array<GivenTurn>): void
+  /** The JSON of each `Message` so far, in a session or in its own conversation. */
+  history(session?: string | undefined | null): string
+  adoptHistory(stored: Array<GivenTurn>, session?: string | undefined | null): void
+  hasHistory(session?: string | undefined | null): boolean
+  forgetSession(session: string): void
 }
 
 export declare class Engine {
@@ -21,8 +23,12 @@ export declare class Engine {
   startRelay(id: number, agent: AgentHandle, request: string): void
   /** Makes a run that has yet to advance part of `outer`, whose `call` it was started in. */
   join(id: number, outer: number, call: number): void
+  /** Says whom a run that has yet to advance is for, with the JSON of a `CallerSpec`. */
+  setCaller(id: number, caller: string): void
+  /** Whether `call` is for a loop's item or an inner team's step. */
+  isInItem(id: number, call: number): boolean
   /** The JSON of each `Message` between `agent` and the loop's item that `call` is for, if it is for one. */
-  itemHistory(id: number, call: number, agent: AgentHandle, forget: boolean): string | null
+  itemHistory(id: number, call: number, agent: AgentHandle, forget: boolean, session?: string | undefined | null): string | null
   /** The JSON of a `CallSite`. */
   siteOf(id: number, call: number): string
   /** The caller must `advance` the run afterwards. */
@@ -58,6 +64,8 @@ export declare class SessionsHandle {
 /** Its methods block. Documents come back as JSON. */
 export declare class StoreHandle {
   constructor(spec: string)
+  /** Another collection of the same database. */
+  sibling(collection: string): StoreHandle
   get(id: string): string
   list(last?: number | undefined | null): string
   count(): number

@@ -5,7 +5,7 @@ export type AgentSpec = { name: string, instructions: string, markdown?: boolean
 /**
  * Takes `{ attempt, failure }`.
  */
-onRetry?: Callback<FailedAttempt, Done>, caching?: boolean, cacheSeconds?: number, maxConcurrent?: number, rateLimit?: RateLimitSpec, maxImages?: number, budget?: BudgetSpec, };
+onRetry?: Callback<FailedAttempt, Done>, caching?: boolean, cacheSeconds?: number, maxConcurrent?: number, rateLimit?: RateLimitSpec, maxImages?: number, window?: HistoryWindow, budget?: BudgetSpec, };
 
 /**
  * Who gave a row's answer, in a task with a cascade.
@@ -93,6 +93,15 @@ span: SpanId | null, };
  * One of the user's functions, by the number that the host gave it.
  */
 export type Callback<Args, Ret> = number & { signature?: (argument: Args) => Ret };
+
+/**
+ * A call's `sessionId` and `context`, its own or those of the run that it was made in.
+ */
+export type CallerSpec = { sessionId?: string, 
+/**
+ * Stands for the `context` of one call. The value itself never comes here.
+ */
+contextId?: string, };
 
 /**
  * The rows with one answer. Those that were audited go by the model's.
@@ -183,6 +192,10 @@ system: string,
  * Add the exchange to the history.
  */
 remember: boolean, 
+/**
+ * Which of the agent's conversations it is part of. Default: its own.
+ */
+conversation?: string, 
 /**
  * A loop's other items may be talking to this agent too.
  */
@@ -403,6 +416,11 @@ condition?: Callback<string, boolean>, };
  * Agents are named by their index.
  */
 export type Hierarchy = { manager: number, members: Array<number>, maxRounds?: number, };
+
+/**
+ * An agent's options, and what its requests have shown of its model's window.
+ */
+export type HistoryWindow = { maxTokens?: number, summarize?: boolean, };
 
 export type HostReplies = { variables: { [key in string]: string }, openList: OpenedList, items: Array<ListedItem>, jsonItems: Array<string>, pull: PulledItem | null, plainFields: string, closeIterable: Done, readEnvironment: Environment, certificates: string, restore: boolean, agentCode: string, formerFingerprints: Array<[string, boolean]>, innerFailure: [ErrorCode, number | null] | null, starting: Done, };
 

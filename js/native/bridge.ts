@@ -10,6 +10,8 @@ import {
   outerCancellation,
   releaseScopes,
   scopes,
+  setCaller,
+  type Caller,
   type RunLink,
   type Scope,
 } from './scope';
@@ -59,12 +61,16 @@ const engine = new addon.Engine(listeners, () => {
 });
 
 /** What the loop's item that is calling has said to an agent, apart from the agent's own history. `forget` also drops it. */
-export function itemHistory(agent: AgentHandle, forget: boolean): Message[] {
+export function itemHistory(agent: AgentHandle, forget: boolean, session: string | undefined): Message[] {
   for (const { run, call } of scopes()) {
-    const json = engine.itemHistory(run.id, call, agent, forget);
+    const json = engine.itemHistory(run.id, call, agent, forget, session);
     if (json !== null) return JSON.parse(json);
   }
   return [];
+}
+
+export function isInItem(): boolean {
+  return scopes().some(({ run, call }) => engine.isInItem(run.id, call));
 }
 
 function requestTurn(): void {
@@ -129,6 +135,15 @@ export abstract class EngineRun<End> {
     return this.#joined?.stop.signal ?? this.#signal ?? neverAborted();
   }
 
+  get caller(): Caller | undefined {
+    return this.#link.caller;
+  }
+
+  actFor(caller: Caller | undefined): this {
+    setCaller(this.#link, caller);
+    return this;
+  }
+
   /** Makes it part of the runs whose handler, hook, tool or guardrail is calling, if any is. */
   join(agents: () => Iterable<object>): this {
     const outer = scopes();
@@ -153,6 +168,8 @@ export abstract class EngineRun<End> {
   protected drive(start: (engine: Engine, id: number) => void): Promise<End> {
     return new Promise((resolve, reject) => {
       start(engine, this.#id);
+      const { sessionId, contextId } = this.caller ?? {};
+      if (sessionId ?? contextId) engine.setCaller(this.#id, toWire({ sessionId, contextId }));
       runs.set(this.#id, this);
       this.#settle = { resolve, reject };
       const signal = this.#signal;
@@ -205,6 +222,7 @@ export abstract class EngineRun<End> {
             this.aroundCallback(call!, () =>
               invoke(request.callback, request.argument, {
                 signal: this.signal,
+                caller: this.caller,
                 keep: (value) => this.keep(call!, value),
               }),
             ),

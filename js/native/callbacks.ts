@@ -1,8 +1,10 @@
 // Numbers the user's functions for the engine. A reference held in Rust would never be collected.
 import type { Callback } from '../generated/wire';
+import type { Caller } from './scope';
 
 export interface CallContext {
   readonly signal: AbortSignal;
+  readonly caller: Caller | undefined;
   /** Holds a value on this side, for the engine to refer to by this call. */
   keep(value: unknown): void;
 }

@@ -13,6 +13,7 @@ import {
   text,
   type Checks,
 } from '../shared/options';
+import { idCheck } from './db/adapter';
 import { Store, storeChecks, type Metadata, type StoreOptions } from './store';
 
 export interface MemoryOptions extends StoreOptions {
@@ -48,6 +49,8 @@ export interface MemoryContextOptions {
 
 const DEFAULT_RESULTS = 5;
 const BYTES_PER_TOKEN = 4;
+/** The option by which `forSession()` says what its memory is a part of. */
+const PART = Symbol('part');
 
 const memoryChecks: Checks<MemoryOptions> = {
   ...storeChecks,
@@ -68,13 +71,22 @@ const contextChecks: Checks<MemoryContextOptions> = {
 /** What was said or learned, to be found again by a question. Calls take effect in the order they are made. */
 export class Memory {
   readonly #store: Store;
-  readonly #maxTokens: number;
+  readonly #collection: string;
+  readonly #maxTokens: number | undefined;
 
   constructor(options: MemoryOptions = {}) {
     checkOptions('Memory', undefined, options, memoryChecks);
-    const collection = options.userId ? `memory:${options.userId}` : 'memory';
-    this.#store = new Store('Memory', options, collection, options.maxEntries);
-    this.#maxTokens = options.maxTokens ?? Infinity;
+    const part = (options as { [PART]?: { of: Store; collection: string } })[PART];
+    this.#collection = part?.collection ?? (options.userId ? `memory:${options.userId}` : 'memory');
+    this.#store = new Store('Memory', part?.of ?? options, this.#collection, options.maxEntries);
+    this.#maxTokens = options.maxTokens;
+  }
+
+  /** The memory that calls with this `sessionId` use. It has the same file and options, and entries of its own. */
+  forSession(sessionId: string): Memory {
+    this.#store.expect('sessionId', sessionId, idCheck);
+    const part = { of: this.#store, collection: `session:${JSON.stringify([this.#collection, sessionId])}` };
+    return new Memory({ maxTokens: this.#maxTokens, [PART]: part } as MemoryOptions);
   }
 
   /** Resolves to the new entry. The type lets a subclass resolve to nothing. */
@@ -158,7 +170,7 @@ export class Memory {
 
   /** Takes items in order, passing over those that `maxTokens` has no more room for. */
   #fitting<T>(items: T[], textOf: (item: T) => string): T[] {
-    let room = this.#maxTokens * BYTES_PER_TOKEN;
+    let room = (this.#maxTokens ?? Infinity) * BYTES_PER_TOKEN;
     return items.filter((item) => {
       const bytes = Buffer.byteLength(textOf(item));
       if (bytes > room) return false;

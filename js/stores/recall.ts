@@ -1,5 +1,7 @@
 // The options for memory and knowledge, and the calls that the engine makes on the user's stores.
 import type { Callbacks } from '../native/callbacks';
+import type { Caller } from '../native/scope';
+import { optionError } from '../shared/errors';
 import type { Callback, NewMemory, Recall, RecallQuery } from '../generated/wire';
 import { isObject, toText } from '../shared/json';
 import { KnowledgeBase } from './knowledge';
@@ -23,6 +25,8 @@ import type { Searchable } from './store';
 /** Anything that can stand in for `Memory`. */
 export interface MemoryStore extends Searchable {
   add(content: string, role: string, metadata: Record<string, unknown>): unknown;
+  /** A store that holds one session's entries and no others. A call with a `sessionId` needs it. */
+  forSession?(sessionId: string): MemoryStore;
 }
 
 /** Text, a file or a folder if it starts with `./`, or anything that can be searched. */
@@ -113,16 +117,46 @@ export function recallSpec(
       searchTexts(store, query, store instanceof KnowledgeBase ? store.maxResults : limit),
     );
   return {
-    searchMemory: memory && !writeOnly ? searching(memory) : undefined,
+    searchMemory:
+      memory && !writeOnly
+        ? callbacks.add(({ query, limit }: RecallQuery, { caller }) =>
+            searchTexts(memoryFor(caller, memory), query, limit),
+          )
+        : undefined,
     addMemory:
       memory &&
-      callbacks.add(async (entry: NewMemory) => {
-        await memory.add(entry.content, entry.role, entry.metadata);
+      callbacks.add(async (entry: NewMemory, { caller }) => {
+        await memoryFor(caller, memory).add(entry.content, entry.role, entry.metadata);
       }),
     failOnMemoryError: first('failOnMemoryError'),
     facts: stores.flatMap(({ facts }) => facts),
     searchKnowledge: [...new Set(stores.flatMap(({ bases }) => bases))].map(searching),
   };
+}
+
+/** Refuses a memory that would show one session the entries of another. `owner` names whose it is. */
+export function checkSessionMemory(owner: string, memory: RecallOptions['memory']): void {
+  if (!isObject(memory)) return;
+  const { add, search, forSession } = Memory.prototype;
+  // The inherited `forSession()` would pass over what a subclass does in these.
+  const isBypassed = memory.forSession === forSession && (memory.add !== add || memory.search !== search);
+  if (typeof memory.forSession !== 'function' || isBypassed)
+    throw optionError(
+      `${owner}: a call with a sessionId needs a memory that keeps sessions apart. Give yours a forSession(sessionId) method that returns one session's store.`,
+    );
+}
+
+/** So that the tasks of one run share one store for the session. */
+const opened = new WeakMap<Caller, Map<MemoryStore, MemoryStore>>();
+
+function memoryFor(caller: Caller | undefined, memory: MemoryStore): MemoryStore {
+  if (!caller?.sessionId) return memory;
+  const parts = opened.get(caller) ?? new Map<MemoryStore, MemoryStore>();
+  if (!parts.has(memory)) {
+    checkSessionMemory('memory', memory);
+    opened.set(caller, parts.set(memory, memory.forSession!(caller.sessionId)));
+  }
+  return parts.get(memory)!;
 }
 
 async function searchTexts(store: Searchable, query: string, limit: number): Promise<string[]> {

@@ -4,7 +4,7 @@ import { adapterCheck, idCheck, messagesCheck, type DbAdapter, type SessionMessa
 import { describe, PraisonError } from '../shared/errors';
 import type { AgentHandle } from '../generated/addon';
 import type { Message } from '../generated/wire';
-import { check, count, flag, type Checks } from '../shared/options';
+import { check, concurrencyCheck, count, flag, limit, type Checks } from '../shared/options';
 import { notice } from '../shared/terminal';
 
 export interface SessionOptions {
@@ -20,6 +20,12 @@ export interface SessionOptions {
   autoPersist?: boolean;
   /** How many of the newest stored messages are read. Default: 100. */
   historyLimit?: number;
+  /** How many idle sessions of its callers the agent holds in the process. Default: 10,000. */
+  maxSessions?: number;
+  /** The most tokens of history that a request carries. Default: as many as the model takes. */
+  maxHistoryTokens?: number;
+  /** Have the model sum up the turns that no longer fit, and send that in their place. Default: false. */
+  summarizeHistory?: boolean;
 }
 
 export const sessionChecks: Checks<SessionOptions> = {
@@ -29,11 +35,16 @@ export const sessionChecks: Checks<SessionOptions> = {
   autoRestore: flag,
   autoPersist: flag,
   historyLimit: check(count.expected, (value) => value === Infinity || count.test(value)),
+  maxSessions: concurrencyCheck,
+  maxHistoryTokens: limit,
+  summarizeHistory: flag,
 };
 
 export class Session {
   readonly #owner: string;
   readonly #handle: AgentHandle;
+  /** What the engine knows it by. The agent's own conversation has no key. */
+  readonly #key: string | undefined;
   readonly #limit: number;
   /** The database, for as long as it is to be read. */
   #source: DbAdapter | undefined;
@@ -46,10 +57,11 @@ export class Session {
   #runId: string | undefined;
 
   /** `owner` names the agent in errors. */
-  constructor(owner: string, handle: AgentHandle, options: SessionOptions) {
+  constructor(owner: string, handle: AgentHandle, options: SessionOptions, key?: string) {
     this.#owner = owner;
     this.#handle = handle;
-    this.#id = options.sessionId;
+    this.#key = key;
+    this.#id = key ?? options.sessionId;
     this.#runId = options.runId;
     this.#limit = options.historyLimit ?? 100;
     this.#source = options.autoRestore === false ? undefined : options.db;
@@ -68,7 +80,7 @@ export class Session {
   }
 
   history(): Message[] {
-    return JSON.parse(this.#handle.history());
+    return JSON.parse(this.#handle.history(this.#key));
   }
 
   /** Makes the stored conversation the history. With nothing to read it gives no promise, and costs no tick. */
@@ -88,7 +100,7 @@ export class Session {
   }
 
   async clear(): Promise<void> {
-    this.#handle.adoptHistory([]);
+    this.#handle.adoptHistory([], this.#key);
     this.#clearings++;
     if (!this.#sink) this.#source = undefined;
     await this.#write('the stored history was not deleted', (sink) => sink.deleteMessages(this.id));
@@ -105,7 +117,10 @@ export class Session {
     // The limit may cut a turn in two, and some providers refuse a conversation that opens with an answer.
     const start = messages.findIndex(({ role }) => role === 'user');
     const kept = start < 0 ? [] : messages.slice(start);
-    this.#handle.adoptHistory(kept.map(({ role, content }) => ({ role, text: content })));
+    this.#handle.adoptHistory(
+      kept.map(({ role, content }) => ({ role, text: content })),
+      this.#key,
+    );
   }
 
   async #newest(source: DbAdapter): Promise<SessionMessage[]> {

@@ -37,9 +37,17 @@ export class Store {
   /** Names the store in errors. */
   readonly #owner: string;
   readonly #handle: StoreHandle;
-  readonly #callbacks = new Callbacks();
+  readonly #callbacks: Callbacks;
 
-  constructor(kind: string, options: StoreOptions, collection: string, capacity?: number) {
+  /** Given another store in place of options, it shares that one's database and settings. */
+  constructor(kind: string, options: StoreOptions | Store, collection: string, capacity?: number) {
+    if (options instanceof Store) {
+      this.#owner = options.#owner;
+      this.#callbacks = options.#callbacks;
+      this.#handle = options.#handle.sibling(collection);
+      return;
+    }
+    this.#callbacks = new Callbacks();
     // An absolute path is never one of SQLite's URIs, and stays right if the working folder changes.
     const path = options.path && options.path !== ':memory:' ? resolve(options.path) : undefined;
     this.#owner = path ? `${kind} at ${path}` : kind;

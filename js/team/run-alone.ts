@@ -3,7 +3,11 @@ import { PraisonError } from '../shared/errors';
 import { throwFirstFailure, type TaskOutput, type RunReport } from '../report/report';
 import { isStandard, type Schema } from '../model/schema';
 import { toJson } from '../shared/json';
-import { signalOf, type RunOptions } from '../shared/run-options';
+import { callerOf, type CallerOptions } from '../native/caller';
+import type { Caller } from '../native/scope';
+import { checkOptions } from '../shared/options';
+import { runChecks, type RunOptions } from '../shared/run-options';
+import { callerChecks } from '../stores/sessions';
 import { Task, dependenciesOf, type TaskOptions } from './task';
 import { Team } from './team';
 import type { TeamOptions } from './team-options';
@@ -13,7 +17,7 @@ import type { Ask } from '../agent/team-runner';
 export async function runAlone(
   task: Task | TaskOptions,
   agent: Agent | undefined,
-  options?: RunOptions,
+  options?: RunOptions & CallerOptions,
 ): Promise<TaskOutput> {
   let own: TaskOutput | undefined;
   // The report lists a loop's items in place of its own entry, which only a handler is shown.
@@ -30,7 +34,8 @@ export async function runAlone(
     pretty: agent?.pretty,
   });
   const ownName = (): string => team.tasks[0]!.name;
-  const { tasks } = await team.runUnlisted(undefined, signalOf('execute()', options));
+  if (options !== undefined) checkOptions('execute()', undefined, options, { ...runChecks, ...callerChecks });
+  const { tasks } = await team.runUnlisted(undefined, options?.signal ?? undefined, callerOf(options));
 
   const entries = tasks.filter(({ name }) => name === ownName());
   const failure = entries.find(({ error }) => error)?.error;
@@ -68,8 +73,8 @@ export function reportAsker(
 ): Ask<RunReport> {
   const { name, pretty } = agent;
   const team = new Team({ tasks: [{ name, description, agent, outputSchema }], verbose, pretty });
-  return async (request, signal) => {
-    const report = await team.runUnlisted(request, signal);
+  return async (request, signal, caller) => {
+    const report = await team.runUnlisted(request, signal, caller);
     throwFirstFailure(report);
     return report;
   };
@@ -84,6 +89,7 @@ export async function generate(
   prompt: string,
   schema: Schema,
   signal: AbortSignal | undefined,
+  caller: Caller | undefined,
 ): Promise<unknown> {
   const known = askers.get(agent) ?? new Map<unknown, Ask<RunReport>>();
   // A JSON Schema that is written in place is a new object in each call.
@@ -92,5 +98,5 @@ export async function generate(
   known.delete(key);
   askers.set(agent, known.set(key, ask));
   if (known.size > SCHEMAS_KEPT) known.delete(known.keys().next().value);
-  return (await ask(prompt, signal)).resultOf(agent.name).parsed;
+  return (await ask(prompt, signal, caller)).resultOf(agent.name).parsed;
 }

@@ -1,5 +1,6 @@
 import { addon } from '../native/addon';
 import { EngineRun } from '../native/bridge';
+import { givenBy } from '../native/caller';
 import { replyTo, type CheckedReply } from '../native/protocol';
 import type { Given, HandlerExtras, HostRequest, WorkId } from '../generated/wire';
 import { defineOnRead } from '../shared/lazy';
@@ -138,6 +139,7 @@ export abstract class TaskRun<End> extends EngineRun<End> implements RunState {
     } as HandlerContext;
     let tracker: AccessTracker | undefined;
     try {
+      if (this.caller) Object.assign(context, givenBy(this.caller));
       if (previous !== null)
         showPrevious(context, state.shown(previous, extras?.previousIsPartner ? index : null)!);
       if (extras?.gaps) fillGapsWhenRead(context, extras.gaps, (shown) => this.#leftOut(state, shown));
@@ -245,7 +247,8 @@ export abstract class TaskRun<End> extends EngineRun<End> implements RunState {
       previous: () => (previous === null ? undefined : state.shown(previous, isPartner ? index : null)),
       unshared: this.unshared,
       isUnedited: (name, definition) => isUnedited([name, definition], step),
-      histories: () => (this.#histories ??= new Histories()),
+      histories: () => (this.#histories ??= new Histories(this.caller?.sessionId)),
+      sessionId: this.caller?.sessionId,
     };
   }
 

@@ -20,6 +20,7 @@ import {
 import { storesOf, type Stores } from '../stores/recall';
 import { hasResult, type ResultOf, type TaskOutput } from '../report/report';
 import type { Inferring, TaskMark } from '../report/result-types';
+import type { CallerOptions } from '../native/caller';
 import type { RunOptions } from '../shared/run-options';
 import { notice } from '../shared/terminal';
 import { AS_TOOL } from '../agent/tools/tool';
@@ -107,6 +108,10 @@ export interface HandlerContext<Item = unknown> {
   index?: number;
   /** In a run with a `runId`: the same whenever this work is repeated, as after a crash, whatever the earlier results are. */
   idempotencyKey?: string;
+  /** The run's `sessionId`, if it was given one. */
+  sessionId?: string;
+  /** The run's `context`, if it was given one. */
+  context?: unknown;
 }
 
 /** Hooks are awaited. One that throws gives a warning and does not fail the task. */
@@ -254,7 +259,7 @@ export class Task<const Options extends TaskOptions = TaskOptions> {
    * Runs this task by itself, after any of its `context` tasks that have no result yet.
    * @throws {PraisonError} if it fails, and the signal's reason if it is cancelled.
    */
-  async execute(options?: RunOptions): Promise<TaskOutput & { output: string }> {
+  async execute(options?: RunOptions & CallerOptions): Promise<TaskOutput & { output: string }> {
     const entry = await teamRunner.runAlone(this, this.agent, options);
     return Object.assign(entry, { output: entry.raw });
   }

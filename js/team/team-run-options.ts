@@ -1,13 +1,18 @@
 import { resolve } from 'node:path';
 import { optionError } from '../shared/errors';
 import type { BatchMode, Resume } from '../generated/wire';
+import type { CallerOptions } from '../native/caller';
+import type { Caller } from '../native/scope';
+import { checkSessionMemory } from '../stores/recall';
+import type { Plan } from './plan';
+import { callerChecks } from '../stores/sessions';
 import { isRecord } from '../shared/json';
 import { check, checkOptions, flag, name, type Check, type Checks } from '../shared/options';
 import { approvalsCheck, wireDecision, type ApprovalDecision } from './resume/approvals';
 import { redoCheck } from './resume/redo';
 import { runChecks, type RunOptions } from '../shared/run-options';
 
-export interface TeamRunOptions extends RunOptions {
+export interface TeamRunOptions extends RunOptions, CallerOptions {
   /** Stores each result as it finishes. A later call with the same id does only what is left. */
   runId?: string;
   /** Decisions on a paused run's requests, by their ids. */
@@ -34,6 +39,7 @@ type GivenOptions = TeamRunOptions & Partial<DryRunOption>;
 
 const teamRunChecks: Checks<GivenOptions> = {
   ...runChecks,
+  ...callerChecks,
   dryRun: flag,
   runId: name,
   approvals: approvalsCheck,
@@ -96,4 +102,22 @@ export function resumeSpec(
     redo: redo?.length ? { tasks: [...redo], call: crypto.randomUUID() } : undefined,
     batch: batchMode(batch),
   };
+}
+
+/** Refuses a run that could not keep its user apart from others. */
+export function checkCaller(
+  method: string,
+  plan: Plan,
+  caller: Caller | undefined,
+  runId: string | undefined,
+): Caller | undefined {
+  if (runId && caller?.contextId && !caller.sessionId)
+    throw optionError(
+      `${method}: with a runId, context needs a sessionId, which says whose the stored answers are.`,
+    );
+  for (const { name, task, agent, handler, teamOptions } of caller?.sessionId ? plan.steps : []) {
+    checkSessionMemory(`Task "${name}"`, task.stores?.memory ?? teamOptions.memory);
+    if (!handler) agent?.checkForSessions();
+  }
+  return caller;
 }

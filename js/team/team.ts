@@ -1,6 +1,7 @@
 import type { Agent } from '../agent/agent';
 import { register, TEAM } from '../agent/registry';
-import { scopes } from '../native/scope';
+import { callerOf } from '../native/caller';
+import { inheritedCaller, scopes, type Caller } from '../native/scope';
 import { DryRun, type DryRunReport } from './dry-run';
 import { PraisonError, optionError } from '../shared/errors';
 import { TeamError } from './team-error';
@@ -12,7 +13,13 @@ import { streamEvents } from './stream';
 import { Plan } from './plan';
 import { unlessCancelled, type RunReport } from '../report/report';
 import type { Inferring, TeamMark } from '../report/result-types';
-import { checkRunOptions, resumeSpec, type DryRunOption, type TeamRunOptions } from './team-run-options';
+import {
+  checkCaller,
+  checkRunOptions,
+  resumeSpec,
+  type DryRunOption,
+  type TeamRunOptions,
+} from './team-run-options';
 import type { Task } from './task';
 import { teamChecks, type TeamOptions } from './team-options';
 import { TeamRun } from './team-run';
@@ -93,6 +100,7 @@ export class Team<const Options extends TeamOptions = TeamOptions> {
     const options = checkRunOptions('run()', given);
     if (!options.dryRun) return this.#newRun('run()', options).report(checkInput(input));
     const dryRun = new DryRun(this.#plan, this.#variables, options.signal ?? undefined);
+    dryRun.actFor(checkCaller('run()', this.#plan, callerOf(options), options.runId));
     return dryRun.report(checkInput(input), resumeSpec(options, this.#store));
   }
 
@@ -102,8 +110,9 @@ export class Team<const Options extends TeamOptions = TeamOptions> {
    */
   stream(input?: TeamInput, options?: TeamRunOptions): AsyncGenerator<TeamEvent, void> {
     const checked = checkRunOptions('stream()', options);
+    const caller = callerOf(checked);
     const newRun = (reader: Observer, signal: AbortSignal): TeamRun =>
-      this.#newRun('stream()', { ...checked, signal }, reader);
+      this.#newRun('stream()', { ...checked, signal }, reader, 'tasks', { caller });
     return streamEvents(newRun, checkInput(input), checked.signal ?? undefined);
   }
 
@@ -123,9 +132,13 @@ export class Team<const Options extends TeamOptions = TeamOptions> {
   }
 
   /** @internal A run on behalf of a flow or `execute()`, whose tasks are not the user's own and get no lines. It rejects only if cancelled. */
-  async runUnlisted(input: TeamInput | undefined, signal: AbortSignal | undefined): Promise<RunReport> {
+  async runUnlisted(
+    input: TeamInput | undefined,
+    signal: AbortSignal | undefined,
+    caller: Caller | undefined = inheritedCaller(),
+  ): Promise<RunReport> {
     const options = checkRunOptions('run()', { signal });
-    const run = this.#newRun('run()', options, undefined, 'loops');
+    const run = this.#newRun('run()', options, undefined, 'loops', { caller });
     return unlessCancelled(await run.report(checkInput(input)), run.signal);
   }
 
@@ -134,7 +147,9 @@ export class Team<const Options extends TeamOptions = TeamOptions> {
     options: TeamRunOptions,
     reader?: Observer,
     shown: 'tasks' | 'loops' = 'tasks',
+    { caller }: { caller: Caller | undefined } = { caller: callerOf(options) },
   ): TeamRun {
+    checkCaller(method, this.#plan, caller, options.runId);
     const resume = resumeSpec(options, this.#store);
     if (resume) this.#plan.fingerprint();
     else if (this.#plan.needsApproval) {
@@ -154,7 +169,7 @@ export class Team<const Options extends TeamOptions = TeamOptions> {
         reader,
       }),
     );
-    return run.join(() => (shown === 'tasks' ? [...run.agents(), this] : run.agents()));
+    return run.actFor(caller).join(() => (shown === 'tasks' ? [...run.agents(), this] : run.agents()));
   }
 }
 

@@ -170,6 +170,7 @@ impl<'a> AgentLoop<'a> {
         let content = self.content(&turns[stats.earlier_turns.min(turns.len() - 1)..], &tools);
         let request = ModelRequest { model: self.connection, content: &content }.identity();
         let request = self.ask.member.approach.mark(request.with(&stats.earlier_questions));
+        let request = self.ctx.key_in(&outer.ctx, request, !tools.is_empty());
         let (ctx, member) = (self.ctx, self.ask.member);
         ctx.store_in(outer, (&member.agent, request), async |start| {
             stats.checkpoint = start;
@@ -181,7 +182,8 @@ impl<'a> AgentLoop<'a> {
     async fn run_cached(&mut self, body: Bytes, stats: &mut CallStats) -> Result<Exchange> {
         let AgentRequest { member, expects, retry, .. } = self.ask;
         let address = self.connection.address() + &member.approach.cache_mark();
-        let key = cache::key(&address, &self.plain_body(&body)?);
+        let scope = self.ctx.cache_scope(address, !self.tools.is_empty());
+        let key = cache::key(&scope, &self.plain_body(&body)?);
         let claim = match member.agent.cache.answer(key, &*self.ctx.host, expects, retry.attempts).await? {
             Cached::Answer(answer, sources) => {
                 (stats.cached, stats.sources) = (true, sources.or(stats.sources.take()));

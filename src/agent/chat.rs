@@ -1,5 +1,6 @@
 //! An agent answering for itself: in a chat, after a handoff, or for its manager.
 
+use std::cell::RefCell;
 use std::rc::Rc;
 
 use serde::{Deserialize, Serialize};
@@ -7,6 +8,8 @@ use serde_json::json;
 
 use super::agent_loop::Exchange;
 use super::follow_ups::request_ends;
+use super::history::window::{History, Trimmed};
+use super::nested::Partner;
 use super::{AgentRequest, CallStats, Member, RunContext, StreamMode};
 use crate::core::error::{Error, Result};
 use crate::core::key::Key;
@@ -81,6 +84,9 @@ pub struct ChatInput {
     system: String,
     /// Add the exchange to the history.
     remember: bool,
+    /// Which of the agent's conversations it is part of. Default: its own.
+    #[cfg_attr(test, ts(optional))]
+    conversation: Option<String>,
     /// A loop's other items may be talking to this agent too.
     shares_history: bool,
     stream_mode: StreamMode,
@@ -138,9 +144,14 @@ async fn converse(
     });
     let keeps_apart = in_item.is_some();
     let caller = in_item.or_else(|| ctx.storing_run());
-    let own = caller.as_ref().map(|caller| caller.with_chat(agent, |own| own.clone())).unwrap_or_default();
-    let mut history = agent.history.borrow().clone();
+    let partner = &Partner(agent.clone(), input.conversation.clone());
+    let own = caller.as_ref().map(|caller| caller.with_chat(partner, |own| own.clone())).unwrap_or_default();
+    let conversation = agent.conversations.open(input.conversation);
+    let mut history = conversation.borrow().turns.clone();
+    let mut trimmed = conversation.borrow().trimmed.clone();
     if keeps_apart {
+        // A summary of one item's turns is not for the others.
+        trimmed = Rc::new(RefCell::clone(&trimmed));
         history.extend_from_slice(&own.turns);
     }
     let mut stats =
@@ -153,20 +164,29 @@ async fn converse(
         let question = Key::ROOT
             .with(texts(&turns).iter().map(|text| &**text).chain(files.flat_map(Attachment::identity)));
         let question = question.numbered(item.unwrap_or_default() as u64);
-        caller.with_chat(agent, |own| own.questions.push(question));
+        caller.with_chat(partner, |own| own.questions.push(question));
         (caller, question)
     });
-    let question =
-        Question { history, turns, system: &input.system, outer: None, stream_mode: input.stream_mode };
+    let question = Question {
+        history,
+        trimmed,
+        turns,
+        system: &input.system,
+        outer: None,
+        stream_mode: input.stream_mode,
+    };
     let Response { turns, answer } = respond(member, ctx, &mut stats, question).await.inspect_err(|_| {
         if let Some((caller, question)) = &asked {
-            caller.with_chat(agent, |own| {
+            caller.with_chat(partner, |own| {
                 own.questions.iter().rposition(|one| one == question).map(|at| own.questions.remove(at))
             });
         }
     })?;
     if let Some(sources) = &stats.sources {
         ctx.host.notify(HostRequest::Sources { sources: sources.to_vec() });
+    }
+    if ctx.listening.covers(None) {
+        ctx.host.notify(HostRequest::ChatUsage { usage: ctx.usage() });
     }
     ctx.host.notify(HostRequest::Answer { text: answer.raw.as_ref().into() });
     let screened = (!agent.guardrails.input.is_empty()).then(|| {
@@ -177,17 +197,17 @@ async fn converse(
             .collect()
     });
     if let Some((caller, _)) = asked {
-        caller.with_chat(agent, |own| own.turns.extend_from_slice(&turns));
+        caller.with_chat(partner, |own| own.turns.extend_from_slice(&turns));
         let times_in = |all: &[Turn]| {
             let said = texts(&turns);
             texts(all).windows(said.len()).filter(|some| **some == said).count()
         };
-        if stats.replayed && times_in(&agent.history.borrow()) > times_in(&own.turns) {
+        if stats.replayed && times_in(&conversation.borrow().turns) > times_in(&own.turns) {
             return Ok(ChatEnd::Repeated);
         }
     }
     if input.remember && !keeps_apart {
-        agent.history.borrow_mut().extend(turns);
+        conversation.borrow_mut().turns.extend(turns);
     }
     Ok(ChatEnd::Screened(screened))
 }
@@ -198,6 +218,7 @@ fn texts(turns: &[Turn]) -> Vec<Rc<str>> {
 
 pub struct Question<'a> {
     history: Vec<Turn>,
+    trimmed: Rc<RefCell<Trimmed>>,
     /// The new turns, which the guardrails have yet to see.
     turns: Vec<Turn>,
     system: &'a str,
@@ -210,6 +231,7 @@ impl Question<'_> {
     pub fn alone(text: &str) -> Self {
         Self {
             history: Vec::new(),
+            trimmed: Rc::default(),
             turns: vec![Turn::user(text)],
             system: "",
             outer: None,
@@ -230,7 +252,8 @@ pub async fn respond(
     stats: &mut CallStats,
     question: Question<'_>,
 ) -> Result<Response> {
-    let Question { history: mut sent, mut turns, system, outer, stream_mode } = question;
+    let Question { history: mut sent, trimmed, mut turns, system, outer, stream_mode } = question;
+    stats.history = History::new(&sent, trimmed);
     let (agent, host) = (&member.agent, &*ctx.host);
     let mut prompt = Rc::<str>::default();
     for turn in &mut turns {
@@ -303,7 +326,8 @@ pub async fn take_over(
     let turns: Vec<Turn> = history.pop().into_iter().collect();
     let within = |error: Error| error.within(format_args!("Handoff to \"{}\"", target.agent.name));
     target.agent.check_image_count(turns.iter().flat_map(Turn::attachments)).map_err(within)?;
-    let question = Question { history, turns, system: "", outer: Some(expects), stream_mode };
+    let question =
+        Question { history, trimmed: Rc::default(), turns, system: "", outer: Some(expects), stream_mode };
     stats.handed_to = Some(target.agent.name.clone());
     // The handoff is part of the attempt that asked for it.
     let attempts = stats.attempts;

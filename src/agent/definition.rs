@@ -1,6 +1,6 @@
 //! An agent's options, checked and compiled once, and the state that outlives its calls.
 
-use std::cell::{Cell, RefCell};
+use std::cell::Cell;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -8,6 +8,8 @@ use tokio::sync::Semaphore;
 
 use super::budget::{Budget, BudgetSpec};
 use super::follow_ups::FollowUps;
+use super::history::Conversations;
+use super::history::window::HistoryWindow;
 use super::layers::cache::Cache;
 use super::recall::Recall;
 use crate::core::error::{Code, Error, Result};
@@ -16,7 +18,6 @@ use crate::core::template::{Slot, Template};
 use crate::core::usage::Usage;
 use crate::host::{Callback, Done};
 use crate::io::attachment::Attachment;
-use crate::model::Turn;
 use crate::model::limits::RateLimitSpec;
 use crate::output::{Guardrails, Schema, SchemaSpec};
 
@@ -42,6 +43,7 @@ pub struct AgentSpec {
     max_concurrent: Option<u32>,
     rate_limit: Option<RateLimitSpec>,
     max_images: Option<usize>,
+    window: Option<HistoryWindow>,
     budget: Option<BudgetSpec>,
 }
 
@@ -61,7 +63,8 @@ pub struct Agent {
     pub(super) permits: Option<Semaphore>,
     pub(super) rate_limit: RateLimitSpec,
     max_images: usize,
-    pub history: RefCell<Vec<Turn>>,
+    pub conversations: Conversations,
+    pub(super) window: HistoryWindow,
     /// These are for all its calls, in chats and in teams.
     pub budget: Option<Box<Budget>>,
     pub usage: Cell<Usage>,
@@ -104,7 +107,8 @@ impl Agent {
             permits: spec.max_concurrent.map(|most| Semaphore::new(most as usize)),
             rate_limit: spec.rate_limit.unwrap_or_default(),
             max_images: spec.max_images.unwrap_or(usize::MAX),
-            history: RefCell::default(),
+            conversations: Conversations::default(),
+            window: spec.window.unwrap_or_default(),
             budget: spec.budget.map(|spec| Box::new(Budget::new(spec, None))),
             usage: Cell::default(),
         })

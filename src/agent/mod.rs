@@ -5,9 +5,11 @@ pub mod approach;
 pub mod approval;
 pub mod batch;
 pub mod budget;
+pub mod caller;
 pub mod chat;
 mod definition;
 mod follow_ups;
+mod history;
 mod layers;
 mod member;
 pub mod nested;
@@ -96,6 +98,8 @@ pub struct CallStats {
     /// The answer is a stage of another, and no record will hold it.
     pub keeps_answer: bool,
     pub workings: Option<Box<crate::host::Workings>>,
+    /// The turns that a request may leave out.
+    pub history: Option<Rc<history::window::History>>,
 }
 
 impl RunContext {

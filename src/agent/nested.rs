@@ -8,6 +8,7 @@ use std::rc::{Rc, Weak};
 
 use super::approval::Checkpoint;
 use super::budget::{Demand, Reservation};
+use super::caller::CallerSpec;
 use super::{Agent, CallStats, RunContext, replay};
 use crate::core::background;
 use crate::core::error::{Code, Error, Result};
@@ -25,6 +26,7 @@ pub struct Link {
     /// The run, for as long as calls can join it.
     run: RefCell<Weak<RunContext>>,
     outer: OnceCell<(Rc<Link>, CallSite)>,
+    pub caller: OnceCell<CallerSpec>,
     nested: RefCell<BTreeMap<Option<WorkId>, NestedCalls>>,
     /// A budget has refused one of those calls.
     pub refused: Cell<bool>,
@@ -36,11 +38,21 @@ pub struct Link {
 struct NestedCalls {
     usage: Usage,
     refusal: Option<Error>,
-    chats: Vec<(Rc<Agent>, Chat)>,
+    chats: Vec<(Partner, Chat)>,
     /// The requests that have an answer or await one. Equal ones are numbered.
     asked: HashSet<(Key, u64)>,
     /// How many of them await one, or did when they were cancelled.
     unanswered: usize,
+}
+
+/// An agent, in one of its sessions or in its own conversation.
+#[derive(Clone)]
+pub struct Partner(pub Rc<Agent>, pub Option<String>);
+
+impl PartialEq for Partner {
+    fn eq(&self, other: &Self) -> bool {
+        Rc::ptr_eq(&self.0, &other.0) && self.1 == other.1
+    }
 }
 
 /// What one work item has said to one agent with `chat()`.
@@ -74,10 +86,10 @@ impl Drop for HooksUnderWay<'_> {
 
 impl Link {
     /// What `item` has said to `agent` with `chat()`, which it then forgets if asked to.
-    pub fn turns_of(&self, item: WorkId, agent: &Rc<Agent>, forget: bool) -> Vec<Turn> {
+    pub fn turns_of(&self, item: WorkId, agent: &Partner, forget: bool) -> Vec<Turn> {
         let mut nested = self.nested.borrow_mut();
         let chats = nested.get_mut(&Some(item)).into_iter().flat_map(|calls| &mut calls.chats);
-        let own = chats.filter(|(known, _)| Rc::ptr_eq(known, agent));
+        let own = chats.filter(|(known, _)| known == agent);
         own.flat_map(|(_, chat)| if forget { std::mem::take(&mut chat.turns) } else { chat.turns.clone() })
             .collect()
     }
@@ -106,9 +118,9 @@ impl OuterRun {
         self.update(|calls| calls.refusal = Some(error.clone()));
     }
 
-    pub fn with_chat<T>(&self, agent: &Rc<Agent>, change: impl FnOnce(&mut Chat) -> T) -> T {
+    pub fn with_chat<T>(&self, agent: &Partner, change: impl FnOnce(&mut Chat) -> T) -> T {
         self.update(|NestedCalls { chats, .. }| {
-            let at = chats.iter().position(|(known, _)| Rc::ptr_eq(known, agent)).unwrap_or_else(|| {
+            let at = chats.iter().position(|(known, _)| known == agent).unwrap_or_else(|| {
                 chats.push((agent.clone(), Chat::default()));
                 chats.len() - 1
             });

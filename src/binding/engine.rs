@@ -21,6 +21,7 @@ use super::listeners::Listeners;
 use super::mailbox::Mailbox;
 use super::wakeups::{RunWaker, Wakeups};
 use crate::agent::nested::Link;
+use crate::agent::nested::Partner;
 use crate::agent::{RunContext, chat, relay};
 use crate::core::background;
 use crate::core::error::{Error, Result};
@@ -140,13 +141,35 @@ impl Engine {
         }
     }
 
+    /// Says whom a run that has yet to advance is for, with the JSON of a `CallerSpec`.
+    #[napi]
+    pub fn set_caller(&self, id: u32, caller: String) -> napi::Result<()> {
+        let caller = from_json(&caller)?;
+        self.runs.borrow().get(&id).map(|run| run.link.caller.get_or_init(|| caller));
+        Ok(())
+    }
+
+    /// Whether `call` is for a loop's item or an inner team's step.
+    #[napi]
+    pub fn is_in_item(&self, id: u32, call: u32) -> bool {
+        let work = self.runs.borrow().get(&id).and_then(|run| run.mailbox.site_of(CallId(call)).work);
+        work.is_some_and(|work| work.item.is_some() || work.task_run.is_step())
+    }
+
     /// The JSON of each `Message` between `agent` and the loop's item that `call` is for, if it is for one.
     #[napi]
-    pub fn item_history(&self, id: u32, call: u32, agent: &AgentHandle, forget: bool) -> Option<String> {
+    pub fn item_history(
+        &self,
+        id: u32,
+        call: u32,
+        agent: &AgentHandle,
+        forget: bool,
+        session: Option<String>,
+    ) -> Option<String> {
         let runs = self.runs.borrow();
         let run = runs.get(&id)?;
         let item = run.mailbox.site_of(CallId(call)).work.filter(|work| work.item.is_some())?;
-        let turns = run.link.turns_of(item, &agent.member.agent, forget);
+        let turns = run.link.turns_of(item, &Partner(agent.member.agent.clone(), session), forget);
         let messages: Vec<_> = turns.iter().filter_map(chat::Message::from_turn).collect();
         Some(serde_json::json!(messages).to_string())
     }

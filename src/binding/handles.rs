@@ -38,20 +38,29 @@ impl AgentHandle {
         Ok(serde_json::to_string(&self.member.agent.usage.get()).map_err(Error::internal)?)
     }
 
-    /// The JSON of each `Message` so far.
+    /// The JSON of each `Message` so far, in a session or in its own conversation.
     #[napi]
-    pub fn history(&self) -> napi::Result<String> {
-        let messages: Vec<Message> =
-            self.member.agent.history.borrow().iter().filter_map(Message::from_turn).collect();
+    pub fn history(&self, session: Option<String>) -> napi::Result<String> {
+        let all = &self.member.agent.conversations;
+        let messages: Vec<_> =
+            all.read(&session, |turns| turns.iter().filter_map(Message::from_turn).collect());
         Ok(serde_json::to_string(&messages).map_err(Error::internal)?)
     }
 
     #[napi]
-    pub fn adopt_history(&self, stored: Vec<GivenTurn>) {
-        chat::adopt(
-            &mut self.member.agent.history.borrow_mut(),
-            stored.into_iter().map(|turn| turn.into_unread().0).collect(),
-        );
+    pub fn adopt_history(&self, stored: Vec<GivenTurn>, session: Option<String>) {
+        let stored = stored.into_iter().map(|turn| turn.into_unread().0).collect();
+        self.member.agent.conversations.adopt(session, stored);
+    }
+
+    #[napi]
+    pub fn has_history(&self, session: Option<String>) -> bool {
+        self.member.agent.conversations.read(&session, |turns| !turns.is_empty())
+    }
+
+    #[napi]
+    pub fn forget_session(&self, session: String) {
+        self.member.agent.conversations.forget(session);
     }
 }
 

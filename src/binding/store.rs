@@ -39,6 +39,12 @@ impl StoreHandle {
         Ok(Self { store: Rc::new(Store::open(from_json(&spec)?)?) })
     }
 
+    /// Another collection of the same database.
+    #[napi]
+    pub fn sibling(&self, collection: String) -> StoreHandle {
+        Self { store: Rc::new(self.store.sibling(&collection)) }
+    }
+
     #[napi(catch_unwind)]
     pub fn get(&self, id: String) -> napi::Result<String> {
         Ok(to_json(self.store.now(|collection| collection.get(&id))?)?)

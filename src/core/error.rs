@@ -49,6 +49,7 @@ pub enum Code {
     ResultsNotKept,
     BadVariable,
     StoreFailed,
+    SessionExpired,
     McpFailed,
     MissingPackage,
     BadCondition,

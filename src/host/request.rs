@@ -82,6 +82,8 @@ requests! {
         Sources { sources: Vec<crate::core::page::Page> },
         /// The whole answer of a chat, just before its end.
         Answer { text: String },
+        /// What a chat that has listeners has spent, with the agents that its tools called.
+        ChatUsage { usage: Usage },
         /// `work_id` is absent outside a team.
         Event { work_id: Option<WorkId>, event: EngineEvent },
         /// Of an agent or a team that was called in the work at `work_id`.

@@ -197,7 +197,7 @@ impl Half<'_> {
 }
 
 impl Turn {
-    fn size(&self) -> usize {
+    pub fn size(&self) -> usize {
         match self {
             Self::User { text, attachments } => Half { text, files: attachments }.size(),
             Self::Assistant { text, calls, .. } => {

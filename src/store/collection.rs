@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use lru::LruCache;
 use rusqlite::config::DbConfig::{SQLITE_DBCONFIG_ENABLE_FKEY, SQLITE_DBCONFIG_ENABLE_TRIGGER};
 use rusqlite::{Connection, OptionalExtension, Row, TransactionBehavior};
 use serde::Serialize;
@@ -13,6 +14,8 @@ use super::vectors::{self, Vector};
 use crate::core::error::{Code, Error, Result};
 
 const FORMAT: Format = Format { kind: "passages", version: 1, schema: include_str!("schema.sql") };
+/// An index that has been dropped is built again from the database.
+const MOST_IDLE_INDEXES: usize = 256;
 const LARGEST_DOCUMENT: u64 = 64 << 20;
 
 #[derive(Clone, Serialize)]
@@ -48,13 +51,30 @@ pub struct Collection {
     searcher: Searcher,
     /// The passages up to this key are known to have vectors.
     embedded: i64,
+    /// The same two, of the other collections that were last selected.
+    idle: LruCache<String, (Searcher, i64)>,
 }
 
 impl Collection {
     pub fn open(path: Option<&Path>, name: String, capacity: Option<u32>) -> Result<Self> {
         let connection = database::open(path, &FORMAT)?;
         connection.pragma_update(None, "foreign_keys", true)?;
-        Ok(Self { connection, searcher: Searcher::new(name.clone()), name, capacity, embedded: 0 })
+        let (searcher, idle) = (Searcher::new(name.clone()), LruCache::unbounded());
+        Ok(Self { connection, searcher, name, capacity, embedded: 0, idle })
+    }
+
+    /// Makes it the collection `name` of the same database, so that many users' memories need one connection.
+    pub fn select(&mut self, name: &str) -> &mut Self {
+        use std::mem::replace;
+        if self.name != name {
+            let (searcher, embedded) = self.idle.pop(name).unwrap_or_else(|| (Searcher::new(name.into()), 0));
+            let left = (replace(&mut self.searcher, searcher), replace(&mut self.embedded, embedded));
+            self.idle.put(replace(&mut self.name, name.into()), left);
+            if self.idle.len() > MOST_IDLE_INDEXES {
+                self.idle.pop_lru();
+            }
+        }
+        self
     }
 
     /// Adds all of `documents` or none. Each replaces any with its id.

@@ -17,6 +17,7 @@ pub mod words;
 
 use std::path::PathBuf;
 use std::rc::Rc;
+use std::sync::Arc;
 
 use futures::FutureExt;
 use futures::future::LocalBoxFuture;
@@ -48,22 +49,31 @@ pub struct StoreSpec {
 
 pub struct Store {
     /// Empty once the store is closed.
-    collection: Queue<Option<Collection>>,
-    embedder: Option<Embedder>,
+    collection: Rc<Queue<Option<Collection>>>,
+    name: Arc<str>,
+    embedder: Option<Rc<Embedder>>,
     /// Held while passages are embedded, so that none is paid for twice.
     embedding: tokio::sync::Mutex<()>,
 }
 
 impl Store {
     pub fn open(spec: StoreSpec) -> Result<Self> {
-        let embedder = spec.embedder.map(Embedder::new).transpose()?;
+        let embedder = spec.embedder.map(Embedder::new).transpose()?.map(Rc::new);
+        let name = spec.collection.as_str().into();
         let collection = Collection::open(spec.path.as_deref(), spec.collection, spec.capacity)?;
-        Ok(Self { collection: Queue::new(Some(collection)), embedder, embedding: Default::default() })
+        let collection = Rc::new(Queue::new(Some(collection)));
+        Ok(Self { collection, name, embedder, embedding: Default::default() })
+    }
+
+    /// Another collection, on the same connection and with the same settings.
+    pub fn sibling(&self, name: &str) -> Self {
+        let (collection, embedder) = (self.collection.clone(), self.embedder.clone());
+        Self { collection, name: name.into(), embedder, embedding: Default::default() }
     }
 
     /// Blocks until the calls made before this one have taken effect.
     pub fn now<T>(&self, work: impl FnOnce(&mut Collection) -> Result<T>) -> Result<T> {
-        self.collection.now(|collection| work(unless_closed(collection)?))
+        self.collection.now(|collection| work(unless_closed(collection)?.select(&self.name)))
     }
 
     pub fn close(&self) {
@@ -150,7 +160,8 @@ impl Store {
         &self,
         work: W,
     ) -> impl Future<Output = Result<T>> + use<T, W> {
-        self.collection.later(|collection| work(unless_closed(collection)?))
+        let name = self.name.clone();
+        self.collection.later(move |collection| work(unless_closed(collection)?.select(&name)))
     }
 }
 

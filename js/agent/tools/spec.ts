@@ -1,5 +1,5 @@
 // Turns every form of tool into the one that the engine takes.
-import type { Callbacks } from '../../native/callbacks';
+import type { Callbacks, CallContext } from '../../native/callbacks';
 import { optionError } from '../../shared/errors';
 import type { ToolSpec } from '../../generated/wire';
 import { isObject, isRecord, toText } from '../../shared/json';
@@ -53,7 +53,7 @@ export function toolSpecs(
   owner: string,
   { tools, toolFunctions, web }: ToolsOptions,
   callbacks: Callbacks,
-  contextOf: (signal: AbortSignal) => ToolContext,
+  contextOf: (call: CallContext) => ToolContext,
 ): ToolSpec[] {
   const search = searchTool(web);
   if (!tools && !toolFunctions && !search) return [];
@@ -84,7 +84,7 @@ function toolSpec(
   owner: string,
   tool: Runnable,
   callbacks: Callbacks,
-  contextOf: (signal: AbortSignal) => ToolContext,
+  contextOf: (call: CallContext) => ToolContext,
 ): ToolSpec {
   const standard = isStandard(tool.parameters) ? tool.parameters : undefined;
   const { json: parameters, declared } = standard
@@ -96,14 +96,14 @@ function toolSpec(
     );
   }
   const inferredFrom = tool.parameters ? undefined : signatureOf(tool.execute);
-  const run = callbacks.add(async (json: CheckedJson, { signal }) => {
+  const run = callbacks.add(async (json: CheckedJson, call) => {
     const { value, faults } = standard
       ? await validate(standard, json)
       : { value: readJson(json), faults: [] };
     if (faults.length > 0) return { unfit: faults };
     const input = value as Record<string, unknown>;
     dropNullDefaults(input, inferredFrom);
-    const result = await tool.execute(input, contextOf(signal));
+    const result = await tool.execute(input, contextOf(call));
     return result instanceof DegradedAnswer
       ? { text: resultText(result.text), faults: result.faults }
       : resultText(result);

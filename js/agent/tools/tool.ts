@@ -12,7 +12,10 @@ import {
 /** What a tool is told of the call that it serves. */
 export interface ToolContext {
   agentName: string;
+  /** That of the call, or else the agent's own. */
   sessionId: string;
+  /** The `context` that the call was given, if any. */
+  context?: unknown;
   runId: string;
   /** Fires when the call is cancelled. */
   signal: AbortSignal;

@@ -107,7 +107,9 @@ export class AccessTracker {
       typeof item === 'object' && item !== null && digest(item) !== this.#reads.get('item')![2];
     if (changedItem && !['Object', 'Array'].includes(kindOf(item)))
       this.#unstorable ??= 'an item that is not a plain object or an array';
-    const histories = this.#histories && [...this.#histories].flatMap((found) => changeSince(...found));
+    const histories =
+      this.#histories &&
+      [...this.#histories].flatMap((found) => changeSince(...found, this.#state.sessionId));
     for (const change of histories ?? []) this.#state.histories().note(change, this.#state.visit);
     if (this.#unstorable) return this.#neverHolds(this.#unstorable);
     return JSON.stringify({
@@ -133,7 +135,7 @@ export class AccessTracker {
     if (history) this.#reads.set(`history.${history}`, ['history', null, history]);
     // An item's turns end with the item, and a worker's stay on that worker.
     if (this.#state.index !== null || this.#state.unshared || this.#histories?.has(agent)) return;
-    (this.#histories ??= new Map()).set(agent, historyOf(agent));
+    (this.#histories ??= new Map()).set(agent, historyOf(agent, this.#state.sessionId));
   }
 
   /** The handler has returned or thrown. */

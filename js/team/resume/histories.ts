@@ -7,9 +7,9 @@ import { agentsWith, idOf, type AgentId } from './used-agents';
 /** The messages from position `at` on. With `cleared`, those before them were forgotten. */
 export type HistoryChange = [agent: AgentId, at: number, added: Message[], cleared: boolean];
 
-export function historyOf(agent: object): Message[] {
+export function historyOf(agent: object, sessionId: string | undefined): Message[] {
   // A session is restored from its database.
-  return (agent as Agent).options.db ? [] : JSON.parse((agent as Agent).handle.history());
+  return (agent as Agent).options.db ? [] : (agent as Agent).conversations.heldFor(sessionId);
 }
 
 function countShared(some: Message[], others: Message[]): number {
@@ -17,8 +17,12 @@ function countShared(some: Message[], others: Message[]): number {
   return differs < 0 ? some.length : differs;
 }
 
-export function changeSince(agent: object, before: Message[]): HistoryChange[] {
-  const now = historyOf(agent);
+export function changeSince(
+  agent: object,
+  before: Message[],
+  sessionId: string | undefined,
+): HistoryChange[] {
+  const now = historyOf(agent, sessionId);
   const cleared = countShared(before, now) < before.length;
   const at = cleared ? 0 : before.length;
   return cleared || now.length > at ? [[idOf(agent)!, at, now.slice(at), cleared]] : [];
@@ -30,7 +34,12 @@ export class Histories {
   readonly #digests = new Map<string, Map<number, string>>();
   /** Each value that `stateOf` has had. */
   readonly states: Set<string> = new Set();
+  readonly #sessionId: string | undefined;
   #waiting: HistoryChange[] = [];
+
+  constructor(sessionId: string | undefined) {
+    this.#sessionId = sessionId;
+  }
 
   /** A digest of the changes to an agent, if any. Handlers that run at once may be replayed in another order. */
   stateOf(id: AgentId | undefined): string | undefined {
@@ -57,10 +66,11 @@ export class Histories {
   giveTo(agent: object): void {
     this.#waiting = this.#waiting.filter(([id, at, added, cleared]) => {
       if (String(id) !== String(idOf(agent))) return true;
-      const kept = cleared ? [] : historyOf(agent);
+      const kept = cleared ? [] : historyOf(agent, this.#sessionId);
       // In the process that ran the handler, the agent still has them.
       const missing = added.slice(countShared(added, kept.slice(at)));
-      if (cleared || missing.length > 0) (agent as Agent).handle.adoptHistory([...kept, ...missing]);
+      if (cleared || missing.length > 0)
+        (agent as Agent).conversations.putBack(this.#sessionId, [...kept, ...missing]);
       return false;
     });
   }

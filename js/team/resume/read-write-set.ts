@@ -51,6 +51,8 @@ export interface Readable {
   unshared: ReadonlySet<string> | undefined;
   isUnedited(agent: string, definition: string): boolean;
   histories(): Histories;
+  /** The run's. */
+  sessionId: string | undefined;
 }
 
 const ofResults = new WeakMap<TaskOutput, string>();

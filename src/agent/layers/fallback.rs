@@ -142,6 +142,10 @@ impl<'a> Failover<'a> {
         is_resting && is_unavailable(error) && self.has_another()
     }
 
+    pub fn has_given_way(&self) -> bool {
+        self.current.get().is_some_and(|at| at > 0)
+    }
+
     /// The model has had its last attempt. Goes on to the next, or gives the error to fail with.
     pub fn give_way(&self, error: Error, host: &dyn Host) -> Result<()> {
         let Some(at) = self.current.take().filter(|_| is_unavailable(&error)) else { return Err(error) };

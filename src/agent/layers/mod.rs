@@ -1,8 +1,8 @@
 //! What stands between an agent and its model. Each layer has one concern, and wraps the next.
 //!
 //! ```text
-//! stored turn → fallback → live or batch? → budget → events → a provider's batch
-//!                                                           → warm-up → rate limit → flex → HTTP or a model object
+//! stored turn → window → fallback → live or batch? → budget → events → a provider's batch
+//!                                                                    → warm-up → rate limit → flex → HTTP or a model object
 //! ```
 //!
 //! Two more layers lie outside the tool loop, since they stand for a whole checked answer: a task's stored
@@ -21,6 +21,7 @@ mod rate_limit;
 pub mod retry;
 mod stored;
 mod warm;
+mod window;
 
 use std::cell::Cell;
 
@@ -36,6 +37,7 @@ use self::provider::Provider;
 use self::rate_limit::RateLimited;
 use self::stored::Stored;
 use self::warm::Warmed;
+use self::window::Fitted;
 use super::replay::StoredTurn;
 use super::{Agent, CallStats, RunContext};
 use crate::core::error::Result;
@@ -87,6 +89,6 @@ impl ModelCall<'_> {
     pub async fn send(mut self, stored: Option<StoredTurn>, failover: Option<&Failover<'_>>) -> Result<Turn> {
         let next = Budgeted(Reported(Batched(Warmed(RateLimited(Flex(Provider))))));
         let routed = Routed { has_fallback: failover.is_some(), next };
-        Stored(stored, FallingBack(failover, routed)).send(&mut self).await
+        Stored(stored, Fitted(failover, FallingBack(failover, routed))).send(&mut self).await
     }
 }

@@ -4,6 +4,7 @@
 //!
 //! - `model::negotiate` finds the form of a request that its model takes. A refused form is not billed.
 //! - The rate limit layer queues a request that the server had no room for. That is no attempt.
+//! - The window layer sends less of a history that was too long.
 //! - `team::looping` starts an item over once an outage has ended, since an outage outlasts any attempts.
 
 use crate::core::error::Error;

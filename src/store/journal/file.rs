@@ -125,6 +125,11 @@ impl File {
         })
     }
 
+    /// No earlier call has begun the run.
+    pub fn is_new(&self) -> bool {
+        self.earlier_status.is_none()
+    }
+
     pub fn find(&self, key: Key) -> Result<Option<Found>> {
         let found = self.earlier.borrow_mut().as_mut().map_or(Ok(None), |earlier| earlier.find(key));
         found.map_err(|error| in_store(&self.path, error))

@@ -63,11 +63,12 @@ impl Executor {
     ) -> Result<(Self, KeyState)> {
         let local = || Ok((Self::Local, KeyState::default()));
         // A run that another one stores needs no store of its own.
-        if ctx.storing_run().is_some() {
+        // Nor could a later run tell whether the answers are its own user's, with a context and no session.
+        if ctx.storing_run().is_some() || ctx.is_for_unknown_user() {
             return local();
         }
         let Some(Place { store, job }) = Place::of(&*ctx.host, input, tasks).await else { return local() };
-        let journal = match Journal::temporary(store.clone(), &job).await {
+        let journal = match Journal::temporary(store.clone(), &ctx.in_session(job)).await {
             Ok(journal) => journal,
             Err(error) => {
                 // If the folder is at fault, the output file says so.

@@ -78,7 +78,7 @@ pub async fn open(
 ) -> Result<Journal> {
     let journal = Journal::open(path.into(), run_id).await?;
     if let Some(file) = journal.file() {
-        ctx.decisions = match Decisions::store(&journal, decisions) {
+        ctx.decisions = match ctx.claim(&journal).and_then(|()| Decisions::store(&journal, decisions)) {
             Ok(decisions) => decisions,
             Err(error) => return file.close_unused().await.and(Err(error)),
         };

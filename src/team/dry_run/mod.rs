@@ -78,6 +78,7 @@ pub async fn dry_run(
         None => Executor::view_unfinished(&*ctx.host, &input, &plan.tasks).await,
     };
     if let Some(journal) = journal {
+        ctx.claim(&journal)?;
         let redo = input.resume.as_mut().and_then(|resume| resume.redo.take());
         keys = KeyState::open(&*ctx.host, &journal, &tasks, redo).await?;
         ctx.journal = Some(Box::new(journal));
