@@ -1,6 +1,14 @@
 import type { AgentHandle } from '../generated/addon';
 import { EngineRun } from '../native/bridge';
-import type { ChatEnd, ChatInput, EngineEvent, HostRequest, Message, Usage, WebSource } from '../generated/wire';
+import type {
+  ChatEnd,
+  ChatInput,
+  EngineEvent,
+  HostRequest,
+  Message,
+  Usage,
+  WebSource,
+} from '../generated/wire';
 import { replyTo, type CheckedReply } from '../native/protocol';
 import { iterate } from '../shared/iterate';
 import { toWire } from '../shared/json';
@@ -163,7 +171,12 @@ export function streamAnswer(
         const all = (unread = new UnreadEvents(wake));
         let run: ChatRun | undefined;
         await takeTurn(stop, ({ caller, conversation, sharesHistory }) => {
-          run = new ChatRun(agent, events ? all : { write: (text) => all.write(text) }, stop, onSources).actFor(caller);
+          run = new ChatRun(
+            agent,
+            events ? all : { write: (text) => all.write(text) },
+            stop,
+            onSources,
+          ).actFor(caller);
           const listening = events ? 'events' : undefined;
           return run.finish(turns, {
             system,

@@ -18,7 +18,6 @@ import {
   nested,
   oneOf,
   text,
-  unhonoured,
   type Checks,
 } from '../shared/options';
 import type { TaskOutput } from '../report/report';

@@ -2,9 +2,6 @@ import { resolve } from 'node:path';
 import { optionError } from '../shared/errors';
 import type { BatchMode, Resume } from '../generated/wire';
 import type { CallerOptions } from '../native/caller';
-import type { Caller } from '../native/scope';
-import { checkSessionMemory } from '../stores/recall';
-import type { Plan } from './plan';
 import { callerChecks } from '../stores/sessions';
 import { isRecord } from '../shared/json';
 import { check, checkOptions, flag, name, type Check, type Checks } from '../shared/options';
@@ -102,22 +99,4 @@ export function resumeSpec(
     redo: redo?.length ? { tasks: [...redo], call: crypto.randomUUID() } : undefined,
     batch: batchMode(batch),
   };
-}
-
-/** Refuses a run that could not keep its user apart from others. */
-export function checkCaller(
-  method: string,
-  plan: Plan,
-  caller: Caller | undefined,
-  runId: string | undefined,
-): Caller | undefined {
-  if (runId && caller?.contextId && !caller.sessionId)
-    throw optionError(
-      `${method}: with a runId, context needs a sessionId, which says whose the stored answers are.`,
-    );
-  for (const { name, task, agent, handler, teamOptions } of caller?.sessionId ? plan.steps : []) {
-    checkSessionMemory(`Task "${name}"`, task.stores?.memory ?? teamOptions.memory);
-    if (!handler) agent?.checkForSessions();
-  }
-  return caller;
 }

@@ -2,6 +2,7 @@ import type { Agent } from '../agent/agent';
 import { register, TEAM } from '../agent/registry';
 import { callerOf } from '../native/caller';
 import { inheritedCaller, scopes, type Caller } from '../native/scope';
+import { checkSessionMemory } from '../stores/recall';
 import { DryRun, type DryRunReport } from './dry-run';
 import { PraisonError, optionError } from '../shared/errors';
 import { TeamError } from './team-error';
@@ -13,13 +14,7 @@ import { streamEvents } from './stream';
 import { Plan } from './plan';
 import { unlessCancelled, type RunReport } from '../report/report';
 import type { Inferring, TeamMark } from '../report/result-types';
-import {
-  checkCaller,
-  checkRunOptions,
-  resumeSpec,
-  type DryRunOption,
-  type TeamRunOptions,
-} from './team-run-options';
+import { checkRunOptions, resumeSpec, type DryRunOption, type TeamRunOptions } from './team-run-options';
 import type { Task } from './task';
 import { teamChecks, type TeamOptions } from './team-options';
 import { TeamRun } from './team-run';
@@ -185,4 +180,22 @@ export function checkInput(input: unknown): string | Variables | undefined {
     throw optionError('dryRun goes in the second argument, as in run(undefined, { dryRun: true }).');
   }
   return input;
+}
+
+/** Refuses a run that could not keep its user apart from others. */
+function checkCaller(
+  method: string,
+  plan: Plan,
+  caller: Caller | undefined,
+  runId: string | undefined,
+): Caller | undefined {
+  if (runId && caller?.contextId && !caller.sessionId)
+    throw optionError(
+      `${method}: with a runId, context needs a sessionId, which says whose the stored answers are.`,
+    );
+  for (const { name, task, agent, handler, teamOptions } of caller?.sessionId ? plan.steps : []) {
+    checkSessionMemory(`Task "${name}"`, task.stores?.memory ?? teamOptions.memory);
+    if (!handler) agent?.checkForSessions();
+  }
+  return caller;
 }

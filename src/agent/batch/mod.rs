@@ -206,7 +206,9 @@ impl Batches {
     pub fn keep_live(&self, turn: Key, outcome: &Result<Turn>) -> Result<()> {
         let kept = match outcome {
             _ if self.mode != BatchMode::Leave => return Ok(()),
-            Ok(Turn::Assistant { text, calls, raw }) => Ok(StoredTurn::new(text, calls, raw.as_deref())),
+            Ok(Turn::Assistant { text, calls, raw, findings }) => {
+                Ok(StoredTurn::new(text, calls, raw.as_deref()).with(findings))
+            }
             Ok(_) => return Ok(()),
             Err(error) => Err(Error { cause: None, ..error.clone() }),
         };

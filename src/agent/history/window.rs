@@ -169,7 +169,8 @@ mod tests {
 
     #[test]
     fn a_tool_call_stays_with_its_result_and_its_question() {
-        let call = Turn::Assistant { text: "".into(), calls: vec![ToolCall::default()], raw: None };
+        let call =
+            Turn::Assistant { text: "".into(), calls: vec![ToolCall::default()], raw: None, findings: None };
         let [user, answer] = [Turn::user("q"), Turn::assistant("a")];
         let result = Turn::Tool { results: Vec::new() };
         let turns = [user.clone(), call, result, answer.clone(), user.clone(), user, answer];

@@ -192,7 +192,10 @@ impl BatchApi {
         // A reply that cannot be read has no tokens, and so an unknown cost.
         let _ = reader.read_whole(body.get(), &mut reply).and_then(|()| reader.finish(&mut reply));
         reply.tier = Tier::Batch;
-        Usage { requests: 1, usd: reply.cost_at(price), ..reply.usage }
+        // The rate of a search depends on the request.
+        let usd = reply
+            .cost_at(price.filter(|_| reply.findings.as_ref().is_none_or(|found| found.billed == 0)), 0.0);
+        Usage { requests: 1, usd, ..reply.usage }
     }
 
     /// Refuses a server that takes the provider's requests but not its batches. Any other failure shows later.

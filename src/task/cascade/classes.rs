@@ -86,7 +86,7 @@ impl Classes {
             };
             self.text(&sizes.iter().map(digit).collect())
         };
-        if count > MOST_LISTED { Vec::new() } else { (0..count).map(text).collect() }
+        if count > MOST_LISTED { Vec::new() } else { (0..count).filter_map(text).collect() }
     }
 
     /// The answer as a model would write it. Only the model knows what it would write to take the `default` route.

@@ -139,17 +139,20 @@ impl TaskEstimate {
         let input_usd = live.of(Usage { output_tokens: 0, ..known }, 0);
         self.input_usd = Some(input_usd);
         self.max_output_usd = has_bound.then(|| live.of(known, 0) - input_usd);
-        let bounds = Bounds([
-            usage(fewest, prompts.saturating_sub(doubtful.0), bytes.saturating_sub(doubtful.1), 0.0, 0.0),
-            // A stage is also shown what those before it wrote: on average, half of the others.
-            usage(
-                most,
-                prompts,
-                bytes,
-                sizes.awaited_tokens + longest * (prompts * (most - 1)) as f64 / 2.0,
-                longest,
-            ),
-        ], search.unwrap_or_default());
+        let bounds = Bounds(
+            [
+                usage(fewest, prompts.saturating_sub(doubtful.0), bytes.saturating_sub(doubtful.1), 0.0, 0.0),
+                // A stage is also shown what those before it wrote: on average, half of the others.
+                usage(
+                    most,
+                    prompts,
+                    bytes,
+                    sizes.awaited_tokens + longest * (prompts * (most - 1)) as f64 / 2.0,
+                    longest,
+                ),
+            ],
+            search.unwrap_or_default(),
+        );
         self.set_usd(bounds.at(live, 0));
         let shared = with_each + sizes.shared.map_or(0, |shared| shared.len());
         if member.model.least_cached().is_some_and(|least| shared >= least) {
