@@ -4,12 +4,15 @@
 //   ```csv file=orders.csv   is written to that folder for every later program on the page
 //   ```text output           is exactly what the program before it prints
 //   ```js needs=worker.mjs   runs in live/docs.test.mjs, beside that program and a Redis server
+//
+// The tutorial's files are run by tutorial.test.mjs. `ts` blocks belong in the recipes, where recipes.test.mjs
+// checks their types and runs them.
 
 import assert from 'node:assert/strict';
 import { existsSync } from 'node:fs';
 import { dirname, extname, join } from 'node:path';
 import { describe, test } from 'node:test';
-import { checkProgram, FENCE, pages, programsOf, read } from '../support/docs.mjs';
+import { checkProgram, FENCE, fileIn, isWalkthrough, pages, programsOf, read } from '../support/docs.mjs';
 import { packageRoot } from '../support/index.mjs';
 
 describe('programs in the docs', { concurrency: 3 }, () => {
@@ -31,16 +34,27 @@ function anchorsOf(page) {
 }
 
 test('every block of JavaScript in the docs is a program, or a file that one uses', () => {
-  for (const page of pages) {
+  for (const page of pages.filter((one) => !isWalkthrough(one))) {
     const programs = programsOf(page);
     const uses = programs.flatMap(({ needs, files }) => [needs, ...Object.values(files)]).join('\n');
     for (const { 2: language, 3: words } of read(page).matchAll(FENCE)) {
       assert.match(language, /^(js|sh|text|json|csv|markdown)$/, `${page} has a block that is not run`);
-      const file = words.match(/\bfile=(\S+)/)?.[1];
+      const file = fileIn(words);
       const isUsed = (name) => uses.includes(name) || uses.includes(`*${extname(name)}`);
       if (file) assert.ok(isUsed(file), `No program on ${page} uses ${file}`);
     }
   }
+});
+
+test('every block of code in the tutorial and the recipes names its file', () => {
+  for (const page of pages.filter(isWalkthrough))
+    for (const { 2: language, 3: words } of read(page).matchAll(FENCE))
+      assert.ok(/^(sh|text)$/.test(language) || fileIn(words), `${page} has a block that is not run`);
+});
+
+test('the README links to every page of the manual', () => {
+  const readme = read('README.md');
+  for (const page of pages.slice(1)) assert.ok(readme.includes(`](${page}`), page);
 });
 
 test('every relative link in the docs leads to a file, and to a heading if it names one', () => {

@@ -13,6 +13,7 @@ const IMPORTABLE = {
   '@ai-sdk': join(packageRoot, 'node_modules/@ai-sdk'),
   '@modelcontextprotocol': join(packageRoot, 'node_modules/@modelcontextprotocol'),
   '@opentelemetry': join(packageRoot, 'node_modules/@opentelemetry'),
+  '@types': join(packageRoot, 'node_modules/@types'),
   zod: join(packageRoot, 'node_modules/zod'),
 };
 const URL_VARIABLES = ['OPENAI_BASE_URL', 'ANTHROPIC_BASE_URL', 'GOOGLE_GEMINI_BASE_URL'];
@@ -23,12 +24,17 @@ const manual = readdirSync(join(packageRoot, 'docs'), { recursive: true }).filte
 export const pages = ['README.md', ...manual.map((name) => `docs/${name.replaceAll('\\', '/')}`)];
 export const read = (path) => readFileSync(join(packageRoot, path), 'utf8').replaceAll('\r\n', '\n');
 
+export const fileIn = (words) => words.match(/\bfile=(\S+)/)?.[1];
+
+/** The pages whose programs the reader saves and runs by name. Each has a test of its own. */
+export const isWalkthrough = (page) => page === 'docs/tutorial.md' || page.startsWith('docs/recipes/');
+
 export function programsOf(page) {
   const text = read(page);
   const programs = [];
   const files = {};
   for (const { 2: language, 3: words, 4: body, index } of text.matchAll(FENCE)) {
-    const file = words.match(/\bfile=(\S+)/)?.[1];
+    const file = fileIn(words);
     if (file) files[file] = body;
     else if (words.trim() === 'output') programs.at(-1).output = body;
     else if (language === 'js') {
@@ -38,6 +44,12 @@ export function programsOf(page) {
     }
   }
   return programs;
+}
+
+/** The blocks of a page that are marked `file=`, by that name. */
+export function filesOf(page) {
+  const blocks = Array.from(read(page).matchAll(FENCE), ({ 3: words, 4: body }) => [fileIn(words), body]);
+  return Object.fromEntries(blocks.filter(([name]) => name));
 }
 
 /** A value that fits a plain JSON Schema. */
@@ -64,18 +76,23 @@ function sample(schema) {
   }
 }
 
-function mockAnswer(prompt, { body }) {
+export function mockAnswer(prompt, { body }) {
   const schema = body.response_format?.json_schema?.schema;
   return schema ? JSON.stringify(sample(schema)) : 'A mock answer.';
 }
 
-/** `prepare` is given the program's folder and environment before it starts. */
-export async function checkProgram(t, { files, output }, prepare) {
+/** A fresh folder that holds `files`, and can import what the docs do. */
+export function projectFolder(t, files) {
   const cwd = tempFolder(t, files);
   mkdirSync(join(cwd, 'node_modules'));
   for (const [name, path] of Object.entries(IMPORTABLE))
     symlinkSync(path, join(cwd, 'node_modules', name), 'junction');
+  return cwd;
+}
 
+/** `prepare` is given the program's folder and environment before it starts. */
+export async function checkProgram(t, { files, output }, prepare) {
+  const cwd = projectFolder(t, files);
   const needsProviders = /\b(batch|web): /.test(files['main.mjs']);
   const model = needsProviders
     ? (await meteringServer(t)).options('gpt-4o-mini')
