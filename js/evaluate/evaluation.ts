@@ -9,7 +9,7 @@ import { storePath } from '../team/team-run-options';
 import { evaluationPage } from './html';
 import { judgeAll, restOf } from './judge';
 import { fillLabel, without } from './labels';
-import { Matcher, truthOfReference, type Truth } from './matching';
+import { lookalikes, Matcher, truthOfReference, type Truth } from './matching';
 import { refusal } from './options';
 import { compare, scoreOf, tally } from './scores';
 import { setUp, type Setup } from './setup';
@@ -76,7 +76,7 @@ export async function runEvaluation(team: Team, options: EvaluateOptions): Promi
 
 function match(
   reached: Row[],
-  { names, templates, loopVar }: Setup,
+  { names, templates, loopVar, path, variants }: Setup,
   { reference, fields }: EvaluateOptions,
 ): Graded {
   const truthOf = ({ item, outputs }: Row): Truth => {
@@ -96,7 +96,8 @@ function match(
     rows.map(truthOf),
     names.map((_, column) => rows.map((row) => row.outputs[column]!)),
   ];
-  const matcher = new Matcher(truths, outputs.flat());
+  const exact = variants.flatMap(({ variant }) => lookalikes(path.at(-1)!, variant));
+  const matcher = new Matcher(truths, outputs.flat(), exact);
   const verdicts = outputs.map((column) => column.map((output, at) => matcher.verdict(truths[at]!, output)));
   return { rows, verdicts, unmatched: reference ? [] : matcher.unmatched(truths) };
 }
@@ -145,7 +146,7 @@ function judge(
     return { asked: prompt ?? setup.hidden.reduce(without, row.item), answer: output.raw };
   });
   const { llm, store, verbose, budget, path } = setup;
-  return judgeAll(cases, path.at(-1)!, { llm, store, verbose, budget: restOf(budget, run.report) }, options);
+  return judgeAll(cases, path, { llm, store, verbose, budget: restOf(budget, run.report) }, options);
 }
 
 function costOf(

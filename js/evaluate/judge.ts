@@ -1,4 +1,5 @@
 // Has a model pass or fail each answer. It is not told which variant gave it.
+import type { Agent } from '../agent/agent';
 import type { RunReport } from '../report/report';
 import { toText } from '../shared/json';
 import type { Budget } from '../team/budget';
@@ -39,11 +40,20 @@ export function restOf(budget: Budget | undefined, { usage }: RunReport): Budget
   );
 }
 
+/** The one whose model judges. A team or a handler has none, and the default model may be on another server. */
+function agentOf(path: Step[]): Agent | undefined {
+  const { agent, team, siblings } = path.at(-1)!;
+  const near = [...(team?.steps.toReversed() ?? []), ...siblings.steps].find((step) => step.agent);
+  return (
+    agent ?? near?.agent ?? path.findLast((step) => step.teamOptions.agents?.[0])?.teamOptions.agents![0]
+  );
+}
+
 export async function judgeAll(
   cases: Case[],
-  { agent }: Step,
+  path: Step[],
   teamOptions: TeamOptions,
-  { judge, runId, signal }: EvaluateOptions,
+  { judge, runId, signal, batch }: EvaluateOptions,
 ): Promise<{ verdicts: Verdict[]; usage: RunReport['usage'] }> {
   const { criteria, ...model } = judge!;
   // As JSON, so that an answer cannot pose as another part of the prompt.
@@ -51,6 +61,7 @@ export async function judgeAll(
   // Equal answers get one verdict, or the judge's noise would pass for a difference between variants.
   const distinct = [...new Set(texts)];
   const instructions = `${INSTRUCTIONS}\n\nCriteria:\n${criteria}`;
+  const agent = agentOf(path);
   const base = { ...agent?.modelOptions, fallback: undefined, prices: agent?.options.prices };
   const task = {
     name: 'judge',
@@ -60,7 +71,7 @@ export async function judgeAll(
     outputSchema: VERDICT,
   };
   const team = new Team({ ...teamOptions, tasks: [task] });
-  const report = await team.run({ cases: distinct }, { runId: runId && `${runId}/judge`, signal });
+  const report = await team.run({ cases: distinct }, { runId: runId && `${runId}/judge`, signal, batch });
   checkEnded(report, signal);
   const error = report.tasks.findLast((entry) => entry.error)?.error;
   if (error) throw unfinished(report, error);

@@ -2,7 +2,7 @@
 import { isRecord, toText } from '../shared/json';
 import { slotText, valueAt } from '../team/variables';
 
-const SLOT = /\{\{([^{}\n]+)\}\}/g;
+export const SLOT: RegExp = /\{\{([^{}\n]+)\}\}/g;
 const BOOLEANS = new Map([
   ...['true', 'yes', 'y', 't', '1'].map((word) => [word, 'true'] as const),
   ...['false', 'no', 'n', 'f', '0'].map((word) => [word, 'false'] as const),
@@ -28,9 +28,11 @@ export function fillLabel(template: string, loopVar: string, item: unknown): str
 const hasFields = (value: unknown): value is Record<string, unknown> =>
   typeof value === 'object' && value !== null;
 
-/** The key at which `path` begins, and the rest of it. As when the engine finds a column, case and spacing do not count. */
+/** As when the engine finds a column, case and spacing do not count. */
+const look = (name: string): string => name.normalize().trim().replace(/\s/g, ' ').toUpperCase();
+
+/** The key at which `path` begins, and the rest of it. */
 function firstStep(row: Record<string, unknown>, path: string): [key: string, rest?: string] | undefined {
-  const look = (name: string): string => name.normalize().trim().replace(/\s/g, ' ').toUpperCase();
   const find = (name: string): string | undefined =>
     valueAt(row, name) !== undefined && name in row
       ? name
@@ -55,10 +57,41 @@ export function without(item: unknown, path: string): unknown {
   if (Array.isArray(item)) return Object.assign([...item], { [key]: value });
   // Shadowed rather than deleted, since it may be a getter of the item's class.
   const hidden = { value, enumerable: rest !== undefined, configurable: true, writable: true };
+  const keys = rest === undefined ? Object.keys(item).filter((own) => look(own) === look(key)) : [];
   return Object.create(Object.getPrototypeOf(item), {
+    ...gettersOf(item),
     ...Object.getOwnPropertyDescriptors(item),
-    [key]: hidden,
+    ...(typeof item.toJSON === 'function' && {
+      // A database's model keeps its fields elsewhere, and gives them all here.
+      toJSON: { value: () => without((item.toJSON as () => unknown)(), path), configurable: true },
+    }),
+    ...Object.fromEntries([key, ...keys].map((own) => [own, hidden])),
   });
+}
+
+/** Those of its class, for a copy. Only the item itself has its private fields. */
+function gettersOf(item: object): PropertyDescriptorMap {
+  const getters: PropertyDescriptorMap = {};
+  for (
+    let own = Object.getPrototypeOf(item);
+    own && own !== Object.prototype;
+    own = Object.getPrototypeOf(own)
+  )
+    for (const [name, { get, set }] of Object.entries(Object.getOwnPropertyDescriptors(own))) {
+      if (!get) continue;
+      getters[name] ??= {
+        set,
+        configurable: true,
+        get() {
+          try {
+            return get.call(this);
+          } catch {
+            return get.call(item);
+          }
+        },
+      };
+    }
+  return getters;
 }
 
 /** Letter case, spacing, quotes, a full stop, and `_` or `-` between words do not count. */
@@ -67,10 +100,9 @@ function plainText(text: string): string {
     .normalize('NFKC')
     .toLowerCase()
     .replace(/(?<=\p{L})[_-](?=\p{L})/gu, ' ');
-  return spaced
-    .trim()
-    .replace(/\s+/g, ' ')
-    .replace(/^["'`*]+(?=.)|(?<=.)["'`*.]+$/g, '');
+  const trimmed = spaced.trim().replace(/\s+/g, ' ');
+  // A rating in stars is nothing but such marks.
+  return trimmed.replace(/^["'`*]+|["'`*.]+$/g, '') || trimmed;
 }
 
 /** Equal for two values that mean the same. The order of a list or of an object's fields does not count. */

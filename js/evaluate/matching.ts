@@ -19,13 +19,33 @@ export type Truth = Map<string, { label: string } | { value: unknown }>;
 
 /** The names at the top of a variant's answers, if they are known before it runs. */
 export function fieldsOf(step: Step, variant: Variant): string[] | undefined {
-  const team = variant.team ?? step.task.options.team;
+  const team = variant.team ?? (variant.agent || variant.handler ? undefined : step.task.options.team);
   if (team) return team.tasks.map(({ name }) => name);
+  const schema = schemaOf(step, variant);
+  if (!schema) return (variant.handler ?? step.handler) ? undefined : [];
+  return isRecord(schema.properties) ? Object.keys(schema.properties) : undefined;
+}
+
+function schemaOf(step: Step, variant: Variant): Record<string, unknown> | undefined {
   const agent = variant.agent ?? step.agent;
   const schema = variant.outputSchema ?? outputSchemaOf(step.task.options) ?? agent?.options.outputSchema;
-  if (!schema) return (variant.handler ?? step.handler) ? undefined : [];
-  const { properties } = (schemaSpec(schema, new Callbacks()).json ?? {}) as { properties?: unknown };
-  return isRecord(properties) ? Object.keys(properties) : undefined;
+  return schema && ((schemaSpec(schema, new Callbacks()).json ?? {}) as Record<string, unknown>);
+}
+
+/** The choices of a schema that loose matching would take for one another, such as `Mb` and `MB`. */
+export function lookalikes(step: Step, variant: Variant): string[] {
+  const within = (node: unknown): string[] => {
+    if (typeof node !== 'object' || !node) return [];
+    const choices: unknown[] = 'enum' in node && Array.isArray(node.enum) ? node.enum : [];
+    const byKey = new Map<string, string[]>();
+    for (const choice of choices.filter((own) => typeof own === 'string'))
+      byKey.set(keyOf(choice), [...(byKey.get(keyOf(choice)) ?? []), choice]);
+    return [
+      ...[...byKey.values()].filter(({ length }) => length > 1),
+      ...Object.values(node).map(within),
+    ].flat();
+  };
+  return within(schemaOf(step, variant));
 }
 
 export function checkFields(wanted: readonly string[], known: string[] | undefined, task: string): void {
@@ -72,8 +92,11 @@ export class Matcher {
   /** By field and key: how a value was first spelt, by an answer if there is one. */
   readonly #spellings = new Map<string, Map<string, string>>();
   readonly #answered = new Map<string, Set<string>>();
+  readonly #exact: Set<unknown>;
 
-  constructor(truths: Truth[], outputs: TaskOutput[]) {
+  /** The texts in `exact` match only themselves. */
+  constructor(truths: Truth[], outputs: TaskOutput[], exact: string[]) {
+    this.#exact = new Set(exact);
     for (const field of new Set(truths.flatMap((truth) => [...truth.keys()]))) {
       const values = outputs.filter(hasResult).map((output) => fieldOf(output, field));
       this.#examples.set(
@@ -87,6 +110,7 @@ export class Matcher {
   }
 
   #spell(field: string, key: string, value: unknown): string {
+    if (this.#exact.has(value)) return value as string;
     const known = this.#spellings.get(field)!;
     if (!known.has(key)) known.set(key, shown(value));
     return known.get(key)!;

@@ -19,6 +19,7 @@ import {
   type Checks,
 } from '../shared/options';
 import { runChecks } from '../shared/run-options';
+import { callerChecks } from '../stores/sessions';
 import { budgetCheck } from '../team/budget';
 import type { Plan } from '../team/plan';
 import { approvalsCheck } from '../team/resume/approvals';
@@ -36,7 +37,7 @@ const modelChecks = only(agentChecks, ['llm', 'prices', ...Object.keys(llmConfig
 /** The options of a variant that are its task's. The others are its agent's. */
 export const OF_TASK: string[] = [
   ...'description expectedOutput outputSchema agent handler team tools guardrails knowledge'.split(' '),
-  ...'images attachments fallback maxRetries'.split(' '),
+  ...'web reflection planning images attachments fallback maxRetries'.split(' '),
   ...TUNING,
 ];
 const variantChecks = {
@@ -66,6 +67,8 @@ const checks: Checks<EvaluateOptions> = {
   ),
   runId: name,
   approvals: approvalsCheck,
+  batch: either(flag, record),
+  context: callerChecks.context,
   budget: budgetCheck,
   verbose: flag,
 };

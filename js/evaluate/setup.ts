@@ -1,8 +1,10 @@
 // What an evaluation is to run, worked out from its options before anything is paid for.
+import { isRecord } from '../shared/json';
 import { show } from '../shared/options';
 import type { Step } from '../team/step';
 import type { Team } from '../team/team';
 import type { TeamOptions } from '../team/team-options';
+import { Files } from './files';
 import { columnsIn } from './labels';
 import { checkFields, fieldsOf, WHOLE } from './matching';
 import { checkEvaluateOptions, pathTo, referenceOf, refusal } from './options';
@@ -26,6 +28,7 @@ export interface Setup extends Pick<TeamOptions, 'llm' | 'store' | 'budget' | 'v
   templates: Map<string, string>;
   /** The columns that no task may see. */
   hidden: string[];
+  files: Files;
 }
 
 export function setUp(team: Team, options: EvaluateOptions): Setup {
@@ -51,6 +54,7 @@ export function setUp(team: Team, options: EvaluateOptions): Setup {
     throw refusal(
       'the files of inputFiles have no columns to hold labels. Use score, which is given each path.',
     );
+  if (options.score && !options.hide && !inputFiles) checkScore(options.score, step, variants, loopVar);
 
   const { llm, store, budget } = plan.options;
   const limits = Object.entries(options.budget ?? {}).filter(([, limit]) => limit !== undefined);
@@ -62,11 +66,29 @@ export function setUp(team: Team, options: EvaluateOptions): Setup {
     loopVar,
     templates,
     hidden,
+    files: new Files({ ...team.parts.variables, ...(isRecord(options.input) && options.input) }),
     llm: step.teamOptions.llm ?? llm,
     store,
     budget: options.budget ? { ...budget, ...Object.fromEntries(limits) } : budget,
     verbose: options.verbose ?? team.verbose,
   };
+}
+
+/** Only the user knows whether a column that `score` reads is a label, so it may not be shown unless they say. */
+function checkScore(score: unknown, step: Step, variants: Setup['variants'], loopVar: string): void {
+  const read = /\bitem(?:\??\.|\[['"]|\s*:\s*\{\s*)(?!length\b)(\w+)\b(?!\s*\()/.exec(String(score))?.[1];
+  const descriptions = variants.flatMap(({ variant }) => {
+    const steps = (variant.team as Team | undefined)?.parts.plan.steps ?? step.team?.steps;
+    if (variant.handler || (step.handler && !variant.agent && !steps)) return [];
+    if (variant.agent || !steps) return variant.description ?? step.task.description;
+    return steps.filter(({ handler, team }) => !handler && !team).map(({ task }) => task.description);
+  });
+  const showsRow = (text: string): boolean =>
+    !text.includes('{{') || columnsIn(text, loopVar).includes(loopVar);
+  if (read && descriptions.some(showsRow))
+    throw refusal(
+      `score reads "${read}", and the model is shown the whole row. List any labels in hide, or set hide: [].`,
+    );
 }
 
 /** One template stands for an answer's only field, or else for all of it. */

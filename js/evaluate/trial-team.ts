@@ -1,5 +1,5 @@
 // A copy of the user's team, in which the scored task has its variants beside it and nothing of the user's is written.
-import { basename, join, resolve } from 'node:path';
+import { join } from 'node:path';
 import type { MemoryStore } from '../stores/recall';
 import { FOCUS, type Focused } from '../team/focus';
 import type { Plan } from '../team/plan';
@@ -8,9 +8,8 @@ import { Task, type TaskOptions } from '../team/task';
 import { Team } from '../team/team';
 import type { TeamOptions } from '../team/team-options';
 import { without } from './labels';
-import { refusal } from './options';
 import type { Setup } from './setup';
-import { applyVariant } from './variant';
+import { applyVariant, mayRepeat } from './variant';
 
 export interface Trial extends Setup {
   /** Where earlier tasks write their output files. */
@@ -42,8 +41,22 @@ function memoryOf(
   return readOnly(memory ?? (usesAgents ? agent?.stores?.memory : undefined));
 }
 
-export function isSameFile(one: string | undefined, other: string | undefined): boolean {
-  return Boolean(one && other && resolve(one) === resolve(other));
+/** Marks the scored task's work, down to the steps of its team. */
+interface Scored {
+  /** Keeps a variant's stored results apart. */
+  version: string | undefined;
+  /** The variant's own. */
+  fallback: TaskOptions['fallback'];
+}
+
+function asScored(options: TaskOptions, { version, fallback = [] }: Scored): TaskOptions {
+  if (options.team) return options;
+  return {
+    ...options,
+    // A cached answer may be another variant's, and would count as free. A fallback's is another model's.
+    ...(!options.handler && !options.execute && { caching: false, fallback }),
+    ...(version !== undefined && { version: `${options.version ?? ''} ${version}` }),
+  };
 }
 
 export class TrialTeam {
@@ -51,9 +64,15 @@ export class TrialTeam {
   readonly #plan: Plan;
   readonly #source: TaskOptions;
   readonly #forbidden: string[];
+  /** Where the labels are. */
+  readonly #labelled: { files: string[]; list?: string | undefined };
+  /** As the copies of tasks name them. */
+  readonly #labelledAttachments = new Set<string>();
 
   constructor(plan: Plan, trial: Trial) {
     [this.#plan, this.#trial, this.#source] = [plan, trial, trial.path[0]!.task.options];
+    this.#labelled =
+      trial.hidden.length > 0 ? trial.files.labelled(trial.path[0]!, plan.steps) : { files: [] };
     const loopVars = new Set(plan.steps.map(({ task }) => task.options.loopVar ?? 'item'));
     this.#forbidden = trial.hidden.flatMap((field) => [
       field,
@@ -70,30 +89,30 @@ export class TrialTeam {
       if (!copies.has(item)) copies.set(item, hidden.reduce(without, item));
       return copies.get(item);
     };
-    return this.#team(this.#plan, path, { budget, verbose, [FOCUS]: { shown, onItem } });
+    return this.#team(this.#plan, path, undefined, { budget, verbose, [FOCUS]: { shown, onItem } });
   }
 
   /** `path` leads on from this team, and is empty if it does not hold the scored task. */
-  #team(plan: Plan, path: Step[], own: TeamOptions & Focused = {}): Team {
+  #team(plan: Plan, path: Step[], scored: Scored | undefined, own: TeamOptions & Focused = {}): Team {
     const steps = plan.steps.filter(({ outer }) => !outer);
     const at = steps.findIndex(({ ownName }) => ownName === path[0]?.ownName);
     const copies = steps.map((step, position) =>
-      this.#tasks(step, position === at ? path : [], plan === this.#plan),
+      this.#tasks(step, position === at ? path : [], plan === this.#plan, scored),
     );
     const variants = (copies[at]?.length ?? 1) - 1;
     const tasks = plan.tasks.flatMap((task, position) => {
       const copy = copies[steps.findIndex((step) => step.task === task)]!;
       return plan.tasks.indexOf(task) === position ? copy : copy[0]!;
     });
-    const list = this.#trial.hidden.length > 0 ? (this.#source.loopOver ?? null) : null;
-    const spec = at < 0 ? undefined : { task: at, variants, forbidden: this.#forbidden, list };
+    const [list, files] = [this.#labelled.list ?? null, [...this.#labelledAttachments]];
+    const spec = at < 0 ? undefined : { task: at, variants, forbidden: this.#forbidden, list, files };
     const memory = readOnly(plan.options.memory);
     const options = { ...plan.options, ...NO_HOOKS, memory, ...own, tasks, [FOCUS]: { ...own[FOCUS], spec } };
     return new Team(options);
   }
 
   /** The copy of one task, and after it any variants. */
-  #tasks(step: Step, path: Step[], isOutermost: boolean): Task[] {
+  #tasks(step: Step, path: Step[], isOutermost: boolean, within: Scored | undefined): Task[] {
     let options = this.#copy(step, isOutermost);
     if (path.length > 0) {
       const { onError, maxRetries, needsApproval } = options;
@@ -111,20 +130,21 @@ export class TrialTeam {
       };
     }
     const { variants } = this.#trial;
-    const all =
+    const all: [TaskOptions, Scored | undefined][] =
       path.length !== 1
-        ? [options]
+        ? [[options, within]]
         : variants.map(({ name, task, variant }, at) => {
             const earlier = variants.slice(0, at).map((other) => other.variant);
-            return {
-              ...applyVariant(options, name, variant, earlier, step.teamOptions.manager),
-              ...(at > 0 && NO_ROUTES),
-              name: task,
-            };
+            const own = applyVariant(options, name, variant, step.teamOptions.manager);
+            return [
+              { ...own, ...(at > 0 && NO_ROUTES), name: task },
+              { version: mayRepeat(variant, earlier) ? name : undefined, fallback: variant.fallback },
+            ];
           });
-    const tasks = all.map(
-      (own) => new Task({ ...this.#redirect(own, path.slice(1)), memory: memoryOf(own, step) }),
-    );
+    const tasks = all.map(([own, scored]) => {
+      const moved = this.#redirect(scored ? asScored(own, scored) : own, path.slice(1), scored);
+      return new Task({ ...moved, memory: own.team ? undefined : memoryOf(own, step) });
+    });
     // Routes, dependencies and `resultOf()` refer to the user's own object.
     const { steps, byReference } = step.siblings;
     tasks[0]!.standsFor = [...byReference].find(([, at]) => steps[at] === step)?.[0];
@@ -136,7 +156,7 @@ export class TrialTeam {
     const source = this.#source;
     const isRequired =
       isOutermost &&
-      (isSameFile(options.inputFile, source.inputFile) ||
+      (this.#trial.files.isSame(options.inputFile, source.inputFile) ||
         (!!source.loopOver && options.loopOver === source.loopOver));
     const copy: TaskOptions & Focused = {
       ...options,
@@ -156,28 +176,23 @@ export class TrialTeam {
   }
 
   /** Makes it write to the trial's folder, and read there what other tasks write. */
-  #redirect(options: TaskOptions, path: Step[]): TaskOptions {
+  #redirect(options: TaskOptions, path: Step[], scored: Scored | undefined): TaskOptions {
     const { inputFile, outputFile, attachments, images, team } = options;
+    const [{ files, folder }, { steps }] = [this.#trial, this.#plan];
     const moved = (file: string): string => {
-      const writer = this.#plan.steps.findIndex(({ task }) => isSameFile(task.options.outputFile, file));
-      if (writer < 0) return file;
-      return join(
-        this.#trial.folder,
-        `${writer}-${basename(this.#plan.steps[writer]!.task.options.outputFile!)}`,
-      );
+      const writer = steps.findIndex(({ task }) => files.isSame(task.options.outputFile, file));
+      return writer < 0 ? file : join(folder, String(writer), files.nameOf(file));
     };
-    if (
-      this.#trial.hidden.length > 0 &&
-      attachments?.some((file) => isSameFile(file, this.#source.inputFile))
-    )
-      throw refusal(`"${options.name}" has the file with the labels among its attachments.`);
+    for (const file of attachments ?? [])
+      if (this.#labelled.files.some((own) => files.isSame(own, file)))
+        this.#labelledAttachments.add(moved(file));
     return {
       ...options,
       inputFile: inputFile && moved(inputFile),
       outputFile: outputFile && moved(outputFile),
       attachments: attachments?.map(moved),
       images: images?.map(moved),
-      team: team && this.#team((team as Team).parts.plan, path),
+      team: team && this.#team((team as Team).parts.plan, path, scored),
     };
   }
 }

@@ -11,9 +11,10 @@ import { isIterable } from '../team/iterables';
 import type { Step } from '../team/step';
 import { Team, type TeamInput } from '../team/team';
 import { TeamError } from '../team/team-error';
+import type { Files } from './files';
 import { refusal } from './options';
 import type { Setup } from './setup';
-import { isSameFile, TrialTeam, type Trial } from './trial-team';
+import { TrialTeam, type Trial } from './trial-team';
 import type { EvaluateOptions } from './types';
 
 export interface Row {
@@ -41,6 +42,7 @@ const ALWAYS_FATAL = new Set<ErrorCode | undefined>([
   'MISSING_API_KEY',
   'MODEL_NOT_FOUND',
   'NO_CREDIT',
+  'BATCH_CANCELLED',
   'INVALID_OPTION',
   'MISSING_PACKAGE',
   'STORE_FAILED',
@@ -57,6 +59,12 @@ const OF_ANSWERS = new Set<ErrorCode | undefined>([
   'MAX_ROUNDS',
 ]);
 
+const CODE_OF_STATUS: Partial<Record<RunReport['status'], ErrorCode>> = {
+  budget_exceeded: 'BUDGET_EXCEEDED',
+  paused: 'AWAITING_APPROVAL',
+  awaiting_batch: 'AWAITING_BATCH',
+};
+
 export function unfinished(report: RunReport, cause: PraisonError): TeamError {
   return new TeamError('The evaluation did not finish', cause, report);
 }
@@ -65,12 +73,7 @@ export function unfinished(report: RunReport, cause: PraisonError): TeamError {
 export function checkEnded(report: RunReport, signal: AbortSignal | undefined): void {
   const { status, tasks } = unlessCancelled(report, signal);
   if (status === 'completed' || status === 'failed') return;
-  const code =
-    status === 'budget_exceeded'
-      ? 'BUDGET_EXCEEDED'
-      : status === 'paused'
-        ? 'AWAITING_APPROVAL'
-        : 'DEPENDENCY_FAILED';
+  const code = CODE_OF_STATUS[status] ?? 'DEPENDENCY_FAILED';
   const cause = tasks.findLast(({ error }) => error?.code === code)?.error;
   throw unfinished(report, cause ?? new PraisonError(code, `Its run ended as ${status}.`));
 }
@@ -108,16 +111,16 @@ async function drawFirst(
 
 export async function runTrial(team: Team, trial: Setup, options: EvaluateOptions): Promise<TrialRun> {
   const [{ plan }, loop, samples] = [team.parts, trial.path[0]!, new Map<string, Sample>()];
-  const { runId, signal, approvals } = options;
+  const { runId, signal, approvals, batch, context } = options;
   const writes = plan.steps.some((step) => step !== loop && step.task.options.outputFile);
   const folder = writes ? await mkdtemp(join(tmpdir(), 'praisonai-evaluate-')) : tmpdir();
   try {
     const copy = new TrialTeam(plan, { ...trial, folder, onItem: collector(samples) }).build();
     const { input, drawn } = await drawFirst(team, loop.task.options, trial.sample, options);
-    const report = await copy.run(input, { runId, signal, approvals });
+    const report = await copy.run(input, { runId, signal, approvals, batch, context });
     checkEnded(report, signal);
     const rows = rowsOf(report, trial, samples.get(loop.name));
-    const origins = [...writersOf(loop, plan.steps, samples), ...(drawn ? [drawn] : [])];
+    const origins = [...writersOf(loop, plan.steps, samples, trial.files), ...(drawn ? [drawn] : [])];
     for (const { items } of origins) {
       const indexes = [...items.keys()];
       for (const row of rows) row.index = indexes[row.index]!;
@@ -129,14 +132,14 @@ export async function runTrial(team: Team, trial: Setup, options: EvaluateOption
 }
 
 /** The samples of the loops through whose output files the rows of `loop` have come, nearest first. */
-function writersOf(loop: Step, steps: Step[], samples: Map<string, Sample>): Sample[] {
+function writersOf(loop: Step, steps: Step[], samples: Map<string, Sample>, files: Files): Sample[] {
   const writer = steps.find(
     (step) =>
       step !== loop &&
       samples.has(step.name) &&
-      isSameFile(step.task.options.outputFile, loop.task.options.inputFile),
+      files.isSame(step.task.options.outputFile, loop.task.options.inputFile),
   );
-  return writer ? [samples.get(writer.name)!, ...writersOf(writer, steps, samples)] : [];
+  return writer ? [samples.get(writer.name)!, ...writersOf(writer, steps, samples, files)] : [];
 }
 
 function rowsOf(report: RunReport, { path, variants }: Setup, sample: Sample | undefined): Row[] {

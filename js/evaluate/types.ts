@@ -29,6 +29,9 @@ export interface Variant
       | 'tools'
       | 'guardrails'
       | 'knowledge'
+      | 'web'
+      | 'reflection'
+      | 'planning'
       | 'images'
       | 'attachments'
       | 'fallback'
@@ -52,7 +55,7 @@ export interface ScoredRow<Item = unknown> {
 /** Set one of `expected`, `score`, `reference` and `judge`. */
 export interface EvaluateOptions<Name extends string = string, Item = unknown> extends Pick<
   TeamRunOptions,
-  'runId' | 'signal' | 'approvals'
+  'runId' | 'signal' | 'approvals' | 'batch' | 'context'
 > {
   /** A loop, or a step of a loop's team, which goes by a name such as `tickets.sort`. */
   task: TaskReference;

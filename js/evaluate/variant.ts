@@ -1,7 +1,8 @@
 // A task's options as one variant has them.
 import { isDeepStrictEqual } from 'node:util';
 import { Agent, type AgentOptions } from '../agent/agent';
-import type { TaskOptions } from '../team/task';
+import { APPROACH } from '../agent/approach';
+import { NOT_BESIDE_TEAM, type TaskOptions } from '../team/task';
 import { OF_TASK, refusal } from './options';
 import type { Variant } from './types';
 
@@ -14,6 +15,11 @@ const IN_REQUEST = new Set([
   'temperature',
   'reasoning',
 ]);
+
+/** What a task loses when a team takes the place of its model or handler. */
+const NO_ANSWER = Object.fromEntries(
+  [...NOT_BESIDE_TEAM, ...APPROACH, 'description', 'web', 'fallback'].map((key) => [key, undefined]),
+);
 
 const isSet = ([, value]: [string, unknown]): boolean => value !== undefined && value !== null;
 
@@ -46,18 +52,19 @@ export function applyVariant(
   task: TaskOptions,
   name: string,
   variant: Variant,
-  earlier: Variant[],
   manager: Agent | undefined,
 ): TaskOptions {
   const given = Object.entries(variant).filter(isSet);
   const ofAgent = given.filter(([key]) => !OF_TASK.includes(key));
   const options: TaskOptions = {
     ...task,
+    ...(variant.team && !task.team && NO_ANSWER),
     ...Object.fromEntries(given.filter(([key]) => OF_TASK.includes(key))),
   };
   if (variant.outputSchema) options.outputPydantic = options.outputConfig = undefined;
   if (variant.agent || variant.handler) {
     options.execute = undefined;
+    options.team = variant.team;
     options.handler = variant.handler;
   }
   if (ofAgent.length > 0) {
@@ -75,9 +82,12 @@ export function applyVariant(
       Object.fromEntries(ofAgent),
     );
   }
-  // Variants that may send one request must not share its answer. Any other shares its own with a real run.
-  const mayRepeat = !showsInRequest(variant) || earlier.some((other) => isDeepStrictEqual(other, variant));
-  return mayRepeat ? { ...options, version: `${task.version ?? ''} ${name}` } : options;
+  return options;
+}
+
+/** Variants that may send one request must not share its stored answer. Any other shares its own with a real run. */
+export function mayRepeat(variant: Variant, earlier: Variant[]): boolean {
+  return !showsInRequest(variant) || earlier.some((other) => isDeepStrictEqual(other, variant));
 }
 
 function showsInRequest(variant: Variant): boolean {

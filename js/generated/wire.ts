@@ -347,7 +347,11 @@ forbidden: Array<string>,
 /**
  * The variable whose items hold the labels, if one does.
  */
-list: string | null, };
+list: string | null, 
+/**
+ * The attachments that hold the labels, as tasks name them.
+ */
+files: Array<string>, };
 
 /**
  * A place in a prompt where a task run's output belongs.

@@ -175,6 +175,7 @@ const FOR_MODELS = [
 const FOR_STEPS =
   `agent handler execute outputPydantic outputSchema outputConfig expectedOutput expected_output routing condition guardrails guardrail
   needsApproval maxRetries retryDelay memory knowledge config version`.split(/\s+/) as (keyof TaskOptions)[];
+export const NOT_BESIDE_TEAM: (keyof TaskOptions)[] = [...FOR_MODELS, ...FOR_STEPS];
 const NOT_FOR_REDUCE =
   'handler execute team loopOver inputFile inputFiles loopVar limit sample images attachments routing condition'.split(
     ' ',
@@ -316,8 +317,7 @@ export class Task<const Options extends TaskOptions = TaskOptions> {
     };
     if (handler && execute) throw optionError(say('set handler or execute, not both.'));
     if (options.limit && options.sample) throw optionError(say('set limit or sample, not both.'));
-    const misplaced =
-      options.team && [...FOR_MODELS, ...FOR_STEPS].find((key) => (options[key] ?? null) !== null);
+    const misplaced = options.team && NOT_BESIDE_TEAM.find((key) => (options[key] ?? null) !== null);
     if (misplaced) throw optionError(say(`${misplaced} cannot go beside team. Set it on that team's tasks.`));
     if (options.team && options.onError === 'retry')
       throw optionError(say("onError: 'retry' cannot go beside team. Set it on that team's tasks."));

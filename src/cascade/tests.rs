@@ -89,7 +89,8 @@ fn the_promise_fails_in_at_most_one_of_twenty_simulations() {
         audited += usize::from(!outcome.verdict.audit.is_empty());
         assert!(outcome.rounds.len() <= 20, "seed {seed} took {} rounds", outcome.rounds.len());
     }
-    assert!(broken <= 10 && bound_too_low <= 10, "{broken} broken, {bound_too_low} bounds too low");
+    println!("of 200: {broken} broken, {bound_too_low} bounds too low, {audited} audited");
+    assert!(broken <= 10 && bound_too_low <= 10);
     assert!(audited >= 140, "the learner answered in only {audited}");
 }
 

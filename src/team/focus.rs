@@ -10,6 +10,7 @@ use super::routing::Routes;
 use super::scheduler::Flow;
 use super::sequence::Sequence;
 use crate::core::error::{Error, Result};
+use crate::core::ids::TaskId;
 use crate::core::template::Template;
 use crate::io::rows::same_name;
 use crate::task::{Source, Task};
@@ -25,6 +26,8 @@ pub struct Focus {
     forbidden: Vec<String>,
     /// The variable whose items hold the labels, if one does.
     list: Option<String>,
+    /// The attachments that hold the labels, as tasks name them.
+    files: Vec<String>,
 }
 
 /// One task must run for the sake of another. `reads` says that the other sees its result or its file.
@@ -46,31 +49,59 @@ impl Focus {
         };
         // They are about the whole team, which has given them already.
         (plan.flow, plan.notices, plan.is_narrowed) = (flow, Vec::new(), true);
+        let rows = self.list.as_deref().and_then(|list| plan.tasks[self.task].reference(list));
+        let source = rows.map(|rows| rows.task);
         for at in
             (0..plan.tasks.len()).filter(|&at| self.holds(at) || needs.iter().any(|need| need.task == at))
         {
             let task = &plan.tasks[at];
             // A narrowed team has checked the steps that it still runs.
             let steps = plan.inner.get(&task.id).filter(|team| !team.is_narrowed).map(|_| task.all_steps());
-            [task].into_iter().chain(steps.into_iter().flatten()).try_for_each(|task| self.check(task))?;
+            [task]
+                .into_iter()
+                .chain(steps.into_iter().flatten())
+                .try_for_each(|task| self.check(task, source))?;
         }
+        self.check_readers(&plan.tasks, &needs, source)?;
         plan.tasks[self.task + 1..][..self.variants].iter_mut().for_each(|task| task.is_variant = true);
         self.share_sample(&mut plan.tasks, &needs)
     }
 
-    fn check(&self, task: &Task) -> Result<()> {
-        let is_forbidden = |slot: &&str| {
-            let mut starts = slot.match_indices('.').map(|(dot, _)| &slot[..dot]).chain([*slot]);
-            let list = self.list.as_deref().and_then(|list| list.strip_prefix(*slot));
+    /// `source` is the task whose result holds the rows, if one does.
+    fn check(&self, task: &Task, source: Option<TaskId>) -> Result<()> {
+        let is_label = |slot: &str| {
+            let mut starts = slot.match_indices('.').map(|(dot, _)| &slot[..dot]).chain([slot]);
             starts.any(|start| self.forbidden.iter().any(|name| same_name(name, start)))
-                || list.is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+                || task.reference(slot).is_some_and(|own| Some(own.task) == source && own.field.is_none())
         };
-        let slots = task.templates().flat_map(Template::slots).filter(|slot| slot.doubled);
-        slots.map(|slot| slot.name).find(is_forbidden).map_or(Ok(()), |slot| {
-            let name = &task.name;
-            Err(Error::option(format!(
-                "Task \"{name}\": {{{{{slot}}}}} would show it the labels that it is evaluated by. Take that slot out."
-            )))
+        let shows_rows = |slot: &str| {
+            self.list.as_deref().is_some_and(|list| {
+                path_within(list, slot).is_some()
+                    || path_within(slot, list).is_some_and(|rest| rest != "length")
+            })
+        };
+        let mut slots = task.templates().flat_map(Template::slots);
+        if let Some(slot) = slots.find(|slot| slot.doubled && is_label(slot.name) || shows_rows(slot.name)) {
+            let (open, close) = if slot.doubled { ("{{", "}}") } else { ("{", "}") };
+            return Err(shows_labels(task, &format!("{open}{}{close}", slot.name), "Take that slot out"));
+        }
+        let file = task.attachments.iter().find(|path| self.files.iter().any(|file| file == path.text()));
+        file.map_or(Ok(()), |_| Err(shows_labels(task, "an attachment", "Attach a copy without them")))
+    }
+
+    /// A loop over the rows of a result is not shown that result, but any other task is.
+    fn check_readers(&self, tasks: &[Task], needs: &[Need], source: Option<TaskId>) -> Result<()> {
+        let is_shown = |need: &&Need| {
+            let by = &tasks[need.by];
+            let is_previous = needs.iter().all(|other| other.by != need.by || other.task <= need.task);
+            Some(tasks[need.task].id) == source
+                && need.reads
+                && !by.is_handler()
+                && (!has_same_source(by, &tasks[self.task]) || is_previous && by.quotes_previous())
+        };
+        needs.iter().find(is_shown).map_or(Ok(()), |need| {
+            let result = format!("the result of \"{}\"", tasks[need.task].name);
+            Err(shows_labels(&tasks[need.by], &result, "Publish the rows as a variable instead"))
         })
     }
 
@@ -180,6 +211,19 @@ impl Focus {
             sampled.push(at);
         }
     }
+}
+
+fn shows_labels(task: &Task, what: &str, advice: &str) -> Error {
+    let name = &task.name;
+    Error::option(format!(
+        "Task \"{name}\": {what} would show it the labels that it is evaluated by. {advice}."
+    ))
+}
+
+/// What is left of `path` within `outer`, if it is that or a part of it.
+fn path_within<'a>(path: &'a str, outer: &str) -> Option<&'a str> {
+    let rest = path.strip_prefix(outer)?;
+    rest.strip_prefix('.').or(rest.is_empty().then_some(rest))
 }
 
 /// Whether `task` may see the result of the task just before it. A loop's items do not see another source's.

@@ -110,8 +110,20 @@ pub fn text(json: &str) -> Cow<'_, str> {
     }
 }
 
-/// `json` less every member that `path` may name. The other values stay as they were written.
+/// `json` less every member that `path` may name, or with `null` for an array's item. The other values stay as
+/// they were written.
 pub fn without(json: &str, path: &str) -> String {
+    let (first, rest) = path.split_once('.').map_or((path, None), |(first, rest)| (first, Some(rest)));
+    if let Ok(index) = first.parse::<usize>()
+        && let Ok(items) = serde_json::from_str::<Vec<&RawValue>>(json)
+    {
+        let item = |(at, item): (usize, &RawValue)| match rest {
+            _ if at != index => item.get().into(),
+            Some(rest) => without(item.get(), rest),
+            None => "null".into(),
+        };
+        return format!("[{}]", items.into_iter().enumerate().map(item).collect::<Vec<String>>().join(","));
+    }
     if !json.starts_with('{') {
         return json.into();
     }
