@@ -79,6 +79,10 @@ jobs:
         if: endsWith(matrix.target, '-musl')
         run: docker run --rm -v "$PWD:/clone:ro" -w /clone node:22-alpine node --test .ci/install/tarballs.test.mjs
 
+      - name: Test paths, locks and open files
+        if: runner.os != 'Linux'
+        run: node --test __test__/package/platforms.test.mjs
+
       - name: Run the whole JavaScript suite
         if: endsWith(matrix.target, '-gnu')
         run: npm run test:js

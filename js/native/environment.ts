@@ -27,7 +27,10 @@ function readOptional(path: string): string {
   try {
     // Making the error for a missing file would cost a new agent more than its call does.
     if (!statSync(path, { throwIfNoEntry: false })) return '';
-    return new TextDecoder().decode(readFileSync(path));
+    const bytes = readFileSync(path);
+    // Windows PowerShell's `>` writes UTF-16.
+    if (bytes[0] === 0xff && bytes[1] === 0xfe) return bytes.toString('utf16le', 2);
+    return new TextDecoder().decode(bytes);
   } catch (error) {
     const { code, message } = error as NodeJS.ErrnoException;
     // A folder named `.env` is someone's Python environment.

@@ -10,7 +10,7 @@ import { notice } from '../shared/terminal';
 const MOST_NAMED = 3;
 
 export function isKnowledgePath(text: string): boolean {
-  return text.startsWith('./');
+  return text.startsWith('./') || text.startsWith(`.${sep}`);
 }
 
 /** `..` begins with a dot too. */

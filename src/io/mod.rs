@@ -4,3 +4,4 @@ pub mod attachment;
 pub mod files;
 pub mod rows;
 pub mod sink;
+pub mod system;

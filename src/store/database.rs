@@ -9,6 +9,7 @@ use rusqlite::{Connection, ErrorCode, MAIN_DB, OpenFlags, OptionalExtension, Tra
 
 use super::private;
 use crate::core::error::{Code, Error, Result};
+use crate::io::system;
 
 /// "PRAI" in ASCII.
 const APPLICATION_ID: i32 = 0x5052_4149;
@@ -48,8 +49,8 @@ pub fn open(path: Option<&Path>, format: &Format) -> Result<Connection> {
 /// Reads without creating or changing anything. `None` if the file holds no data of this kind.
 pub fn look<T>(path: &Path, format: &Format, read: impl Fn(&Connection) -> Result<T>) -> Result<Option<T>> {
     let unreadable = |error| failed(format!("The file cannot be read: {error}."));
-    let path = path.canonicalize().map_err(unreadable)?;
-    if !path.is_file() {
+    let path = system::resolve(path);
+    if !path.metadata().map_err(unreadable)?.is_file() {
         return Err(failed("This is not a file."));
     }
     let modified = || path.metadata().and_then(|file| file.modified()).map_err(unreadable);
@@ -67,7 +68,8 @@ pub fn look<T>(path: &Path, format: &Format, read: impl Fn(&Connection) -> Resul
 
 /// A connection that leaves no trace, and whether it takes it that nobody writes.
 pub fn open_to_look(path: &Path) -> Result<(Connection, bool)> {
-    let path = path.canonicalize().map_err(|error| failed(format!("The file cannot be read: {error}.")))?;
+    let path = system::resolve(path);
+    path.metadata().map_err(|error| failed(format!("The file cannot be read: {error}.")))?;
     let escaped: String = path.to_string_lossy().bytes().map(|byte| format!("%{byte:02X}")).collect();
     // With no log there is no writer, and only an immutable file is read without making a log.
     let at_rest = !has_log(&path);

@@ -10,6 +10,7 @@ use crate::core::error::{Code, Error, Result, excerpt};
 use crate::core::template::{Slot, Template};
 use crate::io::attachment::is_url;
 use crate::io::files::{self, Glob};
+use crate::io::system::{resolve, share_of};
 
 /// What fills a slot.
 struct Value<'a> {
@@ -134,9 +135,10 @@ async fn confine(option: &str, filled: Filled, rows: Option<String>) -> Result<S
 
 fn is_nearby(path: &Path, rows: Option<String>) -> bool {
     let beside_rows = rows.and_then(|file| Some(std::path::absolute(file).ok()?.parent()?.to_owned()));
-    let folders = std::env::current_dir().into_iter().chain(beside_rows);
-    let real = path.canonicalize().unwrap_or_else(|_| path.into());
-    folders.filter_map(|folder| folder.canonicalize().ok()).any(|folder| real.starts_with(folder))
+    let mut folders = std::env::current_dir().into_iter().chain(beside_rows);
+    // To resolve a path on a share, Windows would sign in to whichever server it names.
+    let may_resolve = |folder: &Path| share_of(path).is_none_or(|share| Some(share) == share_of(folder));
+    folders.any(|folder| may_resolve(&folder) && resolve(path).starts_with(resolve(&folder)))
 }
 
 #[cfg(test)]

@@ -32,11 +32,14 @@ const HOSTED = new Map([
 // An "@" anywhere later means that a password was cut short by a character that needed escaping.
 const SERVER_URL = /^\/\/(?:[^:/?#]*(?::(?<password>[^/?#]*))?@)?(?<place>[^?#@]*)(?<query>\?[^#@]*)?$/;
 
+/** In `sqlite:///C:/chats.db`, the third slash is no part of the path. */
+const BEFORE_PATH = process.platform === 'win32' ? /^\/\/(\/(?=[a-z]:))?/i : /^\/\//;
+
 export function targetOf(url: string): Target {
   const [, written = '', rest = ''] = /^([a-z\d+]*):(.*)$/is.exec(url) ?? [];
   const scheme = written.toLowerCase();
   if (url === ':memory:' || (scheme === 'memory' && /^(\/\/)?$/.test(rest))) return embedded(':memory:');
-  if (scheme === 'sqlite') return embedded(rest.replace(/^\/\//, ''));
+  if (scheme === 'sqlite') return embedded(rest.replace(BEFORE_PATH, ''));
   const server = SERVERS.get(scheme);
   if (server) return remote(scheme, rest, server);
   if (HOSTED.has(scheme)) {

@@ -1,12 +1,15 @@
 //! Finds the files that match a glob, a folder at a time, so that it looks only where a match can be.
 
+use std::borrow::Cow;
 use std::collections::{HashSet, VecDeque};
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf, is_separator};
 
 use globset::{GlobBuilder, GlobMatcher};
+use icu_normalizer::ComposingNormalizerBorrowed;
 
 use crate::core::error::{Code, Error, Result, excerpt};
+use crate::io::system::resolve;
 
 pub struct Glob {
     /// As it reads with its slots filled.
@@ -36,7 +39,11 @@ impl Glob {
             _ if escape(plain).replace("[,]", ",") == pattern.replace("[,]", ",") => {
                 Ok(Part::Name(plain.into()))
             }
-            _ => match GlobBuilder::new(pattern).backslash_escape(false).empty_alternates(true).build() {
+            _ => match GlobBuilder::new(&composed(pattern))
+                .backslash_escape(false)
+                .empty_alternates(true)
+                .build()
+            {
                 Ok(glob) => Ok(Part::Pattern(glob.compile_matcher())),
                 Err(error) => Err(fault(&text, format_args!("\"{plain}\" is no glob: {}.", error.kind()))),
             },
@@ -70,7 +77,7 @@ impl Glob {
         // folder goes by its own name.
         let (mut ahead, mut seen) = (VecDeque::from([(self.base.clone(), 0)]), HashSet::new());
         while let Some((folder, at)) = ahead.pop_front() {
-            if !Path::new(or_here(&folder)).canonicalize().is_ok_and(|real| seen.insert((real, at))) {
+            if !seen.insert((resolve(or_here(&folder).as_ref()), at)) {
                 continue;
             }
             let (part, is_last) = (&self.parts[at], at + 1 == self.parts.len());
@@ -126,7 +133,7 @@ impl Glob {
         for entry in std::fs::read_dir(folder).map_err(|error| self.unreadable(folder, error))? {
             let name = entry.map_err(|error| self.unreadable(folder, error))?.file_name();
             let name = name.to_string_lossy();
-            if pattern.map_or(!is_hidden(&name), |pattern| is_match(pattern, &name)) {
+            if pattern.map_or(!is_hidden(&name), |pattern| is_match(pattern, &composed(&name))) {
                 names.push(name.into_owned());
             }
         }
@@ -169,9 +176,16 @@ fn is_match(pattern: &GlobMatcher, name: &str) -> bool {
         && (pattern.is_match(name) || name.rsplit_once('.').is_some_and(in_other_case))
 }
 
+/// macOS stores `é` as two characters, and a keyboard gives one.
+fn composed(text: &str) -> Cow<'_, str> {
+    ComposingNormalizerBorrowed::new_nfc().normalize(text)
+}
+
 /// `~$` begins the lock file of a document that is open in Office.
 fn is_hidden(name: &str) -> bool {
-    name.starts_with('.') || name.starts_with("~$") || matches!(name, "Thumbs.db" | "desktop.ini")
+    const OF_THE_SYSTEM: [&str; 5] =
+        ["Thumbs.db", "desktop.ini", "$RECYCLE.BIN", "System Volume Information", "Icon\r"];
+    name.starts_with('.') || name.starts_with("~$") || OF_THE_SYSTEM.contains(&name)
 }
 
 fn or_here(folder: &str) -> &str {

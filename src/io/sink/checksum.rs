@@ -8,6 +8,7 @@ use sha2::{Digest, Sha256};
 
 use super::Target;
 use crate::core::key::Key;
+use crate::io::system;
 
 #[derive(Clone, Default)]
 pub struct Checksum(Sha256);
@@ -52,7 +53,7 @@ impl ChecksumFile {
     }
 
     pub fn remove(&self) {
-        let _ = fs::remove_file(&self.0);
+        system::remove(&self.0);
     }
 }
 

@@ -4,9 +4,10 @@
 use std::fmt::Display;
 use std::fs::{self, File, Metadata};
 use std::io::{self, ErrorKind, Write};
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use crate::core::error::{Code, Error, Result, excerpt};
+use crate::io::system::{self, resolve};
 
 #[derive(Clone)]
 pub struct Target {
@@ -29,7 +30,7 @@ struct Temporary(PathBuf);
 
 impl Drop for Temporary {
     fn drop(&mut self) {
-        let _ = fs::remove_file(&self.0);
+        system::remove(&self.0);
     }
 }
 
@@ -41,9 +42,16 @@ impl Target {
     /// Tells the file that is there now from any other that has had its name. Fails if it is plain
     /// without trying that nothing can be written there.
     pub fn existing(&self) -> Result<Option<String>> {
+        let mut names = self.path.components().filter(|part| matches!(part, Component::Normal(_)));
+        if names.any(|name| system::is_drive_or_stream(&name.as_os_str().to_string_lossy())) {
+            return Err(self.error("On Windows a name cannot hold a colon."));
+        }
         match self.path.metadata() {
             Ok(found) if !found.is_file() => Err(self.error("It is not a regular file.")),
             Ok(found) if found.permissions().readonly() => Err(self.error("It is read-only.")),
+            Ok(_) if system::is_held_open(&self.path) => {
+                Err(self.error("It is open in another program, so it cannot be replaced. Close it there."))
+            }
             Ok(found) => Ok(Some(format!("{:?} {:?}", inode(&found).map(|(_, inode)| inode), born(&found)))),
             Err(_) if self.given.ends_with(std::path::is_separator) => Err(self.error("It names a folder.")),
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
@@ -77,7 +85,7 @@ impl Target {
             let mut draft = self.temporary()?;
             if !contents.is_empty() {
                 draft.file.write_all(contents)?;
-                draft.file.sync_all()?;
+                system::sync(&draft.file)?;
             }
             Ok(draft)
         };
@@ -97,7 +105,10 @@ impl Target {
     /// A new file that no more people can read than the one at the target.
     fn create_like(&self, path: &Path) -> io::Result<File> {
         let file = File::create_new(path)?;
-        if let Ok(replaced) = self.path.metadata() {
+        // A disk that gives all files one mode may refuse to set even that.
+        if let Ok(replaced) = self.path.metadata()
+            && replaced.permissions() != file.metadata()?.permissions()
+        {
             file.set_permissions(replaced.permissions())?;
         }
         Ok(file)
@@ -145,7 +156,7 @@ impl Target {
     }
 
     pub fn move_to(&self, other: &Self) -> Result<()> {
-        fs::rename(&self.path, &other.path).map_err(|error| other.cannot_write(error))
+        system::rename(&self.path, &other.path).map_err(|error| other.cannot_write(error))
     }
 
     /// The way here from the folder of `file`.
@@ -170,7 +181,7 @@ impl Target {
                 Err(_) => {}
             }
         }
-        fs::rename(&path.0, &self.path).map(|()| file).map_err(|error| self.cannot_write(error))
+        system::rename(&path.0, &self.path).map(|()| file).map_err(|error| self.cannot_write(error))
     }
 
     /// Fails unless the path still leads to `file`, and that has the `length` that was written.
@@ -194,17 +205,6 @@ impl Target {
     pub fn error(&self, why: impl Display) -> Error {
         Error::new(Code::WriteFailed, format!("outputFile \"{}\": {why}", excerpt(&self.given)))
     }
-}
-
-/// As `canonicalize`, but the end of the path need not exist.
-fn resolve(path: &Path) -> PathBuf {
-    let path = std::path::absolute(path).unwrap_or_else(|_| path.into());
-    path.canonicalize().unwrap_or_else(|_| match (path.parent().map(resolve), path.file_name()) {
-        (Some(folder), Some(name)) => folder.join(name).canonicalize().unwrap_or_else(|_| folder.join(name)),
-        // It ends in `..`.
-        (Some(folder), None) => folder.parent().unwrap_or(&folder).into(),
-        (None, _) => path,
-    })
 }
 
 /// Inodes are reused, but not within the same instant.

@@ -17,6 +17,7 @@ use super::{ChecksumFile, Line, Table, Target};
 use crate::core::background;
 use crate::core::error::{Error, Result};
 use crate::core::key::Key;
+use crate::io::system;
 
 /// Past this many bytes on their way to the disk, the loop waits for it.
 const LARGEST_BACKLOG: usize = 512 << 10;
@@ -114,7 +115,7 @@ impl Output {
             while self.write_some(&mut order)? {}
             progress.backlog.fetch_sub(received, Ordering::Relaxed);
         }
-        self.file.sync_all()
+        system::sync(&self.file)
     }
 
     /// Says whether any row was next.

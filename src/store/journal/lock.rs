@@ -6,25 +6,25 @@ use std::path::{Path, PathBuf};
 
 use super::Key;
 use crate::core::error::{Code, Error, Result};
+use crate::io::system;
 use crate::store::database::failed;
 use crate::store::private;
 
 pub struct RunLock {
-    _file: File,
+    file: Option<File>,
     path: PathBuf,
 }
 
 impl RunLock {
     pub fn take(store: &Path, run_id: &str) -> Result<Self> {
         let cannot = |error| failed(format!("The run's lock file cannot be made beside it: {error}."));
-        let path = path_of(store, run_id).map_err(cannot)?;
+        let path = path_of(store, run_id);
         loop {
-            // Windows cannot lock a file that is open only for appending.
-            let file = private::file_options().create(true).append(true).open(&path).map_err(cannot)?;
+            let file = open(&path).map_err(cannot)?;
             // A process that died may have left it.
             private::restrict(&path);
             match file.try_lock() {
-                Ok(()) if is_at(&file, &path) => return Ok(Self { _file: file, path }),
+                Ok(()) if is_at(&file, &path) => return Ok(Self { file: Some(file), path }),
                 // The last holder removed the file as we opened it.
                 Ok(()) => {}
                 Err(TryLockError::Error(error)) => return Err(cannot(error)),
@@ -39,21 +39,13 @@ impl RunLock {
             }
         }
     }
-
-    /// Frees the lock of a store that is gone, and leaves no file on any system.
-    pub fn remove(self) {
-        let path = self.path.clone();
-        drop(self);
-        if !cfg!(unix) {
-            let _ = std::fs::remove_file(path);
-        }
-    }
 }
 
 /// Whether a live process is driving the run.
 pub fn is_held(store: &Path, run_id: &str) -> Result<bool> {
     let cannot = |error| failed(format!("The run's lock file cannot be read: {error}."));
-    match path_of(store, run_id).and_then(File::open).map(|file| file.try_lock_shared()) {
+    let path = path_of(store, run_id);
+    match system::retry_while_in_use(|| File::open(&path)).map(|file| file.try_lock_shared()) {
         Ok(Ok(())) => Ok(false),
         Ok(Err(TryLockError::WouldBlock)) => Ok(true),
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(false),
@@ -62,18 +54,26 @@ pub fn is_held(store: &Path, run_id: &str) -> Result<bool> {
 }
 
 /// Every path to the store must lead to the same lock.
-fn path_of(store: &Path, run_id: &str) -> io::Result<PathBuf> {
-    let mut path = store.canonicalize()?.into_os_string();
+fn path_of(store: &Path, run_id: &str) -> PathBuf {
+    let mut path = system::resolve(store).into_os_string();
     path.push(format!("-{}.lock", Key::ROOT.with([run_id])));
-    Ok(path.into())
+    path.into()
+}
+
+fn open(path: &Path) -> io::Result<File> {
+    // Windows cannot lock a file that is open only for appending, and these options read too.
+    let mut options = private::file_options();
+    // Others may read and write, but not delete. So the file keeps its name for as long as it is open.
+    #[cfg(windows)]
+    std::os::windows::fs::OpenOptionsExt::share_mode(&mut options, 0b011);
+    system::retry_while_in_use(|| options.create(true).append(true).open(path))
 }
 
 impl Drop for RunLock {
     fn drop(&mut self) {
-        // Elsewhere, a caller could not tell that the file it has locked is gone.
-        if cfg!(unix) {
-            let _ = std::fs::remove_file(&self.path);
-        }
+        // On Windows it must be closed first, and it stays if the next holder has opened it by then.
+        self.file.take_if(|_| cfg!(windows));
+        let _ = std::fs::remove_file(&self.path);
     }
 }
 

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::lock::RunLock;
 use crate::core::error::Result;
+use crate::io::system;
 use crate::store::database::failed;
 use crate::store::private;
 
@@ -43,9 +44,9 @@ impl TemporaryStore {
         for suffix in ["", "-wal", "-shm"] {
             let mut path = self.path.clone().into_os_string();
             path.push(suffix);
-            let _ = fs::remove_file(path);
+            system::remove(path.as_ref());
         }
-        lock.remove();
+        drop(lock);
         // A folder that holds anything stays.
         self.folders.iter().for_each(|folder| drop(fs::remove_dir(folder)));
     }

@@ -9,6 +9,7 @@ use crate::core::background;
 use crate::core::error::Result;
 use crate::core::key::Key;
 use crate::io::sink::{Comparison, Shape, Table, Target, Writer};
+use crate::io::system;
 use crate::task::{Run, WorkItem};
 
 const PARTIAL: &str = "partial";
@@ -196,7 +197,7 @@ impl Run {
             {
                 let checksums = self.checksum_file(&partial);
                 background::blocking(move || {
-                    let _ = std::fs::remove_file(&partial.path);
+                    system::remove(&partial.path);
                     checksums.inspect(|checksums| checksums.remove());
                 })
                 .await?;

@@ -19,6 +19,7 @@ use crate::core::error::{Code, Error, Result};
 use crate::core::key::Key;
 use crate::core::template::Template;
 use crate::io::sink::{Checksum, Format, Target};
+use crate::io::system;
 use crate::output::Accepted;
 
 const IS_INPUT: &str = "It is a task's inputFile, which is never overwritten. Choose another path.";
@@ -145,7 +146,11 @@ pub(super) fn fill(path: &Template, variables: &Variables) -> (String, Option<St
 pub(super) fn check_parts(path: &Template, variables: &Variables) -> Result<()> {
     let is_whole = path.slots().count() == 1 && path.fill(|_| Some("")).is_empty();
     // Two values of one dot each would make `..`.
-    let leads_away = |value: &str| value.contains(std::path::is_separator) || matches!(value, "." | "..");
+    let leads_away = |value: &str| {
+        value.contains(std::path::is_separator)
+            || system::is_drive_or_stream(value)
+            || matches!(value, "." | "..")
+    };
     match path.slots().find(|slot| !is_whole && variables.get(slot.name).is_some_and(leads_away)) {
         Some(slot) => Err(Error::new(
             Code::BadVariable,
@@ -193,8 +198,10 @@ impl WorkItem<'_> {
             (place.existing(), place.is_part_of(&store), read.iter().any(|read| place.is(read)), is_input)
         };
         let (existing, is_store, was_read, is_input) = background::blocking(look).await?;
+        if is_store {
+            return Ok(Occupant::Kept("It is the team's run store. Choose another path."));
+        }
         Ok(match existing? {
-            _ if is_store => Occupant::Kept("It is the team's run store. Choose another path."),
             None => Occupant::Nothing,
             Some(_) if was_read => Occupant::Kept(IS_INPUT),
             Some(identity) => match self.run.origin(self.task, output, target, &identity).await? {
