@@ -390,7 +390,9 @@ interface AutonomyOptions {
   /** Another spelling of `mode`. */
   level?: AutonomyMode;
   /** For `'auto_edit'`: decides each call at once, in place of a pause. Only `true` is a yes. */
-  approve?: (call: SuggestedCall) => boolean | Promise<boolean>;
+  approve?: (call: SuggestedCall, options: {
+    signal: AbortSignal;
+  }) => boolean | Promise<boolean>;
   /** Fail when the same call has had the same result so many times in a row. Default: 3. */
   maxRepeats?: number;
 }
@@ -432,10 +434,22 @@ declare class Guardrail {
   run(content: string): Promise<GuardrailResult>;
 }
 declare function guardrail(options: GuardrailOptions): Guardrail;
+interface GuardrailReport {
+  /** An agent would have let the text through. */
+  passed: boolean;
+  /** The text, as the guardrails left it. */
+  content: string;
+  results: {
+    name: string;
+    result: GuardrailResult;
+  }[];
+}
 /** Guardrails that run in the order in which they were added. It may be shared, and added to at any time. */
 declare class GuardrailManager {
   #private;
   add(added: Guardrail | GuardrailOptions): this;
+  /** Checks a text outside any agent. All of them run, also after one has blocked it. */
+  runAll(content: string): Promise<GuardrailReport>;
   list(): Guardrail[];
 }
 type GuardrailSet = Guardrail | GuardrailManager | GuardrailCheck | readonly GuardrailSet[];
@@ -473,6 +487,10 @@ interface Price {
 }
 /** One price, or one for each model by name. */
 type Prices = Price | Record<string, Price>;
+interface RunOptions {
+  /** Cancels the call: requests in flight are dropped. */
+  signal?: AbortSignal;
+}
 /** Your own source of vectors. All must come from one model. */
 interface EmbeddingProvider {
   embed(text: string): ArrayLike<number> | PromiseLike<ArrayLike<number>>;
@@ -482,12 +500,14 @@ interface EmbeddingProvider {
 interface EmbeddingModel extends Pick<LlmConfig, "baseUrl" | "apiKey" | "headers" | "timeout"> {
   model: string;
 }
-interface EmbeddingOptions {
+/** The `model` is `text-embedding-3-small` by default. Its key and URL are found as an agent's are. */
+interface EmbedOptions extends Partial<EmbeddingModel>, RunOptions {}
+interface EmbeddingOptions$1 {
   /** A model such as `openai/text-embedding-3-small`. Its key and URL are found as an agent's are. */
   embeddings?: string | EmbeddingModel;
   embeddingProvider?: EmbeddingProvider;
 }
-interface StoreOptions extends EmbeddingOptions {
+interface StoreOptions extends EmbeddingOptions$1 {
   /** A SQLite file, made if it is missing. Without one, everything is gone when the process ends. */
   path?: string;
 }
@@ -614,8 +634,13 @@ interface AgentOrTeam {
   start(prompt: string): Promise<string | string[]>;
 }
 type ToolLike = Tool | ToolFunction | ToolDefinition | AgentOrTeam;
+/** A tool whose function is written `run`. */
+type WithRun<Options extends Pick<Tool, "execute">> = Omit<Options, "execute"> & {
+  run: Options["execute"];
+};
 /** Defines a tool whose arguments are typed and checked by its `parameters`. */
 declare function tool$1<const Parameters extends Schema | undefined = undefined>(options: ToolOptions<Parameters>): Tool<ToolArguments<Parameters>>;
+declare function tool$1<const Parameters extends Schema | undefined = undefined>(options: WithRun<ToolOptions<Parameters>>): Tool<ToolArguments<Parameters>> & WithRun<Tool<ToolArguments<Parameters>>>;
 /** One result of your own search. The model reads all its fields. */
 interface SearchResult {
   url: string;
@@ -710,10 +735,6 @@ interface CallerOptions {
   /** Any value, such as the user who is signed in. Tools are given it. It is never sent to a model or stored. */
   context?: unknown;
 }
-interface RunOptions {
-  /** Cancels the call: requests in flight are dropped. */
-  signal?: AbortSignal;
-}
 type ContentPart = {
   type: "text";
   text: string;
@@ -770,6 +791,37 @@ type AgentStreamEvent = {
   type: "usage";
   usage: Usage;
 };
+interface ApprovalOptions {
+  /** Tools that run unasked, by name. `*` stands for any text. */
+  autoApprove?: readonly string[];
+  /** Tools that never run. This wins over `autoApprove`. */
+  autoDeny?: readonly string[];
+  /** Decides the other calls. Only `true` is a yes. Default: a question at the terminal. */
+  handler?: (call: SuggestedCall, options: {
+    signal: AbortSignal;
+  }) => boolean | Promise<boolean>;
+  /** Milliseconds after which no answer is a no. Default: none. */
+  timeout?: number;
+}
+type Approval = boolean | readonly string[] | ApprovalOptions;
+interface Spellings {
+  /** Another spelling of `llm`. */
+  model?: Model;
+  /** The models that take over, in this order, when one is down, out of credit or limited for too long. */
+  fallback?: readonly Fallback[] | {
+    models: readonly Fallback[];
+    retries?: number;
+  };
+  /** Another spelling of `llm` and `fallback`. */
+  failover?: {
+    primary?: Model;
+    fallbacks: readonly Fallback[];
+    strategy?: "priority" | "round-robin";
+    healthCheck?: boolean;
+  };
+  /** Ask before a tool runs: every tool, those whose names hold one of these words, or as the options say. */
+  approval?: Approval;
+}
 /** Run variables, by name. */
 type Variables = Record<string, unknown>;
 /** What the options hold under any of these keys. It includes `undefined` unless one is certainly set. */
@@ -964,7 +1016,7 @@ interface RunReport {
 interface Executable {
   prompt: string;
 }
-interface AgentOptions extends AgentSettings {
+interface AgentOptions extends Omit<AgentSettings, "fallback">, Spellings {
   /** Agents that the model may hand the conversation to. */
   handoffs?: readonly (Agent | Handoff)[];
 }
@@ -974,6 +1026,7 @@ interface Handoff extends HandoffOptions {
 }
 /** Whose history is meant. Default: the agent's own conversation, or within a session's call that session. */
 type HistoryOptions = Pick<CallerOptions, "sessionId">;
+type ToolListener = (tool: string, input: unknown, context: ToolContext) => void;
 declare function handoff(options: Handoff | Agent): Handoff;
 /** Instructions and a model. Talk to it directly, or give it tasks in a `Team`. */
 declare class Agent {
@@ -982,7 +1035,7 @@ declare class Agent {
   readonly instructions: string;
   readonly verbose: boolean;
   readonly pretty: boolean;
-  constructor(options?: AgentOptions);
+  constructor(given?: AgentOptions);
   /** Answers `prompt` and adds the turn to the history. */
   chat(prompt: Prompt, options?: ChatOptions): Promise<string>;
   /** Answers `prompt`, by default the instructions. It reads the history but adds nothing to it. */
@@ -1010,7 +1063,21 @@ declare class Agent {
   /** Forgets the history at once, or after a session's turns under way. Resolves when it is deleted from `db` too. */
   clearHistory(options?: HistoryOptions): Promise<void>;
   /** What this agent's own requests have taken in this process, in chats and in teams. */
-  getUsage(): Usage;
+  getUsage(): Usage & {
+    readonly estimatedCostUsd: Usage["usd"];
+  };
+  /** The latest answer of `chat()`, `start()`, `stream()` or `execute()`. One in a user's session is not kept. */
+  getResult(): string | null;
+  getInstructions(): string;
+  /** The name of its `llm`, or of the model that it would ask outside a team. */
+  getModel(): string;
+  /** Forgets the answers that `cache` has kept. */
+  clearCache(): void;
+  /** Calls `listener` as each of its tools starts. What that throws fails the tool. Returns a function that removes it. */
+  onToolCall(listener: ToolListener): () => void;
+  /** A text's vector, or one for each text, from an embedding model on the agent's own server. */
+  embed(text: string, options?: EmbedOptions): Promise<number[]>;
+  embed(texts: readonly string[], options?: EmbedOptions): Promise<number[][]>;
   getSessionId(): string;
   getRunId(): string;
 }
@@ -1461,11 +1528,29 @@ interface Branch<Result = unknown> {
 declare function route<Result>(branches: readonly Branch<Result>[], fallback: Job<Result | PromiseLike<Result>>, options?: RunOptions): Promise<Result>;
 /** Runs the first branch whose condition holds. If none does, it gives `undefined`. */
 declare function route<Result>(branches: readonly Branch<Result>[], fallback?: Job<Result | PromiseLike<Result>>, options?: RunOptions): Promise<Result | undefined>;
-/** It matches if a keyword does or its condition holds. */
+/** What a `RouterAgent`'s conditions are told beside the request. No model sees it. */
+interface RouteContext {
+  history?: readonly string[];
+  metadata?: Record<string, unknown>;
+}
+/** It holds if it gives or resolves to a truthy value. */
+type RouteCondition = (input: string, context?: RouteContext) => unknown;
+interface RouteConditions {
+  /** Any of them, anywhere in the request, without regard to case. */
+  keywords(words: readonly string[]): RouteCondition;
+  pattern(pattern: RegExp): RouteCondition;
+  metadata(key: string, value: unknown): RouteCondition;
+  always(): RouteCondition;
+  and(...conditions: RouteCondition[]): RouteCondition;
+  or(...conditions: RouteCondition[]): RouteCondition;
+}
+declare const routeConditions: RouteConditions;
+/** It matches if a keyword or its pattern does, or its condition holds. */
 interface Route {
   agent: Agent;
   /** Looked for anywhere in the input, without regard to case. */
   keywords?: readonly string[];
+  pattern?: RegExp;
   condition?: (input: string) => unknown;
   /** Lower is tried first. Routes without one come last, as listed. */
   priority?: number;
@@ -1477,12 +1562,462 @@ interface RouterOptions {
   /** Gets what nothing else fits. Without one, that is an error. */
   defaultAgent?: Agent;
 }
-/** Hands each request to one of several agents. It uses no chat history. */
+/** Routes by name, which are tried as listed. */
+type NamedRoutes = Record<string, Route | Agent> & Pick<RouterOptions, "defaultAgent">;
+/** Hands each request to one of several agents. */
 declare class Router {
   #private;
-  constructor(options: RouterOptions);
-  /** Resolves to the answer of the agent that `input` is routed to. */
+  constructor(given: RouterOptions | NamedRoutes);
+  /** Resolves to the answer of the agent that `input` is routed to. It uses no chat history. */
   route(input: string, options?: RunOptions): Promise<string>;
+  /** Like `route()`, but as a turn of that agent's `chat()`. */
+  chat(input: string, options?: ChatOptions): Promise<string>;
+}
+type ToolResult<Output = unknown> = {
+  success: true;
+  output: Output;
+  error?: undefined;
+} | {
+  success: false;
+  output?: undefined;
+  error: string;
+};
+/** A tool that is written as a class. */
+declare abstract class BaseTool<Input = Record<string, unknown>, Output = unknown> {
+  abstract name: string;
+  abstract description: string;
+  /** A model's arguments are checked against it. Those of your own calls are not. */
+  parameters?: Schema;
+  abstract run(input: Input, context?: ToolContext): Output | Promise<Output>;
+  /** `run` itself and no wrapper, so that a resumed run sees an edit to its source. */
+  get execute(): this["run"];
+  /** Like `run()`, but what that throws is in the result. */
+  safeRun(input: Input): Promise<ToolResult<Output>>;
+  getSchema(): ToolDefinition;
+  validate(): true;
+}
+declare class ToolValidationError extends PraisonError {
+  override name: string;
+  constructor(message: string);
+}
+/** @throws {ToolValidationError} if an agent would refuse the tool. */
+declare function validateTool(tool: unknown): true;
+interface ChunkingOptions {
+  /** The most characters in a chunk, with any strategy. Default: 500. */
+  chunkSize?: number;
+  /** The characters that are repeated after a cut that was made for size. Default: a tenth of `chunkSize`. */
+  overlap?: number;
+  /** What `chunk()` does. Default: `'size'`. */
+  strategy?: "size" | "sentence" | "paragraph" | "semantic";
+}
+interface Chunk {
+  content: string;
+  index: number;
+  /** Where it is in the text, as `slice()` counts. */
+  startOffset: number;
+  endOffset: number;
+}
+/** Cuts a text into pieces. */
+declare class Chunking {
+  #private;
+  constructor(options?: ChunkingOptions);
+  chunk(whole: string): Chunk[];
+  chunkBySize(whole: string): Chunk[];
+  chunkBySentence(whole: string): Chunk[];
+  chunkByParagraph(whole: string): Chunk[];
+  /** By Markdown's headings. No model is asked. */
+  chunkBySemantic(whole: string): Chunk[];
+  /** Joins each chunk of under `minSize` characters to the next. The result may be longer than `chunkSize`. */
+  mergeSmallChunks(chunks: readonly Chunk[], minSize: number): Chunk[];
+}
+declare function createChunking(options?: ChunkingOptions): Chunking;
+interface ContextBudgeterOptions {
+  /** Default: 8000. */
+  totalBudget?: number;
+  /** Kept back for the answer. Default: 0. */
+  responseReserve?: number;
+  /** Who gets less when too much is asked for: the lowest priority, all alike, or with `'fixed'` the latest. Default: `'priority'`. */
+  strategy?: "priority" | "proportional" | "fixed";
+}
+interface Allocation {
+  readonly id: string;
+  readonly name: string;
+  readonly priority: number;
+  readonly requested: number;
+  /** Its share. A later allocation can shrink it, but never below `used`. */
+  tokens: number;
+  used: number;
+}
+/** Shares out a number of tokens among the parts of a prompt. */
+declare class ContextBudgeter {
+  #private;
+  constructor(options?: ContextBudgeterOptions);
+  allocate(source: string, tokens: number, priority?: number): Allocation;
+  /** Takes tokens from an allocation. If it has too few it takes none, and gives `false`. */
+  use(id: string, tokens: number): boolean;
+  /** What is neither reserved nor allocated. */
+  getAvailable(): number;
+  getStats(): Record<"total" | "reserved" | "allocated" | "used" | "available", number>;
+}
+declare function createContextBudgeter(options?: ContextBudgeterOptions): ContextBudgeter;
+interface ContextItem {
+  id: string;
+  content: string;
+  /** From 0 to 1. The lowest is dropped first. Default: 0.5. */
+  priority: number;
+  /** Your own label. */
+  type?: string;
+  /** In milliseconds. Default: when it was added. */
+  timestamp: number;
+}
+type NewContextItem = Pick<ContextItem, "content"> & Partial<ContextItem>;
+interface ContextManagerOptions {
+  /** The most that `build()` gives. Default: 4000. */
+  maxTokens?: number;
+  /** Characters in a token. Default: 4. */
+  tokenRatio?: number;
+  /** `build()` leaves out items below this. Default: 0. */
+  minPriority?: number;
+}
+/** Pieces of text, of which it joins the most important that fit. */
+declare class ContextManager {
+  #private;
+  constructor(options?: ContextManagerOptions);
+  /** Adds an item, in place of any with its id. */
+  add(given: NewContextItem): ContextItem;
+  getItems(): ContextItem[];
+  /** An estimate for all the items, whether or not they fit. */
+  getTokenCount(): number;
+  /** Whole items, in the order in which they were added. */
+  build(): string;
+  clear(): void;
+}
+declare function createContextManager(options?: ContextManagerOptions): ContextManager;
+type OptimizerStrategy = "truncate-old" | "truncate-low-priority" | "deduplicate" | "compress" | "summarize";
+interface ContextOptimizerOptions {
+  /** Default: 4000. */
+  targetTokens?: number;
+  /** Applied in turn until the items fit. Default: `['deduplicate', 'truncate-low-priority']`. */
+  strategies?: readonly OptimizerStrategy[];
+  /** Characters in a token. Default: 4. */
+  tokenRatio?: number;
+  /** Writes the summary, for `'summarize'`. */
+  llm?: Model;
+  llmConfig?: LlmConfig;
+}
+interface Optimization {
+  optimized: ContextItem[];
+  removed: ContextItem[];
+  tokensSaved: number;
+  /** The last one that was applied. */
+  strategy: OptimizerStrategy | "none";
+  /** False if the strategies did not reach the target. */
+  fits: boolean;
+}
+/** Shortens a list of items to a number of tokens. */
+declare class ContextOptimizer {
+  #private;
+  constructor(options?: ContextOptimizerOptions);
+  optimize(given: readonly NewContextItem[], options?: RunOptions): Promise<Optimization>;
+}
+declare function createContextOptimizer(options?: ContextOptimizerOptions): ContextOptimizer;
+interface EmbeddingOptions extends EmbedOptions {
+  /** The engine makes the request in any case. */
+  backend?: "auto" | "native" | "ai-sdk";
+}
+interface EmbeddingBatchResult {
+  embeddings: number[][];
+  /** Absent if the server gave no count. */
+  usage?: {
+    tokens: number;
+  };
+}
+interface EmbeddingResult extends Pick<EmbeddingBatchResult, "usage"> {
+  embedding: number[];
+}
+declare function embed(text: string, options?: EmbeddingOptions): Promise<EmbeddingResult>;
+/** One vector for each text, in order, in as many requests as it takes. */
+declare function embedMany(texts: readonly string[], options?: EmbeddingOptions): Promise<EmbeddingBatchResult>;
+/** For the `embeddingProvider` of a `Memory` or a `KnowledgeBase`. */
+declare function createEmbeddingProvider(options?: EmbeddingOptions): {
+  embed(text: string): Promise<number[]>;
+  embedBatch(texts: string[]): Promise<number[][]>;
+};
+/** From -1 to 1, and 0 if a vector is all zeros. */
+declare function cosineSimilarity(a: ArrayLike<number>, b: ArrayLike<number>): number;
+declare function euclideanDistance(a: ArrayLike<number>, b: ArrayLike<number>): number;
+interface EvalRecord {
+  id: string;
+  name: string;
+  passed: boolean;
+  /** From 0 to 1. Default: 1 for a pass, else 0. */
+  score: number;
+  /** In milliseconds. */
+  duration?: number;
+  timestamp: number;
+  category?: string;
+  input?: string;
+  output?: string;
+  expected?: string;
+  error?: string;
+}
+type NewEvalRecord = Pick<EvalRecord, "name" | "passed"> & Partial<EvalRecord>;
+type EvalTotals = Record<"totalTests" | "passedTests" | "failedTests" | "passRate" | "avgScore" | "avgDuration", number>;
+/** A log of tests' results, with their totals. */
+declare class EvalResults {
+  #private;
+  /** Adds a result, in place of any with its id. */
+  add(given: NewEvalRecord): EvalRecord;
+  categorize(id: string, category: string): void;
+  aggregate(): EvalTotals;
+  /** Results with no category are under `'uncategorized'`. */
+  aggregateByCategory(): Map<string, EvalTotals>;
+  /** One point for each window that has results, oldest first. */
+  getTrend(windowMs?: number): Record<"timestamp" | "passRate" | "avgScore" | "testCount", number>[];
+  /** As Markdown. */
+  formatTable(): string;
+  formatSummary(): string;
+  export(): EvalRecord[];
+  /** Adds all that `export()` gave, or none. */
+  import(records: readonly NewEvalRecord[]): void;
+}
+declare function createEvalResults(): EvalResults;
+interface EvalResult {
+  passed: boolean;
+  /** From 0 to 1. */
+  score: number;
+  /** Milliseconds that the check took. */
+  duration: number;
+  details: {
+    missing: string[];
+    extra?: string[];
+  };
+}
+interface AccuracyOptions {
+  /** The question. It is given back in the result. */
+  input?: string;
+  expectedOutput: string;
+  actualOutput: string;
+  /** The lowest score that passes. Default: 0.8. */
+  threshold?: number;
+}
+interface PerformanceOptions {
+  func: () => unknown;
+  /** Default: 10. */
+  iterations?: number;
+  /** Calls before those that are timed. Default: 0. */
+  warmupRuns?: number;
+}
+/** In milliseconds. */
+type PerformanceResult = Record<"avgTime" | "minTime" | "maxTime" | "p95Time" | "duration", number> & {
+  times: number[];
+};
+interface ReliabilityOptions {
+  expectedToolCalls: readonly string[];
+  actualToolCalls: readonly string[];
+}
+/** Scores an answer by the share of the expected words that it holds. For meaning, use `evaluate()` with a judge. */
+declare function accuracyEval(options: AccuracyOptions): Promise<EvalResult & Pick<AccuracyOptions, "input">>;
+/** Times calls of a function, one after another. It rejects with what a call throws. */
+declare function performanceEval(options: PerformanceOptions): Promise<PerformanceResult>;
+/** Passes if every expected call was made, in any order. A tool that is listed twice must be called twice. */
+declare function reliabilityEval(options: ReliabilityOptions): Promise<EvalResult>;
+/** Runs named checks and sums them up. */
+declare class EvalSuite {
+  #private;
+  runAccuracy(test: string, options: AccuracyOptions): Promise<EvalResult>;
+  runReliability(test: string, options: ReliabilityOptions): Promise<EvalResult>;
+  runPerformance(test: string, options: PerformanceOptions): Promise<PerformanceResult>;
+  getSummary(): Record<"total" | "passed" | "failed" | "avgScore", number>;
+  printSummary(): void;
+}
+/** All 0 for a metric that has no values. The percentiles are of the latest 10,000. */
+type MetricStats = Record<"count" | "sum" | "avg" | "min" | "max" | "p50" | "p95" | "p99" | "errors", number> & {
+  lastError?: string;
+};
+/** Sums up the values and timings that you give it. */
+declare class PerformanceMonitor {
+  #private;
+  /** A label in what it exports. */
+  readonly id: string;
+  constructor(options?: {
+    id?: string;
+  });
+  record(metric: string, value: number): void;
+  recordError(metric: string, error: unknown): void;
+  /** `stop()` gives the milliseconds since, and records them the first time that it is called. */
+  startTimer(metric: string): {
+    stop(): number;
+  };
+  getStats(metric: string): MetricStats;
+  export(): {
+    id: string;
+    metrics: Record<string, MetricStats>;
+  };
+  /** In Prometheus's text format. A metric's name is a label, so it may be any text. */
+  exportPrometheus(): string;
+}
+declare function createPerformanceMonitor(options?: {
+  id?: string;
+}): PerformanceMonitor;
+interface PlanProgress {
+  completed: number;
+  total: number;
+  /** A whole number, which is 100 only when all are completed. */
+  percentage: number;
+}
+declare abstract class Tracked {
+  readonly id: string;
+  status: "pending" | "in_progress" | "completed" | "failed";
+  start(): void;
+  complete(): void;
+  fail(): void;
+}
+declare class PlanStep extends Tracked {
+  description: string;
+  /** What an agent made of it. */
+  result: string | undefined;
+  constructor(options: {
+    description: string;
+  });
+}
+declare class Plan extends Tracked {
+  name: string;
+  description: string | undefined;
+  readonly steps: PlanStep[];
+  constructor(options: {
+    name: string;
+    description?: string;
+  });
+  addStep(step: PlanStep): this;
+  getProgress(): PlanProgress;
+}
+declare class TodoItem extends Tracked {
+  content: string;
+  priority: "low" | "medium" | "high";
+  constructor(options: {
+    content: string;
+    priority?: TodoItem["priority"];
+  });
+}
+declare class TodoList {
+  name: string;
+  readonly items: TodoItem[];
+  constructor(title?: string);
+  add(item: TodoItem): this;
+  /** Those that have not been started. */
+  getPending(): TodoItem[];
+  getProgress(): PlanProgress;
+}
+/** Keeps plans as they were when they were saved: in a SQLite file at `path`, or else until the process ends. */
+declare class PlanStorage {
+  #private;
+  constructor(options?: {
+    path?: string;
+  });
+  /** `getPlan()` finds it at once. Resolves when it is written. */
+  savePlan(plan: Plan): Promise<void>;
+  getPlan(id: string): Plan | undefined;
+  /** Releases the file. The process can exit without this. */
+  close(): void;
+}
+interface PlanningAgentOptions extends AgentOptions {
+  /** The most steps in a plan. Default: 5. */
+  maxSteps?: number;
+}
+interface PlanResult {
+  plan: Plan;
+  success: boolean;
+  /** Of the steps that ended. */
+  results: string[];
+  /** Written from those results. */
+  answer?: string;
+  error?: PraisonError;
+}
+/** An agent whose plans you can see, and do step by step. */
+declare class PlanningAgent extends Agent {
+  #private;
+  constructor(options?: PlanningAgentOptions);
+  /** Does `goal` as a task with `planning`. A failure is in the result if there is a plan by then, and else rejects. */
+  planAndExecute(goal: string, options?: RunOptions): Promise<PlanResult>;
+  /** Only writes the plan. The model sees the tools, and can call none. */
+  createPlan(goal: string, options?: RunOptions): Promise<Plan>;
+  /** Does one step with the tools. The model is told its plan's goal, and the results of the other steps so far. */
+  executeStep(step: PlanStep, options?: RunOptions): Promise<string>;
+}
+type ExpandStrategy = "detail" | "context" | "examples" | "constraints" | "auto";
+interface ExpandResult {
+  original: string;
+  expanded: string;
+  strategy: Exclude<ExpandStrategy, "auto">;
+  /** What the model says that it added. */
+  additions: string[];
+}
+type PromptExpanderOptions = AgentOptions & {
+  defaultStrategy?: ExpandStrategy;
+};
+/** Has a model make a short prompt fuller. */
+declare class PromptExpanderAgent extends Agent {
+  #private;
+  constructor(options?: PromptExpanderOptions);
+  /** What `'auto'` stands for. It goes by a few English words, and is `'detail'` without them. */
+  detectStrategy(prompt: string): ExpandResult["strategy"];
+  expand(prompt: string, given?: ExpandStrategy, options?: RunOptions): Promise<ExpandResult>;
+}
+declare function createPromptExpanderAgent(options?: PromptExpanderOptions): PromptExpanderAgent;
+type RewriteStrategy = "expand" | "simplify" | "decompose" | "rephrase" | "auto";
+interface RewriteResult {
+  original: string;
+  rewritten: string[];
+  /** With `'auto'`, the one that the model chose. */
+  strategy: Exclude<RewriteStrategy, "auto">;
+  /** The model's own estimate, from 0 to 1, that the rewrites keep the meaning. */
+  confidence: number;
+}
+type QueryRewriterOptions = AgentOptions & {
+  defaultStrategy?: RewriteStrategy;
+};
+/** Has a model rewrite a query for a search. */
+declare class QueryRewriterAgent extends Agent {
+  #private;
+  constructor(options?: QueryRewriterOptions);
+  rewrite(query: string, strategy?: RewriteStrategy, options?: RunOptions): Promise<RewriteResult>;
+}
+declare function createQueryRewriterAgent(options?: QueryRewriterOptions): QueryRewriterAgent;
+interface RouterAgentRoute {
+  agent: Agent;
+  condition: RouteCondition;
+  /** Higher is tried first, unlike in a `Router`. Default: 0. */
+  priority?: number;
+}
+interface RouterAgentOptions {
+  routes?: readonly RouterAgentRoute[];
+  defaultAgent?: Agent;
+  /** Print each choice to stderr. Default: false. */
+  verbose?: boolean;
+}
+interface Routed {
+  agent: Agent;
+  response: string;
+}
+/** A router that says which agent answered, and whose conditions are given a context. It uses no chat history. */
+declare class RouterAgent {
+  #private;
+  constructor(options?: RouterAgentOptions);
+  addRoute(added: RouterAgentRoute): this;
+  /** Resolves to `null` if no route matches and there is no `defaultAgent`. */
+  route(input: string, options?: RouteContext & RunOptions): Promise<Routed | null>;
+}
+declare function createRouter(options?: RouterAgentOptions): RouterAgent;
+/** An agent with a to-do list, which the model is shown in each `chat()`. Only your code changes the list. */
+declare class TaskAgent extends Agent {
+  readonly todos: TodoList;
+  addTask(content: string, priority?: TodoItem["priority"]): TodoItem;
+  /** Completes the open task that is exactly `words`, or else the first that holds them. Says whether there was one. */
+  completeTask(words: string): boolean;
+  getPendingTasks(): TodoItem[];
+  getProgress(): PlanProgress;
+  override chat(prompt: Prompt, options?: ChatOptions): Promise<string>;
 }
 interface KnowledgeBaseOptions extends StoreOptions {
   /** How many results a search gives when it names no limit, and how many go into a prompt. Default: 5. */
@@ -1842,29 +2377,44 @@ interface BuiltinGuardrails {
 }
 declare const builtinGuardrails: BuiltinGuardrails;
 interface LLMGuardrailOptions extends Omit<GuardrailOptions, "check"> {
-  /** What the judging model is to look for. */
-  instructions: string;
+  /** What the judging model is to look for. It says yes or no. */
+  instructions?: string;
+  /** In place of `instructions`: what the text must meet. The model scores it from 0 to 1. */
+  criteria?: string;
+  /** The lowest score on `criteria` that passes. Default: 0.7. */
+  threshold?: number;
+  /** Print the judge's answers. Default: false. */
+  verbose?: boolean;
   llm?: Model;
   llmConfig?: LlmConfig;
   /** Reads the judge's answer. Without it, the judge is asked for `{ passed, reason }`. */
   check?: (content: string, llmResponse: string) => ReturnType<GuardrailCheck>;
 }
+interface LLMGuardrailResult extends GuardrailResult {
+  /** From 0 to 1. Without `criteria`, 1 for a pass and else 0. */
+  score: number;
+  reasoning?: string;
+}
 /** A guardrail that asks a model. */
 declare class LLMGuardrail extends Guardrail {
   constructor(options: LLMGuardrailOptions);
+  /** Judges a text outside any agent. */
+  check(content: string): Promise<LLMGuardrailResult>;
 }
+declare function createLLMGuardrail(options: LLMGuardrailOptions): LLMGuardrail;
 /** Tools by name, to share among agents. */
 declare class ToolRegistry {
   #private;
   register(tool: Tool): this;
   get(name: string): Tool | undefined;
   list(): Tool[];
+  toOpenAITools(): ToolDefinition[];
   getByCategory(category: string): Tool[];
 }
 /** Options in place of those of the task's agent. */
 type ModelChoice = LlmConfig & Pick<AgentOptions, "llm" | "prices">;
 /** What differs from the task as the team has it. `{}` is the task itself. */
-interface Variant extends Omit<ModelChoice, keyof ModelTuning>, ModelTuning, Pick<AgentOptions, "instructions" | "role" | "goal" | "backstory">, Pick<TaskOptions, "description" | "expectedOutput" | "outputSchema" | "agent" | "handler" | "team" | "tools" | "guardrails" | "knowledge" | "images" | "attachments" | "fallback" | "maxRetries"> {}
+interface Variant extends Omit<ModelChoice, keyof ModelTuning>, ModelTuning, Pick<AgentOptions, "instructions" | "role" | "goal" | "backstory">, Pick<TaskOptions, "description" | "expectedOutput" | "outputSchema" | "agent" | "handler" | "team" | "tools" | "guardrails" | "knowledge" | "web" | "reflection" | "planning" | "images" | "attachments" | "fallback" | "maxRetries"> {}
 interface Judge extends ModelChoice {
   /** What a good answer does. */
   criteria: string;
@@ -1878,7 +2428,7 @@ interface ScoredRow<Item = unknown> {
   output: TaskOutput;
 }
 /** Set one of `expected`, `score`, `reference` and `judge`. */
-interface EvaluateOptions<Name extends string = string, Item = unknown> extends Pick<TeamRunOptions, "runId" | "signal" | "approvals"> {
+interface EvaluateOptions<Name extends string = string, Item = unknown> extends Pick<TeamRunOptions, "runId" | "signal" | "approvals" | "batch" | "context"> {
   /** A loop, or a step of a loop's team, which goes by a name such as `tickets.sort`. */
   task: TaskReference;
   /** How many rows. Default: 100. */
@@ -1973,4 +2523,4 @@ interface Evaluation<Name extends string = string, Item = unknown> {
 * @throws the signal's reason, if it is cancelled.
 */
 declare function evaluate<Name extends string = "current", Item = unknown>(team: Team, options: EvaluateOptions<Name, Item>): Promise<Evaluation<Name, Item>>;
-export { Agent, type AgentEvent, AgentFlow, AgentFlow as Pipeline, AgentFlow as Workflow, type AgentOptions, type AgentStreamEvent, Team as AgentTeam, Team as Agents, Team as PraisonAIAgents, Team, type AiSdkModel, type AnsweredBy, type ApiKeyFunction, type ApproachOptions, type ApprovalDecision, type ApprovalRequest, type AttachedFile, type AutonomyMode, type AutonomyOptions, type Backend, type BatchOptions, type Branch, type Budget, type CallerOptions, type CascadeClass, type CascadeOptions, type CascadeReport, type ChatMessage, type ChatOptions, type Comparison, type ContentPart, type Critique, type CustomModel, type CustomModelReply, type CustomModelRequest, type Database, type DbAdapter, type DryRunReport, type DryRunTask, type EmbeddingModel, type EmbeddingProvider, type ErrorCode, type Estimate, type EvaluateOptions, type Evaluation, type EventOrigin, type ExecutionOptions, type Fallback, type FallbackConfig, FlowError, type FlowResult, type FlowRunOptions, Guardrail, type GuardrailCheck, GuardrailManager, type GuardrailOptions, type GuardrailResult, type GuardrailSet, type GuardrailsOption, type Handler, type HandlerContext, type HandlerControl, type HandlerResult, type Handoff, type HandoffCondition, type HistoryOptions, type Hooks, type ImageDetail, type ItemLoopOptions, type Job, type JsonSchema, type Judge, type Knowledge, KnowledgeBase, type KnowledgeBaseOptions, type KnowledgeDocument, type KnowledgeMatch, LLMGuardrail, type LLMGuardrailOptions, type LlmConfig, type Loop, type LoopCondition, type LoopContext, type LoopOptions, type LoopResults, type McpHttpOptions, type McpOptions, type McpServer, type McpStdioOptions, Memory, type MemoryConfig, type MemoryContextOptions, type MemoryEntry, type MemoryMatch, type MemoryOptions, type MemoryStore, type Miss, type Model, type ModelChoice, type ModelTuning, type NewKnowledgeDocument, type ObjectRequest, type PlannedStep, type PlanningOptions, PraisonError, type Price, type Process, type Prompt, type PromptMessage, type RateLimit, type RecallOptions, type ReflectionOptions, type Route, Router, type RouterOptions, type RoutingOptions, type RoutingTable, type RunOptions, type RunReport, type RunStatus, type Schema, type SchemaOutput, type ScoredRow, type SearchFunction, type SearchResult, type Searchable, type SessionMessage, type StandardSchema, type StepContext, type StepFunction, type StepOptions, type StepResult, type StreamOptions, type SuggestedCall, type Targets, Task, type TaskOptions as TaskConfig, type TaskOptions, type TaskEvent, type TaskOutput, type TaskReference, type TaskResult, type TaskStatus, TeamError, type TeamEvent, type TeamInput, type TeamOptions$1 as TeamOptions, type TeamRunOptions, type Tool, type ToolArguments, type ToolContext, type ToolDefinition, type ToolFunction, type ToolLike, type ToolOptions, ToolRegistry, type UntilOptions, type Usage, type Variables, type Variant, type VariantResult, type WebOptions, type WebSource, type WhileOptions, builtinGuardrails, createKnowledgeBase, createMemory, tool$1 as createTool, tool$1 as tool, db, evaluate, guardrail, handoff, handoffFilters, loop, mcp, parallel, resolveBackend, route };
+export { AccuracyOptions, Agent, type AgentEvent, AgentFlow, AgentFlow as Pipeline, AgentFlow as Workflow, type AgentOptions, type AgentStreamEvent, Team as AgentTeam, Team as Agents, Team as PraisonAIAgents, Team, type AiSdkModel, Allocation, type AnsweredBy, type ApiKeyFunction, type ApproachOptions, type Approval, type ApprovalDecision, type ApprovalOptions, type ApprovalRequest, type AttachedFile, type AutonomyMode, type AutonomyOptions, type Backend, BaseTool, type BatchOptions, type Branch, type Budget, type CallerOptions, type CascadeClass, type CascadeOptions, type CascadeReport, type ChatMessage, type ChatOptions, Chunk, Chunking, ChunkingOptions, type Comparison, type ContentPart, ContextBudgeter, ContextBudgeterOptions, ContextItem, ContextManager, ContextManagerOptions, ContextOptimizer, ContextOptimizerOptions, type Critique, type CustomModel, type CustomModelReply, type CustomModelRequest, type Database, type DbAdapter, type DryRunReport, type DryRunTask, type EmbedOptions, EmbeddingBatchResult, type EmbeddingModel, EmbeddingOptions, type EmbeddingProvider, EmbeddingResult, type ErrorCode, type Estimate, EvalRecord, EvalResult, EvalResults, EvalSuite, EvalTotals, type EvaluateOptions, type Evaluation, type EventOrigin, type ExecutionOptions, ExpandResult, ExpandStrategy, type Fallback, type FallbackConfig, FlowError, type FlowResult, type FlowRunOptions, Guardrail, type GuardrailCheck, GuardrailManager, type GuardrailOptions, type GuardrailReport, type GuardrailResult, type GuardrailSet, type GuardrailsOption, type Handler, type HandlerContext, type HandlerControl, type HandlerResult, type Handoff, type HandoffCondition, type HistoryOptions, type Hooks, type ImageDetail, type ItemLoopOptions, type Job, type JsonSchema, type Judge, type Knowledge, KnowledgeBase, type KnowledgeBaseOptions, type KnowledgeDocument, type KnowledgeMatch, LLMGuardrail, type LLMGuardrailOptions, type LLMGuardrailResult, type LlmConfig, type Loop, type LoopCondition, type LoopContext, type LoopOptions, type LoopResults, type McpHttpOptions, type McpOptions, type McpServer, type McpStdioOptions, Memory, type MemoryConfig, type MemoryContextOptions, type MemoryEntry, type MemoryMatch, type MemoryOptions, type MemoryStore, MetricStats, type Miss, type Model, type ModelChoice, type ModelTuning, type NamedRoutes, NewContextItem, type NewKnowledgeDocument, type ObjectRequest, Optimization, PerformanceMonitor, PerformanceOptions, PerformanceResult, Plan, PlanProgress, PlanResult, PlanStep, PlanStorage, type PlannedStep, PlanningAgent, PlanningAgentOptions, type PlanningOptions, PraisonError, type Price, type Process, type Prompt, PromptExpanderAgent, type PromptMessage, QueryRewriterAgent, type RateLimit, type RecallOptions, type ReflectionOptions, ReliabilityOptions, RewriteResult, RewriteStrategy, type Route, type RouteCondition, type RouteContext, Router, RouterAgent, RouterAgentOptions, RouterAgentRoute, type RouterOptions, type RoutingOptions, type RoutingTable, type RunOptions, type RunReport, type RunStatus, type Schema, type SchemaOutput, type ScoredRow, type SearchFunction, type SearchResult, type Searchable, type SessionMessage, type StandardSchema, type StepContext, type StepFunction, type StepOptions, type StepResult, type StreamOptions, type SuggestedCall, type Targets, Task, TaskAgent, type TaskOptions as TaskConfig, type TaskOptions, type TaskEvent, type TaskOutput, type TaskReference, type TaskResult, type TaskStatus, TeamError, type TeamEvent, type TeamInput, type TeamOptions$1 as TeamOptions, type TeamRunOptions, TodoItem, TodoList, type Tool, type ToolArguments, type ToolContext, type ToolDefinition, type ToolFunction, type ToolLike, type ToolListener, type ToolOptions, ToolRegistry, ToolResult, ToolValidationError, type UntilOptions, type Usage, type Variables, type Variant, type VariantResult, type WebOptions, type WebSource, type WhileOptions, accuracyEval, builtinGuardrails, cosineSimilarity, createChunking, createContextBudgeter, createContextManager, createContextOptimizer, createEmbeddingProvider, createEvalResults, createKnowledgeBase, createLLMGuardrail, createMemory, createPerformanceMonitor, createPromptExpanderAgent, createQueryRewriterAgent, createRouter, tool$1 as createTool, tool$1 as tool, db, embed, embedMany, euclideanDistance, evaluate, guardrail, handoff, handoffFilters, loop, mcp, parallel, performanceEval, reliabilityEval, resolveBackend, route, routeConditions, validateTool };

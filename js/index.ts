@@ -8,13 +8,16 @@ export { Agent } from './agent/agent';
 export type { AgentOptions, HistoryOptions } from './agent/agent';
 export type { AgentStreamEvent } from './agent/stream-events';
 export type { CallerOptions } from './native/caller';
+export type { ToolListener } from './agent/agent';
+export type { Approval, ApprovalOptions } from './agent/approval';
 export type { DbAdapter, SessionMessage } from './stores/db/adapter';
 export { db, type Database } from './stores/db/database';
 export type { AiSdkModel } from './model/ai-sdk';
-export type { EmbeddingModel, EmbeddingProvider } from './model/embeddings';
+export type { EmbeddingModel, EmbeddingProvider, EmbedOptions } from './model/embeddings';
 export { PraisonError } from './shared/errors';
 export { TeamError } from './team/team-error';
 export * from './compat';
+export * from './compat/extras';
 export type {
   AnsweredBy,
   CascadeClass,
@@ -75,8 +78,18 @@ export type { AutonomyMode, Critique, PlannedStep, SuggestedCall } from './gener
 export type { ExecutionOptions, ImageDetail } from './agent/agent-options';
 export { builtinGuardrails } from './agent/guardrails/built-in';
 export { Guardrail, guardrail, GuardrailManager } from './agent/guardrails/guardrail';
-export type { GuardrailCheck, GuardrailOptions, GuardrailResult } from './agent/guardrails/guardrail';
-export { LLMGuardrail, type LLMGuardrailOptions } from './agent/guardrails/llm';
+export type {
+  GuardrailCheck,
+  GuardrailOptions,
+  GuardrailReport,
+  GuardrailResult,
+} from './agent/guardrails/guardrail';
+export {
+  createLLMGuardrail,
+  LLMGuardrail,
+  type LLMGuardrailOptions,
+  type LLMGuardrailResult,
+} from './agent/guardrails/llm';
 export type { GuardrailSet, GuardrailsOption } from './agent/guardrails/spec';
 export { handoff, type Handoff } from './agent/agent';
 export { handoffFilters, type HandoffCondition } from './agent/handoff';

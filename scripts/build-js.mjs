@@ -1,5 +1,6 @@
 // Bundles js/ into dist/, and its types into index.d.ts.
 import { chmodSync, readFileSync, writeFileSync } from 'node:fs';
+import { resolve } from 'node:path';
 import { build } from 'rolldown';
 import { dts } from 'rolldown-plugin-dts';
 
@@ -10,16 +11,33 @@ const external = peers.map((name) => new RegExp(`^${name}(/|$)`));
 
 // What `import()` names is loaded at its first use.
 const chunkFileNames = ({ isDynamicEntry }) => (isDynamicEntry ? '[name].js' : 'core.js');
+// All that entries share is one file, since each further file slows the import.
+const codeSplitting = { groups: [{ name: 'core', minShareCount: 2 }] };
+
+// The package exports stand-ins for the names of js/compat/extras/, which load it at their first use.
+const extras = 'js/compat/extras/index.ts';
+const standIns = {
+  name: 'stand-ins',
+  resolveId: (id, importer) =>
+    id === './compat/extras' && importer.endsWith('index.ts') ? 'stand-ins' : null,
+  async load(id) {
+    if (id !== 'stand-ins') return null;
+    const [{ exports }] = (await build({ input: extras, external, platform: 'node', write: false })).output;
+    return `import { standIn } from ${JSON.stringify(resolve('js/compat/stand-in.ts'))};
+${exports.map((name) => `export const ${name} = standIn('${name}');`).join('\n')}`;
+  },
+};
 
 async function bundle(inputs) {
   const { output } = await build({
     input: inputs,
-    external: [...external, './parser.js'],
+    external: [...external, './parser.js', './extras.js'],
     makeAbsoluteExternalsRelative: false,
     platform: 'node',
-    output: { format: 'cjs', dir: 'dist', chunkFileNames, comments: false },
+    plugins: [standIns],
+    output: { format: 'cjs', dir: 'dist', chunkFileNames, codeSplitting, comments: false },
   });
-  for (const { name, exports } of output.filter(({ isEntry }) => isEntry)) {
+  for (const { name, exports } of output.filter(({ isEntry, name }) => isEntry && name !== 'extras')) {
     // The ES module only passes the CommonJS one on, so that `import` and `require` give the same
     // classes. It uses `require` because importing CommonJS makes Node scan the source first.
     writeFileSync(
@@ -33,7 +51,7 @@ export const { ${exports.join(', ')} } = createRequire(import.meta.url)('./${nam
 }
 
 // Workers need the same classes as their teams, so these two share a chunk.
-await bundle({ index: input, bullmq: subpaths.bullmq });
+await bundle({ index: input, bullmq: subpaths.bullmq, extras });
 await bundle({ testing: subpaths.testing });
 
 // The parser is loaded only when a function's source is read. Its licences go with it.

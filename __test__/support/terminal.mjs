@@ -49,12 +49,12 @@ export function inTerminal(t, source, { columns = 80, rows = 24, env, shell = ''
 
   return {
     cwd,
-    async until(pattern) {
+    async until(pattern, keys = '') {
       for (;;) {
         const more = Promise.race([once(child.stdout, 'data'), closed.then(() => 'closed')]);
         const lines = await screen();
         if (pattern.test(lines.join('\n'))) {
-          child.stdin.write('\n');
+          child.stdin.write(`${keys}\n`);
           return lines;
         }
         if ((await more) === 'closed') throw new Error(`${pattern} was never shown:\n${lines.join('\n')}`);

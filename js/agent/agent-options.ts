@@ -1,4 +1,4 @@
-import type { Callbacks, CallContext } from '../native/callbacks';
+import type { Callbacks } from '../native/callbacks';
 import { describe, fromFailure, type PraisonError } from '../shared/errors';
 import type { AgentSpec, Failure, MemberSpec } from '../generated/wire';
 import { approachChecks, approachSpec, type ApproachOptions } from './approach';
@@ -30,9 +30,8 @@ import type { Searchable } from '../stores/store';
 import { schemaCheck, schemaSpec, type Schema } from '../model/schema';
 import { sessionChecks, type SessionOptions } from '../stores/session';
 import { notice, warn, type PrintOptions } from '../shared/terminal';
-import { toolsChecks, toolSpecs, type ToolsOptions } from './tools/spec';
+import { toolsChecks, toolSpecs, type ContextOf, type ToolsOptions } from './tools/spec';
 import { providerSearch } from './tools/web';
-import type { ToolContext } from './tools/tool';
 
 /** An agent's options, but for those that hold other agents. */
 export interface AgentSettings
@@ -165,7 +164,7 @@ interface Member {
   name: string;
   instructions: string;
   stores: Stores | undefined;
-  toolContext(call: CallContext): ToolContext;
+  toolContext: ContextOf;
 }
 
 const SETTINGS = Object.keys(llmConfigChecks) as (keyof LlmConfig)[];
@@ -196,7 +195,7 @@ export function memberSpec(
       stream: options.stream ?? true,
       streamIsOptional: (options.stream ?? null) === null,
     },
-    tools: toolSpecs(`Agent "${agent.name}"`, options, callbacks, (call) => agent.toolContext(call)),
+    tools: toolSpecs(`Agent "${agent.name}"`, options, callbacks, (...call) => agent.toolContext(...call)),
     handoffs: handoffs.map((handoff) => handoffSpec(handoff, callbacks)),
     maxToolRounds: options.maxToolRounds,
     approach: approachSpec(['Agent', agent.name], options, callbacks),

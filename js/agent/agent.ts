@@ -3,6 +3,8 @@ import { instructionsOf, memberSpec, agentSettingChecks, type AgentSettings } fr
 import { callerOf, givenBy, type CallerOptions } from '../native/caller';
 import { Callbacks, type CallContext } from '../native/callbacks';
 import { scopes, type Scope } from '../native/scope';
+import { environment } from '../native/environment';
+import { embedChecks, type EmbedOptions } from '../model/embeddings';
 import { register } from './registry';
 import { ask, streamAnswer } from './chat-run';
 import { fromAddon, optionError } from '../shared/errors';
@@ -11,7 +13,16 @@ import type { Message, Usage } from '../generated/wire';
 import { toWire, isObject } from '../shared/json';
 import { attachedFields, type ChatMessage } from '../model/custom-model';
 import { schemaCheck, type Schema, type SchemaOutput } from '../model/schema';
-import { checkOptions, check, listOf, show, type Check, type Checks } from '../shared/options';
+import {
+  callable,
+  checkArgument,
+  checkOptions,
+  check,
+  listOf,
+  show,
+  type Check,
+  type Checks,
+} from '../shared/options';
 import { readPrompt, type ChatOptions, type Prompt, type StreamOptions } from './prompt';
 import { checkSessionMemory, storesOf, type Stores } from '../stores/recall';
 import { runChecks, type RunOptions } from '../shared/run-options';
@@ -22,12 +33,16 @@ import { printOptions } from '../shared/terminal';
 import { agentTool } from './tools/delegate';
 import { AS_TOOL, type ToolContext, type Tool } from './tools/tool';
 import { handoffChecks, type HandoffOptions } from './handoff';
+import { respelled, spellingChecks, type Spellings } from './spellings';
 import { teamRunner, type Executable } from './team-runner';
 
-export interface AgentOptions extends AgentSettings {
+export interface AgentOptions extends Omit<AgentSettings, 'fallback'>, Spellings {
   /** Agents that the model may hand the conversation to. */
   handoffs?: readonly (Agent | Handoff)[];
 }
+
+/** An agent's options, each in one spelling. */
+type OwnOptions = AgentSettings & Pick<AgentOptions, 'handoffs'>;
 
 export interface Handoff extends HandoffOptions {
   /** Answers in the first agent's place, and sees the conversation so far. */
@@ -37,6 +52,8 @@ export interface Handoff extends HandoffOptions {
 /** Whose history is meant. Default: the agent's own conversation, or within a session's call that session. */
 export type HistoryOptions = Pick<CallerOptions, 'sessionId'>;
 
+export type ToolListener = (tool: string, input: unknown, context: ToolContext) => void;
+
 export const agentCheck: Check = check(
   'an Agent',
   (value) => (value as Agent)?.handle instanceof addon.AgentHandle,
@@ -44,6 +61,7 @@ export const agentCheck: Check = check(
 
 export const agentChecks: Checks<AgentOptions> = {
   ...agentSettingChecks,
+  ...spellingChecks,
   handoffs: listOf('agents or handoff()s', check('', isObject)),
 };
 
@@ -66,18 +84,20 @@ export class Agent {
   readonly handle: AgentHandle;
   /** @internal */
   readonly conversations: Conversations;
-  readonly #modelOptions: AgentOptions;
+  readonly #modelOptions: OwnOptions;
   readonly #stores: Stores | undefined;
   readonly #handoffs: Handoff[];
-  readonly #options: AgentOptions;
+  readonly #options: OwnOptions;
   readonly #callbacks = new Callbacks();
   /** The handler, hook or tool call that built it. */
   readonly #builtIn: Scope | undefined = scopes()[0];
+  #toolListeners: Set<ToolListener> | undefined;
+  #lastAnswer: string | null = null;
 
-  constructor(options: AgentOptions = {}) {
-    checkOptions('Agent', options?.name, options, agentChecks);
-    this.name = options.name ?? `Agent_${++unnamed}`;
-    this.#options = { ...options };
+  constructor(given: AgentOptions = {}) {
+    checkOptions('Agent', given?.name, given, agentChecks);
+    this.name = given.name ?? `Agent_${++unnamed}`;
+    const options = (this.#options = respelled(this.name, given));
     this.instructions = instructionsOf(options);
     ({ verbose: this.verbose, pretty: this.pretty } = printOptions(options));
     const { llm, fallback, llmConfig, baseUrl, apiKey, headers, timeout, idleTimeout, stream } = options;
@@ -104,7 +124,7 @@ export class Agent {
   }
 
   /** @internal */
-  get options(): AgentOptions {
+  get options(): OwnOptions {
     return this.#options;
   }
 
@@ -113,10 +133,12 @@ export class Agent {
     return this.#stores;
   }
 
-  /** @internal */
-  toolContext({ signal, caller }: CallContext): ToolContext {
+  /** @internal Called as a tool starts. */
+  toolContext({ signal, caller }: CallContext, tool: string, input: unknown): ToolContext {
     const [sessionId, given] = [this.getSessionId(), caller && givenBy(caller)];
-    return { agentName: this.name, sessionId, runId: this.getRunId(), signal, ...given };
+    const context = { agentName: this.name, sessionId, runId: this.getRunId(), signal, ...given };
+    for (const listener of this.#toolListeners ?? []) listener(tool, input, context);
+    return context;
   }
 
   /** @internal */
@@ -125,7 +147,7 @@ export class Agent {
   }
 
   /** @internal What another agent needs to reach the same model. */
-  get modelOptions(): AgentOptions {
+  get modelOptions(): OwnOptions {
     return this.#modelOptions;
   }
 
@@ -155,15 +177,14 @@ export class Agent {
       events: options?.events === true,
       signal: options?.signal ?? undefined,
     };
-    return streamAnswer(this, question, how, (stop, answer) =>
-      this.conversations.turn(place, how.remember, stop, answer),
-    );
+    return streamAnswer(this, question, how, (stop, answer) => this.#turn(place, how.remember, stop, answer));
   }
 
   /** Does a task, after those it depends on. Given text or nothing, it is `start()`. */
   async execute(task?: Executable[keyof Executable], options?: RunOptions & CallerOptions): Promise<string> {
     if (!task || typeof task !== 'object') return this.start(task, options);
-    return (await teamRunner.runAlone(task, this, options)).raw;
+    const { raw } = await teamRunner.runAlone(task, this, options);
+    return this.#noteAnswer(this.conversations.placeOf(options), raw);
   }
 
   /** Answers `prompt` with a value that fits `schema`. Like a task, it neither reads the history nor adds to it. */
@@ -204,8 +225,52 @@ export class Agent {
   }
 
   /** What this agent's own requests have taken in this process, in chats and in teams. */
-  getUsage(): Usage {
-    return JSON.parse(this.handle.usage());
+  getUsage(): Usage & { readonly estimatedCostUsd: Usage['usd'] } {
+    const usage = JSON.parse(this.handle.usage());
+    // Not enumerable, so that it still equals a report's usage.
+    return Object.defineProperty(usage, 'estimatedCostUsd', { value: usage.usd });
+  }
+
+  /** The latest answer of `chat()`, `start()`, `stream()` or `execute()`. One in a user's session is not kept. */
+  getResult(): string | null {
+    return this.#lastAnswer;
+  }
+
+  getInstructions(): string {
+    return this.instructions;
+  }
+
+  /** The name of its `llm`, or of the model that it would ask outside a team. */
+  getModel(): string {
+    const { llm } = this.#options;
+    if (!llm) return addon.defaultModel(toWire(environment(addon.modelVariables())));
+    const name = typeof llm === 'string' ? llm : (llm as { modelId?: unknown }).modelId;
+    return typeof name === 'string' ? name : 'custom';
+  }
+
+  /** Forgets the answers that `cache` has kept. */
+  clearCache(): void {
+    this.handle.clearCache();
+  }
+
+  /** Calls `listener` as each of its tools starts. What that throws fails the tool. Returns a function that removes it. */
+  onToolCall(listener: ToolListener): () => void {
+    checkArgument(`Agent "${this.name}": onToolCall()`, 'the listener', listener, callable);
+    const listeners = (this.#toolListeners ??= new Set()).add(listener);
+    return () => void listeners.delete(listener);
+  }
+
+  /** A text's vector, or one for each text, from an embedding model on the agent's own server. */
+  embed(text: string, options?: EmbedOptions): Promise<number[]>;
+  embed(texts: readonly string[], options?: EmbedOptions): Promise<number[][]>;
+  async embed(given: string | readonly string[], options: EmbedOptions = {}): Promise<number[] | number[][]> {
+    const owner = `Agent "${this.name}": embed()`;
+    checkOptions(owner, undefined, options, embedChecks);
+    const llm = isObject(this.#options.llm) ? undefined : this.getModel();
+    const texts = typeof given === 'string' ? [given] : given;
+    const { besideModel, embedTexts } = await import('../model/embed');
+    const { vectors } = await embedTexts(owner, texts, besideModel(owner, llm, this.#options, options));
+    return typeof given === 'string' ? vectors[0]! : vectors;
   }
 
   getSessionId(): string {
@@ -229,10 +294,21 @@ export class Agent {
     return place;
   }
 
+  async #turn(...turn: Parameters<Conversations['turn']>): Promise<Message[]> {
+    const said = await this.conversations.turn(...turn);
+    this.#noteAnswer(turn[0], said.at(-1)!.text);
+    return said;
+  }
+
+  #noteAnswer({ conversation }: Place, answer: string): string {
+    if (!conversation) this.#lastAnswer = answer;
+    return answer;
+  }
+
   async #ask(method: string, prompt: unknown, remember: boolean, options?: ChatOptions): Promise<string> {
     const question = readPrompt(this.name, method, prompt, options);
     const signal = options?.signal ?? undefined;
-    const said = await this.conversations.turn(this.#placeToAnswer(options), remember, signal, (place) =>
+    const said = await this.#turn(this.#placeToAnswer(options), remember, signal, (place) =>
       ask(this, question, place, remember, signal),
     );
     return said.at(-1)!.text;

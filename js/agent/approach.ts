@@ -45,7 +45,7 @@ export interface AutonomyOptions {
   /** Another spelling of `mode`. */
   level?: AutonomyMode;
   /** For `'auto_edit'`: decides each call at once, in place of a pause. Only `true` is a yes. */
-  approve?: (call: SuggestedCall) => boolean | Promise<boolean>;
+  approve?: (call: SuggestedCall, options: { signal: AbortSignal }) => boolean | Promise<boolean>;
   /** Fail when the same call has had the same result so many times in a row. Default: 3. */
   maxRepeats?: number;
 }
@@ -155,7 +155,9 @@ export function approachSpec(
     autonomy: switched(autonomy, {
       mode: modeOf(autonomy),
       maxRepeats: wireLimit(maxRepeats),
-      approve: approve && callbacks.add(async (call: SuggestedCall) => (await approve(call)) === true),
+      approve:
+        approve &&
+        callbacks.add(async (call: SuggestedCall, { signal }) => (await approve(call, { signal })) === true),
     }),
   };
 }

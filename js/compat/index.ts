@@ -7,5 +7,6 @@ export { loop } from './loop';
 export { parallel, type Job } from './parallel';
 export type { LoopCondition, LoopContext, UntilOptions, WhileOptions } from './repeat';
 export { route, type Branch } from './route';
-export { Router, type Route, type RouterOptions } from './router';
+export { routeConditions, type RouteCondition, type RouteContext } from './route-conditions';
+export { Router, type NamedRoutes, type Route, type RouterOptions } from './router';
 export type { StepOptions } from './step';

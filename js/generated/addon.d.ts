@@ -12,6 +12,7 @@ export declare class AgentHandle {
   adoptHistory(stored: Array<GivenTurn>, session?: string | undefined | null): void
   hasHistory(session?: string | undefined | null): boolean
   forgetSession(session: string): void
+  clearCache(): void
 }
 
 export declare class Engine {
@@ -86,6 +87,9 @@ export declare enum AnswerKind {
   FailureAndStop = 3,
 }
 
+/** The model of an agent that has none, given the JSON of an `Environment` with those variables. */
+export declare function defaultModel(environment: string): string
+
 /** A `StoredDocument` on its way in. As JSON, its texts would be escaped only to be unescaped. */
 export interface GivenDocument {
   id: string
@@ -121,6 +125,9 @@ export interface Listeners {
   request: (call: number | null, request: string, text: string | null) => void
 }
 
+/** The variables that name the model of an agent that has none, in the order in which they are read. */
+export declare function modelVariables(): Array<string>
+
 /** Why `advance` returned, when the run has not ended. */
 export declare enum Pause {
   /** It will be woken, or it awaits an answer. */
@@ -128,6 +135,9 @@ export declare enum Pause {
   /** It can go on, but the time slice is spent. */
   Yielded = 1,
 }
+
+/** Begins a run on `engine`, which ends with `{ Ok }` or `{ Err }`, or with `null` if it is cancelled. */
+export declare function startEmbedding(engine: Engine, id: number, spec: string, texts: Array<string>): void
 
 export declare function storedCall(path: string, runId: string): StoredCall | null
 

@@ -6,6 +6,7 @@ import { isObject } from '../shared/json';
 import { keySettings } from './api-key';
 import { llmConfigChecks, type LlmConfig } from './llm-config';
 import { callable, check, name, show, type Checks } from '../shared/options';
+import { runChecks, type RunOptions } from '../shared/run-options';
 
 /** Your own source of vectors. All must come from one model. */
 export interface EmbeddingProvider {
@@ -18,6 +19,9 @@ export interface EmbeddingModel extends Pick<LlmConfig, 'baseUrl' | 'apiKey' | '
   model: string;
 }
 
+/** The `model` is `text-embedding-3-small` by default. Its key and URL are found as an agent's are. */
+export interface EmbedOptions extends Partial<EmbeddingModel>, RunOptions {}
+
 export interface EmbeddingOptions {
   /** A model such as `openai/text-embedding-3-small`. Its key and URL are found as an agent's are. */
   embeddings?: string | EmbeddingModel;
@@ -26,6 +30,8 @@ export interface EmbeddingOptions {
 
 const { baseUrl, apiKey, headers, timeout } = llmConfigChecks;
 const modelChecks: Checks<EmbeddingModel> = { model: name, baseUrl, apiKey, headers, timeout };
+
+export const embedChecks: Checks<EmbedOptions> = { ...modelChecks, ...runChecks };
 
 export const embeddingChecks: Checks<EmbeddingOptions> = {
   embeddings: {

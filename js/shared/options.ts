@@ -31,6 +31,10 @@ export const amount: Check = check(
   (value) => Number.isFinite(value) && Number(value) >= 0,
 );
 export const positive: Check = check('a number above 0', (value) => amount.test(value) && value !== 0);
+export const fraction: Check = check(
+  'a number from 0 to 1',
+  (value) => amount.test(value) && Number(value) <= 1,
+);
 export const count: Check = check('a whole number, 0 or more', (value) => value === Number(value) >>> 0);
 export const limit: Check = check('a whole number, 1 or more', (value) => count.test(value) && value !== 0);
 export const unhonoured: Check = { expected: '', test: () => true, unhonoured: true };

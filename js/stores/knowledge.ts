@@ -1,10 +1,10 @@
 import { resolve } from 'node:path';
 import { isObject } from '../shared/json';
 import {
-  amount,
   check,
   checkOptions,
   count,
+  fraction,
   limit,
   listOf,
   name,
@@ -43,7 +43,7 @@ const DEFAULT_RESULTS = 5;
 const knowledgeChecks: Checks<KnowledgeBaseOptions> = {
   ...storeChecks,
   maxResults: limit,
-  similarityThreshold: check('a number from 0 to 1', (value) => amount.test(value) && Number(value) <= 1),
+  similarityThreshold: fraction,
 };
 const fileChecks = { id: name, metadata: record };
 const documentChecks: Checks<KnowledgeDocument> = { ...fileChecks, content: text };

@@ -185,7 +185,7 @@ export class Plan {
         recall: recallSpec(stores, this.#callbacks, asksNoModel && !task.stores?.memory),
         tools:
           agent && !handler && (options.tools || options.toolFunctions || options.web)
-            ? toolSpecs(`Task "${name}"`, options, this.#callbacks, (call) => agent.toolContext(call))
+            ? toolSpecs(`Task "${name}"`, options, this.#callbacks, (...call) => agent.toolContext(...call))
             : undefined,
         guardrails: guardrailsSpec(options.guardrails ?? options.guardrail, this.#callbacks),
         approval: options.needsApproval === true ? 'input' : options.needsApproval || undefined,

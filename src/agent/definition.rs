@@ -114,6 +114,10 @@ impl Agent {
         })
     }
 
+    pub fn clear_cache(&self) {
+        self.cache.clear();
+    }
+
     pub fn quotes_previous_result(&self) -> bool {
         self.instructions.slots().any(|slot| slot.name == PREVIOUS_RESULT)
     }

@@ -8,8 +8,9 @@ use super::from_json;
 use crate::agent::Member;
 use crate::agent::chat::{self, Message};
 use crate::core::error::Error;
+use crate::host::request::Environment;
 use crate::io::attachment::Source;
-use crate::model::Turn;
+use crate::model::{MODEL_VARIABLES, Turn};
 use crate::task::with_steps;
 use crate::team::Plan;
 
@@ -62,6 +63,23 @@ impl AgentHandle {
     pub fn forget_session(&self, session: String) {
         self.member.agent.conversations.forget(session);
     }
+
+    #[napi]
+    pub fn clear_cache(&self) {
+        self.member.agent.clear_cache();
+    }
+}
+
+/// The variables that name the model of an agent that has none, in the order in which they are read.
+#[napi]
+pub fn model_variables() -> Vec<String> {
+    MODEL_VARIABLES.map(str::to_owned).into()
+}
+
+/// The model of an agent that has none, given the JSON of an `Environment` with those variables.
+#[napi]
+pub fn default_model(environment: String) -> napi::Result<String> {
+    Ok(from_json::<Environment>(&environment)?.default_model().to_owned())
 }
 
 /// A `Message` on its way in. As JSON, its texts would be escaped only to be unescaped.

@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::engine::Engine;
 use super::from_json;
 use crate::core::error::{Error, Result};
-use crate::store::{Document, Store};
+use crate::store::{Document, Embedder, Store};
 
 /// A `StoredDocument` on its way in. As JSON, its texts would be escaped only to be unescaped.
 #[napi(object, object_to_js = false)]
@@ -94,6 +94,17 @@ impl StoreHandle {
         engine.start(id, |ctx| self.store.clone().search(ctx.host.clone(), query));
         Ok(())
     }
+}
+
+/// Begins a run on `engine`, which ends with `{ Ok }` or `{ Err }`, or with `null` if it is cancelled.
+#[napi]
+pub fn start_embedding(engine: &Engine, id: u32, spec: String, texts: Vec<String>) -> napi::Result<()> {
+    let embedder = Embedder::new(from_json(&spec)?)?;
+    engine.start(id, |ctx| async move {
+        let host = &*ctx.host;
+        host.unless_cancelled(embedder.embed_all(host, &texts)).await
+    });
+    Ok(())
 }
 
 fn to_json(value: impl Serialize) -> Result<String> {

@@ -19,11 +19,14 @@ pub struct EmbeddingModel {
     name: String,
     settings: Settings,
     endpoint: OnceCell<Endpoint>,
+    /// Of all its replies, unless one of them gave no count.
+    pub tokens: Cell<Option<u64>>,
 }
 
 #[derive(Deserialize)]
 struct EmbeddingsReply {
     data: Option<Vec<Embedding>>,
+    usage: Option<serde_json::Value>,
     error: Option<serde::de::IgnoredAny>,
 }
 
@@ -37,7 +40,7 @@ struct Embedding {
 impl EmbeddingModel {
     pub fn new(name: String, settings: Settings) -> Result<Self> {
         endpoint::check(&settings)?;
-        Ok(Self { name, settings, endpoint: OnceCell::new() })
+        Ok(Self { name, settings, endpoint: OnceCell::new(), tokens: Cell::new(Some(0)) })
     }
 
     /// The name without its provider.
@@ -53,23 +56,25 @@ impl EmbeddingModel {
         let mut call = Call::new(endpoint.limiter.clone(), RateLimitSpec::default(), body.len(), None);
         let (mut ticket, told) = (call.turn().await?, Cell::new(false));
         let fetch = async |transport| background::spawn(http::fetch(transport, body.clone(), read)).await?;
-        let vectors = loop {
+        let (vectors, tokens) = loop {
             ticket = match endpoint.with_key(host, &fetch).await {
-                Ok(vectors) => break vectors,
+                Ok(reply) => break reply,
                 Err(error) => call.wait_out(ticket, error, false, host, &told).await?,
             };
         };
         call.answered(ticket, Usage::default(), None);
+        self.tokens.set(self.tokens.get().zip(tokens).map(|(before, more)| before.saturating_add(more)));
         Ok(vectors)
     }
 }
 
-fn read(body: &str) -> Result<Vec<Vec<f32>>> {
+fn read(body: &str) -> Result<(Vec<Vec<f32>>, Option<u64>)> {
     let reply: EmbeddingsReply = format::parse(body)?;
     if reply.error.is_some() {
         return Err(failure::from_body(None, body));
     }
     let mut items = reply.data.ok_or_else(|| format::unreadable(body))?;
     items.sort_by_key(|item| item.index);
-    Ok(items.into_iter().map(|item| item.embedding).collect())
+    let tokens = reply.usage.and_then(|usage| usage["total_tokens"].as_u64());
+    Ok((items.into_iter().map(|item| item.embedding).collect(), tokens))
 }

@@ -43,6 +43,7 @@ use bytes::Bytes;
 use serde::Deserialize;
 use tokio::sync::OnceCell;
 
+pub use self::endpoint::MODEL_VARIABLES;
 use self::endpoint::{Endpoint, Purpose};
 pub use self::failure::may_be_billed;
 pub use self::negotiate::demands_stream;

@@ -3,7 +3,7 @@
 use std::cell::Cell;
 
 use base64::Engine as _;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use super::database::failed;
 use super::vectors::Vector;
@@ -16,6 +16,8 @@ use crate::model::embeddings::EmbeddingModel;
 const RETRY: Policy = Policy { attempts: 3, delay_ms: 0.0 };
 /// The bytes of text in one request. Mistral takes 16,384 tokens, and few texts have under two bytes a token.
 const LARGEST_BATCH: usize = 32_000;
+/// The most texts that OpenAI takes in one request.
+const MOST_TEXTS: usize = 2048;
 
 #[derive(Deserialize)]
 #[cfg_attr(test, derive(ts_rs::TS), ts(export, export_to = "wire.ts"))]
@@ -39,6 +41,13 @@ pub enum Embedder {
     Own(Callback<Vec<String>, Vec<String>>),
 }
 
+/// A vector for each text, as its model gave it.
+#[derive(Serialize)]
+pub struct Embeddings {
+    vectors: Vec<Vec<f32>>,
+    tokens: Option<u64>,
+}
+
 impl Embedder {
     pub fn new(spec: EmbedderSpec) -> Result<Self> {
         Ok(match spec.model {
@@ -59,7 +68,22 @@ impl Embedder {
 
     /// The vectors of as many of the first texts as one request takes, and of one at least. The caller
     /// stores them before it asks for more, so that a failure loses none that were paid for.
-    pub async fn embed(&self, host: &dyn Host, mut texts: Vec<String>) -> Result<Vec<Vector>> {
+    pub async fn embed(&self, host: &dyn Host, texts: Vec<String>) -> Result<Vec<Vector>> {
+        self.embed_first(host, texts).await?.into_iter().map(Vector::new).collect()
+    }
+
+    /// For the user's own use, in as many requests as it takes.
+    pub async fn embed_all(&self, host: &dyn Host, texts: &[String]) -> Result<Embeddings> {
+        let mut vectors = Vec::with_capacity(texts.len());
+        while vectors.len() < texts.len() {
+            let next = texts[vectors.len()..].iter().take(MOST_TEXTS).cloned().collect();
+            vectors.extend(self.embed_first(host, next).await?);
+        }
+        let tokens = if let Self::Named(model, _) = self { model.tokens.get() } else { None };
+        Ok(Embeddings { vectors, tokens })
+    }
+
+    async fn embed_first(&self, host: &dyn Host, mut texts: Vec<String>) -> Result<Vec<Vec<f32>>> {
         let mut bytes = 0;
         let fitting = texts.iter().take_while(|text| {
             bytes += text.len();
@@ -79,7 +103,7 @@ impl Embedder {
         if vectors.len() != asked {
             return Err(failed(format!("{asked} embeddings were asked for, but {} came.", vectors.len())));
         }
-        vectors.into_iter().map(Vector::new).collect()
+        Ok(vectors)
     }
 }
 

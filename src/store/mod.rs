@@ -25,7 +25,8 @@ use serde::Deserialize;
 
 pub use self::collection::{Collection, Document, Match};
 use self::database::failed;
-use self::embedder::{Embedder, EmbedderSpec};
+pub use self::embedder::Embedder;
+use self::embedder::EmbedderSpec;
 use self::queue::Queue;
 pub use self::search::Query;
 use crate::core::background;

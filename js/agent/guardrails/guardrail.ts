@@ -1,6 +1,6 @@
 import { optionError } from '../../shared/errors';
 import { isObject } from '../../shared/json';
-import { callable, checkOptions, name, oneOf, text, type Checks } from '../../shared/options';
+import { callable, checkArgument, checkOptions, name, oneOf, text, type Checks } from '../../shared/options';
 
 export interface GuardrailResult {
   /** `'warning'` lets the text through, with a warning. */
@@ -68,6 +68,24 @@ export function guardrail(options: GuardrailOptions): Guardrail {
   return new Guardrail(options);
 }
 
+/** What a guardrail's result means for the text. */
+export function effectOf(
+  { onFail }: Guardrail,
+  { status, modifiedContent }: GuardrailResult,
+): 'pass' | 'modify' | 'warn' | 'block' {
+  if ((status === 'passed' || onFail === 'modify') && typeof modifiedContent === 'string') return 'modify';
+  if (status === 'passed') return 'pass';
+  return status === 'warning' || onFail === 'warn' ? 'warn' : 'block';
+}
+
+export interface GuardrailReport {
+  /** An agent would have let the text through. */
+  passed: boolean;
+  /** The text, as the guardrails left it. */
+  content: string;
+  results: { name: string; result: GuardrailResult }[];
+}
+
 /** Guardrails that run in the order in which they were added. It may be shared, and added to at any time. */
 export class GuardrailManager {
   readonly #guardrails: Guardrail[] = [];
@@ -75,6 +93,20 @@ export class GuardrailManager {
   add(added: Guardrail | GuardrailOptions): this {
     this.#guardrails.push(added instanceof Guardrail ? added : new Guardrail(added));
     return this;
+  }
+
+  /** Checks a text outside any agent. All of them run, also after one has blocked it. */
+  async runAll(content: string): Promise<GuardrailReport> {
+    checkArgument('GuardrailManager', 'what runAll() checks', content, text);
+    const report: GuardrailReport = { passed: true, content, results: [] };
+    for (const one of this.list()) {
+      const result = await one.run(report.content);
+      const effect = effectOf(one, result);
+      if (effect === 'modify') report.content = result.modifiedContent!;
+      if (effect === 'block') report.passed = false;
+      report.results.push({ name: one.name, result });
+    }
+    return report;
   }
 
   list(): Guardrail[] {

@@ -4,7 +4,7 @@ import { isObject } from '../../shared/json';
 import { callable, check, type Check } from '../../shared/options';
 import { isPlain } from '../../model/schema';
 import { warn } from '../../shared/terminal';
-import { Guardrail, GuardrailManager, type GuardrailCheck } from './guardrail';
+import { effectOf, Guardrail, GuardrailManager, type GuardrailCheck } from './guardrail';
 
 export type GuardrailSet = Guardrail | GuardrailManager | GuardrailCheck | readonly GuardrailSet[];
 
@@ -57,15 +57,12 @@ export function flatten(set: GuardrailSet): Guardrail[] {
 async function screen(set: GuardrailSet, { text: given, only }: ToScreen): Promise<Screening> {
   let content = given;
   for (const guardrail of flatten(set).filter((_, at) => at === (only ?? at))) {
-    const { status, message, modifiedContent } = await guardrail.run(content);
-    const modifies = status === 'passed' || guardrail.onFail === 'modify';
-    if (modifies && typeof modifiedContent === 'string') {
-      content = modifiedContent;
-      continue;
-    }
-    if (status === 'passed') continue;
-    const reason = `${message ?? guardrail.description ?? 'it did not pass'} (${guardrail.name})`;
-    if (status === 'warning' || guardrail.onFail === 'warn') warn(`A guardrail warns: ${reason}`);
+    const result = await guardrail.run(content);
+    const effect = effectOf(guardrail, result);
+    if (effect === 'modify') content = result.modifiedContent!;
+    if (effect === 'modify' || effect === 'pass') continue;
+    const reason = `${result.message ?? guardrail.description ?? 'it did not pass'} (${guardrail.name})`;
+    if (effect === 'warn') warn(`A guardrail warns: ${reason}`);
     else return { blocked: reason };
   }
   return content === given ? 'passed' : { changed: content };

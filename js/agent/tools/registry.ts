@@ -1,5 +1,6 @@
 import { optionError } from '../../shared/errors';
-import type { Tool } from './tool';
+import { definitionOf } from './spec';
+import type { Tool, ToolDefinition } from './tool';
 
 /** Tools by name, to share among agents. */
 export class ToolRegistry {
@@ -18,6 +19,10 @@ export class ToolRegistry {
 
   list(): Tool[] {
     return [...this.#tools.values()];
+  }
+
+  toOpenAITools(): ToolDefinition[] {
+    return this.list().map((tool) => definitionOf('ToolRegistry', tool));
   }
 
   getByCategory(category: string): Tool[] {

@@ -4,7 +4,14 @@ import { optionError } from '../../shared/errors';
 import type { ToolSpec } from '../../generated/wire';
 import { isObject, isRecord, toText } from '../../shared/json';
 import { callable, check, listOf, name, type Checks } from '../../shared/options';
-import { descriptionsOf, isStandard, readJson, validate, type CheckedJson } from '../../model/schema';
+import {
+  descriptionsOf,
+  isStandard,
+  readJson,
+  validate,
+  type CheckedJson,
+  type JsonSchema,
+} from '../../model/schema';
 import { dropNullDefaults, fromFunction, inferredSchema, type Runnable } from './function';
 import { searchTool, webCheck, type WebOption } from './web';
 import { signatureOf } from './signature';
@@ -12,6 +19,7 @@ import {
   AS_TOOL,
   DegradedAnswer,
   makesOwnTool,
+  type Tool,
   type ToolContext,
   type ToolDefinition,
   type ToolFunction,
@@ -26,6 +34,8 @@ export interface ToolsOptions {
   /** Let the model search the web, with its provider's search or your own. A task's replaces its agent's. */
   web?: WebOption;
 }
+
+export type ContextOf = (call: CallContext, tool: string, input: unknown) => ToolContext;
 
 function isDefinition(value: unknown): value is ToolDefinition {
   return isObject(value) && isObject(value.function) && name.test(value.function.name);
@@ -53,7 +63,7 @@ export function toolSpecs(
   owner: string,
   { tools, toolFunctions, web }: ToolsOptions,
   callbacks: Callbacks,
-  contextOf: (call: CallContext) => ToolContext,
+  contextOf: ContextOf,
 ): ToolSpec[] {
   const search = searchTool(web);
   if (!tools && !toolFunctions && !search) return [];
@@ -80,21 +90,25 @@ export function toolSpecs(
   return search ? [...specs, { ...toolSpec(owner, search, callbacks, contextOf), isSearch: true }] : specs;
 }
 
-function toolSpec(
-  owner: string,
-  tool: Runnable,
-  callbacks: Callbacks,
-  contextOf: (call: CallContext) => ToolContext,
-): ToolSpec {
-  const standard = isStandard(tool.parameters) ? tool.parameters : undefined;
-  const { json: parameters, declared } = standard
-    ? descriptionsOf(standard)
+function parametersOf(owner: string, tool: Runnable): Pick<ToolSpec, 'parameters' | 'declared'> {
+  const { json: parameters, declared } = isStandard(tool.parameters)
+    ? descriptionsOf(tool.parameters)
     : { json: tool.parameters ?? inferredSchema(owner, tool), declared: undefined };
-  if (!parameters) {
-    throw optionError(
-      `${owner}: the parameters of tool "${tool.name}" cannot describe themselves. Give a JSON Schema.`,
-    );
-  }
+  if (parameters) return { parameters, declared };
+  throw optionError(
+    `${owner}: the parameters of tool "${tool.name}" cannot describe themselves. Give a JSON Schema.`,
+  );
+}
+
+/** A tool in OpenAI's form. */
+export function definitionOf(owner: string, tool: Tool): ToolDefinition {
+  const parameters = parametersOf(owner, tool as Runnable).parameters as JsonSchema;
+  return { type: 'function', function: { name: tool.name, description: tool.description ?? '', parameters } };
+}
+
+function toolSpec(owner: string, tool: Runnable, callbacks: Callbacks, contextOf: ContextOf): ToolSpec {
+  const standard = isStandard(tool.parameters) ? tool.parameters : undefined;
+  const { parameters, declared } = parametersOf(owner, tool);
   const inferredFrom = tool.parameters ? undefined : signatureOf(tool.execute);
   const run = callbacks.add(async (json: CheckedJson, call) => {
     const { value, faults } = standard
@@ -103,7 +117,7 @@ function toolSpec(
     if (faults.length > 0) return { unfit: faults };
     const input = value as Record<string, unknown>;
     dropNullDefaults(input, inferredFrom);
-    const result = await tool.execute(input, contextOf(call));
+    const result = await tool.execute(input, contextOf(call, tool.name, input));
     return result instanceof DegradedAnswer
       ? { text: resultText(result.text), faults: result.faults }
       : resultText(result);

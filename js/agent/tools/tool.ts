@@ -79,7 +79,12 @@ export function makesOwnTool(value: unknown): value is AgentOrTeam {
   return isObject(value) && AS_TOOL in value;
 }
 
-const toolChecks: Checks<ToolOptions> = {
+/** A tool whose function is written `run`. */
+export type WithRun<Options extends Pick<Tool, 'execute'>> = Omit<Options, 'execute'> & {
+  run: Options['execute'];
+};
+
+export const toolChecks: Checks<ToolOptions> = {
   name,
   description: text,
   parameters: schemaCheck,
@@ -91,10 +96,16 @@ const toolChecks: Checks<ToolOptions> = {
 /** Defines a tool whose arguments are typed and checked by its `parameters`. */
 export function tool<const Parameters extends Schema | undefined = undefined>(
   options: ToolOptions<Parameters>,
-): Tool<ToolArguments<Parameters>> {
-  checkOptions('Tool', options?.name, options, toolChecks);
-  if (!options.name || !options.execute) throw optionError('A tool needs a name and an execute function.');
-  return options as Tool<ToolArguments<Parameters>>;
+): Tool<ToolArguments<Parameters>>;
+export function tool<const Parameters extends Schema | undefined = undefined>(
+  options: WithRun<ToolOptions<Parameters>>,
+): Tool<ToolArguments<Parameters>> & WithRun<Tool<ToolArguments<Parameters>>>;
+export function tool(options: Partial<ToolOptions & WithRun<ToolOptions>>): unknown {
+  checkOptions('Tool', options?.name, options, { ...toolChecks, run: callable });
+  const { name, execute, run } = options;
+  if (!name || !(execute ?? run)) throw optionError('A tool needs a name and an execute function.');
+  if (execute && run && execute !== run) throw optionError(`Tool "${name}": give execute or run, not both.`);
+  return execute ? options : { ...options, execute: run };
 }
 
 /** What an agent or a team in `tools` answered without a tool of its own that failed. */

@@ -73,6 +73,12 @@ impl Cache {
         Self(RefCell::new(State { lifetime, ..State::default() }))
     }
 
+    /// Requests in flight go on, and their answers are kept.
+    pub fn clear(&self) {
+        let mut state = self.0.borrow_mut();
+        (state.answers, state.bytes) = (None, 0);
+    }
+
     /// Two tasks can send the same request, and still differ in their checks and in their `attempts`.
     pub async fn answer(
         &self,

@@ -19,13 +19,19 @@ use super::providers::{self, Provider, named_in, vendors};
 use super::{Api, Settings, client, openai_models, web};
 use crate::core::error::{Code, Error, Result};
 use crate::host::Host;
-use crate::host::request::ReadEnvironment;
+use crate::host::request::{Environment, ReadEnvironment};
 use crate::model::formats::chat::Chat;
 use crate::model::formats::responses::Responses;
 use crate::model::limits::Limiter;
 
 const DEFAULT_MODEL: &str = "gpt-4o-mini";
-const MODEL_VARIABLES: [&str; 2] = ["OPENAI_MODEL_NAME", "PRAISONAI_MODEL"];
+pub const MODEL_VARIABLES: [&str; 2] = ["OPENAI_MODEL_NAME", "PRAISONAI_MODEL"];
+
+impl Environment {
+    pub fn default_model(&self) -> &str {
+        self.get(&MODEL_VARIABLES).unwrap_or(DEFAULT_MODEL)
+    }
+}
 
 #[derive(Clone)]
 pub struct Endpoint {
@@ -70,7 +76,7 @@ impl Endpoint {
         let names = of_providers.chain(&MODEL_VARIABLES).chain(&client::PROXY_VARIABLES).copied().collect();
         let environment = host.query(ReadEnvironment { names }).await.into_json(Code::InvalidOption)?;
 
-        let llm = llm.or(environment.get(&MODEL_VARIABLES)).unwrap_or(DEFAULT_MODEL);
+        let llm = llm.unwrap_or(environment.default_model());
         let (named, model) = match providers::split(llm) {
             (None, _) => choose_vendor(llm, settings, &environment)?
                 .map_or((None, llm), |(vendor, model)| (Some(vendor), model)),
