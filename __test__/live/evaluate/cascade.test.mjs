@@ -10,7 +10,7 @@ const OPINIONS =
   broke at once, is useless, made me angry, is horrible`.split(/,\s+/);
 const STARTS = ['The', 'This', 'My new', 'Your', 'That', 'Our'];
 
-// CASCADE_ROWS=864 runs them all.
+// CASCADE_ROWS=864 runs them all. CASCADE_CHECKED=100 compares only a sample of them with the model's answers.
 test('a cascade on a real model agrees with it as often as it promises', async (t) => {
   const all = STARTS.flatMap((start) =>
     ITEMS.flatMap((item) => OPINIONS.map((is) => `${start} ${item} ${is}.`)),
@@ -19,12 +19,20 @@ test('a cascade on a real model agrees with it as often as it promises', async (
   const task = { name: 'sort', description: 'Review: {{item}}', loopOver: 'rows', caching: true };
   const agent = liveAgent({ instructions: 'Say whether the review is positive or negative.' });
   const outputSchema = z.object({ mood: z.enum(['positive', 'negative']) });
-  const run = (cascade) =>
-    new Team({ agents: [agent], tasks: [{ ...task, outputSchema, cascade }], verbose: false }).run({ rows });
+  // A request that waits in a small server's queue would time out.
+  const run = (own) =>
+    new Team({
+      agents: [agent],
+      tasks: [{ ...task, outputSchema, ...own }],
+      concurrency: 2,
+      verbose: false,
+    }).run({ rows });
 
-  const [learnt, asked] = [await run({ agreement: 0.9 }), await run(false)];
-  const same = learnt.tasks.filter(({ parsed }, at) => parsed.mood === asked.tasks[at].parsed.mood).length;
-  t.diagnostic(JSON.stringify({ ...learnt.cascades.sort, same }));
+  const learnt = await run({ cascade: { agreement: 0.9 } });
+  assert.equal(learnt.status, 'completed');
+  const { tasks } = await run({ sample: Number(process.env.CASCADE_CHECKED ?? rows.length) });
+  const same = tasks.filter(({ parsed, index }) => parsed?.mood === learnt.tasks[index].parsed.mood).length;
+  t.diagnostic(JSON.stringify({ ...learnt.cascades.sort, same, checked: tasks.length }));
   assert.equal(learnt.usage.requests, learnt.cascades.sort.asked);
-  assert.ok(same >= 0.9 * rows.length, `${same} of ${rows.length}`);
+  assert.ok(same >= 0.9 * tasks.length, `${same} of ${tasks.length}`);
 });
