@@ -220,6 +220,43 @@ for (const [how, add] of Object.entries({
   });
 }
 
+/** Each row waits for the one after it, so they add in reverse. Those in `failing` throw instead. */
+function addingInReverse(failing = []) {
+  const gates = Object.fromEntries(['a', 'b', 'c'].map((row) => [row, gate()]));
+  const gather = async ({ variables, item }) => {
+    if (item === 'd' && failing.includes(item)) throw new Error('Not yet.');
+    if (item < 'c') await gates[{ a: 'b', b: 'c' }[item]].opened;
+    variables.list.push(item);
+    variables.byId[item] = 1;
+    variables.byId.any = 1;
+    variables.map.set(item, 1);
+    variables.set.add(item);
+    gates[item]?.open();
+  };
+  const show = ({ variables: { list, byId, map, set } }) =>
+    [list, Object.keys(byId), [...map.keys()], [...set]].map((keys) => keys.join('')).join(' ');
+  return [step('gather', gather, { loopOver: 'rows', onError: 'continue' }), step('show', show)];
+}
+
+const containers = (rows) => ({
+  variables: { rows, list: ['_'], byId: { _: 1 }, map: new Map([['_', 1]]), set: new Set('_') },
+});
+
+test('a resume leaves what rows added in the order it had, so a task that read it is not run again', async (t) => {
+  const { run } = await storedFixture(t);
+  const call = async () => (await run(addingInReverse(), containers([...'abc']))).tasks.at(-1);
+  const [first, again] = [await call(), await call()];
+  assert.deepEqual([first.raw, again.raw, again.resumed], ['_cba _canyba _cba _cba', first.raw, true]);
+});
+
+test('what the rows of several calls added is in the order of the rows, in every later call too', async (t) => {
+  const { run } = await storedFixture(t);
+  const call = async (failing) => (await run(addingInReverse(failing), containers([...'adbc']))).tasks.at(-1);
+  await call(['d']);
+  const [mended, again] = [await call(), await call()];
+  assert.deepEqual([mended.raw, again.raw, again.resumed], ['_adbc _aanydbc _adbc _adbc', mended.raw, true]);
+});
+
 test('rows that add to a sum all run again when it starts from another value', async (t) => {
   const { run } = await storedFixture(t);
   const tasks = [step('add', ({ variables, item }) => void (variables.total += item), { loopOver: 'rows' })];

@@ -18,7 +18,8 @@ import type { EventOrigin, Observer } from '../report/observe/events';
 import { markItem, markParsed } from '../outside-data';
 import type { Plan } from './plan';
 import { Entry, type ApprovalRequest, type TaskOutput } from '../report/report';
-import { restore, type Readable } from './resume/read-write-set';
+import { restore, type Readable, type RowAdditions } from './resume/read-write-set';
+import { AdditionOrder } from './resume/addition-order';
 import { Histories } from './resume/histories';
 import { idOf, isUnedited } from './resume/used-agents';
 import { Traffic } from './resume/traffic';
@@ -45,6 +46,8 @@ export abstract class TaskRun<End> extends EngineRun<End> implements RunState {
   /** By visit. Here and not with an inner run, which a cancellation may end first. */
   #readers: Map<number, IterableReader> | undefined;
   #traffic: Traffic | undefined;
+  /** By visit, for each loop that is under way. */
+  #additions: Map<number, AdditionOrder> | undefined;
   /** By visit and item: the variables that a handler returned with a result that a person has yet to judge. */
   #unapproved: Map<string, Variables> | undefined;
   #histories: Histories | undefined;
@@ -164,6 +167,7 @@ export abstract class TaskRun<End> extends EngineRun<End> implements RunState {
           step,
           context,
           (this.#traffic ??= new Traffic()),
+          this.#additionsOf(visit, item),
           extras.edited ?? false,
         );
       }
@@ -235,6 +239,13 @@ export abstract class TaskRun<End> extends EngineRun<End> implements RunState {
     this.fail(call, thrown, stop ? FailureAndStop : Failure, memo);
   }
 
+  #additionsOf(visit: number, item: number | null): RowAdditions | undefined {
+    if (item === null) return undefined;
+    const orders = (this.#additions ??= new Map<number, AdditionOrder>());
+    if (!orders.has(visit)) orders.set(visit, new AdditionOrder());
+    return orders.get(visit)!.of(item);
+  }
+
   #readable(step: Step, visit: number, item: number | null, { input, previous, isPartner }: Given): Readable {
     const [state, index] = [this.#stateOf(visit), this.#indexOf(visit, item)];
     return {
@@ -271,6 +282,10 @@ export abstract class TaskRun<End> extends EngineRun<End> implements RunState {
     else if (step.team) this.innerRuns?.close({ visit, task, item }, entry, details?.steps ?? undefined);
 
     if (item !== null) this.#readers?.get(visit)?.items.delete(item);
+    else if (this.#additions?.has(visit)) {
+      this.#additions.get(visit)!.restore();
+      this.#additions.delete(visit);
+    }
     const inner = this.innerRuns?.of(visit);
     if (inner) inner.add(visit, item, step, entry);
     else if (!this.add(visit, item, step, entry)) return;
@@ -306,10 +321,15 @@ export abstract class TaskRun<End> extends EngineRun<End> implements RunState {
   protected restore(request: HostRequest & { type: 'restore' }): boolean {
     const { visit, task, item } = request.workId;
     const state = this.#readable(this.plan.steps[task]!, visit, item, request.given);
-    return restore(state, request.memo, (this.#traffic ??= new Traffic()), (returned) =>
-      this.#awaitsApproval(this.plan.steps[task]!)
-        ? this.#holdBack(visit, item, returned)
-        : this.#publish(returned, visit),
+    return restore(
+      state,
+      request.memo,
+      (this.#traffic ??= new Traffic()),
+      this.#additionsOf(visit, item),
+      (returned) =>
+        this.#awaitsApproval(this.plan.steps[task]!)
+          ? this.#holdBack(visit, item, returned)
+          : this.#publish(returned, visit),
     );
   }
 

@@ -16,6 +16,7 @@ import {
   type ReadWriteSet,
   type Read,
   type Readable,
+  type RowAdditions,
   type Source,
   type Write,
 } from './read-write-set';
@@ -56,7 +57,14 @@ export class AccessTracker {
   #failure: { error: unknown } | undefined;
 
   /** With `isEdited`, a person's text stands in for both the prompt and the previous result. */
-  constructor(state: Readable, step: Step, context: HandlerContext, traffic: Traffic, isEdited: boolean) {
+  constructor(
+    state: Readable,
+    step: Step,
+    context: HandlerContext,
+    traffic: Traffic,
+    additions: RowAdditions | undefined,
+    isEdited: boolean,
+  ) {
     this.#state = state;
     this.#step = step;
     this.#traffic = traffic;
@@ -77,6 +85,7 @@ export class AccessTracker {
     this.#viewOwner = wantsView && {
       traffic,
       wantsView,
+      additions,
       onWholeUse: (view) => this.#useWhole(view),
       onUnstorable: (what) => void (this.#unstorable ??= what),
     };
@@ -111,9 +120,11 @@ export class AccessTracker {
       this.#histories &&
       [...this.#histories].flatMap((found) => changeSince(...found, this.#state.sessionId));
     for (const change of histories ?? []) this.#state.histories().note(change, this.#state.visit);
+    const reads = [...views.flatMap((view) => view.reads), ...this.#reads.values()];
+    this.#viewOwner?.additions?.noteReads(reads);
     if (this.#unstorable) return this.#neverHolds(this.#unstorable);
     return JSON.stringify({
-      reads: [...views.flatMap(({ reads }) => reads), ...this.#reads.values()],
+      reads,
       writes: [
         ...views.flatMap(({ edits }) => edits),
         ...Array.from(this.#written, ([name, left]): Write =>

@@ -3,7 +3,7 @@ import { setOwn, type Variables } from '../../shared/json';
 import type { TaskOutput } from '../../report/report';
 import { decode, digest, encodeLoosely, hash, type Encoded } from './codec';
 import { digestVariable } from './snapshot';
-import { applyEdit, partIs, type Edit } from './parts';
+import { applyEdit, partIs, type AdditionWatcher, type Edit, type Stamp } from './parts';
 import type { Histories, HistoryChange } from './histories';
 import type { Traffic } from './traffic';
 
@@ -35,6 +35,13 @@ export interface ReadWriteSet {
   /** Its item's fields, if it changed them. */
   item?: Encoded;
   histories?: HistoryChange[];
+}
+
+/** What one row tells its loop's `AdditionOrder`. */
+export interface RowAdditions extends AdditionWatcher {
+  /** For a change that its handler makes now. */
+  stamp(): Stamp;
+  noteReads(reads: Read[]): void;
 }
 
 export interface Readable {
@@ -110,6 +117,8 @@ function stillHolds(state: Readable, [source, name, before, path, after]: Read):
   return digest(copy) === before;
 }
 
+const isEdit = (write: Write): write is Edit => write.length > 2 && write[3] !== 'splice';
+
 function valueOf(variables: Variables, write: Write): unknown {
   const value = decode(write[1]!);
   if (write.length !== 4 || write[3] !== 'splice') return value;
@@ -122,14 +131,16 @@ export function restore(
   state: Readable,
   json: string,
   traffic: Traffic,
+  additions: RowAdditions | undefined,
   publish: (returned: Variables) => void,
 ): boolean {
   const memo: ReadWriteSet | null = JSON.parse(json);
   if (!memo?.reads.every((read) => stillHolds(state, read))) return false;
+  additions?.noteReads(memo.reads);
   for (const write of memo.writes) {
     const [name, value] = write;
-    if (write.length === 4 && write[3] !== 'splice')
-      for (const container of applyEdit(state.variables[name], write)) traffic.pass(container)();
+    if (isEdit(write))
+      for (const container of applyEdit(state.variables[name], write, additions)) traffic.pass(container)();
     else if (value === undefined) delete state.variables[name];
     else setOwn(state.variables, name, valueOf(state.variables, write));
   }

@@ -2,8 +2,17 @@
 // is digested and stored. A use that needs all of the variable ends the view.
 import { kindOf } from '../../shared/json';
 import { digest, encode, isData, type Encoded } from './codec';
-import type { Read } from './read-write-set';
-import { ABSENT, digestOfEntry, digestOfKind, digestOfSize, entryOf, isKeyed, type Edit } from './parts';
+import type { Read, RowAdditions } from './read-write-set';
+import {
+  ABSENT,
+  digestOfEntry,
+  digestOfKind,
+  digestOfSize,
+  entryOf,
+  isKeyed,
+  type Edit,
+  type Stamp,
+} from './parts';
 import type { Claim, Traffic } from './traffic';
 import type { ViewChoice } from './view-choice';
 
@@ -13,6 +22,7 @@ const MOST_READS = 256;
 export interface ViewOwner {
   traffic: Traffic;
   wantsView: ViewChoice;
+  additions: RowAdditions | undefined;
   /** The handler is about to use all of the variable. */
   onWholeUse(view: VariableView): void;
   /** Notes a change that cannot be stored. */
@@ -68,7 +78,7 @@ export class VariableView {
   readonly #owner: ViewOwner;
   readonly #viewed = new Map<object, Viewed>();
   readonly #held: Held[] = [];
-  readonly #changes: [value: unknown, path: unknown[], how: Edit[3]][] = [];
+  readonly #changes: [value: unknown, path: unknown[], how: Edit[3], stamp?: Stamp][] = [];
   readonly #releases: (() => void)[] = [];
 
   constructor(name: string, root: object, owner: ViewOwner) {
@@ -93,8 +103,11 @@ export class VariableView {
         this.#owner.onUnstorable(`the variable "${this.name}" while another handler uses it`);
       else this.#changes.push([value, [...viewed.path, key], 'set']);
     }
-    for (const [value, path, how] of this.#changes)
-      this.edits.push([this.name, encode(this.name, value), this.#encoded(path), how]);
+    for (const [value, path, how, stamp] of this.#changes) {
+      const edit: Edit = [this.name, encode(this.name, value), this.#encoded(path), how];
+      if (stamp) edit[4] = stamp;
+      this.edits.push(edit);
+    }
   }
 
   release(): void {
@@ -180,11 +193,16 @@ export class VariableView {
     if (this.#viewed.has(before as object) || (Array.isArray(container) && before === ABSENT))
       this.useWhole();
     const isFollowed = this.#follows(viewed, key);
+    const additions = isFollowed && value !== ABSENT ? this.#owner.additions : undefined;
+    const stamp = additions?.stamp();
+    additions?.noteKey(this.name, container, key, stamp);
     const done = change(value);
     if (!isFollowed || !Object.is(entryOf(container, key), value)) return done;
     viewed.known.add(key);
     viewed.isChanged = true;
-    this.#changes.push(value === ABSENT ? [null, [...path, key], 'delete'] : [value, [...path, key], 'set']);
+    this.#changes.push(
+      value === ABSENT ? [null, [...path, key], 'delete'] : [value, [...path, key], 'set', stamp],
+    );
     if (value !== ABSENT) this.#hold(viewed, key, value);
     return done;
   }
@@ -199,9 +217,12 @@ export class VariableView {
 
   #push(viewed: Viewed, given: unknown[]): number {
     const items = given.map(unwrapped);
+    const additions = this.isOpen ? this.#owner.additions : undefined;
+    const stamp = additions?.stamp();
+    additions?.notePush(this.name, viewed.container as unknown[], items, stamp);
     const length = (viewed.container as unknown[]).push(...items);
     viewed.appended += items.length;
-    if (this.isOpen) this.#changes.push([items, viewed.path, 'append']);
+    if (this.isOpen) this.#changes.push([items, viewed.path, 'append', stamp]);
     return length;
   }
 
