@@ -2,18 +2,19 @@
 // It never calls process.exit(), and an unhandled rejection ends it with an error.
 
 import assert from 'node:assert/strict';
-import { readdirSync } from 'node:fs';
+import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Agent, PraisonError } from 'praisonai';
 import { FORMATS } from '../support/formats/index.mjs';
 import { FRESH, LASTING } from './jobs.mjs';
+import { SAMPLES, coresUsed, sample } from './sample.mjs';
 import { chance } from './script.mjs';
 
-const JOBS_A_SECOND = 160;
 const MOST_AT_ONCE = 200;
-const SAMPLES = 40;
 const SETTLES_WITHIN_MS = 60_000;
 const ABORTS_WITHIN_MS = 5000;
+/** When cancelled, these still wait for their turn at a shared store, or for a dead worker's lock to lapse. */
+const SLOW_TO_ABORT = ['runId', 'team for each row', 'batch', 'stored sessions', 'workers'];
 /** What the harmful faults may end in. */
 const FAILURES = [
   'BAD_RESPONSE',
@@ -28,7 +29,8 @@ const FAILURES = [
   'TRUNCATED',
 ];
 
-const { origins, seed, seconds, store } = JSON.parse(process.argv[2]);
+const { origins, seed, seconds, rate, folder, connection } = JSON.parse(process.argv[2]);
+const store = `sqlite:${join(folder, 'runs.db')}`;
 const JOBS = { ...FRESH, ...LASTING };
 const outcomes = Object.fromEntries(
   Object.keys(JOBS).map((kind) => [kind, { right: 0, failed: 0, aborted: 0 }]),
@@ -49,14 +51,17 @@ async function runJob(number) {
     watchdog = setTimeout(() => assert.fail(`${tag} (${kind}) has not settled within ${ms} ms.`), ms);
   };
   const abort = () => {
+    if (!SLOW_TO_ABORT.includes(kind)) allowTime(ABORTS_WITHIN_MS);
     controller.abort(new Error(`Aborted ${tag}`));
-    allowTime(ABORTS_WITHIN_MS);
   };
   const aborter = random.oneIn(4) ? setTimeout(abort, random.below(random.pick([5, 30, 1000]))) : undefined;
   const job = {
     tag,
     random,
     store,
+    folder,
+    connection,
+    batchOrigin: origins.batches[isRough ? 'rough' : 'calm'],
     isRough,
     signal: controller.signal,
     agent: (options) =>
@@ -76,7 +81,8 @@ async function runJob(number) {
       allowTime();
     },
     /** Throws an error that neither this job's abort nor a fault in its own requests explains. */
-    excuse(error) {
+    excuse(thrown) {
+      const error = thrown?.code === 'HANDLER_FAILED' ? thrown.cause : thrown;
       if (error === controller.signal.reason) return;
       if (!(error instanceof PraisonError && expected.has(error.code))) throw error;
       assert.equal(/Refused \[(\w+)/.exec(error.message)?.[1] ?? tag, tag);
@@ -95,21 +101,13 @@ async function runJob(number) {
   outcomes[kind][controller.signal.aborted ? 'aborted' : outcome]++;
 }
 
-function sample() {
-  globalThis.gc();
-  const { rss, heapUsed } = process.memoryUsage();
-  const [descriptors, threads] = ['fd', 'task'].map((name) => readdirSync(`/proc/self/${name}`).length);
-  return { 'RSS, MB': rss / 1e6, 'heap, MB': heapUsed / 1e6, descriptors, threads };
-}
-
 const [samples, running, start] = [[], new Set(), performance.now()];
 for (let number = 0; samples.length < SAMPLES; number++) {
   const job = runJob(number).then(() => running.delete(job));
   running.add(job);
-  do await sleep(Math.max(1, start + (number * 1000) / JOBS_A_SECOND - performance.now()));
+  do await sleep(Math.max(1, start + (number * 1000) / rate - performance.now()));
   while (running.size >= MOST_AT_ONCE);
   if (performance.now() - start > ((samples.length + 1) * seconds * 1000) / SAMPLES) samples.push(sample());
 }
 await Promise.all(running);
-const { user, system } = process.cpuUsage();
-process.send({ outcomes, samples, cores: (user + system) / 1000 / (performance.now() - start) });
+process.send({ outcomes, samples, cores: coresUsed() });

@@ -165,3 +165,22 @@ export const HARMFUL = {
   ],
   '429 with RetryInfo': [rateLimit(() => ({}), [{ retryDelay: '0.05s' }]), speaks(gemini)],
 };
+
+const atStage =
+  (stage) =>
+  ({ when }) =>
+    when === stage;
+
+/** What may befall a request to a batch API, as the metering server's `onStep` takes it. */
+export const BATCH_STEPS = {
+  'a batch request lost': ['drop', atStage('before')],
+  'a batch request done, and its reply lost': ['drop', atStage('after')],
+  'batch results cut halfway': ['drop', atStage('midway')],
+  'a batch request refused with 503': [{ status: 503 }, atStage('before')],
+  'a batch request done, and answered with 500': [{ status: 500 }, atStage('after')],
+};
+
+export const BATCH_ROWS = {
+  'a row of a batch failed': [{ status: 500 }],
+  'a row missing from a batch': [{ status: 500, lost: true }],
+};

@@ -2,35 +2,13 @@
 
 import assert from 'node:assert/strict';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Team, tool } from 'praisonai';
+import { tool } from 'praisonai';
+import { batch } from './batches.mjs';
+import { attachments, longFile, rowsOfFile } from './files.mjs';
 import { decisionFor, question, textFor } from './script.mjs';
-
-const TAGGED = { type: 'object', properties: { tag: { type: 'string' } }, required: ['tag'] };
-
-const team = (agent, tasks, options) => new Team({ agents: [agent], tasks, verbose: false, ...options });
-
-const loopOver = (variable) => ({
-  name: 'each',
-  description: question('text', '{{item}}'),
-  loopOver: variable,
-});
-
-const itemsOf = ({ tag, random }) => Array.from({ length: 2 + random.below(6) }, (_, at) => `${tag}.${at}`);
-
-/** Checks each entry with `expected(entry)`, and that a run with no excuse has `count` answers. */
-function checkReport(job, report, count, expected) {
-  const entries = report.tasks.flatMap((entry) => entry.items ?? entry);
-  for (const entry of entries) {
-    if (entry.status === 'completed') assert.equal(entry.raw, expected(entry));
-    else if (entry.error) job.excuse(entry.error);
-  }
-  if (report.status === 'cancelled') assert.ok(job.signal.aborted);
-  else if (entries.every(({ error }) => !error)) {
-    const statuses = [report.status, ...entries.map(({ status }) => status)];
-    assert.deepEqual(statuses, Array(count + 1).fill('completed'));
-  }
-  return report;
-}
+import { sessions, storedSessions } from './sessions.mjs';
+import { TAGGED, checkReport, checkRows, itemsOf, loopOver, rowTeam, team } from './shared.mjs';
+import { onWorkers } from './workers.mjs';
 
 /** Some jobs share an agent or a team that lives as long as the process. Their requests are never failed. */
 export const LASTING = {
@@ -55,6 +33,9 @@ export const LASTING = {
       name === 'ask' ? textFor(tag) : tag,
     );
   },
+
+  'stored sessions': storedSessions,
+  workers: onWorkers,
 };
 
 export const FRESH = {
@@ -184,4 +165,31 @@ export const FRESH = {
     if (report.status === 'budget_exceeded') assert.equal(report.usage.requests, requests);
     checkReport(job, report, items.length, ({ index }) => textFor(items[index]));
   },
+
+  async 'team for each row'(job) {
+    const { tag, random, signal, agent, store } = job;
+    const [items, runId] = [itemsOf(job), random.oneIn(3) ? tag : undefined];
+    const outer = team(agent(), [{ loopOver: 'items', team: rowTeam(agent()) }], { store });
+    checkRows(job, await outer.run({ items }, { runId, signal }), items);
+    if (!runId) return;
+    job.allowTime();
+    checkRows(job, await outer.run({ items }, { runId }), items);
+  },
+
+  async 'calls in handlers'(job) {
+    const [items, agent] = [itemsOf(job), job.agent()];
+    const inner = team(agent, [{ description: question('text', '{{at}}') }]);
+    const handler = async ({ item, index }) =>
+      index % 2 ? agent.start(question('text', item)) : (await inner.start({ at: item }))[0];
+    // The inner calls get no signal: cancelling the run must end them.
+    const report = await team(agent, [{ loopOver: 'items', handler }]).run({ items }, { signal: job.signal });
+    checkReport(job, report, items.length, ({ index }) => textFor(items[index]));
+    if (!job.isRough && report.status === 'completed') assert.equal(report.usage.requests, items.length);
+  },
+
+  'rows of a file': rowsOfFile,
+  'long file': longFile,
+  attachments,
+  sessions,
+  batch,
 };

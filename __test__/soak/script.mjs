@@ -15,13 +15,14 @@ export function chance(seed) {
   return { below, oneIn: (odds) => below(odds) === 0, pick: (list) => list[below(list.length)] };
 }
 
-/** `kind` is `text`, `json`, `decision` or `tools`. Only a request whose tag starts with `rough` may be failed. */
+/** `kind` is `text`, `json`, `decision`, `tools` or `history`. Only a request whose tag starts with `rough` may be failed. */
 export const question = (kind, tag) => `<<${kind} ${tag}>>`;
 
-/** The last question in a request's body. */
+/** The last question in a request's body, which may be inside a PDF, and the tags of them all. */
 export function questionIn(body) {
-  const [, kind, tag] = [...body.matchAll(/<<(\w+) (\S+?)>>/g)].at(-1);
-  return { kind, tag, isRough: tag.startsWith('rough') };
+  const all = [...body.replaceAll(/JVBERi0[\w+/=]+/g, (pdf) => atob(pdf)).matchAll(/<<(\w+) (\S+?)>>/g)];
+  const [, kind, tag] = all.at(-1);
+  return { kind, tag, tags: all.map((one) => one[2]), isRough: tag.startsWith('rough') };
 }
 
 /** One in 60 is several times the 64 KiB that the engine reads ahead. */

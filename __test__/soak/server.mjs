@@ -1,18 +1,23 @@
 // The soak's model server. It sends its parent its origins, and at each message how often it has injected each fault.
 
+import assert from 'node:assert/strict';
 import { once } from 'node:events';
 import http from 'node:http';
 import http2 from 'node:http2';
 import { text } from 'node:stream/consumers';
 import { FORMATS, turnOf } from '../support/formats/index.mjs';
-import { HARMFUL, HARMLESS } from './faults.mjs';
+import { meteringServer } from '../support/metering/index.mjs';
+import { BATCH_ROWS, BATCH_STEPS, HARMFUL, HARMLESS } from './faults.mjs';
 import { chance, decisionFor, questionIn, textFor } from './script.mjs';
 
 const { seed, key, cert } = JSON.parse(process.argv[2]);
 const random = chance(seed);
-const injected = Object.fromEntries(Object.keys({ ...HARMLESS, ...HARMFUL }).map((name) => [name, 0]));
+const injected = Object.fromEntries(
+  Object.keys({ ...HARMLESS, ...HARMFUL, ...BATCH_STEPS, ...BATCH_ROWS }).map((name) => [name, 0]),
+);
 
-function turnFor({ kind, tag }, results) {
+function turnFor({ kind, tag, tags }, results) {
+  if (kind === 'history') return tags.join(' ');
   if (kind === 'json') return JSON.stringify({ tag });
   if (kind === 'decision') return decisionFor(tag);
   if (kind === 'text') return textFor(tag);
@@ -60,6 +65,22 @@ function respondOnStream(request, response) {
   return respond(request, Object.defineProperty(response, 'socket', { value: socket }));
 }
 
+const answeredInBatch = new Set();
+
+/** A step of a batch API names no tag, so rough jobs have a server of their own. */
+function batchServer(isRough) {
+  const fault = (faults, odds, what) => (isRough && random.oneIn(odds) ? choose(faults, what) : undefined);
+  function script({ last, batch }) {
+    const asked = questionIn(last);
+    assert.ok(!answeredInBatch.has(asked.tag), `${asked.tag} was asked again after a batch had answered it.`);
+    const failure = batch && fault(BATCH_ROWS, 8, asked);
+    if (batch && !failure) answeredInBatch.add(asked.tag);
+    return failure || turnFor(asked);
+  }
+  const onStep = (step) => fault(BATCH_STEPS, 12, step);
+  return meteringServer({ after() {} }, { script, latencyMs: 0, record: false, batch: { onStep } });
+}
+
 const servers = {
   // An idle connection is the client's to close, so one that it forgets shows among its descriptors.
   http: http.createServer({ keepAliveTimeout: 0 }, respond),
@@ -70,6 +91,7 @@ for (const [scheme, server] of Object.entries(servers)) {
   await once(server.listen(0, '127.0.0.1'), 'listening');
   origins[scheme] = `${scheme}://127.0.0.1:${server.address().port}`;
 }
+origins.batches = { calm: (await batchServer(false)).origin, rough: (await batchServer(true)).origin };
 process.send(origins);
 process.on('message', () => process.send(injected));
 process.on('disconnect', () => process.exit());
