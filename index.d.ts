@@ -366,6 +366,88 @@ interface FallbackConfig extends Omit<LlmConfig, "toolChoice"> {
   rateLimit?: RateLimit;
 }
 type Fallback = Model | FallbackConfig;
+interface CallerOptions {
+  /** Names one user's conversation. Its history, memory and cached answers are kept apart from all others. */
+  sessionId?: string;
+  /** Any value, such as the user who is signed in. Tools are given it. It is never sent to a model or stored. */
+  context?: unknown;
+}
+/** What a tool is told of the call that it serves. */
+interface ToolContext {
+  agentName: string;
+  /** That of the call, or else the agent's own. */
+  sessionId: string;
+  /** The `context` that the call was given, if any. */
+  context?: unknown;
+  runId: string;
+  /** Fires when the call is cancelled. */
+  signal: AbortSignal;
+}
+/** With no schema the arguments are typed as text, but only their presence is checked. */
+type ToolArguments<Parameters> = [Parameters] extends [StandardSchema<infer Output>] ? Output : [Parameters] extends [{
+  properties: unknown;
+}] ? FromJsonSchema<Parameters> : [Parameters] extends [undefined] ? Record<string, string> : Record<string, unknown>;
+interface ToolOptions<Parameters extends Schema | undefined = Schema | undefined> {
+  name: string;
+  /** Tells the model when to use it. */
+  description?: string;
+  /** Arguments that do not fit go back to the model, and `execute` is not called. */
+  parameters?: Parameters;
+  /** For `ToolRegistry.getByCategory()`. */
+  category?: string;
+  /** Pause the run until a person approves each call. Needs a team's run with a `runId`. */
+  needsApproval?: boolean;
+  /** Anything but a string goes to the model as JSON, and what it throws goes as an error. */
+  execute(input: ToolArguments<Parameters>, context: ToolContext): unknown;
+}
+/** A function that a model may call. */
+interface Tool<Input = never> extends Omit<ToolOptions, "execute"> {
+  execute(input: Input, context?: ToolContext): unknown;
+}
+/** A definition in OpenAI's form. Its function is the one of that name in `toolFunctions`. */
+interface ToolDefinition {
+  type: string;
+  function: {
+    name: string;
+    description?: string;
+    parameters?: JsonSchema;
+  };
+}
+type ToolFunction = (...parameters: never[]) => unknown;
+/** An `Agent` or a `Team`. It becomes a tool that takes `{ prompt }`. */
+interface AgentOrTeam {
+  readonly verbose: boolean;
+  readonly pretty: boolean;
+  start(prompt: string): Promise<string | string[]>;
+}
+type ToolLike = Tool | ToolFunction | ToolDefinition | AgentOrTeam;
+/** A tool whose function is written `run`. */
+type WithRun<Options extends Pick<Tool, "execute">> = Omit<Options, "execute"> & {
+  run: Options["execute"];
+};
+/** Defines a tool whose arguments are typed and checked by its `parameters`. */
+declare function tool$1<const Parameters extends Schema | undefined = undefined>(options: ToolOptions<Parameters>): Tool<ToolArguments<Parameters>>;
+declare function tool$1<const Parameters extends Schema | undefined = undefined>(options: WithRun<ToolOptions<Parameters>>): Tool<ToolArguments<Parameters>> & WithRun<Tool<ToolArguments<Parameters>>>;
+/** One result of your own search. The model reads all its fields. */
+interface SearchResult {
+  url: string;
+  title?: string;
+  snippet?: string;
+}
+type SearchFunction = (query: string, context: ToolContext & Pick<WebOptions, "maxResults" | "allowedDomains">) => readonly SearchResult[] | Promise<readonly SearchResult[]>;
+interface WebOptions {
+  /** Your own search, in place of the provider's. */
+  search?: SearchFunction | boolean;
+  /** The most results of each of your searches. With a provider's: the most sources, and the most searches in a request. */
+  maxResults?: number;
+  /** Such as `wikipedia.org`. Subdomains are included. */
+  allowedDomains?: readonly string[];
+}
+type WebOption = boolean | WebOptions;
+/** The call's `sessionId` and `context`, if it has them, and a signal that fires when it is cancelled. */
+interface ApproachContext extends CallerOptions {
+  signal: AbortSignal;
+}
 interface ReflectionOptions {
   /** The most critiques. Each that is not content is followed by a revision. Default: 3. */
   rounds?: number;
@@ -374,7 +456,7 @@ interface ReflectionOptions {
   /** The critic. Default: the agent's model. */
   llm?: Fallback;
   /** Is shown each answer before the critic, and ends the rounds by returning true. */
-  stopWhen?: (output: string) => unknown;
+  stopWhen?: (output: string, context: ApproachContext) => unknown;
 }
 interface PlanningOptions {
   /** The most steps in a plan. Default: 5. */
@@ -390,9 +472,7 @@ interface AutonomyOptions {
   /** Another spelling of `mode`. */
   level?: AutonomyMode;
   /** For `'auto_edit'`: decides each call at once, in place of a pause. Only `true` is a yes. */
-  approve?: (call: SuggestedCall, options: {
-    signal: AbortSignal;
-  }) => boolean | Promise<boolean>;
+  approve?: (call: SuggestedCall, context: ApproachContext) => boolean | Promise<boolean>;
   /** Fail when the same call has had the same result so many times in a row. Default: 3. */
   maxRepeats?: number;
 }
@@ -585,78 +665,6 @@ interface PrintOptions {
   /** Put a heading above each printed answer. Default: false, unless `PRAISON_PRETTY` is `true`. */
   pretty?: boolean;
 }
-/** What a tool is told of the call that it serves. */
-interface ToolContext {
-  agentName: string;
-  /** That of the call, or else the agent's own. */
-  sessionId: string;
-  /** The `context` that the call was given, if any. */
-  context?: unknown;
-  runId: string;
-  /** Fires when the call is cancelled. */
-  signal: AbortSignal;
-}
-/** With no schema the arguments are typed as text, but only their presence is checked. */
-type ToolArguments<Parameters> = [Parameters] extends [StandardSchema<infer Output>] ? Output : [Parameters] extends [{
-  properties: unknown;
-}] ? FromJsonSchema<Parameters> : [Parameters] extends [undefined] ? Record<string, string> : Record<string, unknown>;
-interface ToolOptions<Parameters extends Schema | undefined = Schema | undefined> {
-  name: string;
-  /** Tells the model when to use it. */
-  description?: string;
-  /** Arguments that do not fit go back to the model, and `execute` is not called. */
-  parameters?: Parameters;
-  /** For `ToolRegistry.getByCategory()`. */
-  category?: string;
-  /** Pause the run until a person approves each call. Needs a team's run with a `runId`. */
-  needsApproval?: boolean;
-  /** Anything but a string goes to the model as JSON, and what it throws goes as an error. */
-  execute(input: ToolArguments<Parameters>, context: ToolContext): unknown;
-}
-/** A function that a model may call. */
-interface Tool<Input = never> extends Omit<ToolOptions, "execute"> {
-  execute(input: Input, context?: ToolContext): unknown;
-}
-/** A definition in OpenAI's form. Its function is the one of that name in `toolFunctions`. */
-interface ToolDefinition {
-  type: string;
-  function: {
-    name: string;
-    description?: string;
-    parameters?: JsonSchema;
-  };
-}
-type ToolFunction = (...parameters: never[]) => unknown;
-/** An `Agent` or a `Team`. It becomes a tool that takes `{ prompt }`. */
-interface AgentOrTeam {
-  readonly verbose: boolean;
-  readonly pretty: boolean;
-  start(prompt: string): Promise<string | string[]>;
-}
-type ToolLike = Tool | ToolFunction | ToolDefinition | AgentOrTeam;
-/** A tool whose function is written `run`. */
-type WithRun<Options extends Pick<Tool, "execute">> = Omit<Options, "execute"> & {
-  run: Options["execute"];
-};
-/** Defines a tool whose arguments are typed and checked by its `parameters`. */
-declare function tool$1<const Parameters extends Schema | undefined = undefined>(options: ToolOptions<Parameters>): Tool<ToolArguments<Parameters>>;
-declare function tool$1<const Parameters extends Schema | undefined = undefined>(options: WithRun<ToolOptions<Parameters>>): Tool<ToolArguments<Parameters>> & WithRun<Tool<ToolArguments<Parameters>>>;
-/** One result of your own search. The model reads all its fields. */
-interface SearchResult {
-  url: string;
-  title?: string;
-  snippet?: string;
-}
-type SearchFunction = (query: string, context: ToolContext & Pick<WebOptions, "maxResults" | "allowedDomains">) => readonly SearchResult[] | Promise<readonly SearchResult[]>;
-interface WebOptions {
-  /** Your own search, in place of the provider's. */
-  search?: SearchFunction | boolean;
-  /** The most results of each of your searches. With a provider's: the most sources, and the most searches in a request. */
-  maxResults?: number;
-  /** Such as `wikipedia.org`. Subdomains are included. */
-  allowedDomains?: readonly string[];
-}
-type WebOption = boolean | WebOptions;
 interface ToolsOptions {
   /** Plain functions, `tool()`s, OpenAI-style definitions, agents or teams. A task's are added to its agent's. */
   tools?: readonly ToolLike[];
@@ -728,12 +736,6 @@ interface ExecutionOptions {
   maxConcurrent?: number;
   /** Awaited before each retry. `attempt` is the one that failed, from 1. */
   onRetry?: (attempt: number, error: PraisonError) => unknown;
-}
-interface CallerOptions {
-  /** Names one user's conversation. Its history, memory and cached answers are kept apart from all others. */
-  sessionId?: string;
-  /** Any value, such as the user who is signed in. Tools are given it. It is never sent to a model or stored. */
-  context?: unknown;
 }
 type ContentPart = {
   type: "text";
@@ -2523,4 +2525,4 @@ interface Evaluation<Name extends string = string, Item = unknown> {
 * @throws the signal's reason, if it is cancelled.
 */
 declare function evaluate<Name extends string = "current", Item = unknown>(team: Team, options: EvaluateOptions<Name, Item>): Promise<Evaluation<Name, Item>>;
-export { AccuracyOptions, Agent, type AgentEvent, AgentFlow, AgentFlow as Pipeline, AgentFlow as Workflow, type AgentOptions, type AgentStreamEvent, Team as AgentTeam, Team as Agents, Team as PraisonAIAgents, Team, type AiSdkModel, Allocation, type AnsweredBy, type ApiKeyFunction, type ApproachOptions, type Approval, type ApprovalDecision, type ApprovalOptions, type ApprovalRequest, type AttachedFile, type AutonomyMode, type AutonomyOptions, type Backend, BaseTool, type BatchOptions, type Branch, type Budget, type CallerOptions, type CascadeClass, type CascadeOptions, type CascadeReport, type ChatMessage, type ChatOptions, Chunk, Chunking, ChunkingOptions, type Comparison, type ContentPart, ContextBudgeter, ContextBudgeterOptions, ContextItem, ContextManager, ContextManagerOptions, ContextOptimizer, ContextOptimizerOptions, type Critique, type CustomModel, type CustomModelReply, type CustomModelRequest, type Database, type DbAdapter, type DryRunReport, type DryRunTask, type EmbedOptions, EmbeddingBatchResult, type EmbeddingModel, EmbeddingOptions, type EmbeddingProvider, EmbeddingResult, type ErrorCode, type Estimate, EvalRecord, EvalResult, EvalResults, EvalSuite, EvalTotals, type EvaluateOptions, type Evaluation, type EventOrigin, type ExecutionOptions, ExpandResult, ExpandStrategy, type Fallback, type FallbackConfig, FlowError, type FlowResult, type FlowRunOptions, Guardrail, type GuardrailCheck, GuardrailManager, type GuardrailOptions, type GuardrailReport, type GuardrailResult, type GuardrailSet, type GuardrailsOption, type Handler, type HandlerContext, type HandlerControl, type HandlerResult, type Handoff, type HandoffCondition, type HistoryOptions, type Hooks, type ImageDetail, type ItemLoopOptions, type Job, type JsonSchema, type Judge, type Knowledge, KnowledgeBase, type KnowledgeBaseOptions, type KnowledgeDocument, type KnowledgeMatch, LLMGuardrail, type LLMGuardrailOptions, type LLMGuardrailResult, type LlmConfig, type Loop, type LoopCondition, type LoopContext, type LoopOptions, type LoopResults, type McpHttpOptions, type McpOptions, type McpServer, type McpStdioOptions, Memory, type MemoryConfig, type MemoryContextOptions, type MemoryEntry, type MemoryMatch, type MemoryOptions, type MemoryStore, MetricStats, type Miss, type Model, type ModelChoice, type ModelTuning, type NamedRoutes, NewContextItem, type NewKnowledgeDocument, type ObjectRequest, Optimization, PerformanceMonitor, PerformanceOptions, PerformanceResult, Plan, PlanProgress, PlanResult, PlanStep, PlanStorage, type PlannedStep, PlanningAgent, PlanningAgentOptions, type PlanningOptions, PraisonError, type Price, type Process, type Prompt, PromptExpanderAgent, type PromptMessage, QueryRewriterAgent, type RateLimit, type RecallOptions, type ReflectionOptions, ReliabilityOptions, RewriteResult, RewriteStrategy, type Route, type RouteCondition, type RouteContext, Router, RouterAgent, RouterAgentOptions, RouterAgentRoute, type RouterOptions, type RoutingOptions, type RoutingTable, type RunOptions, type RunReport, type RunStatus, type Schema, type SchemaOutput, type ScoredRow, type SearchFunction, type SearchResult, type Searchable, type SessionMessage, type StandardSchema, type StepContext, type StepFunction, type StepOptions, type StepResult, type StreamOptions, type SuggestedCall, type Targets, Task, TaskAgent, type TaskOptions as TaskConfig, type TaskOptions, type TaskEvent, type TaskOutput, type TaskReference, type TaskResult, type TaskStatus, TeamError, type TeamEvent, type TeamInput, type TeamOptions$1 as TeamOptions, type TeamRunOptions, TodoItem, TodoList, type Tool, type ToolArguments, type ToolContext, type ToolDefinition, type ToolFunction, type ToolLike, type ToolListener, type ToolOptions, ToolRegistry, ToolResult, ToolValidationError, type UntilOptions, type Usage, type Variables, type Variant, type VariantResult, type WebOptions, type WebSource, type WhileOptions, accuracyEval, builtinGuardrails, cosineSimilarity, createChunking, createContextBudgeter, createContextManager, createContextOptimizer, createEmbeddingProvider, createEvalResults, createKnowledgeBase, createLLMGuardrail, createMemory, createPerformanceMonitor, createPromptExpanderAgent, createQueryRewriterAgent, createRouter, tool$1 as createTool, tool$1 as tool, db, embed, embedMany, euclideanDistance, evaluate, guardrail, handoff, handoffFilters, loop, mcp, parallel, performanceEval, reliabilityEval, resolveBackend, route, routeConditions, validateTool };
+export { AccuracyOptions, Agent, type AgentEvent, AgentFlow, AgentFlow as Pipeline, AgentFlow as Workflow, type AgentOptions, type AgentStreamEvent, Team as AgentTeam, Team as Agents, Team as PraisonAIAgents, Team, type AiSdkModel, Allocation, type AnsweredBy, type ApiKeyFunction, type ApproachContext, type ApproachOptions, type Approval, type ApprovalDecision, type ApprovalOptions, type ApprovalRequest, type AttachedFile, type AutonomyMode, type AutonomyOptions, type Backend, BaseTool, type BatchOptions, type Branch, type Budget, type CallerOptions, type CascadeClass, type CascadeOptions, type CascadeReport, type ChatMessage, type ChatOptions, Chunk, Chunking, ChunkingOptions, type Comparison, type ContentPart, ContextBudgeter, ContextBudgeterOptions, ContextItem, ContextManager, ContextManagerOptions, ContextOptimizer, ContextOptimizerOptions, type Critique, type CustomModel, type CustomModelReply, type CustomModelRequest, type Database, type DbAdapter, type DryRunReport, type DryRunTask, type EmbedOptions, EmbeddingBatchResult, type EmbeddingModel, EmbeddingOptions, type EmbeddingProvider, EmbeddingResult, type ErrorCode, type Estimate, EvalRecord, EvalResult, EvalResults, EvalSuite, EvalTotals, type EvaluateOptions, type Evaluation, type EventOrigin, type ExecutionOptions, ExpandResult, ExpandStrategy, type Fallback, type FallbackConfig, FlowError, type FlowResult, type FlowRunOptions, Guardrail, type GuardrailCheck, GuardrailManager, type GuardrailOptions, type GuardrailReport, type GuardrailResult, type GuardrailSet, type GuardrailsOption, type Handler, type HandlerContext, type HandlerControl, type HandlerResult, type Handoff, type HandoffCondition, type HistoryOptions, type Hooks, type ImageDetail, type ItemLoopOptions, type Job, type JsonSchema, type Judge, type Knowledge, KnowledgeBase, type KnowledgeBaseOptions, type KnowledgeDocument, type KnowledgeMatch, LLMGuardrail, type LLMGuardrailOptions, type LLMGuardrailResult, type LlmConfig, type Loop, type LoopCondition, type LoopContext, type LoopOptions, type LoopResults, type McpHttpOptions, type McpOptions, type McpServer, type McpStdioOptions, Memory, type MemoryConfig, type MemoryContextOptions, type MemoryEntry, type MemoryMatch, type MemoryOptions, type MemoryStore, MetricStats, type Miss, type Model, type ModelChoice, type ModelTuning, type NamedRoutes, NewContextItem, type NewKnowledgeDocument, type ObjectRequest, Optimization, PerformanceMonitor, PerformanceOptions, PerformanceResult, Plan, PlanProgress, PlanResult, PlanStep, PlanStorage, type PlannedStep, PlanningAgent, PlanningAgentOptions, type PlanningOptions, PraisonError, type Price, type Process, type Prompt, PromptExpanderAgent, type PromptMessage, QueryRewriterAgent, type RateLimit, type RecallOptions, type ReflectionOptions, ReliabilityOptions, RewriteResult, RewriteStrategy, type Route, type RouteCondition, type RouteContext, Router, RouterAgent, RouterAgentOptions, RouterAgentRoute, type RouterOptions, type RoutingOptions, type RoutingTable, type RunOptions, type RunReport, type RunStatus, type Schema, type SchemaOutput, type ScoredRow, type SearchFunction, type SearchResult, type Searchable, type SessionMessage, type StandardSchema, type StepContext, type StepFunction, type StepOptions, type StepResult, type StreamOptions, type SuggestedCall, type Targets, Task, TaskAgent, type TaskOptions as TaskConfig, type TaskOptions, type TaskEvent, type TaskOutput, type TaskReference, type TaskResult, type TaskStatus, TeamError, type TeamEvent, type TeamInput, type TeamOptions$1 as TeamOptions, type TeamRunOptions, TodoItem, TodoList, type Tool, type ToolArguments, type ToolContext, type ToolDefinition, type ToolFunction, type ToolLike, type ToolListener, type ToolOptions, ToolRegistry, ToolResult, ToolValidationError, type UntilOptions, type Usage, type Variables, type Variant, type VariantResult, type WebOptions, type WebSource, type WhileOptions, accuracyEval, builtinGuardrails, cosineSimilarity, createChunking, createContextBudgeter, createContextManager, createContextOptimizer, createEmbeddingProvider, createEvalResults, createKnowledgeBase, createLLMGuardrail, createMemory, createPerformanceMonitor, createPromptExpanderAgent, createQueryRewriterAgent, createRouter, tool$1 as createTool, tool$1 as tool, db, embed, embedMany, euclideanDistance, evaluate, guardrail, handoff, handoffFilters, loop, mcp, parallel, performanceEval, reliabilityEval, resolveBackend, route, routeConditions, validateTool };

@@ -73,7 +73,13 @@ export type { LoopOptions } from './team/loop-options';
 export type { Knowledge, MemoryConfig, MemoryStore, RecallOptions } from './stores/recall';
 export type { Searchable } from './stores/store';
 export type { RoutingOptions, RoutingTable, Targets } from './team/task';
-export type { ApproachOptions, AutonomyOptions, PlanningOptions, ReflectionOptions } from './agent/approach';
+export type {
+  ApproachOptions,
+  ApproachContext,
+  AutonomyOptions,
+  PlanningOptions,
+  ReflectionOptions,
+} from './agent/approach';
 export type { AutonomyMode, Critique, PlannedStep, SuggestedCall } from './generated/wire';
 export type { ExecutionOptions, ImageDetail } from './agent/agent-options';
 export { builtinGuardrails } from './agent/guardrails/built-in';

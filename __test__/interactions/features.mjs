@@ -319,6 +319,12 @@ export const FEATURES = {
     fits: (task) => has(task, 'tools') && !has(task, 'a tool that fails'),
     apply: ({ task }) => (task.autonomy = 'auto_edit'),
   },
+  'autonomy that runs all': {
+    odds: 0.2,
+    neutral: true,
+    fits: (task) => has(task, 'tools', 'web search') && !has(task, 'autonomy'),
+    apply: ({ task }) => (task.autonomy = 'full_auto'),
+  },
   attachments: {
     odds: 0.2,
     fits: isModel,

@@ -37,6 +37,7 @@ export function planOf(seed, without) {
     features: [],
   }));
   const plan = { shape: pick(Object.keys(SHAPES)), concurrency: pick([1, 2, 16]), rows, tasks };
+  if (dice([seed, 'session']).chance(0.4)) plan.sessionId = 'ann';
   SHAPES[plan.shape](plan, { between, chance, pick });
   for (const task of tasks) {
     for (const [name, { odds, fits = () => true }] of Object.entries(FEATURES)) {

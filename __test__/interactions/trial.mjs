@@ -86,7 +86,8 @@ async function runner(t, plan) {
       });
       call.script = script;
       const options = plain ? {} : { runId: folder.slice(-6), approvals, signal: call.controller.signal };
-      call.report = await execute(team, { rows: plan.rows.map((id) => ({ id })) }, options);
+      const input = { rows: plan.rows.map((id) => ({ id })) };
+      call.report = await execute(team, input, { ...options, sessionId: plan.sessionId });
       call.files = filesIn(folder);
       const decided = (call.report.approvals ?? []).slice(0, call.decisions);
       approvals = Object.fromEntries(decided.map(({ id }) => [id, true]));

@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { join } from 'node:path';
 import { test } from 'node:test';
-import { db, Memory, Team, tool } from 'praisonai';
+import { db, Memory, Task, Team, tool } from 'praisonai';
 import { ask, fixture, gate, rejection, step } from '../support/fixture.mjs';
 import { failure, tempFolder } from '../support/index.mjs';
 import { calls, collect, linesOf, resultsOf, stalls, toolNamesOf } from '../support/tool-calls.mjs';
@@ -319,4 +319,16 @@ test('a resumed run puts back what its handlers said in its session', async (t) 
   await crew.run('', { runId: 'r', ...ann });
   assert.deepEqual(linesOf(server.requests[2]).slice(1), ['user: first', 'assistant: one', 'user: second']);
   assert.deepEqual(said(one), []);
+});
+
+test('execute() takes a dependency’s result again only if it was made for this user, or for none', async (t) => {
+  const { agent } = await fixture(t);
+  const users = [ann, ann, bob, { context: 'cy' }, { context: 'cy' }, { context: 'di' }, undefined, ann];
+  let runs = 0;
+  const handler = ({ sessionId, context }) => `${sessionId ?? context ?? 'all'} ${++runs}`;
+  const account = new Task({ name: 'account', handler });
+  const reply = new Task(step('reply', ({ previousResult }) => previousResult, { context: [account] }));
+  const replies = [];
+  for (const user of users) replies.push(await agent().execute(reply, user));
+  assert.deepEqual(replies, ['ann 1', 'ann 1', 'bob 2', 'cy 3', 'cy 3', 'di 4', 'all 5', 'all 5']);
 });

@@ -141,7 +141,7 @@ test('what a model cannot do is refused before any task of the run calls one', a
     [CHAT, { llm: 'gpt-4o', api: 'chat' }, /with this api setting/],
     [
       CHAT,
-      { llm: { generate: () => assert.fail() }, baseUrl: undefined, apiKey: undefined },
+      { llm: { generateText: () => assert.fail() }, baseUrl: undefined, apiKey: undefined },
       /no search of its own/,
     ],
     [CHAT, { web: { allowedDomains: ['a.example'] } }, /allowedDomains/],

@@ -1,7 +1,8 @@
 // The options `reflection`, `planning` and `autonomy`, of agents and of tasks.
 import type { ApproachSpec, AutonomyMode, FallbackSpec, SuggestedCall } from '../generated/wire';
 import { modelCheck, modelSpec, type Fallback } from '../model/fallback';
-import type { Callbacks } from '../native/callbacks';
+import type { CallContext, Callbacks } from '../native/callbacks';
+import { givenBy, type CallerOptions } from '../native/caller';
 import { optionError } from '../shared/errors';
 import { isObject } from '../shared/json';
 import {
@@ -18,6 +19,12 @@ import {
   type Checks,
 } from '../shared/options';
 import { notice } from '../shared/terminal';
+import { ownSearch, type WebOption } from './tools/web';
+
+/** The call's `sessionId` and `context`, if it has them, and a signal that fires when it is cancelled. */
+export interface ApproachContext extends CallerOptions {
+  signal: AbortSignal;
+}
 
 export interface ReflectionOptions {
   /** The most critiques. Each that is not content is followed by a revision. Default: 3. */
@@ -27,7 +34,7 @@ export interface ReflectionOptions {
   /** The critic. Default: the agent's model. */
   llm?: Fallback;
   /** Is shown each answer before the critic, and ends the rounds by returning true. */
-  stopWhen?: (output: string) => unknown;
+  stopWhen?: (output: string, context: ApproachContext) => unknown;
 }
 
 export interface PlanningOptions {
@@ -45,7 +52,7 @@ export interface AutonomyOptions {
   /** Another spelling of `mode`. */
   level?: AutonomyMode;
   /** For `'auto_edit'`: decides each call at once, in place of a pause. Only `true` is a yes. */
-  approve?: (call: SuggestedCall, options: { signal: AbortSignal }) => boolean | Promise<boolean>;
+  approve?: (call: SuggestedCall, context: ApproachContext) => boolean | Promise<boolean>;
   /** Fail when the same call has had the same result so many times in a row. Default: 3. */
   maxRepeats?: number;
 }
@@ -145,7 +152,9 @@ export function approachSpec(
       ...(typeof reflection === 'string' && PRESETS[reflection]),
       prompt,
       llm: llmOf('reflection', critic),
-      stopWhen: stopWhen && callbacks.add(async (output: string) => Boolean(await stopWhen(output))),
+      stopWhen:
+        stopWhen &&
+        callbacks.add(async (output: string, made) => Boolean(await stopWhen(output, contextOf(made)))),
     }),
     planning: switched(planning, {
       maxSteps,
@@ -157,9 +166,13 @@ export function approachSpec(
       maxRepeats: wireLimit(maxRepeats),
       approve:
         approve &&
-        callbacks.add(async (call: SuggestedCall, { signal }) => (await approve(call, { signal })) === true),
+        callbacks.add(async (call: SuggestedCall, made) => (await approve(call, contextOf(made))) === true),
     }),
   };
+}
+
+function contextOf({ signal, caller }: CallContext): ApproachContext {
+  return { signal, ...(caller && givenBy(caller)) };
 }
 
 function switched<Spec>(option: unknown, on: Spec): 'off' | { on: Spec } | undefined {
@@ -169,12 +182,15 @@ function switched<Spec>(option: unknown, on: Spec): 'off' | { on: Spec } | undef
 interface Worker extends ApproachOptions {
   tools?: readonly unknown[];
   toolFunctions?: object;
+  web?: WebOption;
 }
 
 /** Whether an agent's work on a task would pause for its plan or, by `autonomy`, for a tool. */
 export function pausesForApproval(agent: Worker, task: Worker = {}): boolean {
   const autonomy = task.autonomy ?? agent.autonomy;
-  const hasTools = [agent, task].some(({ tools, toolFunctions }) => tools?.length || toolFunctions);
+  const hasTools =
+    [agent, task].some(({ tools, toolFunctions }) => tools?.length || toolFunctions) ||
+    ownSearch(task.web ?? agent.web);
   return Boolean(
     fieldsOf<PlanningOptions>(task.planning ?? agent.planning).needsApproval ||
     (hasTools && modeOf(autonomy) === 'auto_edit' && !fieldsOf<AutonomyOptions>(autonomy).approve),

@@ -10,6 +10,7 @@ import { hash } from '../team/resume/codec';
 import { checkRedo } from '../team/resume/redo';
 import { checkInput } from '../team/team';
 import { RunVariables } from '../team/variables';
+import { callerOf } from '../native/caller';
 import { definitionOf } from './definition';
 import { follow, noWorker, WORKER_TIMEOUT_MS, type Visit } from './follow';
 import { actedField, CALL_ID_LENGTH } from './jobs';
@@ -38,9 +39,10 @@ export async function submit(
     throw optionError('submit(): redo needs a runId. Without one, every task is done anyway.');
   if (options.team) checkRedo(options.redo, options.team.parts.plan.steps);
   const text = inputText(input);
+  const sessionId = callerOf(options)?.sessionId;
   const { values } = new RunVariables(options.team?.parts.variables);
   return visitRun(options.runId ?? randomUUID(), options, async (visit) => {
-    const call = await open(visit, name, text, options);
+    const call = await open(visit, name, text, { ...options, sessionId });
     const summary = call ? await follow(visit, options, call) : summaryOfUnstarted();
     return loadReport(visit.store, summary, values, visit.onAnswer, options.team?.parts.plan.nameOf);
   });
@@ -126,6 +128,10 @@ async function open(
       throw optionError(
         `submit(): run "${store.runId}" belongs to the team "${latest.call.team}". Choose another runId.`,
       );
+    if (latest && latest.call.sessionId !== options.sessionId)
+      throw optionError(
+        `submit(): run "${store.runId}" was begun with ${latest.call.sessionId ? 'another' : 'no'} sessionId. Resume it as it was begun, or choose another runId.`,
+      );
     if (latest && latest.summary === null) {
       const { call } = latest;
       // No worker of today's can lead a call of the first release, so one whose workers are gone is resumed.
@@ -148,6 +154,7 @@ async function open(
       inputDigest,
       keepFor: options.keepFor ?? KEEP_FOR_MS,
       redo,
+      sessionId: options.sessionId,
     };
     if (await store.open(call, input, decisions, undecided)) return call;
   }

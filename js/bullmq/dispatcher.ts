@@ -17,6 +17,7 @@ interface Leader {
   served: Served;
   store: RunStore;
   call: string;
+  sessionId: string | undefined;
   leaderHandoff: LeaderHandoff;
   blobs: Blobs;
   sender: Sender;
@@ -58,7 +59,7 @@ export class Dispatcher {
     round,
     orders,
   }: Dispatch): Promise<Delivery> {
-    const { served, store, call, leaderHandoff, blobs, sender, signal, snapshotOf } = this.#leader;
+    const { served, store, call, sessionId, leaderHandoff, blobs, sender, signal, snapshotOf } = this.#leader;
     const { plan } = served.team.parts;
     const id = `${call}-${chunk}`;
     const retire = (): unknown => plan.options.budget && retireLedger(store, id);
@@ -95,7 +96,7 @@ export class Dispatcher {
       const job = { runId: store.runId, call, place: workId, concurrency, model, orders: open, decisions };
       const surroundings = snapshotOf(workId, open);
       await blobs.send();
-      const failure = await served.queue.perform(id, { ...job, surroundings }, signal, retire);
+      const failure = await served.queue.perform(id, { ...job, sessionId, surroundings }, signal, retire);
       if (failure) {
         await retire();
         lost = lostJob(failure);

@@ -17,6 +17,7 @@ export interface WorkJob extends LeadJob {
   model: string | null;
   orders: JobPayload[];
   decisions: Reference;
+  sessionId?: string;
   /** For a handler or a team. */
   surroundings?: HandlerSnapshot;
 }

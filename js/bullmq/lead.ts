@@ -7,6 +7,7 @@ import { observersOf } from '../report/observe/observers';
 import type { RunReport, ApprovalRequest, TaskOutput } from '../report/report';
 import { inRunOrder } from '../team/resume/approvals';
 import { encode } from '../team/resume/codec';
+import { checkCaller } from '../team/team';
 import { TeamRun } from '../team/team-run';
 import type { Variables } from '../shared/json';
 import { Blobs } from './blobs';
@@ -95,6 +96,7 @@ class LeadRun extends TeamRun {
       resume,
       observersOf(plan.steps, { progress: team.verbose && 'tasks', traceContent, reader: progress }),
     );
+    if (call.sessionId) this.actFor({ sessionId: call.sessionId });
     this.unshared = own.unshared;
     this.#served = served;
     this.#store = store;
@@ -109,6 +111,7 @@ class LeadRun extends TeamRun {
       served,
       store,
       call: call.id,
+      sessionId: call.sessionId,
       leaderHandoff,
       blobs: this.#blobs,
       sender: this.#sender,
@@ -135,6 +138,7 @@ class LeadRun extends TeamRun {
     try {
       this.#heed(standing);
       if (leave.aborted) return undefined;
+      checkCaller('submit()', this.plan, this.caller, this.#store.runId);
       const report = await this.report(input);
       return this.#hasResigned ? undefined : await this.#summarise(report);
     } catch (error) {

@@ -4,6 +4,7 @@ import { amount, callable, check, limit, name, positive, type Check, type Checks
 import { approvalsCheck } from '../team/resume/approvals';
 import { redoCheck } from '../team/resume/redo';
 import { runChecks } from '../shared/run-options';
+import { callerChecks } from '../stores/sessions';
 import { Team } from '../team/team';
 
 /** A `redis://` or `rediss://` URL, ioredis options such as `{ host, port }`, or an ioredis client, which is copied. */
@@ -38,6 +39,8 @@ export interface AttachOptions extends ServerOptions, RunOptions {
 export interface SubmitOptions extends AttachOptions {
   /** Joins the run if it is going, and else does only what is left of it. Default: a random one. */
   runId?: string;
+  /** Names the user, whose memory and cached answers are kept apart. Default: that of the run whose code submits. */
+  sessionId?: string;
   /** Only workers whose team is defined like this one take the run. Default: like the latest worker's. */
   team?: PublicTeam;
   /** Decisions on a paused run's requests, by their ids. */
@@ -89,6 +92,7 @@ export const attachChecks: Checks<AttachOptions> = {
 export const submitChecks: Checks<SubmitOptions> = {
   ...attachChecks,
   runId: name,
+  sessionId: callerChecks.sessionId,
   team: teamCheck,
   approvals: approvalsCheck,
   redo: redoCheck,

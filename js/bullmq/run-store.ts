@@ -21,6 +21,7 @@ export interface Call {
   keepFor: number;
   /** Absent from a call that the first release began. */
   redo?: readonly string[];
+  sessionId?: string;
 }
 
 /** What a writer learns of its call. */

@@ -96,6 +96,7 @@ class JobRun extends TaskRun<{ Ok: JobEnd } | { Err: Failure }> {
   ) {
     const cancellation = new AbortController();
     super(team.parts.plan, new RunVariables(undefined), cancellation.signal);
+    if (job.sessionId) this.actFor({ sessionId: job.sessionId });
     this.#cancellation = cancellation;
     this.#store = store;
     this.#id = id;

@@ -20,6 +20,12 @@ export function callerOf(options: CallerOptions | undefined): Caller | undefined
   return { ...caller, context, contextId: crypto.randomUUID() };
 }
 
+/** Whether `caller` may have what was made for `owner`. With no session, the context says who that is. */
+export function maySee(caller: Caller | undefined, owner: Caller | undefined): boolean {
+  if (!owner) return true;
+  return owner.sessionId ? owner.sessionId === caller?.sessionId : owner.context === caller?.context;
+}
+
 /** The options that a run was given, as its handlers and tools see them. */
 export function givenBy({ sessionId, context, contextId }: Caller): CallerOptions {
   return { ...(sessionId && { sessionId }), ...(contextId && { context }) };

@@ -19,6 +19,8 @@ export async function runAlone(
   agent: Agent | undefined,
   options?: RunOptions & CallerOptions,
 ): Promise<TaskOutput> {
+  if (options !== undefined) checkOptions('execute()', undefined, options, { ...runChecks, ...callerChecks });
+  const caller = callerOf(options);
   let own: TaskOutput | undefined;
   // The report lists a loop's items in place of its own entry, which only a handler is shown.
   const witness: TaskOptions = {
@@ -28,14 +30,13 @@ export async function runAlone(
   };
   const team = silentTeam({
     agents: agent && [agent],
-    tasks: [...withDependencies(task), witness],
+    tasks: [...withDependencies(task, caller), witness],
     process: 'parallel',
     verbose: agent?.verbose,
     pretty: agent?.pretty,
   });
   const ownName = (): string => team.tasks[0]!.name;
-  if (options !== undefined) checkOptions('execute()', undefined, options, { ...runChecks, ...callerChecks });
-  const { tasks } = await team.runUnlisted(undefined, options?.signal ?? undefined, callerOf(options));
+  const { tasks } = await team.runUnlisted(undefined, options?.signal ?? undefined, caller);
 
   const entries = tasks.filter(({ name }) => name === ownName());
   const failure = entries.find(({ error }) => error)?.error;
@@ -47,11 +48,11 @@ export async function runAlone(
   throw new PraisonError('DEPENDENCY_FAILED', `The run was stopped before task "${ownName()}" had ended.`);
 }
 
-function withDependencies(task: Task | TaskOptions): (Task | TaskOptions)[] {
+function withDependencies(task: Task | TaskOptions, caller: Caller | undefined): (Task | TaskOptions)[] {
   const needed = new Set([task]);
   const tasks = [];
   for (const one of needed) {
-    const standIn = one !== task && one instanceof Task && one.standIn();
+    const standIn = one !== task && one instanceof Task && one.standIn(caller);
     tasks.push(standIn || one);
     for (const other of standIn ? [] : dependenciesOf(one instanceof Task ? one.options : one)) {
       if (typeof other !== 'string') needed.add(other);

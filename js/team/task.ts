@@ -20,7 +20,8 @@ import {
 import { storesOf, type Stores } from '../stores/recall';
 import { hasResult, type ResultOf, type TaskOutput } from '../report/report';
 import type { Inferring, TaskMark } from '../report/result-types';
-import type { CallerOptions } from '../native/caller';
+import { maySee, type CallerOptions } from '../native/caller';
+import type { Caller } from '../native/scope';
 import type { RunOptions } from '../shared/run-options';
 import { notice } from '../shared/terminal';
 import { AS_TOOL } from '../agent/tools/tool';
@@ -207,6 +208,8 @@ export class Task<const Options extends TaskOptions = TaskOptions> {
   // Private, since `agentConfig` may hold a key and tasks get logged.
   readonly #options: TaskOptions;
   #latestRun = 0;
+  /** Whom that run was for. */
+  #caller: Caller | undefined;
   #output: TaskOutput | undefined;
   #stores: Stores | undefined;
   #agent: Agent | undefined;
@@ -270,10 +273,10 @@ export class Task<const Options extends TaskOptions = TaskOptions> {
     throw optionError(`${owner}: tools cannot hold a task. Put it in a Team, and list that.`);
   }
 
-  /** @internal A task that gives this one's result again at no cost, if there is one. */
-  standIn(): Task | undefined {
+  /** @internal A task that gives this one's result again at no cost, if there is one that `caller` may see. */
+  standIn(caller: Caller | undefined): Task | undefined {
     const output = this.#output;
-    if (!output || !hasResult(output)) return undefined;
+    if (!output || !hasResult(output) || !maySee(caller, this.#caller)) return undefined;
     const callback = (entry: TaskOutput): unknown => (entry.parsed = output.parsed);
     const task = new Task({ name: this.#options.name, handler: () => output.raw, callback }, this.name);
     task.standsFor = this;
@@ -291,7 +294,8 @@ export class Task<const Options extends TaskOptions = TaskOptions> {
   }
 
   /** @internal */
-  beginRun(run: number): void {
+  beginRun(run: number, caller: Caller | undefined): void {
+    this.#caller = caller;
     this.#latestRun = run;
     this.status = 'pending';
     this.#output = undefined;

@@ -107,7 +107,7 @@ export class TeamRun extends TaskRun<{ Ok: RunEnd } | { Err: Failure }> {
       input || this.#resume || listening
         ? toWire({ ...this.variables.takeInput(input ?? ''), resume: this.#resume, listening })
         : undefined;
-    for (const task of this.plan.tasks) task.beginRun(this.#number);
+    for (const task of this.plan.tasks) task.beginRun(this.#number, this.caller);
     const outcome = await this.drive((engine, id) => engine.startTeam(id, this.plan.handle, wireInput));
     if ('Err' in outcome) throw this.toError(outcome.Err);
     const end = outcome.Ok;

@@ -182,8 +182,8 @@ export function checkInput(input: unknown): string | Variables | undefined {
   return input;
 }
 
-/** Refuses a run that could not keep its user apart from others. */
-function checkCaller(
+/** @internal Refuses a run that could not keep its user apart from others. */
+export function checkCaller(
   method: string,
   plan: Plan,
   caller: Caller | undefined,

@@ -35,6 +35,8 @@ pub struct AgentRequest<'a> {
     pub turns: Vec<Turn>,
     /// The question without what was recalled for it, which is all that a handoff is told.
     pub question: Rc<str>,
+    /// How many of the turns come after the question. Only a stage of a planned or reviewed answer has any.
+    pub later_turns: usize,
     /// The last turn is the question in another order.
     pub is_rearranged: bool,
     /// What other requests have in common with the first. The latest turn comes first.
@@ -68,6 +70,7 @@ struct AgentLoop<'a> {
     tools: Vec<&'a Tool>,
     /// A tool is forced only until one has been called, or the model could never answer.
     tool_use: ToolUse,
+    spares_search: bool,
     /// How many turns it began with.
     asked: usize,
     /// Where the latest refused answer and its correction are.
@@ -128,6 +131,7 @@ impl<'a> AgentRequest<'a> {
             research: Research::begin(self.member, &tools),
             tools,
             tool_use,
+            spares_search: stage == Some(Offer::Nothing),
             asked,
             refused_at,
             blank_at,
@@ -143,7 +147,7 @@ impl<'a> AgentRequest<'a> {
         }
     }
 
-    async fn offered_tools(&self, ctx: &RunContext) -> Result<Vec<&'a Tool>> {
+    pub(super) async fn offered_tools(&self, ctx: &RunContext) -> Result<Vec<&'a Tool>> {
         let mut offered = Vec::new();
         for tool in self.member.tools_with(self.tools) {
             if tool.is_offered(ctx, &self.question).await? {
@@ -256,12 +260,12 @@ impl<'a> AgentLoop<'a> {
                 Ok(Turn::Assistant { text, calls, raw, .. }) if !calls.is_empty() => {
                     if let Some(target) = self.handoff_among(&calls) {
                         stats.tool_faults.extend(self.tool_failures.faults().cloned());
-                        let turns = &self.without_recall();
+                        let turns = self.without_recall();
                         return Box::pin(chat::take_over(
                             target,
                             self.ctx,
                             stats,
-                            turns,
+                            turns.split_at(self.question_at()),
                             self.ask.expects,
                             self.ask.stream_mode,
                         ))
@@ -312,11 +316,7 @@ impl<'a> AgentLoop<'a> {
                             stats.replayed = is_stored && stats.usage.requests == 0;
                             self.note_tool_failures(&exchange.answer, at.filter(|_| !is_screened), stats)?;
                             if stats.keeps_answer && !is_screened && self.ctx.storing_run().is_none() {
-                                replay::store(
-                                    self.ctx,
-                                    at,
-                                    &StoredTurn::screened(&exchange.answer, stats.guardrails),
-                                )?;
+                                self.store_answer(at, &exchange.answer, stats)?;
                             }
                             return Ok(exchange);
                         }
@@ -364,6 +364,10 @@ impl<'a> AgentLoop<'a> {
                 .host
                 .warn(format!("\"{agent}\" answered without a tool, so its answer is degraded. {fault}"));
         }
+        self.store_answer(at, answer, stats)
+    }
+
+    fn store_answer(&self, at: Option<Checkpoint>, answer: &Accepted, stats: &CallStats) -> Result<()> {
         replay::store(self.ctx, at, &StoredTurn::screened(answer, stats.guardrails).with(&self.research.0))
     }
 
@@ -457,9 +461,13 @@ impl<'a> AgentLoop<'a> {
         Ok(next)
     }
 
+    fn question_at(&self) -> usize {
+        self.asked.saturating_sub(self.ask.later_turns + 1)
+    }
+
     fn without_recall(&self) -> Vec<Turn> {
         let mut turns = self.ask.turns[..self.asked].to_vec();
-        if let Some(Turn::User { text, .. }) = turns.last_mut() {
+        if let Some(Turn::User { text, .. }) = turns.get_mut(self.question_at()) {
             *text = self.ask.question.clone();
         }
         turns
@@ -532,6 +540,7 @@ impl<'a> AgentLoop<'a> {
             tools,
             reuse: self.ask.reuse,
             tool_use: self.tool_use,
+            spares_search: self.spares_search,
         }
     }
 

@@ -290,6 +290,7 @@ pub async fn respond(
             .join("\n\n"),
         turns: sent,
         question: prompt.clone(),
+        later_turns: 0,
         is_rearranged: false,
         reuse: Reuse { shared: None, turns: ends },
         tools: &[],
@@ -312,27 +313,31 @@ pub async fn respond(
     Ok(Response { answer: exchange.answer, turns })
 }
 
-/// `target` answers the conversation's last question. It may be on another provider, so only text and attachments pass.
+/// `target` answers the question with which `asked` begins. It may be on another provider, so only text and
+/// attachments pass.
 pub async fn take_over(
     target: &Member,
     ctx: &RunContext,
     stats: &mut CallStats,
-    conversation: &[Turn],
+    (earlier, asked): (&[Turn], &[Turn]),
     expects: Expects<'_>,
     stream_mode: StreamMode,
 ) -> Result<Exchange> {
-    let mut history: Vec<Turn> =
-        conversation.iter().filter_map(Message::from_turn).map(Message::into_turn).collect();
-    let turns: Vec<Turn> = history.pop().into_iter().collect();
+    let [history, turns]: [Vec<Turn>; 2] = [earlier, asked]
+        .map(|turns| turns.iter().filter_map(Message::from_turn).map(Message::into_turn).collect());
     let within = |error: Error| error.within(format_args!("Handoff to \"{}\"", target.agent.name));
     target.agent.check_image_count(turns.iter().flat_map(Turn::attachments)).map_err(within)?;
+    let (name, whole) = (&target.agent.name, stats.history.as_ref().map(|history| history.trimmed.clone()));
+    let trimmed = whole.as_ref().map(|whole| whole.borrow().of_target(name)).unwrap_or_default();
+    let trimmed = Rc::new(RefCell::new(trimmed));
     let question =
-        Question { history, trimmed: Rc::default(), turns, system: "", outer: Some(expects), stream_mode };
+        Question { history, trimmed: trimmed.clone(), turns, system: "", outer: Some(expects), stream_mode };
     stats.handed_to = Some(target.agent.name.clone());
     // The handoff is part of the attempt that asked for it.
     let attempts = stats.attempts;
     stats.attempts -= 1;
     let outcome = respond(target, ctx, stats, question).await.map(|response| Exchange::of(response.answer));
+    whole.inspect(|whole| whole.borrow_mut().keep_for_target(name, trimmed.take()));
     // That attempt reached a model, even if the target answered from its cache or not at all.
     (stats.attempts, stats.cached) = (stats.attempts.max(attempts), false);
     outcome.map_err(within)

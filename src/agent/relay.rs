@@ -82,6 +82,7 @@ pub async fn run(member: Rc<Member>, ctx: RunContext, request: Relayed) -> Optio
             schema: schema.as_ref(),
             tools: &tools,
             reuse: Default::default(),
+            spares_search: false,
             tool_use: model.tool_use(tools.iter().map(|tool| &*tool.name))?,
         };
         let (request, mut stats) = (ModelRequest { model, content }, CallStats::default());

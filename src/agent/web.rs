@@ -2,10 +2,11 @@
 
 use std::rc::Rc;
 
+use super::approach::Autonomy;
 use super::tool_calls::{self, ToolOutcome};
 use super::tools::{Action, Tool};
 use super::{CallStats, Member};
-use crate::core::error::Result;
+use crate::core::error::{Error, Result};
 use crate::core::page::Sources;
 use crate::host::Host;
 use crate::model::{Findings, ToolCall, Turn};
@@ -23,9 +24,13 @@ impl Member {
         self.model.web().is_some() || self.others().any(Self::may_search)
     }
 
-    /// Whether it searches in either way, with a task's `extra` tools.
+    /// Whether it searches in either way, with a task's `extra` tools, or may hand off to one that does.
     pub fn has_web(&self, extra: &[Rc<Tool>]) -> bool {
-        self.model.web().is_some() || self.tools_with(extra).any(Tool::is_search)
+        let searches = |tool: &Tool| match &tool.action {
+            Action::Handoff { target, .. } => target.has_web(&[]),
+            _ => tool.is_search(),
+        };
+        self.model.web().is_some() || self.tools_with(extra).any(searches)
     }
 
     fn others(&self) -> impl Iterator<Item = &Self> {
@@ -37,16 +42,30 @@ impl Member {
 
     /// Refuses a search that any of their models could not make, so that a fallback does not fail only in an outage.
     pub async fn check_web(&self, extra: &[Rc<Tool>], host: &dyn Host) -> Result<()> {
+        self.check_web_under(None, extra, host).await
+    }
+
+    /// `outer` is the autonomy of the work that is passed on to it.
+    async fn check_web_under(
+        &self,
+        outer: Option<Autonomy>,
+        extra: &[Rc<Tool>],
+        host: &dyn Host,
+    ) -> Result<()> {
+        let autonomy = Autonomy::stricter(outer, self.approach.autonomy);
+        let within = |error: Error| error.within(format_args!("Agent \"{}\"", self.agent.name));
+        if let Some(autonomy) = autonomy.filter(|_| self.model.web().is_some()) {
+            autonomy.check_provider_search().map_err(within)?;
+        }
         let tools: Vec<_> = self.tools_with(extra).map(|tool| &tool.wire).collect();
         for model in self.all_models().filter(|model| model.web().is_some()) {
             // A model that cannot be reached fails with its own error.
             if let Ok(model) = model.without_key()?.connect(host).await {
-                let checked = model.check_web(&tools);
-                checked.map_err(|error| error.within(format_args!("Agent \"{}\"", self.agent.name)))?;
+                model.check_web(&tools).map_err(within)?;
             }
         }
         for other in self.others() {
-            Box::pin(other.check_web(&[], host)).await?;
+            Box::pin(other.check_web_under(autonomy, &[], host)).await?;
         }
         Ok(())
     }

@@ -63,6 +63,7 @@ mod tests {
             schema: None,
             tools: &[],
             reuse: Default::default(),
+            spares_search: false,
             tool_use: Default::default(),
         };
         check(&request, counted, is_local).is_some()

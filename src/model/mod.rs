@@ -134,7 +134,7 @@ impl Model {
         let max_tokens = self.settings.max_tokens.map(|most| most.max(FEWEST_TOKENS));
         let usual = Settings { tool_choice: None, stop: None, max_tokens, ..self.settings.clone() };
         let Some((llm, own)) = other else { return Self::unchecked(self.llm.clone(), usual) };
-        let mut settings = usual.for_fallback(own);
+        let mut settings = Settings { web: None, ..usual.for_fallback(own) };
         // What is written for the user's own server must not leave it unless they name another.
         let names_no_server = matches!(llm, Llm::Named(name) if !name.contains('/'))
             && own.base_url.is_none()
@@ -260,6 +260,9 @@ impl<'a> Connection<'a> {
 
 impl Route<'_> {
     fn encode(self, settings: &Settings, request: &Request) -> Result<Bytes> {
+        if settings.web.is_some() && self.omits_search(request) {
+            return self.encode(&Settings { web: None, ..settings.clone() }, request);
+        }
         // Without its provider's form, as after a change of model, nobody could go on from a paused turn.
         let is_lost = |turn: &Turn| turn.is_paused() && matches!(turn, Turn::Assistant { raw: None, .. });
         if settings.web.is_some() && request.turns.iter().any(is_lost) {

@@ -33,7 +33,7 @@ impl ModelRequest<'_> {
     /// Equal for two requests if an answer to one will do for the other, in this process or a later one.
     /// All model objects look alike here, so their callers add what the host knows of them.
     pub fn identity(&self) -> Key {
-        let Request { system, turns, schema, tools, reuse: _, tool_use: _ } = self.content;
+        let Request { system, turns, schema, tools, reuse: _, tool_use: _, spares_search: _ } = self.content;
         let tools: Vec<_> = tools.iter().map(|tool| tool.declared()).collect();
         let turns: Vec<_> = turns.iter().map(TurnIdentity::of).collect();
         let content = (system, turns, tools, schema.map(WireSchema::identity));

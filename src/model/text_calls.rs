@@ -283,7 +283,7 @@ mod tests {
         fn any_text_is_an_answer_or_calls_after_a_start_of_it(pieces in prop::collection::vec(select(&PIECES[..]), 0..7)) {
             let tool = WireTool { name: "f".into(), description: String::new(), parameters: std::rc::Rc::new(json!({}).into()) };
             let text = pieces.concat();
-            let request = Request { system: "", turns: &[], schema: None, tools: &[&tool], reuse: Default::default(), tool_use: Default::default() };
+            let request = Request { system: "", turns: &[], schema: None, tools: &[&tool], reuse: Default::default(), spares_search: false, tool_use: Default::default() };
             if let Some(Found::Calls { preamble, calls }) = find(&text, &request) {
                 prop_assert!(text.starts_with(preamble) && !calls.is_empty());
             }

@@ -101,6 +101,8 @@ pub struct Request<'a> {
     pub reuse: Reuse,
     /// What the `toolChoice` setting means for this request.
     pub tool_use: ToolUse,
+    /// It is offered no search, even if the `web` setting is on.
+    pub spares_search: bool,
 }
 
 impl<'a> Request<'a> {

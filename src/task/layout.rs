@@ -144,6 +144,7 @@ impl WorkItem<'_> {
             schema: self.task.expects().schema.and_then(|schema| schema.wire.as_ref()),
             tools: &member.tools_with(&self.task.tools).map(|tool| &tool.wire).collect::<Vec<_>>(),
             reuse: Reuse::default(),
+            spares_search: false,
             tool_use: Default::default(),
         };
         if request.size(1) >= least {

@@ -44,6 +44,7 @@ impl WorkItem<'_> {
             schema: self.task.expects().schema.and_then(|schema| schema.wire.as_ref()),
             tools: &member.tools_with(&self.task.tools).map(|tool| &tool.wire).collect::<Vec<_>>(),
             reuse: Default::default(),
+            spares_search: false,
             tool_use: Default::default(),
         };
         let request = ModelRequest { model: member.model.connect(self.run.host()).await?, content };

@@ -50,6 +50,18 @@ impl Autonomy {
         self.mode == Mode::Suggest
     }
 
+    /// Refuses what would run with no chance to hold it back.
+    pub fn check_provider_search(self) -> Result<()> {
+        let mode = match self.mode {
+            Mode::Suggest => "suggest",
+            Mode::AutoEdit => "auto_edit",
+            Mode::FullAuto => return Ok(()),
+        };
+        Err(Error::option(format!(
+            "web: a provider searches within the request, so autonomy '{mode}' cannot hold that back. Give your own function as web: {{ search }}, or use 'full_auto' and needsApproval on the tools that must wait."
+        )))
+    }
+
     pub fn asks_first(self) -> bool {
         self.mode == Mode::AutoEdit
     }

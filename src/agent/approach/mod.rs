@@ -91,6 +91,14 @@ impl Approach {
         (planned.0 + reviewed.0, planned.1 + reviewed.1)
     }
 
+    /// The most of those that are offered tools: a plan's steps, or else the draft and its revisions.
+    pub fn requests_with_tools(&self) -> usize {
+        match (&self.planning, &self.reflection) {
+            (Some(planning), _) => planning.max_steps,
+            (None, reflection) => 1 + reflection.as_ref().map_or(0, |reflection| reflection.rounds),
+        }
+    }
+
     /// `key`, changed by whatever here shapes an answer. Approvals do not: the tools that have run under
     /// one rule must not run again under another.
     pub fn mark(&self, key: Key) -> Key {
@@ -146,6 +154,10 @@ pub(super) async fn answer(
     stats: &mut CallStats,
 ) -> Result<Exchange> {
     let Approach { reflection, planning, .. } = &ask.member.approach;
+    // A critic that lacks its key fails now, and not once the draft is paid for.
+    for adviser in ask.member.advisers() {
+        adviser.model.connect(&*ctx.host).await?;
+    }
     let mut stages = Stages::new(ask, ctx, stats);
     // An answer that may yet be revised is shown to nobody.
     let stream_mode = if reflection.is_some() { StreamMode::Nobody } else { ask.stream_mode };

@@ -27,7 +27,7 @@ pub struct PlanningSpec {
 
 pub struct Planning {
     spec: PlanningSpec,
-    max_steps: usize,
+    pub(super) max_steps: usize,
     schema: Schema,
 }
 
@@ -90,7 +90,10 @@ impl Planning {
             "Do not answer yet. Write a plan for this in \"steps\": as few as will do, and at most {}. Each is one sentence that says what to do. The answer is written after them, and is no step.",
             self.max_steps
         );
-        for (at, tool) in ask.member.tools_with(ask.tools).enumerate() {
+        if ask.member.model.web().is_some() {
+            request += " The steps can search the web.";
+        }
+        for (at, tool) in ask.offered_tools(stages.ctx).await?.into_iter().enumerate() {
             let heading = if at == 0 { " The steps can use these tools:" } else { "" };
             request += &format!("{heading}\n- {}: {}", tool.wire.name, excerpt(&tool.wire.description));
         }
@@ -98,7 +101,8 @@ impl Planning {
         if let Some(Turn::User { text, .. }) = turns.last_mut() {
             *text = format!("{text}\n\n{request}").into();
         }
-        Ok(read::<Plan>(&stages.consult(ask.member.planner(self), turns, &self.schema).await?.raw)?.steps)
+        let planner = (ask.member.planner(self), self.llm().is_some());
+        Ok(read::<Plan>(&stages.consult(planner, turns, &self.schema).await?.raw)?.steps)
     }
 
     async fn approved(&self, stages: &Stages<'_>, steps: Vec<String>) -> Result<Vec<String>> {

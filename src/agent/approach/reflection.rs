@@ -3,9 +3,9 @@
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::stages::{Draft, Offer, Stages};
+use super::stages::{Draft, Stages};
 use super::{check_llm, read, schema_of};
-use crate::agent::{FallbackSpec, StreamMode};
+use crate::agent::FallbackSpec;
 use crate::core::error::{Code, Result};
 use crate::host::{Callback, Critique};
 use crate::model::Turn;
@@ -29,7 +29,7 @@ pub struct ReflectionSpec {
 
 pub struct Reflection {
     spec: ReflectionSpec,
-    rounds: usize,
+    pub(super) rounds: usize,
     min_rounds: usize,
     schema: Schema,
 }
@@ -84,9 +84,7 @@ impl Reflection {
             if satisfied && round >= self.min_rounds {
                 break;
             }
-            draft.turns.push(Turn::user(request));
-            let offer = if draft.offer == Offer::Nothing { Offer::Nothing } else { Offer::Unforced };
-            draft = stages.draft(draft.turns, offer, StreamMode::Nobody).await?;
+            draft = stages.revise(draft, request).await?;
         }
         Ok(draft)
     }
@@ -112,12 +110,17 @@ impl Reflection {
             let result = step.result.as_deref().unwrap_or_default();
             request += &format!("The step \"{}\" gave:\n{result}\n\n", step.description);
         }
+        if !stages.sources().is_empty() {
+            let pages = stages.sources().iter().map(|page| format!("\n- {}: {}", page.title, page.url));
+            request += &format!("A web search found these pages:{}\n\n", pages.collect::<String>());
+        }
         request += &format!(
             "Review the last answer as a strict critic. {}\nIn \"critique\", say briefly what must change. Set \"satisfied\" to true only if nothing must.",
             self.spec.prompt.as_deref().unwrap_or(DEFAULT_CRITERIA)
         );
         let mut turns = stages.conversation();
         turns.extend([Turn::assistant(draft.answer.raw.clone()), Turn::user(request)]);
-        read(&stages.consult(stages.ask.member.critic(self), turns, &self.schema).await?.raw)
+        let critic = (stages.ask.member.critic(self), self.llm().is_some());
+        read(&stages.consult(critic, turns, &self.schema).await?.raw)
     }
 }

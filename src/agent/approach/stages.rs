@@ -1,16 +1,20 @@
 //! The requests that one answer is made of. Each is an ordinary one, stored under a checkpoint of its own.
 
+use std::rc::Rc;
+
 use crate::agent::agent_loop::Exchange;
 use crate::agent::approval::Checkpoint;
+use crate::agent::history::window::History;
 use crate::agent::tool_failures::SecondTry;
 use crate::agent::{AgentRequest, CallStats, Member, RunContext, StreamMode};
 use crate::core::error::Result;
 use crate::core::key::Key;
+use crate::core::page::Page;
 use crate::host::Workings;
 use crate::model::{Reuse, Turn};
 use crate::output::{Accepted, Expects, Schema};
 
-/// Which tools a stage has.
+/// Which tools a stage has. The provider's search is one of them.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Offer {
     AsAsked,
@@ -51,6 +55,10 @@ impl<'a> Stages<'a> {
         self.stats.workings.get_or_insert_default()
     }
 
+    pub fn sources(&self) -> &[Page] {
+        self.stats.sources.as_deref().unwrap_or_default()
+    }
+
     /// The conversation in a form that any model takes, with or without tools.
     pub fn conversation(&self) -> Vec<Turn> {
         let plain = |turn: &Turn| match turn {
@@ -84,6 +92,20 @@ impl<'a> Stages<'a> {
         })
     }
 
+    /// `draft` again, after a `request` to change it.
+    pub async fn revise(&mut self, mut draft: Draft, request: String) -> Result<Draft> {
+        draft.turns.push(Turn::user(request));
+        let offer = if draft.offer == Offer::Nothing { Offer::Nothing } else { Offer::Unforced };
+        // A revision that searches again cites its own pages. The results of the user's search stay in its sight.
+        let cites_anew = offer != Offer::Nothing && self.ask.member.model.web().is_some();
+        let earlier = self.stats.sources.take_if(|_| cites_anew);
+        let draft = self.draft(draft.turns, offer, StreamMode::Nobody).await?;
+        if cites_anew && self.sources().is_empty() {
+            self.stats.sources = earlier;
+        }
+        Ok(draft)
+    }
+
     /// A piece of the work, in free text.
     pub async fn work(&mut self, turns: Vec<Turn>, offer: Offer) -> Result<Accepted> {
         Ok(self.run(self.request(turns, UNCHECKED), offer).await?.answer)
@@ -92,15 +114,19 @@ impl<'a> Stages<'a> {
     /// A critic's or a planner's typed answer.
     pub async fn consult(
         &mut self,
-        member: &'a Member,
+        (member, has_own_model): (&'a Member, bool),
         turns: Vec<Turn>,
         schema: &Schema,
     ) -> Result<Accepted> {
         let request = self.request(turns, Expects { schema: Some(schema), ..UNCHECKED });
-        Ok(self
-            .run(AgentRequest { member, reuse: Reuse::default(), ..request }, Offer::Nothing)
-            .await?
-            .answer)
+        let (history, sources) = (self.stats.history.clone(), self.stats.sources.clone());
+        if has_own_model {
+            self.stats.history = history.as_deref().map(History::lend);
+        }
+        let request = AgentRequest { member, reuse: Reuse::default(), ..request };
+        let outcome = self.run(request, Offer::Nothing).await;
+        (self.stats.history, self.stats.sources) = (history, sources);
+        Ok(outcome?.answer)
     }
 
     pub fn finish(self, draft: Draft) -> Exchange {
@@ -117,14 +143,15 @@ impl<'a> Stages<'a> {
     {
         let ask = self.ask;
         let is_opening = self.count == 0;
-        let question = match turns.last() {
-            Some(Turn::User { text, .. }) if !is_opening => text.clone(),
-            _ => ask.question.clone(),
+        let is_question = |turn: &Turn| match (turn, ask.turns.last()) {
+            (Turn::User { text, .. }, Some(Turn::User { text: asked, .. })) => Rc::ptr_eq(text, asked),
+            _ => false,
         };
         AgentRequest {
             system: ask.system.clone(),
+            later_turns: turns.iter().rev().position(is_question).unwrap_or_default(),
             turns,
-            question,
+            question: ask.question.clone(),
             is_rearranged: is_opening && ask.is_rearranged,
             reuse: if is_opening {
                 ask.reuse
@@ -152,12 +179,12 @@ impl<'a> Stages<'a> {
         (stats.attempts, stats.checkpoint, stats.keeps_answer, stats.handed_to) =
             (attempts - 1, at, true, None);
         stats.guardrails = guardrails.filter(|_| !request.expects.guardrails.is_empty());
-        // An agent that takes the stage over may plan and review too, which is no part of these.
-        let workings = stats.workings.take();
+        // An agent that takes the stage over may plan and review too, which is no part of these. Nor is its history.
+        let (workings, history) = (stats.workings.take(), stats.history.clone());
         let outcome = Box::pin(request.answer_as(Some(offer), self.ctx, stats)).await;
         stats.workings = workings.or(stats.workings.take());
         (stats.attempts, stats.guardrails) = (stats.attempts.max(attempts), guardrails);
-        (stats.keeps_answer, stats.autonomy) = (keeps_answer, autonomy);
+        (stats.keeps_answer, stats.autonomy, stats.history) = (keeps_answer, autonomy, history);
         outcome.inspect(|exchange| self.depend_on(&exchange.answer.raw))
     }
 }

@@ -3,6 +3,7 @@
 //! Sizes are estimates, at four bytes to a token. A conversation's `density` turns them into the server's tokens.
 
 use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use serde::Deserialize;
@@ -71,9 +72,19 @@ pub struct Trimmed {
     /// Stands for those exchanges.
     summary: Option<Rc<str>>,
     density: Option<f64>,
+    /// The same for each agent that it has been handed to, by name, since each has a window of its own.
+    targets: BTreeMap<String, Self>,
 }
 
 impl Trimmed {
+    pub fn of_target(&self, name: &str) -> Self {
+        self.targets.get(name).cloned().unwrap_or_default()
+    }
+
+    pub fn keep_for_target(&mut self, name: &str, trimmed: Self) {
+        self.targets.insert(name.into(), trimmed);
+    }
+
     pub fn density(&self) -> f64 {
         self.density.unwrap_or(1.0)
     }
@@ -118,11 +129,19 @@ pub struct History {
     /// The text of its first turn.
     opening: Rc<str>,
     pub trimmed: Rc<RefCell<Trimmed>>,
+    /// It goes to another model than the agent's.
+    pub is_lent: bool,
 }
 
 impl History {
     pub fn new(turns: &[Turn], trimmed: Rc<RefCell<Trimmed>>) -> Option<Rc<Self>> {
-        Some(Rc::new(Self { turns: turns.len(), opening: opening(turns)?.clone(), trimmed }))
+        Some(Rc::new(Self { turns: turns.len(), opening: opening(turns)?.clone(), trimmed, is_lent: false }))
+    }
+
+    /// For a critic or a planner with a window of its own, which must not move the conversation's cut.
+    pub fn lend(&self) -> Rc<Self> {
+        let trimmed = Rc::new(RefCell::clone(&self.trimmed));
+        Rc::new(Self { turns: self.turns, opening: self.opening.clone(), trimmed, is_lent: true })
     }
 
     /// The history and the rest of `turns`, unless they are those of another request on the way to the answer.

@@ -7,7 +7,7 @@ use crate::agent::budget::Budget;
 use crate::agent::{Agent, RunContext};
 use crate::core::usage::Usage;
 use crate::model::prices::Price;
-use crate::model::{Connection, Reply, SearchCost};
+use crate::model::{Connection, ModelRequest, Reply, SearchCost};
 
 impl RunContext {
     /// The user's price for a model, from its agent or the nearest run that has one, or else the table's.
@@ -25,7 +25,9 @@ impl ModelCall<'_> {
     }
 
     pub(super) fn search_cost(&self, price: Option<&Price>) -> SearchCost {
-        self.request.model.search_cost(price.and_then(|price| price.search)).unwrap_or_default()
+        let ModelRequest { model, content } = self.request;
+        let cost = model.search_cost(price.and_then(|price| price.search)).unwrap_or_default();
+        if model.omits_search(content) { SearchCost::default() } else { cost }
     }
 
     /// A reply that came in a batch must have `Tier::Batch` by now, which few servers say themselves.

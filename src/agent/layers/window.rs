@@ -43,7 +43,7 @@ impl<Next: Layer<Output = Turn>> Fitted<'_, Next> {
     async fn fit(
         &self,
         call: &mut ModelCall<'_>,
-        History { trimmed, .. }: &History,
+        History { trimmed, is_lent, .. }: &History,
         (history, latest): (&[Turn], &[Turn]),
     ) -> Result<Turn> {
         let (window, whole) = (&call.agent.window, call.request.content);
@@ -55,14 +55,16 @@ impl<Next: Layer<Output = Turn>> Fitted<'_, Next> {
         let used = |cut: usize, notes: &Option<Rc<str>>| {
             sizes[cut..].iter().sum::<usize>() + window::tokens(&summary::turns(notes.as_ref()))
         };
-        let (mut room, mut summarizes) = (window.room(rest, density()), window.summarizes());
+        let (mut room, mut summarizes) = (window.room(rest, density()), window.summarizes() && !is_lent);
+        let max_tokens = call.request.model.max_tokens();
+        let longest_summary = max_tokens.map_or(LONGEST_SUMMARY, |most| LONGEST_SUMMARY.min(most as usize));
         // The size of the shortest request of text that was too long.
         let mut refused = None;
         let mut was_cut_off = false;
         loop {
             match room {
                 Some(room) if used(cut, &notes) > room && summarizes && room >= LEAST_ROOM_FOR_SUMMARY => {
-                    let (from, most) = (cut, (room / 4).min(LONGEST_SUMMARY));
+                    let (from, most) = (cut, (room / 4).min(longest_summary));
                     cut = window::cut(&sizes, room - room / 8 - most).max(from);
                     notes = self.sum_up(call, notes, &exchanges[from..cut], room, most).await?;
                     trimmed.borrow_mut().keep(&exchanges[..cut], notes.clone());
@@ -90,9 +92,11 @@ impl<Next: Layer<Output = Turn>> Fitted<'_, Next> {
                 self.send_instead(call, &content, call.stream_mode, call.streamed).await
             };
             let usage = call.stats.usage.since(before);
-            let is_measured = trimmed.borrow_mut().measure(rest + sent, usage.input_tokens);
+            // The server's count includes the pages that a search has read.
+            let is_measured =
+                usage.searches == 0 && trimmed.borrow_mut().measure(rest + sent, usage.input_tokens);
             // A fallback's window says nothing of the agent's own model.
-            let is_own_model = !self.0.is_some_and(Failover::has_given_way);
+            let is_own_model = !is_lent && !self.0.is_some_and(Failover::has_given_way);
             let learn = |refused: Option<usize>, room: Option<usize>| {
                 let Some((refused, room)) = refused.zip(room).filter(|_| is_own_model) else { return };
                 if window.learn(refused as f64 * density(), (rest + room) as f64 * density())
@@ -169,8 +173,14 @@ impl<Next: Layer<Output = Turn>> Fitted<'_, Next> {
                 tools: &[],
                 reuse: Reuse::default(),
                 tool_use: Default::default(),
+                spares_search: true,
             };
-            match self.send_instead(call, &content, StreamMode::Nobody, &Cell::new(false)).await {
+            // A batch finds its answers by the checkpoint, and a later call may have no summary to make.
+            let turn_at = call.stats.checkpoint;
+            call.stats.checkpoint = turn_at.map(|at| at.with(["summary", part]));
+            let outcome = self.send_instead(call, &content, StreamMode::Nobody, &Cell::new(false)).await;
+            call.stats.checkpoint = turn_at;
+            match outcome {
                 Ok(Turn::Assistant { text, .. }) if !text.trim().is_empty() => {
                     (notes, unread) = (Some(summary::head(&text, most).into()), &unread[part.len()..]);
                 }

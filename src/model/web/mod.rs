@@ -10,7 +10,7 @@ use super::endpoint::Endpoint;
 use super::finish_reason::FinishReason;
 use super::providers::Provider;
 use super::tuning::ToolChoice;
-use super::{Api, Connection, Model, Reply, Route, WireTool, openai_models};
+use super::{Api, Connection, Model, Reply, Request, Route, WireTool, openai_models};
 use crate::core::error::{Error, Result};
 
 const ANTHROPIC_TOOL: &str = "web_search";
@@ -106,7 +106,19 @@ impl Model {
     }
 }
 
+impl Route<'_> {
+    /// OpenAI's search models search whatever they are sent.
+    pub(super) fn omits_search(self, request: &Request) -> bool {
+        request.spares_search
+            && !matches!(self, Self::Http(endpoint) if Engine::of(endpoint) == Some(Engine::Chat))
+    }
+}
+
 impl Connection<'_> {
+    pub fn omits_search(&self, request: &Request) -> bool {
+        self.route.omits_search(request)
+    }
+
     fn search_engine(&self) -> Option<Engine> {
         let Route::Http(endpoint) = self.route else { return None };
         self.model.web().and_then(|_| Engine::of(endpoint))

@@ -113,7 +113,8 @@ impl WorkItem<'_> {
         let has_tools = !member.tools.is_empty() || !self.task.tools.is_empty();
         let has_steps = has_tools || member.model.web().is_some() || member.approach.has_stages();
         // Work that goes on after an outage comes to each of its stored stages again.
-        (state.stats.autonomy, state.stats.tool_faults) = (None, Vec::new());
+        (state.stats.autonomy, state.stats.sources, state.stats.history) = (None, None, None);
+        state.stats.tool_faults.clear();
         if self.run.ctx.journal.is_none() && has_steps && self.items().next().is_some() {
             state.stats.checkpoint = Some(Checkpoint { key: Key::ROOT, work_id: self.id() });
         }
@@ -137,6 +138,7 @@ impl WorkItem<'_> {
             member,
             tools: &self.task.tools,
             system: member.agent.system_message(self.context.previous_text()),
+            later_turns: 0,
             is_rearranged: plain.is_some(),
             // What a task recalls is part of its work, so whoever takes it over needs that too.
             question: plain.map_or_else(|| text.clone(), Rc::from),

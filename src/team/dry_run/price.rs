@@ -22,8 +22,8 @@ pub struct UsdRange {
     high: Option<f64>,
 }
 
-/// Requests and tokens at the two ends of a range.
-struct Bounds([Usage; 2], SearchCost);
+/// Requests and tokens at the two ends of a range, and the most of those requests that may search.
+struct Bounds([Usage; 2], SearchCost, u64);
 
 impl Bounds {
     /// With `shared` tokens of each prompt written to the cache once, and read from then on.
@@ -33,8 +33,11 @@ impl Bounds {
             requests => price.of(usage.of_which(shared * (requests - 1), shared, 0), 0),
         });
         let SearchCost { usd_each, fewest, most, .. } = self.1;
-        let searches = |usage: Usage, each: u32| usage.requests as f64 * f64::from(each) * usd_each;
-        UsdRange { low: low + searches(self.0[0], fewest), high: Some(high + searches(self.0[1], most)) }
+        let searches = |requests: u64, each: u32| requests as f64 * f64::from(each) * usd_each;
+        UsdRange {
+            low: low + searches(self.0[0].requests, fewest),
+            high: Some(high + searches(self.2, most)),
+        }
     }
 }
 
@@ -139,6 +142,8 @@ impl TaskEstimate {
         let input_usd = live.of(Usage { output_tokens: 0, ..known }, 0);
         self.input_usd = Some(input_usd);
         self.max_output_usd = has_bound.then(|| live.of(known, 0) - input_usd);
+        let search = search.unwrap_or_default();
+        let searching = if search.fewest > 0 { most } else { member.approach.requests_with_tools() };
         let bounds = Bounds(
             [
                 usage(fewest, prompts.saturating_sub(doubtful.0), bytes.saturating_sub(doubtful.1), 0.0, 0.0),
@@ -151,7 +156,8 @@ impl TaskEstimate {
                     longest,
                 ),
             ],
-            search.unwrap_or_default(),
+            search,
+            (searching * prompts) as u64,
         );
         self.set_usd(bounds.at(live, 0));
         let shared = with_each + sizes.shared.map_or(0, |shared| shared.len());
