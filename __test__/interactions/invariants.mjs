@@ -4,6 +4,7 @@ import assert from 'node:assert/strict';
 import { has, idOf, isLoop } from './features.mjs';
 
 const succeeded = ({ status }) => status === 'completed' || status === 'degraded';
+const degradedIn = ({ report }) => report.tasks.filter(({ status }) => status === 'degraded').length;
 const workOf = ({ name, index }, plan) => `${name} on ${plan.rows[index] ?? 'all'}`;
 
 function results({ report: { status, outputs, variables, tasks }, folder }) {
@@ -130,7 +131,9 @@ export const INVARIANTS = {
   'a run that looks complete is complete'({ plan, plain, calls }) {
     const forgives = plan.tasks.some((task) => has(task, 'goes on after a failure'));
     for (const call of calls.filter(({ report }) => report.status === 'completed')) {
-      if (!(forgives && call.refused > 0)) assert.deepEqual(results(call), results(plain));
+      // An outage can fail a tool that calls an agent. The entry then says so, and the next call mends it.
+      const showsLoss = forgives || degradedIn(call) > degradedIn(plain);
+      if (!(showsLoss && call.refused > 0)) assert.deepEqual(results(call), results(plain));
     }
   },
 
