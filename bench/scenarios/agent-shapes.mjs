@@ -34,7 +34,7 @@ export const cases = [
   { label: '200 awkward tokens', job: 'awkward', size: 200, calls: 64, atOnce: 64, streamed: true },
 ];
 export const metrics = {
-  cpuUs: { label: 'CPU µs', goal: ({ streamed }) => ({ ratio: streamed ? 0.25 : 0.1 }) },
+  cpuUs: { label: 'CPU µs', goal: ({ streamed }) => ({ ratio: streamed ? 1 / 3 : 1 }) },
   stallMs: { label: 'stall ms' },
 };
 

@@ -5,7 +5,7 @@ export const adapter = 'chain';
 export const cases = [20, 200].flatMap((steps) =>
   ['sync', 'async'].map((kind) => ({ label: `${steps} ${kind}`, steps, kind })),
 );
-export const metrics = { stepUs: { label: 'µs per step', goal: { ratio: 0.1 } } };
+export const metrics = { stepUs: { label: 'µs per step', goal: { ratio: 1 / 25 } } };
 
 const WARM_UP_MS = 1500;
 const ROUND_MS = 250;

@@ -3,7 +3,7 @@ export const title = 'import of the main entry point in a new process';
 export const adapter = 'entry';
 export const cases = [{}];
 export const processes = 7;
-export const metrics = { importMs: { label: 'ms', goal: { ratio: 0.2 } } };
+export const metrics = { importMs: { label: 'ms', goal: { ratio: 1 / 8 } } };
 
 export async function measure({ load }) {
   const start = process.hrtime.bigint();

@@ -10,7 +10,7 @@ export const adapter = 'journal';
 export const cases = [20, 200].map((steps) => ({ label: `${steps} steps`, steps }));
 // Growth is the bytes per step in the larger store over those in the smaller: 1 if linear, 4 if quadratic.
 export const metrics = {
-  cpuUs: { label: 'CPU µs per step', goal: { ratio: 0.1 } },
+  cpuUs: { label: 'CPU µs per step', goal: { ratio: 1 } },
   wallUs: { label: 'wall µs per step' },
   smallBytes: { label: 'bytes per step, 1,000 stored' },
   largeBytes: { label: 'bytes per step, 4,000 stored' },

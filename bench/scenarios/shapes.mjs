@@ -38,7 +38,7 @@ export const metrics = Object.fromEntries(
   Object.entries(JOBS).flatMap(([name, job]) =>
     sizesOf(job).map((size) => [
       `${name} ${size}`,
-      { label: `${size.toLocaleString('en-US')} ${job.label}` },
+      { label: `${size.toLocaleString('en-US')} ${job.label}`, goal: { ratio: 1 } },
     ]),
   ),
 );
