@@ -218,3 +218,20 @@ test('mistakes in the options are refused at construction', () => {
     /baseUrl must be an http/,
   );
 });
+
+test('the best matches are the exact ones, also among embeddings that are nearly the same', async () => {
+  const vectorOf = (id) =>
+    Array.from({ length: 96 }, (_, at) => Math.sin(at) + Math.sin(at * (id + 1.5)) * (id % 2 ? 0.02 : 2));
+  const dot = (a, b) => a.reduce((sum, number, at) => sum + number * b[at], 0);
+  const wanted = Array.from({ length: 96 }, (_, at) => Math.sin(at) + Math.cos(at * at));
+  const cosine = (id) =>
+    dot(vectorOf(id), wanted) / Math.sqrt(dot(vectorOf(id), vectorOf(id)) * dot(wanted, wanted));
+  const embed = (text) => (text === 'wanted' ? wanted : vectorOf(Number(text)));
+  const kb = new KnowledgeBase({ embeddingProvider: { embed } });
+  const ranked = Array.from({ length: 400 }, (_, id) => id).toSorted((a, b) => cosine(b) - cosine(a));
+  await kb.addBatch(ranked.toReversed().map((id) => ({ id: `${id}`, content: `${id}` })));
+  const best = async () => (await kb.search('wanted', 8)).map(({ document }) => Number(document.id));
+  assert.deepEqual(await best(), ranked.slice(0, 8));
+  kb.delete(`${ranked[0]}`);
+  assert.deepEqual(await best(), ranked.slice(1, 9));
+});

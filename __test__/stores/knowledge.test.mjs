@@ -180,3 +180,27 @@ test('a batch that holds an id twice is refused whole', async () => {
   await assert.rejects(kb.addBatch(twins), { message: "KnowledgeBase: the id 'a' is given twice." });
   assert.equal(kb.size, 0);
 });
+
+test('a long batch lets the event loop turn, and still takes effect whole and in order', async () => {
+  const kb = createKnowledgeBase();
+  const documents = (tag) => Array.from({ length: 3500 }, (_, id) => ({ id: `${id}`, content: tag }));
+  const first = documents('first');
+  const calls = [kb.addBatch(first), kb.add({ id: '3499', content: 'second' })];
+  first.length = 0;
+  assert.deepEqual([kb.size, kb.get('3499').content], [3500, 'second']);
+  assert.equal((await Promise.all(calls))[0].length, 3500);
+
+  await assert.rejects(kb.addBatch([...documents('third'), { id: '0', content: 'x' }]), /given twice/);
+  assert.equal(kb.get('0').content, 'first');
+
+  let hasTurned = false;
+  const last = {
+    id: 'last',
+    get content() {
+      return `turned: ${hasTurned}`;
+    },
+  };
+  setImmediate(() => (hasTurned = true));
+  await kb.addBatch([...documents('fourth'), last]);
+  assert.equal(kb.get('last').content, 'turned: true');
+});

@@ -14,7 +14,12 @@ export function judge(values, goal) {
   const [actual, bound, unit] = goal.ratio ? [ratio, goal.ratio, 'x'] : [ours, goal.limit, ''];
   let verdict = 'not judged';
   if (Number.isFinite(actual)) verdict = actual <= bound ? 'met' : 'MISSED';
-  return { ratio, goal: `<= ${Number(bound.toPrecision(3))}${unit}`, verdict, ok: !failed && verdict !== 'MISSED' };
+  return {
+    ratio,
+    goal: `<= ${Number(bound.toPrecision(3))}${unit}`,
+    verdict,
+    ok: !failed && verdict !== 'MISSED',
+  };
 }
 
 function figure(value) {

@@ -15,6 +15,12 @@ export declare class AgentHandle {
   clearCache(): void
 }
 
+/** Documents that cross a few at a time, and are then added together. */
+export declare class DocumentList {
+  constructor()
+  extend(documents: Array<GivenDocument>): void
+}
+
 export declare class Engine {
   constructor(listeners: Listeners, onWake: () => void)
   startTeam(id: number, plan: PlanHandle, input?: string | undefined | null): void
@@ -74,7 +80,7 @@ export declare class StoreHandle {
   replaceAll(documents: Array<GivenDocument>): void
   close(): void
   /** This and the other `start` methods begin a run on `engine`, which ends with `{ Ok }` or `{ Err }`. */
-  startAdd(engine: Engine, id: number, documents: Array<GivenDocument>): void
+  startAdd(engine: Engine, id: number, list: DocumentList): void
   startAddFile(engine: Engine, id: number, path: string, document: GivenDocument): void
   startSearch(engine: Engine, id: number, query: string): void
 }

@@ -64,17 +64,14 @@ export class KnowledgeBase {
 
   /** Adds a document, in place of any with its id. */
   async add(document: NewKnowledgeDocument): Promise<KnowledgeDocument> {
-    const complete = this.#complete(document);
-    await this.#store.add([complete]);
-    return complete;
+    const [added] = await this.#store.add([document], (one) => this.#complete(one));
+    return added!;
   }
 
   /** Adds all of `documents`, or none. */
   async addBatch(documents: readonly NewKnowledgeDocument[]): Promise<KnowledgeDocument[]> {
     this.#store.expect('what addBatch() is given', documents, listOf('documents', documentShape));
-    const complete = documents.map((document) => this.#complete(document));
-    await this.#store.add(complete);
-    return complete;
+    return this.#store.add(documents, (document) => this.#complete(document));
   }
 
   /** Adds a text or Markdown file. Its absolute path is the default `id` and `metadata.source`. */

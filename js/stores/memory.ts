@@ -92,7 +92,7 @@ export class Memory {
   /** Resolves to the new entry. The type lets a subclass resolve to nothing. */
   async add(content: string, role = 'user', metadata?: Metadata): Promise<MemoryEntry | void> {
     const entry = this.#entry({ content, role, metadata });
-    await this.#store.add([entry]);
+    await this.#store.add([entry], (whole) => whole);
     return entry;
   }
 

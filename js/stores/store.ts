@@ -1,5 +1,6 @@
 // What `Memory` and `KnowledgeBase` share. `src/binding/store.rs` is the other half.
 import { resolve } from 'node:path';
+import { setImmediate } from 'node:timers';
 import { addon } from '../native/addon';
 import { EngineRun } from '../native/bridge';
 import { Callbacks } from '../native/callbacks';
@@ -33,11 +34,16 @@ export class StoreRun<T> extends EngineRun<{ Ok: T } | { Err: Failure }> {
   protected onOwnRequest(): void {}
 }
 
+/** So many documents are checked and copied before the event loop gets a turn. */
+const SLICE = 1000;
+
 export class Store {
   /** Names the store in errors. */
   readonly #owner: string;
   readonly #handle: StoreHandle;
   readonly #callbacks: Callbacks;
+  /** Hands the engine the next slice of a long list that is being added. */
+  #sendSlice: (() => void) | undefined;
 
   /** Given another store in place of options, it shares that one's database and settings. */
   constructor(kind: string, options: StoreOptions | Store, collection: string, capacity?: number) {
@@ -61,9 +67,33 @@ export class Store {
     checkArgument(this.#owner, what, value, rule);
   }
 
-  async add(items: Item[]): Promise<void> {
-    const documents = this.#encodeAll(items);
-    await this.#later((engine, id) => this.#handle.startAdd(engine, id, documents));
+  /** Adds all that `complete` makes of `given`, or none. */
+  add<Given, Made extends Item>(given: readonly Given[], complete: (one: Given) => Made): Promise<Made[]> {
+    this.#finishSending();
+    const [all, made, ids, list] = [[...given], [] as Made[], new Set<string>(), new addon.DocumentList()];
+    return new Promise((resolve, reject) => {
+      const sendSlice = (): void => {
+        this.#sendSlice = undefined;
+        try {
+          const items = all.slice(made.length, made.length + SLICE).map(complete);
+          list.extend(this.#encodeAll(items, ids));
+          if (made.push(...items) === all.length)
+            return resolve(
+              this.#later((engine, id) => this.#handle.startAdd(engine, id, list)).then(() => made),
+            );
+          this.#sendSlice = sendSlice;
+          setImmediate(() => this.#sendSlice?.());
+        } catch (error) {
+          reject(error);
+        }
+      };
+      sendSlice();
+    });
+  }
+
+  /** Calls take effect in the order in which they are made. */
+  #finishSending(): void {
+    while (this.#sendSlice) this.#sendSlice();
   }
 
   async addFile(path: string, item: Omit<Item, 'content'>): Promise<Item> {
@@ -108,8 +138,7 @@ export class Store {
     this.#now(() => this.#handle.close());
   }
 
-  #encodeAll(items: Item[]): StoredDocument[] {
-    const ids = new Set<string>();
+  #encodeAll(items: Item[], ids = new Set<string>()): StoredDocument[] {
     for (const { id } of items) {
       // The later one would replace the earlier without a word.
       const stored = String(id).toWellFormed();
@@ -132,6 +161,7 @@ export class Store {
   }
 
   #now<T>(call: () => T): T {
+    this.#finishSending();
     try {
       return call();
     } catch (error) {
@@ -140,6 +170,7 @@ export class Store {
   }
 
   #later<T>(start: (engine: Engine, id: number) => void): Promise<T> {
+    this.#finishSending();
     // The user's embedder lives only as long as `#callbacks`, so that must outlast the run.
     return new StoreRun<T>(undefined).finish(this.#owner, start).finally(() => this.#callbacks);
   }

@@ -26,6 +26,26 @@ impl From<GivenDocument> for Document {
     }
 }
 
+/// Documents that cross a few at a time, and are then added together.
+#[napi]
+#[derive(Default)]
+pub struct DocumentList {
+    documents: Vec<Document>,
+}
+
+#[napi]
+impl DocumentList {
+    #[napi(constructor)]
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    #[napi]
+    pub fn extend(&mut self, documents: Vec<GivenDocument>) {
+        self.documents.extend(documents.into_iter().map(Document::from));
+    }
+}
+
 /// Its methods block. Documents come back as JSON.
 #[napi]
 pub struct StoreHandle {
@@ -78,8 +98,8 @@ impl StoreHandle {
 
     /// This and the other `start` methods begin a run on `engine`, which ends with `{ Ok }` or `{ Err }`.
     #[napi]
-    pub fn start_add(&self, engine: &Engine, id: u32, documents: Vec<GivenDocument>) {
-        let documents = documents.into_iter().map(Into::into).collect();
+    pub fn start_add(&self, engine: &Engine, id: u32, list: &mut DocumentList) {
+        let documents = std::mem::take(&mut list.documents);
         engine.start(id, |ctx| self.store.clone().add(ctx.host.clone(), documents));
     }
 

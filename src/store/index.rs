@@ -21,7 +21,7 @@ pub struct Passage {
     pub key: i64,
     pub document: i64,
     length: u16,
-    removed: bool,
+    pub removed: bool,
 }
 
 /// One term in one passage. The length is repeated here so that scoring reads nothing else.
@@ -46,10 +46,6 @@ pub struct Index {
 impl Index {
     pub fn passages(&self) -> &[Passage] {
         &self.passages
-    }
-
-    pub fn slot_of(&self, key: i64) -> Option<usize> {
-        self.passages.binary_search_by_key(&key, |passage| passage.key).ok()
     }
 
     /// `key` must be above all earlier ones.

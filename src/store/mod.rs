@@ -10,6 +10,7 @@ mod private;
 mod queue;
 mod search;
 pub mod sessions;
+mod sketch;
 pub mod split;
 pub mod spool;
 mod vectors;

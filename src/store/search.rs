@@ -4,6 +4,7 @@ use rusqlite::{Connection, OptionalExtension};
 use serde::Deserialize;
 
 use super::index::Index;
+use super::sketch::Sketch;
 use super::vectors::{self, Vector};
 use crate::core::error::Result;
 
@@ -24,6 +25,8 @@ pub struct Query {
 pub struct Searcher {
     collection: String,
     index: Index,
+    /// By slot, for the passages that have an embedding. A store has one model for those.
+    sketches: Vec<Option<Sketch<i8>>>,
     /// The collection's count of removals when the index was begun, and when it last dropped passages.
     removals_at_start: i64,
     removals_applied: i64,
@@ -31,7 +34,13 @@ pub struct Searcher {
 
 impl Searcher {
     pub fn new(collection: String) -> Self {
-        Self { collection, index: Index::default(), removals_at_start: 0, removals_applied: 0 }
+        Self {
+            collection,
+            index: Index::default(),
+            sketches: Vec::new(),
+            removals_at_start: 0,
+            removals_applied: 0,
+        }
     }
 
     /// Indexes the passages that are new. `snapshot` must be in a transaction.
@@ -39,7 +48,7 @@ impl Searcher {
         let removals = self.removals(snapshot)?;
         // Removed passages keep their room in the index, so it starts afresh once they are half of it.
         if removals - self.removals_at_start > self.index.passages().len() as i64 / 2 {
-            self.index = Index::default();
+            (self.index, self.sketches) = Default::default();
             (self.removals_at_start, self.removals_applied) = (removals, removals);
         }
         let mut select = snapshot.prepare_cached(
@@ -66,15 +75,52 @@ impl Searcher {
         self.drop_removed(snapshot)?;
         let mut scores = self.index.scores(&query.text, meaning.is_none());
         scores.iter_mut().for_each(|score| *score = below_one(*score));
-        if let Some((model, vector)) = meaning {
-            scores.iter_mut().for_each(|score| *score *= WORDS_SHARE);
-            vectors::each_similarity(snapshot, &self.collection, model, vector, |key, similarity| {
-                if let Some(slot) = self.index.slot_of(key) {
-                    scores[slot] = similarity + (1.0 - similarity) * scores[slot];
-                }
-            })?;
+        if let Some(meaning) = meaning {
+            self.add_meaning(snapshot, &mut scores, query, meaning)?;
         }
         Ok(self.best(&scores, query))
+    }
+
+    /// Makes the scores of words those of words and meaning, or 0 where they cannot be among the best.
+    fn add_meaning(
+        &mut self,
+        snapshot: &Connection,
+        scores: &mut [f32],
+        query: &Query,
+        (model, wanted): (&str, &Vector),
+    ) -> Result<()> {
+        let score_of = |words: f32, cosine: f32| {
+            let similarity = cosine.clamp(0.0, 1.0);
+            similarity + (1.0 - similarity) * words * WORDS_SHARE
+        };
+        let (passages, rough) = (self.index.passages(), wanted.query_sketch());
+        self.sketches.resize_with(passages.len(), || None);
+        let (mut least, mut most) = (Vec::new(), Vec::new());
+        for ((passage, sketch), &words) in passages.iter().zip(&mut self.sketches).zip(&*scores) {
+            if passage.removed {
+                *sketch = None;
+            } else if sketch.is_none() {
+                *sketch = vectors::of_passage(snapshot, passage.key, model)?.map(|vector| vector.sketch());
+            }
+            let mut bounds = [0.0; 2];
+            if let Some(sketch) = sketch {
+                vectors::check_dimensions(rough.dimensions(), sketch.dimensions())?;
+                bounds = rough.cosine_bounds(sketch);
+            }
+            least.push(score_of(words, bounds[0]));
+            most.push(score_of(words, bounds[1]));
+        }
+        let sure = self.best(&least, query);
+        let floor = sure.last().filter(|_| sure.len() == query.limit).map_or(query.threshold, |last| last.1);
+        for ((passage, score), most) in passages.iter().zip(scores).zip(most) {
+            *score = if most > 0.0 && most >= floor {
+                let vector = vectors::of_passage(snapshot, passage.key, model)?;
+                score_of(*score, vector.map_or(0.0, |vector| wanted.cosine(&vector)))
+            } else {
+                0.0
+            };
+        }
+        Ok(())
     }
 
     fn best(&self, scores: &[f32], query: &Query) -> Vec<(i64, f32)> {

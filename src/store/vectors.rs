@@ -1,8 +1,9 @@
-//! The embeddings of passages: stored at length 1 as little-endian 32-bit floats, and compared one by one.
+//! The embeddings of passages: stored at length 1 as little-endian 32-bit floats.
 
 use rusqlite::{Connection, OptionalExtension};
 
 use super::database::{damaged, failed};
+use super::sketch::Sketch;
 use crate::core::error::Result;
 
 const OF_COLLECTION: &str = "SELECT passage, vector FROM passages JOIN vectors ON passage = passages.key
@@ -27,18 +28,27 @@ impl Vector {
         self.0.iter().flat_map(|number| number.to_le_bytes()).collect()
     }
 
-    /// The cosine, or 0 if that is negative.
-    fn similarity(&self, stored: &[u8]) -> Result<f32> {
-        let (stored, _) = stored.as_chunks::<4>();
-        check_dimensions(self.0.len(), stored.len())?;
+    fn from_bytes(stored: &[u8]) -> Self {
+        Self(stored.as_chunks().0.iter().copied().map(f32::from_le_bytes).collect())
+    }
+
+    pub fn sketch(&self) -> Sketch<i8> {
+        Sketch::of_passage(&self.0)
+    }
+
+    pub fn query_sketch(&self) -> Sketch<i16> {
+        Sketch::of_query(&self.0)
+    }
+
+    pub fn cosine(&self, other: &Self) -> f32 {
         // Separate sums, since the compiler may not reorder one sum into SIMD lanes.
         let mut sums = [0.0; 8];
-        for (ours, theirs) in self.0.chunks(sums.len()).zip(stored.chunks(sums.len())) {
+        for (ours, theirs) in self.0.chunks(sums.len()).zip(other.0.chunks(sums.len())) {
             for ((sum, ours), theirs) in sums.iter_mut().zip(ours).zip(theirs) {
-                *sum += ours * f32::from_le_bytes(*theirs);
+                *sum += ours * theirs;
             }
         }
-        Ok(sums.iter().sum::<f32>().clamp(0.0, 1.0))
+        sums.iter().sum()
     }
 }
 
@@ -77,23 +87,14 @@ pub fn insert(
     Ok(())
 }
 
-/// Gives `visit` the key of each passage that has a vector, and its similarity to `query`.
-pub fn each_similarity(
-    connection: &Connection,
-    collection: &str,
-    model: &str,
-    query: &Vector,
-    mut visit: impl FnMut(i64, f32),
-) -> Result<()> {
-    let mut select = connection.prepare_cached(OF_COLLECTION)?;
-    let mut rows = select.query((collection, model))?;
-    while let Some(row) = rows.next()? {
-        visit(row.get(0)?, query.similarity(row.get_ref(1)?.as_blob().map_err(damaged)?)?);
-    }
-    Ok(())
+pub fn of_passage(connection: &Connection, key: i64, model: &str) -> Result<Option<Vector>> {
+    let mut select =
+        connection.prepare_cached("SELECT vector FROM vectors WHERE passage = ? AND model = ?")?;
+    let mut rows = select.query((key, model))?;
+    rows.next()?.map(|row| Ok(Vector::from_bytes(row.get_ref(0)?.as_blob().map_err(damaged)?))).transpose()
 }
 
-fn check_dimensions(new: usize, stored: usize) -> Result<()> {
+pub fn check_dimensions(new: usize, stored: usize) -> Result<()> {
     if new != stored {
         return Err(failed(format!(
             "An embedding has {new} dimensions, but the others have {stored}. Use the model that made them, or \
