@@ -5,6 +5,7 @@ use std::io::Write;
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
+use super::scratch;
 use crate::core::error::{Code, Result};
 use crate::io::rows::{Layout, Reader};
 
@@ -21,25 +22,10 @@ pub fn rows(bytes: &[u8]) {
         ..Layout::default()
     };
     let found = read(extension, content, &layout);
-    if let Err(error) = &found {
-        assert_eq!(error.code, Code::BadFile);
-    }
-
-    let mut packed = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
-    packed.write_all(content).unwrap();
-    if let Ok(found) = found.as_ref().map(Vec::as_slice)
+    if let Ok(found) = &found
         && !content.starts_with(b"\x1f\x8b")
     {
-        assert_eq!(read(&format!("{extension}.gz"), &packed.finish().unwrap(), &layout).unwrap(), found);
-    }
-    // An array has the items that a parser finds in it.
-    if let Ok(items) = read("json", &[b"[\n", content, b"]"].concat(), &Layout::default())
-        && let Ok(parsed) = serde_json::from_slice::<Vec<Value>>(&[b"[", content, b"]"].concat())
-    {
-        assert_eq!(
-            items.iter().map(|item| serde_json::from_str(item).unwrap()).collect::<Vec<Value>>(),
-            parsed
-        );
+        assert_eq!(&read(&format!("{extension}.gz"), &gzip(content), &layout).unwrap(), found);
     }
 
     // Control characters make a file binary, in a share that depends on its length.
@@ -52,7 +38,10 @@ pub fn rows(bytes: &[u8]) {
             assert_eq!(read(extension, &same, &layout).unwrap(), found);
         }
     }
-    read_back(text);
+    // With an object after its header, it is a PDF.
+    if !text.contains(" 0 obj") {
+        read_back(text);
+    }
 }
 
 fn read_back(text: &str) {
@@ -67,12 +56,35 @@ fn read_back(text: &str) {
     assert_eq!(read("csv", &writer.into_inner().unwrap(), &layout).unwrap(), expected);
 }
 
-fn read(extension: &str, content: &[u8], layout: &Layout) -> Result<Vec<String>> {
-    let path = std::env::temp_dir().join(format!("fuzz-{}.{extension}", std::process::id()));
+/// A JSON array has the items that a parser finds in it, and is refused if the parser refuses it.
+pub fn arrays(bytes: &[u8]) {
+    // Ctrl-Z may follow the array, and other control characters can make the file binary.
+    let is_plain = |letter: char| !letter.is_control() || matches!(letter, '\n' | '\r' | '\t');
+    let Some(items) = str::from_utf8(bytes).ok().filter(|text| text.chars().all(is_plain)) else { return };
+    let array = format!("[\n{items}]");
+    let found = read("json", array.as_bytes(), &Layout::default());
+    match serde_json::from_str::<Vec<Value>>(&array) {
+        Ok(parsed) => {
+            let parse = |item: &String| serde_json::from_str(item).unwrap();
+            assert_eq!(found.unwrap().iter().map(parse).collect::<Vec<Value>>(), parsed);
+        }
+        // Items stay as text, so one may hold a number that is too large to parse.
+        Err(_) => assert!(found.is_err() || serde_json::from_str::<IgnoredAny>(&array).is_ok()),
+    }
+}
+
+pub fn gzip(content: &[u8]) -> Vec<u8> {
+    let mut packed = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+    packed.write_all(content).unwrap();
+    packed.finish().unwrap()
+}
+
+/// A loop checks its whole file before it reads it for the work, so the second reading must be like the first.
+pub fn read(extension: &str, content: &[u8], layout: &Layout) -> Result<Vec<String>> {
+    let path = scratch(&format!("rows.{extension}"));
     std::fs::write(&path, content).unwrap();
-    let read = || {
-        let (mut reader, mut rows) =
-            (Reader::open(path.to_str().unwrap(), Default::default(), layout)?, Vec::new());
+    let rows_of = |reader: &mut Reader| -> Result<Vec<String>> {
+        let mut rows = Vec::new();
         while let Some(row) = reader.next_row()? {
             assert!(layout.required.iter().all(|name| row.field(name).is_some()));
             serde_json::from_str::<IgnoredAny>(&row.json()).unwrap();
@@ -82,7 +94,11 @@ fn read(extension: &str, content: &[u8], layout: &Layout) -> Result<Vec<String>>
         reader.notice();
         Ok(rows)
     };
-    let rows = read();
+    let rows = Reader::open(path.to_str().unwrap(), Default::default(), layout).and_then(|mut reader| {
+        let rows = rows_of(&mut reader)?;
+        assert_eq!(rows_of(&mut reader.restart().unwrap()).unwrap(), rows);
+        Ok(rows)
+    });
     std::fs::remove_file(&path).unwrap();
-    rows
+    rows.inspect_err(|error| assert_eq!(error.code, Code::BadFile, "{error}"))
 }

@@ -1,14 +1,14 @@
 // Builds the engine as a libFuzzer program and runs each target in turn.
-// npm run fuzz -- [--seconds 30] [target…]
+// npm run fuzz -- [--seconds 30] [--debug] [target…]
 
-import { execFileSync, spawnSync } from 'node:child_process';
+import { spawnSync } from 'node:child_process';
 import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { parseArgs } from 'node:util';
 
 const seeds = JSON.parse(readFileSync('fuzz/seeds.json', 'utf8'));
 const { values, positionals } = parseArgs({
-  options: { seconds: { type: 'string', default: '30' } },
+  options: { seconds: { type: 'string', default: '30' }, debug: { type: 'boolean' } },
   allowPositionals: true,
 });
 const targets = positionals.length > 0 ? positionals : Object.keys(seeds);
@@ -17,22 +17,24 @@ if (!/^[1-9]\d*$/.test(values.seconds) || !targets.every((target) => Object.hasO
   throw new Error(`Give --seconds a whole number, and choose from: ${Object.keys(seeds).join(', ')}.`);
 }
 
-// Only this crate is instrumented, so the release build's libraries are used as they are.
+// Only this crate is instrumented, so the libraries of the release or debug build are used as they are.
 const COVERAGE = ['level=4', 'inline-8bit-counters', 'pc-table', 'trace-compares'];
 const CODEGEN = [
   'passes=sancov-module',
   ...COVERAGE.map((option) => `llvm-args=-sanitizer-coverage-${option}`),
-  'codegen-units=1',
+  ...(values.debug ? [] : ['codegen-units=1']),
   'debug-assertions',
   'strip=none',
 ];
-const build =
-  'rustc --release --target host-tuple --lib --crate-type bin --features fuzz --message-format json-render-diagnostics --';
-const messages = execFileSync('cargo', [...build.split(' '), ...CODEGEN.map((option) => `-C${option}`)], {
+const profile = values.debug ? '--profile dev' : '--release --target host-tuple';
+const build = `rustc ${profile} --lib --crate-type bin --features fuzz --message-format json-render-diagnostics --`;
+const built = spawnSync('cargo', [...build.split(' '), ...CODEGEN.map((option) => `-C${option}`)], {
   encoding: 'utf8',
+  maxBuffer: Infinity,
   stdio: ['ignore', 'pipe', 'inherit'],
 });
-const artifact = messages.split('\n').findLast((line) => line.includes('"compiler-artifact"'));
+if (built.status !== 0) throw built.error ?? new Error('The fuzzer could not be built.');
+const artifact = built.stdout.split('\n').findLast((line) => line.includes('"compiler-artifact"'));
 const [executable] = JSON.parse(artifact).filenames;
 
 for (const target of targets) {
@@ -57,7 +59,7 @@ for (const target of targets) {
     const [, inputs, edges] = /^#(\d+)\s+DONE\s+cov: (\d+)/m.exec(stderr);
     console.log(`${target}: passed ${inputs} inputs, which reached ${edges} edges`);
   } else {
-    console.log(`${target}: FAILED\n${stderr.replaceAll(/^(#\d|INFO).*\n/gm, '')}`);
+    console.log(`${target}: FAILED\n${stderr.replaceAll(/^(#\d|INFO|WARNING|\tNEW_FUNC).*\n/gm, '')}`);
     console.log(`To repeat it: FUZZ_TARGET=${target} ${executable} THAT_FILE\n`);
     process.exitCode = 1;
   }

@@ -238,6 +238,12 @@ test('the history keeps them, with a session too, which stores only text', async
   assert.deepEqual(reader.getHistory()[0], { role: 'user', content: 'Read.', images: [pngUrl], files });
 });
 
+test('a text file that mentions %PDF is sent as text', async (t) => {
+  const { agent, bodies } = await formatFixture(t, chat, ['Done.']);
+  await agent().chat('Read.', { attachments: write(t, { 'log.txt': 'Expected %PDF-1.7' }) });
+  assert.equal(bodies()[0].messages.at(-1).content, 'Read.\n\nFile "log.txt":\nExpected %PDF-1.7');
+});
+
 test("a handoff passes them on in the target's format", async (t) => {
   const target = await formatFixture(t, anthropic, ['Done.']);
   const calls = [{ id: 'c', name: 'transfer_to_clerk', arguments: '{}' }];

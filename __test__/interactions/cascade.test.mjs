@@ -5,6 +5,7 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { Agent, Team } from 'praisonai';
+import { batchFixture } from '../batches/fixture.mjs';
 import { idOf, itemsOf, Kind, sorted, ticketsOf, topicOf } from '../cascade/fixture.mjs';
 import { captureWarnings, failure, modelServer, tempFolder } from '../support/index.mjs';
 import { CONDITIONS } from './conditions.mjs';
@@ -141,4 +142,21 @@ test("a fallback's answers count as the model's, and a learnt answer names no mo
     new Set(itemsOf(report).map(({ answeredBy, model }) => `${answeredBy} ${model}`)),
     new Set(['model second', 'cascade undefined']),
   );
+});
+
+test('in batches and under a budget, a cascade pays for no row twice and ends as it does live', async (t) => {
+  captureWarnings(t);
+  const script = ({ last }) => sorted(last);
+  const { server, team } = await batchFixture(t, 'gpt-4o-mini', { rows: ticketsOf(500), script });
+  const run = () => team({ task: SORT, budget: { requests: 45 } }).run(undefined, { runId: 'job', batch: { wait: false } });
+  const statuses = new Set();
+  let report;
+  for (let call = 0; call < MOST_CALLS && report?.status !== 'completed'; call++) {
+    report = await run();
+    statuses.add(report.status);
+    await Promise.all(server.batches.map((batch) => batch.finish()));
+  }
+  assert.deepEqual(statuses, new Set(['awaiting_batch', 'budget_exceeded', 'completed']));
+  assert.deepEqual([...server.timesBilled().values()], Array(report.cascades.sort.asked).fill(1));
+  assert.deepEqual(decisionsOf({ report }), decisionsOf({ report: await team({ task: SORT }).run() }));
 });

@@ -5,6 +5,7 @@ import { mkdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { test } from 'node:test';
 import { ask, step } from '../support/fixture.mjs';
+import { pdfOf } from '../support/formats/pdf.mjs';
 import { captureWarnings } from '../support/index.mjs';
 import { resumed, storedFixture } from '../support/stored-runs.mjs';
 
@@ -50,6 +51,31 @@ for (const [glob, message] of [
     assert.match((await run([names(glob)])).tasks[0].error.message, message);
   });
 }
+
+test('a glob that is too large to compile fails the loop, and says so', async (t) => {
+  const { run } = await setUp(t, { 'a.txt': '' });
+  const choices = Array.from({ length: 40_000 }, (_, at) => `*a${at}*`);
+  const { error } = (await run([names(`{{dir}}/{${choices}}`)])).tasks[0];
+  assert.equal(error.code, 'BAD_FILE');
+  assert.match(error.message, /too long or too deeply nested/);
+});
+
+test('text that mentions %PDF is text, and a PDF is one wherever its header stands', async (t) => {
+  const files = {
+    'in/a': 'id,error\n1,Expected %PDF-1.7\n%PDF-,2',
+    'in/b': `Saved mail\n${pdfOf(1)}`,
+    'in/c': pdfOf(1),
+  };
+  const { run } = await setUp(t, files);
+  const { tasks } = await run([ask('{{content}}', { name: 'n', inputFiles: '{{dir}}/in/*' })]);
+  assert.equal(tasks[0].raw, files['in/a']);
+  for (const { error } of tasks.slice(1)) assert.match(error.message, /It is a \.pdf file, not text/);
+  const rows = await run([ask('{{error}}', { name: 'n', inputFile: '{{dir}}/in/a', separator: ',' })]);
+  assert.deepEqual(
+    rows.tasks.map(({ raw }) => raw),
+    ['Expected %PDF-1.7', '2'],
+  );
+});
 
 test('content is decoded, and a file that has none fails alone', async (t) => {
   const wide = Buffer.from('\ufeffé\r\n{{name}}', 'utf16le');

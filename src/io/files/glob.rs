@@ -5,7 +5,7 @@ use std::collections::{HashSet, VecDeque};
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf, is_separator};
 
-use globset::{GlobBuilder, GlobMatcher};
+use globset::{GlobBuilder, GlobMatcher, GlobSet};
 use icu_normalizer::ComposingNormalizerBorrowed;
 
 use crate::core::error::{Code, Error, Result, excerpt};
@@ -44,6 +44,11 @@ impl Glob {
                 .empty_alternates(true)
                 .build()
             {
+                // A set reports what would make `compile_matcher` panic.
+                Ok(glob) if GlobSet::new([&glob]).is_err() => Err(fault(
+                    &text,
+                    format_args!("It is too long or too deeply nested. Give several globs."),
+                )),
                 Ok(glob) => Ok(Part::Pattern(glob.compile_matcher())),
                 Err(error) => Err(fault(&text, format_args!("\"{plain}\" is no glob: {}.", error.kind()))),
             },

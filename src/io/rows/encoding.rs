@@ -52,12 +52,18 @@ fn is_mostly_utf8(head: &[u8]) -> bool {
     sound >= damaged
 }
 
+/// A PDF may be all text, and have other lines before its header. Text that only mentions `%PDF` is not one.
+fn is_pdf(text: &str) -> bool {
+    let has_header = || text.split(['\n', '\r']).any(|line| line.starts_with("%PDF-"));
+    text.trim_start().starts_with("%PDF-") || has_header() && text.contains(" 0 obj")
+}
+
 fn refuse_binary(head: &[u8], encoding: &'static Encoding) -> Result<(), Fault> {
     // Text may hold a stray NUL or colour codes. Compressed data is one tenth control bytes.
     let (text, ..) = encoding.decode(&head[..head.len().min(4096)]);
     let controls = text.bytes().filter(|byte| matches!(byte, 0..=8 | 14..=26)).count();
     // A signature alone proves little: "BMW" starts like a bitmap.
-    let kind = infer::get(head).filter(|kind| controls > 1 || kind.extension() == "pdf");
+    let kind = infer::get(head).filter(|kind| controls > 1 || kind.extension() == "pdf" && is_pdf(&text));
     let what = match kind {
         Some(kind) if kind.matcher_type() != infer::MatcherType::Text => {
             format!("a .{} file", kind.extension())

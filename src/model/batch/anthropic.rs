@@ -126,8 +126,11 @@ impl Protocol for Anthropic {
 }
 
 async fn results(server: &Server, id: &str) -> Result<Vec<(String, Option<Answer>)>> {
-    let text = server.download((&at(server, &format!("/{id}/results")), &[])).await?;
-    Ok(read_lines(&text)?
+    answers(&server.download((&at(server, &format!("/{id}/results")), &[])).await?)
+}
+
+pub(super) fn answers(results: &str) -> Result<Vec<(String, Option<Answer>)>> {
+    Ok(read_lines(results)?
         .into_iter()
         .map(|line: ResultLine| (line.custom_id, line.result.into_answer()))
         .collect())

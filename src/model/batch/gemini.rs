@@ -8,6 +8,7 @@ use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use super::{Answer, Call, Ending, Intent, Line, Protocol, Search, Server, Status, read_lines, write_lines};
+use crate::core::error::Result;
 use crate::core::key::Key;
 use crate::model::format::{Count, parse, unreadable};
 
@@ -170,8 +171,7 @@ impl Protocol for Gemini {
                 }
                 None => String::new(),
             };
-            let answers: Vec<_> =
-                read_lines(&text)?.into_iter().filter_map(ResultLine::into_answer).collect();
+            let answers = answers(&text)?;
             let replies =
                 answers.iter().filter(|(_, answer)| matches!(answer, Some(Answer::Reply(_)))).count();
             let lost = batch.batch_stats.successful_request_count.or_zero().saturating_sub(replies as u64);
@@ -185,6 +185,10 @@ impl Protocol for Gemini {
             server.post::<IgnoredAny>(&at(server, "", &format!("{id}:cancel")), "{}".into()).await.map(drop)
         })
     }
+}
+
+pub(super) fn answers(results: &str) -> Result<Vec<(String, Option<Answer>)>> {
+    Ok(read_lines(results)?.into_iter().filter_map(ResultLine::into_answer).collect())
 }
 
 impl ResultLine {

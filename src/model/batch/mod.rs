@@ -1,6 +1,9 @@
 //! The providers' batch APIs: many requests in one job, answered within a day at half the price.
 
 mod anthropic;
+#[cfg(any(test, feature = "fuzz"))]
+#[path = "../../../fuzz/batch.rs"]
+pub mod fuzz;
 mod gemini;
 mod openai;
 mod server;

@@ -8,6 +8,7 @@ use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use super::{Answer, Call, Ending, Intent, Line, Protocol, Search, Server, Status, read_lines, write_lines};
+use crate::core::error::Result;
 use crate::core::key::Key;
 use crate::model::format::{Count, parse};
 
@@ -152,7 +153,7 @@ impl Protocol for OpenAi {
             let mut answers = Vec::new();
             for file in batch.output_file_id.iter().chain(&batch.error_file_id) {
                 let text = server.download((&at(server, &format!("files/{file}/content")), &[])).await?;
-                answers.extend(read_lines(&text)?.into_iter().filter_map(ResultLine::into_answer));
+                answers.extend(self::answers(&text)?);
             }
             Ok(Status::Ended(ending, answers))
         })
@@ -166,6 +167,10 @@ impl Protocol for OpenAi {
                 .map(drop)
         })
     }
+}
+
+pub(super) fn answers(results: &str) -> Result<Vec<(String, Option<Answer>)>> {
+    Ok(read_lines(results)?.into_iter().filter_map(ResultLine::into_answer).collect())
 }
 
 impl ResultLine {
