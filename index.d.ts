@@ -793,6 +793,11 @@ type AgentStreamEvent = {
   type: "usage";
   usage: Usage;
 };
+interface HeldSession extends DbAdapter {
+  readonly id: string;
+  /** Tools get it as `context`, in a `chat()` that is given the session. */
+  readonly metadata: Record<string, unknown>;
+}
 interface ApprovalOptions {
   /** Tools that run unasked, by name. `*` stands for any text. */
   autoApprove?: readonly string[];
@@ -823,6 +828,8 @@ interface Spellings {
   };
   /** Ask before a tool runs: every tool, those whose names hold one of these words, or as the options say. */
   approval?: Approval;
+  /** A `Session` that holds its conversation, in place of `db` and `sessionId`. Agents may share one. */
+  session?: HeldSession;
 }
 /** Run variables, by name. */
 type Variables = Record<string, unknown>;
@@ -1038,8 +1045,10 @@ declare class Agent {
   readonly verbose: boolean;
   readonly pretty: boolean;
   constructor(given?: AgentOptions);
-  /** Answers `prompt` and adds the turn to the history. */
-  chat(prompt: Prompt, options?: ChatOptions): Promise<string>;
+  /** Answers `prompt` and adds the turn to the history, which with a `session` is that session's. */
+  chat(prompt: Prompt, options?: ChatOptions & {
+    session?: HeldSession;
+  }): Promise<string>;
   /** Answers `prompt`, by default the instructions. It reads the history but adds nothing to it. */
   start(prompt?: Prompt, options?: ChatOptions): Promise<string>;
   /**
@@ -1364,6 +1373,31 @@ declare class Task<const Options extends TaskOptions = TaskOptions> {
     output: string;
   }>;
 }
+/** Where a step is in its flow. */
+interface StepPlace {
+  stepName: string;
+  /** From 0. */
+  stepIndex: number;
+  totalSteps: number;
+  input: unknown;
+  /** The outputs so far, by step. */
+  previousResults: Record<string, unknown>;
+}
+/** Each is awaited. A step's fire for every attempt, and not for a step that its condition skips. */
+interface WorkflowHooksConfig {
+  onWorkflowStart?: (workflow: {
+    name: string;
+  }, input: unknown) => unknown;
+  onWorkflowComplete?: (workflow: {
+    name: string;
+  }, output: unknown) => unknown;
+  onWorkflowError?: (workflow: {
+    name: string;
+  }, error: Error) => unknown;
+  onStepStart?: (stepName: string, context: StepPlace) => unknown;
+  onStepComplete?: (stepName: string, output: unknown, context: StepPlace) => unknown;
+  onStepError?: (stepName: string, error: Error, context: StepPlace) => unknown;
+}
 interface StepOptions<Input = string, Output = unknown> {
   /** Unique within the flow. `context.get(name)` gives the step's output. */
   name: string;
@@ -1405,7 +1439,10 @@ type Known<Value, Annotated> = unknown extends Value ? Annotated : Value;
 declare class AgentFlow<Input = unknown, Output = unknown, Next = Input> {
   #private;
   readonly name: string;
-  constructor(name?: string);
+  constructor(given?: string | {
+    name?: string;
+    hooks?: WorkflowHooksConfig;
+  });
   /** Adds a function as the next step. */
   step<Out, In = string>(name: string, execute: StepFunction<Known<Next, In>, Out>): AgentFlow<Input, Out, Out>;
   /** Adds a step that either gives an output or ends the run. */
@@ -1573,7 +1610,7 @@ declare class Router {
   /** Resolves to the answer of the agent that `input` is routed to. It uses no chat history. */
   route(input: string, options?: RunOptions): Promise<string>;
   /** Like `route()`, but as a turn of that agent's `chat()`. */
-  chat(input: string, options?: ChatOptions): Promise<string>;
+  chat(input: string, options?: Parameters<Agent["chat"]>[1]): Promise<string>;
 }
 type ToolResult<Output = unknown> = {
   success: true;
@@ -2019,8 +2056,85 @@ declare class TaskAgent extends Agent {
   completeTask(words: string): boolean;
   getPendingTasks(): TodoItem[];
   getProgress(): PlanProgress;
-  override chat(prompt: Prompt, options?: ChatOptions): Promise<string>;
+  override chat(prompt: Prompt, options?: Parameters<Agent["chat"]>[1]): Promise<string>;
 }
+interface SessionConfig {
+  /** Default: a new UUID. */
+  id?: string;
+  /** How many of the newest messages are kept. Those of the system stay, and do not count. Default: all. */
+  maxMessages?: number;
+  metadata?: Record<string, unknown>;
+}
+interface TextMessage {
+  role: "system" | "user" | "assistant";
+  content: string;
+}
+/** Your own record of one piece of work in a session. */
+declare class SessionRun {
+  #private;
+  readonly id: string;
+  status: "pending" | "running" | "completed" | "failed";
+  /** Milliseconds from `start()` to its end. */
+  duration: number | undefined;
+  metadata: Record<string, unknown> | undefined;
+  error: string | undefined;
+  start(): void;
+  complete(metadata?: Record<string, unknown>): void;
+  fail(error: unknown): void;
+}
+/** One conversation, held in the process. To an agent it is a `db` that has only this session. */
+declare class Session implements HeldSession {
+  #private;
+  readonly id: string;
+  readonly metadata: Record<string, unknown>;
+  readonly maxMessages: number | undefined;
+  readonly messages: TextMessage[];
+  readonly runs: SessionRun[];
+  constructor(options?: SessionConfig);
+  addMessage(message: TextMessage): TextMessage;
+  /**
+  * The conversation as a prompt, to which `chat()` adds no history of its own. `maxTokens` is an estimate, and
+  * leaves out the oldest turns, but never the latest question.
+  */
+  getMessagesForLLM(options?: {
+    maxTokens?: number;
+    strategy?: "recent";
+  }): TextMessage[];
+  createRun(): SessionRun;
+  getMessages(sessionId?: string, newest?: number): SessionMessage[];
+  saveMessages(sessionId: string, messages: SessionMessage[]): void;
+  deleteMessages(sessionId?: string): void;
+}
+/** Sessions by id. They stay until they are deleted. */
+declare class SessionManager {
+  #private;
+  create(options?: string | SessionConfig): Session;
+  get(id: string): Session | undefined;
+  getOrCreate(id: string): Session;
+  list(): Session[];
+  delete(id: string): boolean;
+}
+interface HierarchicalSessionConfig extends SessionConfig {
+  /** Answers `chat()`. Default: the parent's, or an agent with the default model. */
+  agent?: Agent;
+}
+/** A session that can be forked, with named values that its forks inherit and its agents' models are shown. */
+declare class HierarchicalSession extends Session {
+  #private;
+  constructor(options?: HierarchicalSessionConfig);
+  setContext(key: string, value: unknown): void;
+  getContext(key: string): unknown;
+  /** A child that starts with a copy of the messages. With `isolateContext` it inherits no values. */
+  fork(options?: HierarchicalSessionConfig & {
+    isolateContext?: boolean;
+  }): HierarchicalSession;
+  /** Adds the messages that are new in `other`, and the values that were set on it. */
+  merge(other: HierarchicalSession): void;
+  chat(prompt: Prompt, options?: ChatOptions): Promise<string>;
+  /** Its id and those of all its forks, a line each. */
+  getTree(): string;
+}
+declare function createHierarchicalSession(options?: HierarchicalSessionConfig): HierarchicalSession;
 interface KnowledgeBaseOptions extends StoreOptions {
   /** How many results a search gives when it names no limit, and how many go into a prompt. Default: 5. */
   maxResults?: number;
@@ -2525,4 +2639,4 @@ interface Evaluation<Name extends string = string, Item = unknown> {
 * @throws the signal's reason, if it is cancelled.
 */
 declare function evaluate<Name extends string = "current", Item = unknown>(team: Team, options: EvaluateOptions<Name, Item>): Promise<Evaluation<Name, Item>>;
-export { AccuracyOptions, Agent, type AgentEvent, AgentFlow, AgentFlow as Pipeline, AgentFlow as Workflow, type AgentOptions, type AgentStreamEvent, Team as AgentTeam, Team as Agents, Team as PraisonAIAgents, Team, type AiSdkModel, Allocation, type AnsweredBy, type ApiKeyFunction, type ApproachContext, type ApproachOptions, type Approval, type ApprovalDecision, type ApprovalOptions, type ApprovalRequest, type AttachedFile, type AutonomyMode, type AutonomyOptions, type Backend, BaseTool, type BatchOptions, type Branch, type Budget, type CallerOptions, type CascadeClass, type CascadeOptions, type CascadeReport, type ChatMessage, type ChatOptions, Chunk, Chunking, ChunkingOptions, type Comparison, type ContentPart, ContextBudgeter, ContextBudgeterOptions, ContextItem, ContextManager, ContextManagerOptions, ContextOptimizer, ContextOptimizerOptions, type Critique, type CustomModel, type CustomModelReply, type CustomModelRequest, type Database, type DbAdapter, type DryRunReport, type DryRunTask, type EmbedOptions, EmbeddingBatchResult, type EmbeddingModel, EmbeddingOptions, type EmbeddingProvider, EmbeddingResult, type ErrorCode, type Estimate, EvalRecord, EvalResult, EvalResults, EvalSuite, EvalTotals, type EvaluateOptions, type Evaluation, type EventOrigin, type ExecutionOptions, ExpandResult, ExpandStrategy, type Fallback, type FallbackConfig, FlowError, type FlowResult, type FlowRunOptions, Guardrail, type GuardrailCheck, GuardrailManager, type GuardrailOptions, type GuardrailReport, type GuardrailResult, type GuardrailSet, type GuardrailsOption, type Handler, type HandlerContext, type HandlerControl, type HandlerResult, type Handoff, type HandoffCondition, type HistoryOptions, type Hooks, type ImageDetail, type ItemLoopOptions, type Job, type JsonSchema, type Judge, type Knowledge, KnowledgeBase, type KnowledgeBaseOptions, type KnowledgeDocument, type KnowledgeMatch, LLMGuardrail, type LLMGuardrailOptions, type LLMGuardrailResult, type LlmConfig, type Loop, type LoopCondition, type LoopContext, type LoopOptions, type LoopResults, type McpHttpOptions, type McpOptions, type McpServer, type McpStdioOptions, Memory, type MemoryConfig, type MemoryContextOptions, type MemoryEntry, type MemoryMatch, type MemoryOptions, type MemoryStore, MetricStats, type Miss, type Model, type ModelChoice, type ModelTuning, type NamedRoutes, NewContextItem, type NewKnowledgeDocument, type ObjectRequest, Optimization, PerformanceMonitor, PerformanceOptions, PerformanceResult, Plan, PlanProgress, PlanResult, PlanStep, PlanStorage, type PlannedStep, PlanningAgent, PlanningAgentOptions, type PlanningOptions, PraisonError, type Price, type Process, type Prompt, PromptExpanderAgent, type PromptMessage, QueryRewriterAgent, type RateLimit, type RecallOptions, type ReflectionOptions, ReliabilityOptions, RewriteResult, RewriteStrategy, type Route, type RouteCondition, type RouteContext, Router, RouterAgent, RouterAgentOptions, RouterAgentRoute, type RouterOptions, type RoutingOptions, type RoutingTable, type RunOptions, type RunReport, type RunStatus, type Schema, type SchemaOutput, type ScoredRow, type SearchFunction, type SearchResult, type Searchable, type SessionMessage, type StandardSchema, type StepContext, type StepFunction, type StepOptions, type StepResult, type StreamOptions, type SuggestedCall, type Targets, Task, TaskAgent, type TaskOptions as TaskConfig, type TaskOptions, type TaskEvent, type TaskOutput, type TaskReference, type TaskResult, type TaskStatus, TeamError, type TeamEvent, type TeamInput, type TeamOptions$1 as TeamOptions, type TeamRunOptions, TodoItem, TodoList, type Tool, type ToolArguments, type ToolContext, type ToolDefinition, type ToolFunction, type ToolLike, type ToolListener, type ToolOptions, ToolRegistry, ToolResult, ToolValidationError, type UntilOptions, type Usage, type Variables, type Variant, type VariantResult, type WebOptions, type WebSource, type WhileOptions, accuracyEval, builtinGuardrails, cosineSimilarity, createChunking, createContextBudgeter, createContextManager, createContextOptimizer, createEmbeddingProvider, createEvalResults, createKnowledgeBase, createLLMGuardrail, createMemory, createPerformanceMonitor, createPromptExpanderAgent, createQueryRewriterAgent, createRouter, tool$1 as createTool, tool$1 as tool, db, embed, embedMany, euclideanDistance, evaluate, guardrail, handoff, handoffFilters, loop, mcp, parallel, performanceEval, reliabilityEval, resolveBackend, route, routeConditions, validateTool };
+export { AccuracyOptions, Agent, type AgentEvent, AgentFlow, AgentFlow as Pipeline, AgentFlow as Workflow, type AgentOptions, type AgentStreamEvent, Team as AgentTeam, Team as Agents, Team as PraisonAIAgents, Team, type AiSdkModel, Allocation, type AnsweredBy, type ApiKeyFunction, type ApproachContext, type ApproachOptions, type Approval, type ApprovalDecision, type ApprovalOptions, type ApprovalRequest, type AttachedFile, type AutonomyMode, type AutonomyOptions, type Backend, BaseTool, type BatchOptions, type Branch, type Budget, type CallerOptions, type CascadeClass, type CascadeOptions, type CascadeReport, type ChatMessage, type ChatOptions, Chunk, Chunking, ChunkingOptions, type Comparison, type ContentPart, ContextBudgeter, ContextBudgeterOptions, ContextItem, ContextManager, ContextManagerOptions, ContextOptimizer, ContextOptimizerOptions, type Critique, type CustomModel, type CustomModelReply, type CustomModelRequest, type Database, type DbAdapter, type DryRunReport, type DryRunTask, type EmbedOptions, EmbeddingBatchResult, type EmbeddingModel, EmbeddingOptions, type EmbeddingProvider, EmbeddingResult, type ErrorCode, type Estimate, EvalRecord, EvalResult, EvalResults, EvalSuite, EvalTotals, type EvaluateOptions, type Evaluation, type EventOrigin, type ExecutionOptions, ExpandResult, ExpandStrategy, type Fallback, type FallbackConfig, FlowError, type FlowResult, type FlowRunOptions, Guardrail, type GuardrailCheck, GuardrailManager, type GuardrailOptions, type GuardrailReport, type GuardrailResult, type GuardrailSet, type GuardrailsOption, type Handler, type HandlerContext, type HandlerControl, type HandlerResult, type Handoff, type HandoffCondition, HierarchicalSession, HierarchicalSessionConfig, type HistoryOptions, type Hooks, type ImageDetail, type ItemLoopOptions, type Job, type JsonSchema, type Judge, type Knowledge, KnowledgeBase, type KnowledgeBaseOptions, type KnowledgeDocument, type KnowledgeMatch, LLMGuardrail, type LLMGuardrailOptions, type LLMGuardrailResult, type LlmConfig, type Loop, type LoopCondition, type LoopContext, type LoopOptions, type LoopResults, type McpHttpOptions, type McpOptions, type McpServer, type McpStdioOptions, Memory, type MemoryConfig, type MemoryContextOptions, type MemoryEntry, type MemoryMatch, type MemoryOptions, type MemoryStore, MetricStats, type Miss, type Model, type ModelChoice, type ModelTuning, type NamedRoutes, NewContextItem, type NewKnowledgeDocument, type ObjectRequest, Optimization, PerformanceMonitor, PerformanceOptions, PerformanceResult, Plan, PlanProgress, PlanResult, PlanStep, PlanStorage, type PlannedStep, PlanningAgent, PlanningAgentOptions, type PlanningOptions, PraisonError, type Price, type Process, type Prompt, PromptExpanderAgent, type PromptMessage, QueryRewriterAgent, type RateLimit, type RecallOptions, type ReflectionOptions, ReliabilityOptions, RewriteResult, RewriteStrategy, type Route, type RouteCondition, type RouteContext, Router, RouterAgent, RouterAgentOptions, RouterAgentRoute, type RouterOptions, type RoutingOptions, type RoutingTable, type RunOptions, type RunReport, type RunStatus, type Schema, type SchemaOutput, type ScoredRow, type SearchFunction, type SearchResult, type Searchable, Session, SessionConfig, SessionManager, type SessionMessage, SessionRun, type StandardSchema, type StepContext, type StepFunction, type StepOptions, type StepPlace, type StepResult, type StreamOptions, type SuggestedCall, type Targets, Task, TaskAgent, type TaskOptions as TaskConfig, type TaskOptions, type TaskEvent, type TaskOutput, type TaskReference, type TaskResult, type TaskStatus, TeamError, type TeamEvent, type TeamInput, type TeamOptions$1 as TeamOptions, type TeamRunOptions, TextMessage, TodoItem, TodoList, type Tool, type ToolArguments, type ToolContext, type ToolDefinition, type ToolFunction, type ToolLike, type ToolListener, type ToolOptions, ToolRegistry, ToolResult, ToolValidationError, type UntilOptions, type Usage, type Variables, type Variant, type VariantResult, type WebOptions, type WebSource, type WhileOptions, type WorkflowHooksConfig, accuracyEval, builtinGuardrails, cosineSimilarity, createChunking, createContextBudgeter, createContextManager, createContextOptimizer, createEmbeddingProvider, createEvalResults, createHierarchicalSession, createKnowledgeBase, createLLMGuardrail, createMemory, createPerformanceMonitor, createPromptExpanderAgent, createQueryRewriterAgent, createRouter, tool$1 as createTool, tool$1 as tool, db, embed, embedMany, euclideanDistance, evaluate, guardrail, handoff, handoffFilters, loop, mcp, parallel, performanceEval, reliabilityEval, resolveBackend, route, routeConditions, validateTool };

@@ -23,7 +23,7 @@ import {
   type Check,
   type Checks,
 } from '../shared/options';
-import { readPrompt, type ChatOptions, type Prompt, type StreamOptions } from './prompt';
+import { readPrompt, type ChatOptions, type Prompt, type Question, type StreamOptions } from './prompt';
 import { checkSessionMemory, storesOf, type Stores } from '../stores/recall';
 import { runChecks, type RunOptions } from '../shared/run-options';
 import { callerChecks } from '../stores/sessions';
@@ -33,6 +33,7 @@ import { printOptions } from '../shared/terminal';
 import { agentTool } from './tools/delegate';
 import { AS_TOOL, type ToolContext, type Tool } from './tools/tool';
 import { handoffChecks, type HandoffOptions } from './handoff';
+import { heldSessionCheck, sessionQuotedBy, type HeldSession } from './held-session';
 import { respelled, spellingChecks, type Spellings } from './spellings';
 import { teamRunner, type Executable } from './team-runner';
 
@@ -151,8 +152,9 @@ export class Agent {
     return this.#modelOptions;
   }
 
-  /** Answers `prompt` and adds the turn to the history. */
-  chat(prompt: Prompt, options?: ChatOptions): Promise<string> {
+  /** Answers `prompt` and adds the turn to the history, which with a `session` is that session's. */
+  chat(prompt: Prompt, options?: ChatOptions & { session?: HeldSession }): Promise<string> {
+    if (options?.session || sessionQuotedBy(prompt)) return this.#chatInSession(prompt, options ?? {});
     return this.#ask('chat()', prompt, true, options);
   }
 
@@ -170,7 +172,7 @@ export class Agent {
   stream(prompt: Prompt, options?: StreamOptions & { events?: false }): AsyncGenerator<string, void>;
   stream(prompt: Prompt, options?: StreamOptions): AsyncGenerator<string | AgentStreamEvent, void>;
   stream(prompt: Prompt, options?: StreamOptions): AsyncGenerator<string | AgentStreamEvent, void> {
-    const question = readPrompt(this.name, 'stream()', prompt, options);
+    const question = this.#read('stream()', prompt, options);
     const place = this.#placeToAnswer(options);
     const how = {
       remember: place.isNamed,
@@ -294,6 +296,33 @@ export class Agent {
     return place;
   }
 
+  #read(method: string, prompt: unknown, options: ChatOptions | undefined): Question {
+    const question = readPrompt(this.name, method, prompt, options);
+    const { db } = this.#options;
+    if (!db || !heldSessionCheck.test(db)) return question;
+    if (sessionQuotedBy(prompt) === db)
+      throw optionError(
+        `Agent "${this.name}": it reads its session itself, so give ${method} only what is new.`,
+      );
+    const system = [(db as HeldSession).systemText(), question.system].filter(Boolean).join('\n\n');
+    return { ...question, system };
+  }
+
+  async #chatInSession(
+    prompt: Prompt,
+    { session, ...options }: ChatOptions & { session?: HeldSession },
+  ): Promise<string> {
+    if (session) checkArgument(`Agent "${this.name}": chat()`, 'session', session, heldSessionCheck);
+    if (session && session === this.#options.db) return this.#ask('chat()', prompt, true, options);
+    const [question, quoted] = [this.#read('chat()', prompt, options), sessionQuotedBy(prompt)];
+    if (session && quoted)
+      throw optionError(`Agent "${this.name}": give chat() a session or a session's messages, not both.`);
+    const { answerFor, chatIn } = await import('./held-chat');
+    return session
+      ? chatIn(this, session, prompt, question, options)
+      : answerFor(this, quoted!, prompt, options);
+  }
+
   async #turn(...turn: Parameters<Conversations['turn']>): Promise<Message[]> {
     const said = await this.conversations.turn(...turn);
     this.#noteAnswer(turn[0], said.at(-1)!.text);
@@ -306,7 +335,7 @@ export class Agent {
   }
 
   async #ask(method: string, prompt: unknown, remember: boolean, options?: ChatOptions): Promise<string> {
-    const question = readPrompt(this.name, method, prompt, options);
+    const question = this.#read(method, prompt, options);
     const signal = options?.signal ?? undefined;
     const said = await this.#turn(this.#placeToAnswer(options), remember, signal, (place) =>
       ask(this, question, place, remember, signal),

@@ -58,6 +58,8 @@ export interface Question {
 /** Also checks the options. */
 export function readPrompt(agent: string, method: string, prompt: unknown, options?: ChatOptions): Question {
   const refuse = (why: string): Error => optionError(`Agent "${agent}": ${method} ${why}.`);
+  // With only a notice, its user's turns would go to the agent's own history.
+  if (isObject(options) && options.session) throw refuse('takes no session. Use chat(), or give a sessionId');
   if (options !== undefined)
     checkOptions(method, undefined, options, method === 'stream()' ? streamChecks : chatChecks);
   const attached = options?.attachments?.map((given) => {

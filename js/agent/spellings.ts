@@ -20,6 +20,7 @@ import { notice } from '../shared/terminal';
 import type { AgentSettings } from './agent-options';
 import type { AutonomyOptions } from './approach';
 import type { Approval } from './approval';
+import { heldSessionCheck, type HeldSession } from './held-session';
 
 export interface Spellings {
   /** Another spelling of `llm`. */
@@ -35,6 +36,8 @@ export interface Spellings {
   };
   /** Ask before a tool runs: every tool, those whose names hold one of these words, or as the options say. */
   approval?: Approval;
+  /** A `Session` that holds its conversation, in place of `db` and `sessionId`. Agents may share one. */
+  session?: HeldSession;
 }
 
 const names = listOf("tools' names", name);
@@ -68,6 +71,7 @@ export const spellingChecks: Checks<Spellings> = {
     healthCheck: flag,
   }),
   approval: approvalCheck,
+  session: heldSessionCheck,
 };
 
 function autonomyOf(agent: string, approval: Approval): AutonomyOptions {
@@ -79,7 +83,7 @@ function autonomyOf(agent: string, approval: Approval): AutonomyOptions {
 
 export function respelled<Rest extends Omit<AgentSettings, 'fallback'>>(
   name: string,
-  { model, fallback, failover, approval, ...rest }: Rest & Spellings,
+  { model, fallback, failover, approval, session, ...rest }: Rest & Spellings,
 ): Rest & AgentSettings {
   const options = rest as Rest & AgentSettings;
   const set = <Key extends keyof AgentSettings>(key: Key, from: string, value: AgentSettings[Key]): void => {
@@ -94,6 +98,8 @@ export function respelled<Rest extends Omit<AgentSettings, 'fallback'>>(
   set('fallback', 'fallback', list.models);
   set('fallback', 'failover', failover?.fallbacks);
   set('retries', 'fallback.retries', list.retries);
+  set('db', 'session', session);
+  set('sessionId', 'session', session?.id);
   set('autonomy', 'approval', approval ? autonomyOf(name, approval) : undefined);
   if (failover?.strategy === 'round-robin' || failover?.healthCheck === false) {
     const text = `Agent option "failover": 'round-robin' and healthCheck: false are accepted but not yet honoured.`;

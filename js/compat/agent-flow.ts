@@ -1,8 +1,8 @@
 import { agentCheck, type Agent } from '../agent/agent';
 import { optionError } from '../shared/errors';
 import { stepContext, type StepContext, type StepFunction } from '../team/handler';
-import { toText, type Variables } from '../shared/json';
-import { checkOptions, name as nameCheck, record, show, text, type Checks } from '../shared/options';
+import { isRecord, toText, type Variables } from '../shared/json';
+import { checkOptions, name as nameCheck, nested, record, show, text, type Checks } from '../shared/options';
 import { thrownBy, type TaskOutput } from '../report/report';
 import { runChecks, type RunOptions } from '../shared/run-options';
 import type { Task } from '../team/task';
@@ -10,6 +10,7 @@ import type { Team } from '../team/team';
 import { warn } from '../shared/terminal';
 import { asker, runWith } from './engine';
 import { silentTeam } from '../team/run-alone';
+import { fire, hookChecks, type WorkflowHooksConfig } from './flow-hooks';
 import { failureAt } from './flow-error';
 import { checkStep, stepAsTask, type FlowState, type Step, type StepOptions } from './step';
 
@@ -50,11 +51,16 @@ type Known<Value, Annotated> = unknown extends Value ? Annotated : Value;
 export class AgentFlow<Input = unknown, Output = unknown, Next = Input> {
   readonly name: string;
   readonly #steps = new Map<string, Step>();
+  readonly #hooks: WorkflowHooksConfig | undefined;
   #team: Team | undefined;
 
-  constructor(name = 'flow') {
-    if (!nameCheck.test(name)) throw optionError(`AgentFlow takes a name, not ${show(name)}.`);
-    this.name = name;
+  constructor(given: string | { name?: string; hooks?: WorkflowHooksConfig } = {}) {
+    if (!nameCheck.test(given) && !isRecord(given))
+      throw optionError(`AgentFlow takes a name, not ${show(given)}.`);
+    const options = typeof given === 'string' ? { name: given } : given;
+    checkOptions('AgentFlow', undefined, options, { name: nameCheck, hooks: nested(hookChecks) });
+    this.name = options.name ?? 'flow';
+    this.#hooks = options.hooks ?? undefined;
   }
 
   /** Adds a function as the next step. */
@@ -103,11 +109,23 @@ export class AgentFlow<Input = unknown, Output = unknown, Next = Input> {
   async run(input?: Input, options: FlowRunOptions = {}): Promise<FlowResult<Output>> {
     checkOptions('run()', undefined, options, flowRunChecks);
     if (this.#steps.size === 0) throw optionError(`Flow "${this.name}": it has no steps.`);
+    const hooks = this.#hooks;
+    if (!hooks) return this.#runSteps(input, options);
+    await fire(hooks, 'onWorkflowStart', this, input);
+    const result = await this.#runSteps(input, options).catch(async (error) => {
+      await fire(hooks, 'onWorkflowError', this, error);
+      throw error;
+    });
+    await fire(hooks, 'onWorkflowComplete', this, result.output);
+    return result;
+  }
+
+  async #runSteps(input: Input | undefined, options: FlowRunOptions): Promise<FlowResult<Output>> {
     this.#team ??= silentTeam({ tasks: [...this.#steps.values()].map(stepAsTask) });
 
     const outputs = new Map<string, unknown>();
     const context = stepContext({ ...options.metadata }, (name) => outputs.get(name), options.signal);
-    const state: FlowState = { value: input, outputs, context };
+    const state: FlowState = { value: input, outputs, context, hooks: this.#hooks };
     const report = await runWith(this.#team, state, options);
 
     const results = report.tasks.map((entry) => stepResult(entry, outputs));

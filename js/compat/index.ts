@@ -3,6 +3,7 @@ export type { FlowResult, FlowRunOptions, StepResult } from './agent-flow';
 export { resolveBackend, type Backend, type ObjectRequest } from './backend';
 export { FlowError } from './flow-error';
 export type { ItemLoopOptions, Loop, LoopResults } from './item-loop';
+export type { StepPlace, WorkflowHooksConfig } from './flow-hooks';
 export { loop } from './loop';
 export { parallel, type Job } from './parallel';
 export type { LoopCondition, LoopContext, UntilOptions, WhileOptions } from './repeat';

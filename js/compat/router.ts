@@ -7,7 +7,6 @@ import { asker, runWith, stateOf } from './engine';
 import { silentTeam } from '../team/run-alone';
 import { throwFirstFailure } from '../report/report';
 import type { Ask } from '../agent/team-runner';
-import type { ChatOptions } from '../agent/prompt';
 import { isObject, isRecord } from '../shared/json';
 import { route } from './route';
 import { patternCheck, routeConditions, type RouteCondition } from './route-conditions';
@@ -93,7 +92,7 @@ export class Router {
   }
 
   /** Like `route()`, but as a turn of that agent's `chat()`. */
-  chat(input: string, options?: ChatOptions): Promise<string> {
+  chat(input: string, options?: Parameters<Agent['chat']>[1]): Promise<string> {
     const answer: Answer = (agent, signal) => agent.chat(input, { ...options, signal });
     return this.#dispatch('chat()', input, answer, { signal: options?.signal });
   }

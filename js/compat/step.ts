@@ -4,6 +4,7 @@ import { Task, type HandlerContext, type TaskOptions } from '../team/task';
 import type { StepContext, StepFunction } from '../team/handler';
 import { amount, callable, checkOptions, count, name, oneOf, snapshot, type Checks } from '../shared/options';
 import { stateOf } from './engine';
+import { fire, type WorkflowHooksConfig } from './flow-hooks';
 
 export interface StepOptions<Input = string, Output = unknown> {
   /** Unique within the flow. `context.get(name)` gives the step's output. */
@@ -29,6 +30,7 @@ export interface FlowState {
   /** The step whose condition held last. A retry does not ask again, or a failure could end as a skip. */
   admitted?: Step;
   context: StepContext;
+  hooks: WorkflowHooksConfig | undefined;
 }
 
 /** A step's `maxRetries` with `onError: 'retry'`. */
@@ -55,23 +57,46 @@ function stepOfTask({ options }: Task): object {
   return { ...options, onError: onError === 'continue' ? 'skip' : onError === 'stop' ? 'fail' : onError };
 }
 
-export function stepAsTask(step: Step): TaskOptions {
+export function stepAsTask(step: Step, stepIndex: number, all: readonly Step[]): TaskOptions {
   const { name, onError, maxRetries, retryDelay } = step;
   return {
     name,
-    handler: (context) => perform(step, context),
+    handler: (context) => perform(step, context, stepIndex, all.length),
     onError: onError === 'skip' ? 'continue' : 'stop',
     maxRetries: 1 + (maxRetries ?? (onError === 'retry' ? USUAL_RETRIES : 0)),
     retryDelay: retryDelay && retryDelay / 1000,
   };
 }
 
-async function perform(step: Step, handlerContext: HandlerContext): Promise<void> {
+async function perform(
+  step: Step,
+  handlerContext: HandlerContext,
+  stepIndex: number,
+  totalSteps: number,
+): Promise<void> {
   const state = stateOf<FlowState>(handlerContext);
   if (step.condition && state.admitted !== step) {
     if (!(await step.condition(state.context))) return;
     state.admitted = step;
   }
-  state.value = await step.execute(state.value, state.context);
-  state.outputs.set(step.name, state.value);
+  const { hooks, value: input, outputs } = state;
+  const place = hooks && {
+    stepName: step.name,
+    stepIndex,
+    totalSteps,
+    input,
+    previousResults: Object.fromEntries(outputs),
+  };
+  if (place) {
+    await fire(hooks, 'onStepStart', step.name, place);
+    handlerContext.signal.throwIfAborted();
+  }
+  try {
+    state.value = await step.execute(input, state.context);
+  } catch (error) {
+    if (place) await fire(hooks, 'onStepError', step.name, error as Error, place);
+    throw error;
+  }
+  outputs.set(step.name, state.value);
+  if (place) await fire(hooks, 'onStepComplete', step.name, state.value, place);
 }

@@ -45,3 +45,9 @@ export {
 } from './query-rewriter';
 export { createRouter, RouterAgent, type RouterAgentOptions, type RouterAgentRoute } from './router-agent';
 export { TaskAgent } from './task-agent';
+export { Session, SessionManager, type SessionConfig, type SessionRun, type TextMessage } from './session';
+export {
+  createHierarchicalSession,
+  HierarchicalSession,
+  type HierarchicalSessionConfig,
+} from './session-tree';

@@ -1,5 +1,5 @@
 import { Agent } from '../../agent/agent';
-import type { ChatOptions, Prompt } from '../../agent/prompt';
+import type { Prompt } from '../../agent/prompt';
 import { checkArgument, name } from '../../shared/options';
 import { TodoItem, TodoList, type PlanProgress } from './plan';
 
@@ -32,7 +32,7 @@ export class TaskAgent extends Agent {
     return this.todos.getProgress();
   }
 
-  override chat(prompt: Prompt, options?: ChatOptions): Promise<string> {
+  override chat(prompt: Prompt, options?: Parameters<Agent['chat']>[1]): Promise<string> {
     const list = this.todos.items.map(({ content, priority, status }) => ({ content, priority, status }));
     const messages = Array.isArray(prompt) ? prompt : [{ role: 'user', content: prompt }];
     return super.chat(
