@@ -24,7 +24,7 @@ export class PlanStorage {
     const saved = { id: plan.id, content: JSON.stringify(plan) };
     this.#saving.set(plan.id, saved);
     try {
-      await this.#store.add([saved]);
+      await this.#store.add([saved], (whole) => whole);
     } finally {
       if (this.#saving.get(plan.id) === saved) this.#saving.delete(plan.id);
     }
