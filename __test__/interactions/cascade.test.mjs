@@ -148,7 +148,8 @@ test('in batches and under a budget, a cascade pays for no row twice and ends as
   captureWarnings(t);
   const script = ({ last }) => sorted(last);
   const { server, team } = await batchFixture(t, 'gpt-4o-mini', { rows: ticketsOf(500), script });
-  const run = () => team({ task: SORT, budget: { requests: 45 } }).run(undefined, { runId: 'job', batch: { wait: false } });
+  const run = () =>
+    team({ task: SORT, budget: { requests: 45 } }).run(undefined, { runId: 'job', batch: { wait: false } });
   const statuses = new Set();
   let report;
   for (let call = 0; call < MOST_CALLS && report?.status !== 'completed'; call++) {
