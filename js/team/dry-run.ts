@@ -68,6 +68,7 @@ export class DryRun extends TaskRun<{ Ok: TaskEstimate[] | null } | { Err: Failu
     const { plan } = this;
     checkRedo(resume?.redo?.tasks, plan.steps);
     if (resume) plan.fingerprint();
+    else plan.fingerprintAnswers();
     if (typeof input === 'string') this.request = input;
     const wireInput = toWire({ ...this.variables.takeInput(input ?? ''), resume });
     const outcome = await this.drive((engine, id) => engine.startDryRun(id, plan.handle, wireInput));
