@@ -35,7 +35,11 @@ export const cases = [
   },
   { label: 'search of 10,000, embedded', job: 'search', size: 10_000, by: 'server', calls: 20 },
 ];
-export const metrics = { cpuUs: { label: 'CPU µs' }, stallMs: { label: 'stall ms' } };
+export const metrics = {
+  cpuUs: { label: 'CPU µs' },
+  // A server's other requests wait that long. Browsers call 50 ms a long task.
+  stallMs: { label: 'stall ms', goal: { limit: 50 } },
+};
 
 const documentsOf = (count) =>
   Array.from({ length: count }, (_, id) => ({

@@ -10,7 +10,8 @@ const JOBS = {
   router: { label: 'Router, per route', size: 200 },
   execute: { label: 'task.execute(), per dependency', size: 200 },
   hooks: { label: 'two hooks, per step', size: 200 },
-  fullContext: { label: 'retainFullContext, per step', size: 200 },
+  // Each prompt holds every earlier result.
+  fullContext: { label: 'retainFullContext, per step', size: 200, quadratic: true },
   buildLadder: { label: 'building back edges, per task', size: 200 },
   exits: { label: 'routes to one last task, per step', size: 200 },
   fanIn: { label: 'routed branches and a join, per branch', size: 200 },
@@ -30,7 +31,7 @@ export const cases = [{}];
 export const metrics = Object.fromEntries(
   Object.entries(JOBS).flatMap(([name, job]) => [
     [name, { label: `${job.label}, of ${sizesOf(job)[1].toLocaleString('en-US')}` }],
-    [`${name} growth`, { label: '  growth' }],
+    [`${name} growth`, { label: '  growth', goal: job.quadratic ? undefined : { limit: 2 } }],
   ]),
 );
 

@@ -15,8 +15,9 @@ export const cases = ['nobody', 'stream', 'verbose', 'tracing'].map((listener) =
   ...LONG,
 }));
 export const metrics = {
-  stepUs: { label: 'µs per handler step' },
-  itemUs: { label: 'µs per handler item' },
+  // With any listener, a step should cost less than half of a bare step in the best peer.
+  stepUs: { label: 'µs per handler step', goal: { limit: 15 } },
+  itemUs: { label: 'µs per handler item', goal: { limit: 15 } },
   cpuUs: { label: 'CPU µs per streamed call' },
 };
 

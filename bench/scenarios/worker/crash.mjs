@@ -6,7 +6,7 @@ export const needsRedis = true;
 export const cases = [{ rows: 100_000 }];
 // The trial fails unless every row is in the report and in the output file once, in order.
 export const metrics = {
-  repeated: { label: 'calls repeated' },
+  repeated: { label: 'calls repeated', goal: { limit: 1000 } },
   peakMib: { label: "server's peak MiB" },
 };
 

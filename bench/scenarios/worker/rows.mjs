@@ -19,7 +19,8 @@ export const metrics = {
   workerCpuUs: { label: 'workers, CPU µs' },
   serverCpuUs: { label: 'server, CPU µs' },
   serverBytes: { label: 'server, bytes' },
-  workerMib: { label: "a worker's peak MiB" },
+  // The same limit for both sizes, since a worker keeps no finished row.
+  workerMib: { label: "a worker's peak MiB", goal: { limit: 250 } },
 };
 
 const TICKS_PER_SECOND = 100;
