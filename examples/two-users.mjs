@@ -19,7 +19,7 @@ async function say(name, message) {
 
 await Promise.all(
   ['Ann', 'Bob'].map(async (name) => {
-    await say(name, `Hello, my name is ${name}.`);
+    await say(name, `Please remember that my name is ${name}.`);
     await say(name, 'What is my name?');
   }),
 );
