@@ -153,6 +153,7 @@ const [claude, large] = [{ llm: 'claude-sonnet-4-6' }, (megabytes) => 'x'.repeat
 
 for (const [what, given, message, options, code = 'BAD_FILE'] of [
   ['a missing file', ['missing.pdf'], /missing\.pdf" cannot be read/],
+  ['a web page saved as a PDF', () => ({ 'a.pdf': '<!doctype html>\nSign in' }), /is a web page/],
   ['an empty file', () => ({ a: '' }), /is empty/],
   ['a Word file', () => ({ 'a.pdf': DOCX }), /is a \.docx file.*convert it/],
   [

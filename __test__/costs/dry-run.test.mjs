@@ -188,3 +188,12 @@ test('the range covers the calls of a reduce', async (t) => {
   const bill = server.bill().usd;
   assert.ok(usd.low < bill && bill < usd.high && usd.high < bill * 1.3, JSON.stringify([usd, bill]));
 });
+
+test('an output file that another runId wrote is an error, and one of its own is not', async (t) => {
+  const { folder, run, dry } = await fixture(t);
+  const [tasks, input] = [[each('a', '{{item}}', { outputFile: join(folder, 'out.csv') })], { list: ['x'] }];
+  await run(tasks, input);
+  assert.equal((await dry(tasks, input)).ok, true);
+  const other = await dry(tasks, input, { runId: 'other' });
+  assert.match(other.tasks[0].errors[0].message, /this run did not write it/);
+});

@@ -162,3 +162,13 @@ test('in batches it gives no score until they are done, and has their price', as
   assertBilledOnce(server, 80);
   assert.ok(Math.abs(result.variants.current.usd + result.variants.long.usd - server.bill().usd) < 1e-12);
 });
+
+test('a column that only one variant misspells is refused before any variant is paid for', async (t) => {
+  const { team, sort, server } = await ticketFixture(t, { rows });
+  const variants = { current: {}, other: { description: 'Sort: {{body}}' } };
+  await assert.rejects(evaluate(team([sort]), { ...BY_LABEL, variants }), {
+    code: 'BAD_FILE',
+    message: /variant "other".*no column "body"/,
+  });
+  assert.equal(server.requests.length, 0);
+});

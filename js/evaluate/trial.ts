@@ -6,6 +6,7 @@ import type { ErrorCode } from '../generated/wire';
 import { hasResult, unlessCancelled, type RunReport, type TaskOutput } from '../report/report';
 import { PraisonError } from '../shared/errors';
 import { isRecord } from '../shared/json';
+import type { DryRunReport } from '../team/dry-run';
 import { FOCUS } from '../team/focus';
 import { isIterable } from '../team/iterables';
 import type { Step } from '../team/step';
@@ -109,6 +110,15 @@ async function drawFirst(
   return { input: { ...given, [loopOver!]: [...(drawn?.items.values() ?? [])] }, drawn };
 }
 
+/** Variants run side by side, so the others would be paid for while one could not even read its rows. */
+function checkVariants({ tasks }: DryRunReport, { variants }: Setup): void {
+  for (const { name, task } of variants) {
+    const error = tasks.find((own) => own.name === task && own.rows === null)?.errors[0];
+    if (error?.code === 'BAD_FILE' || error?.code === 'BAD_VARIABLE')
+      throw new PraisonError(error.code, `evaluate(): variant "${name}": ${error.message}`);
+  }
+}
+
 export async function runTrial(team: Team, trial: Setup, options: EvaluateOptions): Promise<TrialRun> {
   const [{ plan }, loop, samples] = [team.parts, trial.path[0]!, new Map<string, Sample>()];
   const { runId, signal, approvals, batch, context } = options;
@@ -117,6 +127,10 @@ export async function runTrial(team: Team, trial: Setup, options: EvaluateOption
   try {
     const copy = new TrialTeam(plan, { ...trial, folder, onItem: collector(samples) }).build();
     const { input, drawn } = await drawFirst(team, loop.task.options, trial.sample, options);
+    if (trial.variants.length > 1) {
+      const unwatched = new TrialTeam(plan, { ...trial, folder, onItem() {} }).build();
+      checkVariants(await unwatched.run(input, { signal, context, dryRun: true }), trial);
+    }
     const report = await copy.run(input, { runId, signal, approvals, batch, context });
     checkEnded(report, signal);
     const rows = rowsOf(report, trial, samples.get(loop.name));

@@ -180,6 +180,10 @@ fn identify(name: &str, bytes: Vec<u8>) -> Result<Attachment<String>, String> {
             Err("is text that is damaged, or whose encoding cannot be told. Save it as UTF-8".into())
         } else if text.trim().is_empty() {
             Err("is empty".into())
+        } else if media_type_of(name).is_some() && infer::text::is_html(text.as_bytes()) {
+            Err("is a web page, which is what a failed download often leaves. If it is meant to be one, \
+                 name it .html"
+                .into())
         } else {
             Ok(Attachment::Text { name: name.into(), text: text.into() })
         };

@@ -58,14 +58,12 @@ enum Occupant {
     Overwritable,
     /// With why it must stay.
     Kept(&'static str),
-    /// It could be replaced if the run had written it.
-    Foreign(&'static str),
 }
 
 impl Occupant {
     fn or_refuse(self, target: &Target) -> Result<Self> {
         match self {
-            Self::Kept(why) | Self::Foreign(why) => Err(target.error(why)),
+            Self::Kept(why) => Err(target.error(why)),
             replaceable => Ok(replaceable),
         }
     }
@@ -209,9 +207,9 @@ impl WorkItem<'_> {
                 Origin::Own => Occupant::Own,
                 Origin::Edited => Occupant::Edited,
                 Origin::Unchecked => Occupant::Unchecked,
-                Origin::Foreign if is_input => Occupant::Foreign(IS_INPUT),
+                Origin::Foreign if is_input => Occupant::Kept(IS_INPUT),
                 Origin::Foreign if output.overwrite => Occupant::Overwritable,
-                Origin::Foreign => Occupant::Foreign(IS_FOREIGN),
+                Origin::Foreign => Occupant::Kept(IS_FOREIGN),
             },
         })
     }
@@ -219,19 +217,6 @@ impl WorkItem<'_> {
     /// Resolves to whether there is a file to replace.
     pub async fn check_target(&self, output: &OutputFile, target: &Target) -> Result<bool> {
         Ok(!matches!(self.occupant(output, target).await?.or_refuse(target)?, Occupant::Nothing))
-    }
-
-    /// As [`Self::check_target`], for a dry run of a stored run, which cannot ask the store whose a file is.
-    pub async fn doubt_target(&self, output: &OutputFile, target: &Target) -> Result<Option<String>> {
-        match self.occupant(output, target).await? {
-            Occupant::Kept(why) => Err(target.error(why)),
-            Occupant::Foreign(_) => Ok(Some(format!(
-                "\"{}\" exists, so the task will fail unless {} wrote it.",
-                target.given,
-                if self.run.input.resume.is_some() { "this runId" } else { "the unfinished run" }
-            ))),
-            _ => Ok(None),
-        }
     }
 
     /// Puts a file with `contents` at the target, still open for more.

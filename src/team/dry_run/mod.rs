@@ -271,10 +271,7 @@ impl<'a> DryRun<'a> {
         if work.task.has_rows() {
             Format::of(&target.given)?;
         }
-        match self.run.input.resume.is_some() || self.run.ctx.journal.is_some() {
-            true => estimate.unknown.extend(work.doubt_target(output, &target).await?),
-            false => work.check_target(output, &target).await.map(drop)?,
-        }
+        work.check_target(output, &target).await?;
         Ok(Some(target))
     }
 
