@@ -104,19 +104,19 @@ impl Loop {
             sheet: spec.sheet,
             ..Layout::default()
         };
-        let source = match (spec.loop_over, spec.input_file, spec.input_files) {
-            (Some(path), None, None) => Source::List(path),
-            (None, Some(path), None) => Source::File(Template::parse(path), layout),
-            (None, None, Some(patterns)) => Source::Files(Globs {
+        let source = match (spec.loop_over, spec.input_file, spec.input_files, spec.reduce) {
+            (Some(path), None, None, _) => Source::List(path),
+            (None, Some(path), None, _) => Source::File(Template::parse(path), layout),
+            (None, None, Some(patterns), _) => Source::Files(Globs {
                 patterns: patterns.into_iter().map(Template::parse).collect(),
                 encoding: layout.encoding,
                 store: spec.store.unwrap_or_default(),
                 outputs: RefCell::default(),
             }),
-            (_, _, Some(_)) => {
+            (_, _, Some(_), _) => {
                 return Err(Error::option("set only one of loopOver, inputFile and inputFiles."));
             }
-            (None, None, None) if let Some(reduce) = spec.reduce => Source::Results(reduce),
+            (None, None, None, Some(reduce)) => Source::Results(reduce),
             _ => return Err(Error::option("set loopOver or inputFile, not both.")),
         };
         Ok(Self {

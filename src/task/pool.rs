@@ -77,13 +77,11 @@ impl<'a, F: Future> Pool<'a, F> {
         }
         std::future::poll_fn(|context| {
             let caught_up = self.backpressure.take_if(|wait| wait.poll_unpin(context).is_ready()).is_some();
-            match self.running.poll_next_unpin(context) {
-                Poll::Ready(Some(output)) => Poll::Ready(Event::Ended(output)),
+            match (self.running.poll_next_unpin(context), arrival.as_mut().as_pin_mut()) {
+                (Poll::Ready(Some(output)), _) => Poll::Ready(Event::Ended(output)),
                 _ if (batch_was_full || caught_up) && self.has_room() => Poll::Ready(Event::Room),
-                _ if let Some(arrival) = arrival.as_mut().as_pin_mut() => {
-                    arrival.poll(context).map(|()| Event::Room)
-                }
-                Poll::Ready(None) if self.backpressure.is_none() => Poll::Ready(Event::Empty),
+                (_, Some(arrival)) => arrival.poll(context).map(|()| Event::Room),
+                (Poll::Ready(None), None) if self.backpressure.is_none() => Poll::Ready(Event::Empty),
                 _ => Poll::Pending,
             }
         })

@@ -100,10 +100,11 @@ impl InputColumns {
 
     fn fields<'a>(&self, json: &'a str) -> serde_json::Result<Fields<'a>> {
         let values = || serde_json::from_str::<Vec<&RawValue>>(json);
+        let lone = || Ok([(self.lone_name.clone(), serde_json::from_str(json)?)].into());
         match json.trim_start().as_bytes().first() {
-            Some(b'{') if let Ok(fields) = serde_json::from_str(json) => Ok(fields),
+            Some(b'{') => serde_json::from_str(json).or_else(|_| lone()),
             Some(b'[') => Ok((1..).map(|position| format!("column_{position}")).zip(values()?).collect()),
-            _ => Ok([(self.lone_name.clone(), serde_json::from_str(json)?)].into()),
+            _ => lone(),
         }
     }
 }

@@ -166,19 +166,20 @@ impl WorkItem<'_> {
             (None, _) => return executor.execute(self, prepared, state).await,
         };
         let stage = ticket.stage.borrow().clone();
-        match stage {
-            Stage::Waiting => return Err(undecided()),
-            Stage::UseLearnt(answer) if let Some(text) = option.classes.text(&answer) => {
-                match self.use_learnt(text, executor, prepared, state).await {
-                    // The schema or a guardrail will not have it, so the model must try.
-                    Err(error) if error.code.is_rejected_answer() => ticket.stage.replace(Stage::AskModel),
-                    outcome => {
-                        ticket.settle(&outcome, |_| Stage::Answered(AnsweredBy::Cascade, Some(answer)));
-                        return outcome;
-                    }
-                };
-            }
-            _ => {}
+        if let Stage::Waiting = stage {
+            return Err(undecided());
+        }
+        if let Stage::UseLearnt(answer) = stage
+            && let Some(text) = option.classes.text(&answer)
+        {
+            match self.use_learnt(text, executor, prepared, state).await {
+                // The schema or a guardrail will not have it, so the model must try.
+                Err(error) if error.code.is_rejected_answer() => ticket.stage.replace(Stage::AskModel),
+                outcome => {
+                    ticket.settle(&outcome, |_| Stage::Answered(AnsweredBy::Cascade, Some(answer)));
+                    return outcome;
+                }
+            };
         }
         let outcome = executor.execute(self, prepared, state).await;
         ticket
