@@ -380,3 +380,22 @@ test('a batch that no row asks for any more is told of, and can be cancelled', a
   await run({ cancel: true }, edited);
   assert.equal(server.batches[0].state, 'cancelled');
 });
+
+test("a search for a lost batch downloads each of the account's other batches only once", async (t) => {
+  const { server, rows, team, run, expected } = await batchFixture(t, MODELS.anthropic);
+  const others = { variables: { rows: rows.map((row) => `other ${row}`) } };
+  await team(others).run(undefined, { runId: 'other', batch: true });
+
+  // The new batch is as large as the other, loses its id, and ends only at the third search.
+  let searches = 0;
+  server.batch.hold = true;
+  server.batch.onStep = async ({ step, when }) => {
+    if (step === 'list' && when === 'before' && server.batches[1] && ++searches === 3)
+      await server.batches[1].finish();
+    return step === 'create' && when === 'after' ? 'drop' : undefined;
+  };
+  server.steps.length = 0;
+  assert.deepEqual(answersOf(await run()), expected);
+  assert.equal(server.steps.filter(({ url }) => url.includes(`${server.batches[0].id}/results`)).length, 1);
+  assertBilledOnce(server, 2 * rows.length);
+});

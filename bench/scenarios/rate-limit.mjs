@@ -24,8 +24,8 @@ const WAYS = [
   { unit: 'tokens', http2: true },
   { unit: 'tokens', http2: false },
 ];
-// Two cores cannot serve every cell at once.
-const WAVES = 3;
+// With more cells at once, two cores send late, and that is what would be measured.
+const WAVES = 5;
 
 const GRID = PROVIDERS.flatMap(({ kinds, ...provider }) =>
   CORNERS.flatMap((corner) =>

@@ -81,8 +81,8 @@ export function anthropicRoutes(store) {
     return { batch, body: view(batch, origin) };
   }
 
-  function list({ query, origin }) {
-    const [all, before] = [store.of('anthropic'), query.get('before_id')];
+  function list({ query, origin, headers }) {
+    const [all, before] = [store.listed('anthropic', { headers }), query.get('before_id')];
     const size = store.pageSize(query.get('limit'), 20);
     const { page, more } = before
       ? pageOf(all.toReversed(), before, size)

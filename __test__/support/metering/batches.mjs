@@ -7,6 +7,9 @@ export const HOUR = 3_600_000;
 /** Thrown by a route to answer with an HTTP error. */
 export const refusal = (status, message, code) => Object.assign(new Error(message), { status, code });
 
+export const accountOf = ({ headers }) =>
+  headers['x-api-key'] ?? headers['x-goog-api-key'] ?? headers.authorization;
+
 export const toLines = (values) => values.map((value) => `${JSON.stringify(value)}\n`).join('');
 
 /** The values of a JSON Lines file. A line that does not parse gives null. */
@@ -99,6 +102,8 @@ export function batchStore(meter, settings, now) {
     now,
     create,
     of,
+    /** A list shows only the batches that were made with the caller's key. */
+    listed: (provider, call) => of(provider).filter(({ account }) => account === accountOf(call)),
     running: (provider) => of(provider).filter(({ state }) => state === 'running'),
     find(provider, id) {
       const batch = of(provider).find((one) => one.id === id);

@@ -141,9 +141,9 @@ export function geminiRoutes(store) {
     return { batch, body: view(batch, 'PENDING') };
   }
 
-  function list({ query }) {
+  function list({ query, headers }) {
     const { page, more } = pageOf(
-      store.of('gemini'),
+      store.listed('gemini', { headers }),
       query.get('pageToken'),
       store.pageSize(query.get('pageSize'), 50),
     );

@@ -54,7 +54,7 @@ import http from 'node:http';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { listen } from '../server.mjs';
 import { anthropicRoutes } from './anthropic-batches.mjs';
-import { batchStore, refusal } from './batches.mjs';
+import { accountOf, batchStore, refusal } from './batches.mjs';
 import { geminiRoutes } from './gemini-batches.mjs';
 import { meter, providerOf } from './meter.mjs';
 import { openaiRoutes } from './openai-batches.mjs';
@@ -139,6 +139,7 @@ export async function meteringServer(t, options = {}) {
     if (await stopped('before')) return;
     const reply = await handle({ ...call, ...named, batch });
     batch ??= reply.batch;
+    if (step === 'create') batch.account = accountOf(call);
     news.emit('news');
     if (await stopped('after')) return;
     if (reply.body) return send(response, reply.body, 200, reply.headers);

@@ -181,7 +181,7 @@ export function openaiRoutes(store) {
       ({ id }) => ({ batch: fileOf(id).batch, results: fileOf(id).content }),
     ],
     ['create', /^POST .*\/v1\/batches$/, create],
-    ['list', /^GET .*\/v1\/batches$/, ({ query }) => list(store.of('openai'), query, 20, view)],
+    ['list', /^GET .*\/v1\/batches$/, (call) => list(store.listed('openai', call), call.query, 20, view)],
     ['poll', /^GET .*\/v1\/batches\/(?<batch>[^/]+)$/, ({ batch }) => ({ body: view(batch) })],
     ['cancel', /^POST .*\/v1\/batches\/(?<batch>[^/]+)\/cancel$/, cancel],
   ];

@@ -4,9 +4,10 @@
 //! it is never created again: if its id is lost, it is searched for.
 
 use std::cell::{Cell, RefCell};
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::hash::{BuildHasher, RandomState};
 use std::rc::Rc;
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, SystemTime};
 
 use bytes::Bytes;
@@ -217,7 +218,10 @@ impl Batches {
         if job.id.borrow().is_none() {
             let (token, requests, created_ms) = (job.token, job.requests.len(), job.created_ms.get());
             let age = Duration::from_millis(now_ms().abs_diff(created_ms));
-            match api.find(&*ctx.host, Intent { token, requests, created_ms }).await? {
+            match api
+                .find(&*ctx.host, Intent { token, requests, created_ms, ruled_out: seen.ruled_out.clone() })
+                .await?
+            {
                 Search::Found(id) => self.note_id(ctx, job, id).await?,
                 Search::Undecided => return later(),
                 Search::Absent => {
@@ -325,6 +329,7 @@ impl Batches {
 #[derive(Default)]
 struct Seen {
     absences: u32,
+    ruled_out: Arc<Mutex<HashSet<String>>>,
     is_cancelled: bool,
     was_short: bool,
 }

@@ -12,6 +12,7 @@ use serde_json::value::RawValue;
 use super::{Answer, Call, Ending, Intent, Line, Protocol, Search, Server, Status, read_lines, write_lines};
 use crate::core::error::Result;
 use crate::core::key::Key;
+use crate::core::lock;
 use crate::model::format::Count;
 
 pub struct Anthropic;
@@ -90,14 +91,21 @@ impl Protocol for Anthropic {
                     }
                     if batch.request_counts.values().map(|count| count.or_zero()).sum::<u64>()
                         != intent.requests as u64
+                        || lock(&intent.ruled_out).contains(&batch.id)
                     {
                         continue;
                     }
                     if batch.processing_status != "ended" {
                         search = Search::Undecided;
-                    } else if results(server, &batch.id).await?.iter().any(|(id, _)| id.starts_with(&prefix))
-                    {
-                        return Ok(Search::Found(batch.id.clone()));
+                        continue;
+                    }
+                    match results(server, &batch.id).await?.first() {
+                        Some((id, _)) if id.starts_with(&prefix) => {
+                            return Ok(Search::Found(batch.id.clone()));
+                        }
+                        Some(_) => drop(lock(&intent.ruled_out).insert(batch.id.clone())),
+                        // A download that ended early proves nothing.
+                        None => {}
                     }
                 }
                 match page.data.pop().filter(|_| page.has_more) {

@@ -8,7 +8,8 @@ mod gemini;
 mod openai;
 mod server;
 
-use std::sync::Arc;
+use std::collections::HashSet;
+use std::sync::{Arc, Mutex};
 
 use bytes::Bytes;
 use futures::future::BoxFuture;
@@ -53,11 +54,13 @@ pub struct Line {
 }
 
 /// What is known of a batch before it is created, by which to find it if its id is lost.
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub struct Intent {
     pub token: Key,
     pub requests: usize,
     pub created_ms: u64,
+    /// The ids of batches that have proved to be others, so that no later search downloads them again.
+    pub ruled_out: Arc<Mutex<HashSet<String>>>,
 }
 
 pub enum Search {
