@@ -1,4 +1,5 @@
 import assert from 'node:assert/strict';
+import { execFileSync } from 'node:child_process';
 import { once } from 'node:events';
 import { cpSync, readFileSync } from 'node:fs';
 import { createServer } from 'node:net';
@@ -20,6 +21,26 @@ async function silentServer(t) {
 
 describe('SQLite', () => {
   testDatabase((t) => `sqlite:${join(tempFolder(t), 'new folder', 'chats.db')}`);
+
+  test('calls that are waiting are served while the event loop is busy', async (t) => {
+    const url = `sqlite:${join(tempFolder(t), 'chats.db')}`;
+    const database = db(url);
+    await database.getMessages('one');
+    const writes = Array.from({ length: 200 }, () =>
+      database.saveMessages('one', [{ role: 'user', content: 'Hi' }]),
+    );
+    await new Promise(setImmediate);
+    const watch = `import { db } from 'praisonai';
+      const other = db(process.argv[1]);
+      while ((await other.getMessages('one')).length < 200);`;
+    // This holds the thread until another process has seen every write.
+    execFileSync(process.execPath, ['--input-type=module', '-e', watch, url], {
+      cwd: packageRoot,
+      timeout: 20_000,
+    });
+    await Promise.all(writes);
+    await database.close();
+  });
 
   test('each spelling of memory is a database of its own', async () => {
     for (const database of [db(), ...['memory:', ':memory:', 'sqlite::memory:'].map((url) => db(url))]) {

@@ -81,6 +81,12 @@ pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'stat
     join(runtime()?.spawn_blocking(work)).await
 }
 
+/// As [`blocking`], for work that hands over its results itself. It does not keep the process alive.
+pub fn detach(work: impl FnOnce() + Send + 'static) -> Result<()> {
+    runtime()?.spawn_blocking(work);
+    Ok(())
+}
+
 /// Runs work whose cost grows with `bytes`, off this thread if it could hold up the event loop.
 pub async fn compute<T: Send + 'static>(
     bytes: usize,

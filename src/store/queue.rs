@@ -1,7 +1,10 @@
 //! Gives callers their turns at a value in the order they asked, whether they block or await.
 
 use std::collections::VecDeque;
-use std::sync::{Arc, Mutex, mpsc};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::{Arc, Mutex};
+
+use futures::channel::oneshot;
 
 use crate::core::background;
 use crate::core::error::{Error, Result};
@@ -12,19 +15,21 @@ type QueuedJob<T> = Box<dyn FnOnce(&mut T) + Send>;
 pub struct Queue<T>(Arc<QueueState<T>>);
 
 struct QueueState<T> {
-    jobs: Mutex<VecDeque<QueuedJob<T>>>,
+    jobs: Mutex<Jobs<T>>,
+    /// Locked before a job is taken, so that jobs run in order.
     value: Mutex<T>,
-    /// Keeps a thousand waiting calls from taking a thread each.
-    thread: tokio::sync::Mutex<()>,
+}
+
+struct Jobs<T> {
+    waiting: VecDeque<QueuedJob<T>>,
+    /// One thread does them all, with no wait for a busy event loop between them.
+    has_thread: bool,
 }
 
 impl<T: Send + 'static> Queue<T> {
     pub fn new(value: T) -> Self {
-        Self(Arc::new(QueueState {
-            jobs: Mutex::default(),
-            value: Mutex::new(value),
-            thread: Default::default(),
-        }))
+        let jobs = Mutex::new(Jobs { waiting: VecDeque::new(), has_thread: false });
+        Self(Arc::new(QueueState { jobs, value: Mutex::new(value) }))
     }
 
     /// Does `work` on this thread, after all the work that was asked for before it.
@@ -41,29 +46,41 @@ impl<T: Send + 'static> Queue<T> {
         &self,
         work: W,
     ) -> impl Future<Output = Result<R>> + use<T, R, W> {
-        let (sender, outcome) = mpsc::sync_channel(1);
-        lock(&self.0.jobs).push_back(Box::new(move |value| _ = sender.send(work(value))));
+        let (sender, outcome) = oneshot::channel();
+        lock(&self.0.jobs).waiting.push_back(Box::new(move |value| _ = sender.send(work(value))));
         let shared = self.0.clone();
         async move {
-            let _thread = background::wait(shared.thread.lock()).await;
-            let shared = shared.clone();
-            background::blocking(move || shared.work_until(&outcome)).await?
+            shared.start_thread()?;
+            background::wait(outcome).await.map_err(|_| Error::internal("a store's job panicked"))?
         }
     }
 }
 
-impl<T> QueueState<T> {
+impl<T: Send + 'static> QueueState<T> {
     fn next_job(&self) -> Option<QueuedJob<T>> {
-        lock(&self.jobs).pop_front()
+        lock(&self.jobs).waiting.pop_front()
     }
 
-    fn work_until<R>(&self, outcome: &mpsc::Receiver<Result<R>>) -> Result<R> {
-        let mut value = lock(&self.value);
+    fn start_thread(self: &Arc<Self>) -> Result<()> {
+        let mut jobs = lock(&self.jobs);
+        if !jobs.has_thread {
+            let shared = self.clone();
+            background::detach(move || shared.work_until_idle())?;
+            jobs.has_thread = true;
+        }
+        Ok(())
+    }
+
+    fn work_until_idle(&self) {
         loop {
-            if let Ok(outcome) = outcome.try_recv() {
-                return outcome;
-            }
-            self.next_job().ok_or_else(|| Error::internal("a store's job panicked"))?(&mut value);
+            let (mut value, mut jobs) = (lock(&self.value), lock(&self.jobs));
+            let Some(job) = jobs.waiting.pop_front() else {
+                jobs.has_thread = false;
+                return;
+            };
+            drop(jobs);
+            // Its caller learns of a panic, and the jobs after it must still run.
+            _ = catch_unwind(AssertUnwindSafe(|| job(&mut value)));
         }
     }
 }
