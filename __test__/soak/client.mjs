@@ -12,6 +12,8 @@ import { chance } from './script.mjs';
 
 const MOST_AT_ONCE = 200;
 const SETTLES_WITHIN_MS = 60_000;
+/** Each batch that is lost on its way is searched for during 10 s or more, and a job may lose several. */
+const BATCH_SETTLES_WITHIN_MS = 300_000;
 const ABORTS_WITHIN_MS = 5000;
 /** When cancelled, these still wait for their turn at a shared store, or for a dead worker's lock to lapse. */
 const SLOW_TO_ABORT = ['runId', 'team for each row', 'batch', 'stored sessions', 'workers'];
@@ -46,7 +48,7 @@ async function runJob(number) {
   const [controller, expected] = [new AbortController(), new Set(isRough ? FAILURES : [])];
   let [outcome, watchdog] = ['right'];
 
-  const allowTime = (ms = SETTLES_WITHIN_MS) => {
+  const allowTime = (ms = kind === 'batch' ? BATCH_SETTLES_WITHIN_MS : SETTLES_WITHIN_MS) => {
     clearTimeout(watchdog);
     watchdog = setTimeout(() => assert.fail(`${tag} (${kind}) has not settled within ${ms} ms.`), ms);
   };
