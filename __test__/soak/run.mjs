@@ -17,6 +17,8 @@ import { KEEP_FOR_MS } from './workers.mjs';
  * number follows the machine's load: each may hold sockets, and one with a runId a thread.
  */
 const MOST_GROWTH = { 'RSS, MB': 16, 'heap, MB': 2, descriptors: 64, threads: 16 };
+/** In a shorter soak, rare faults may not come up, and memory is still growing to its working size. */
+const LONG_SECONDS = 300;
 const EXITS_WITHIN_MS = 5000;
 const WORKER_LIVES_MS = 5000;
 
@@ -132,10 +134,11 @@ console.log(
 );
 console.log(`${replaced.killed} workers were killed, and ${replaced.closed} closed.`);
 
-for (const [fault, count] of Object.entries(injected)) assert.ok(count > 0, `Never injected: ${fault}.`);
 for (const [kind, { right }] of Object.entries(outcomes)) assert.ok(right > 0, `Never right: ${kind}.`);
-for (const { name, most, quarters } of held) {
-  assert.ok(quarters.Q4 - quarters.Q2 <= most, `The ${name}: grew by more than ${most}.`);
+if (seconds >= LONG_SECONDS) {
+  for (const [fault, count] of Object.entries(injected)) assert.ok(count > 0, `Never injected: ${fault}.`);
+  for (const { name, most, quarters } of held)
+    assert.ok(quarters.Q4 - quarters.Q2 <= most, `The ${name}: grew by more than ${most}.`);
 }
 assert.deepEqual(await redis.keys('praisonai:run:*'), [], 'Runs have stayed in Redis.');
 console.log('The soak passed.');
